@@ -1,0 +1,139 @@
+//! The table of cases.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use wavelin::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
+use wavelin::{Device, Element, HostCsr, f16};
+
+use crate::Outcome;
+use crate::vendor::Vendor;
+
+pub struct Case {
+    pub name: &'static str,
+    pub needs_data: bool,
+    pub run: fn(&Bench) -> Outcome<Timings>,
+}
+
+const fn case(name: &'static str, run: fn(&Bench) -> Outcome<Timings>) -> Case {
+    Case { name, needs_data: false, run }
+}
+
+pub const CASES: &[Case] = &[
+    case("gemm-f32", |bench| worst(transpose_pairs().map(|shape| bench.gemm::<f32>(shape)))),
+    case("gemm-f32-odd", |bench| bench.gemm::<f32>(GemmShape::new(4095, 4097, 4093))),
+    Case { needs_data: true, ..case("gemm-f32-shapes", real_shapes) },
+    case("gemm-f16", |bench| worst(transpose_pairs().map(|shape| bench.gemm::<f16>(shape)))),
+    case("gemm-f16-skinny", |bench| {
+        worst([1, 16].map(|m| bench.gemm::<f16>(GemmShape { trans_b: true, ..GemmShape::new(m, 14336, 4096) })))
+    }),
+    case("gemm-tiny-batch", |bench| bench.gemm::<f32>(GemmShape { batch: 250_000, ..GemmShape::new(4, 6, 5) })),
+    case("dot-f32", |bench| bench.dot(1 << 27, 1)),
+    case("dot-batched", |bench| worst([bench.dot(1024, 65536), bench.dot(65536, 1024)])),
+    case("trsv-2d", |bench| bench.solve("1024x1024", measure::laplacian(&[1024; 2])?, 1)),
+    case("trsv-3d", |bench| bench.solve("128x128x128", measure::laplacian(&[128; 3])?, 1)),
+    case("trsm-3d-16", |bench| bench.solve("128x128x128 x16", measure::laplacian(&[128; 3])?, 16)),
+];
+
+fn transpose_pairs() -> [GemmShape; 4] {
+    [0, 1, 2, 3].map(|i| GemmShape { trans_a: i & 2 != 0, trans_b: i & 1 != 0, ..GemmShape::new(4096, 4096, 4096) })
+}
+
+fn real_shapes(bench: &Bench) -> Outcome<Timings> {
+    let shapes = measure::read_shapes(&bench.data_path("gemm_shapes.csv"))?;
+    geometric_mean(shapes.into_iter().map(|shape| bench.gemm::<f32>(shape)))
+}
+
+/// Seconds for one call.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub ours: f64,
+    pub peer: Option<f64>,
+}
+
+impl Timing {
+    pub fn ratio(&self) -> Option<f64> {
+        Some(self.peer? / self.ours)
+    }
+}
+
+/// One for each device.
+pub type Timings = Vec<Timing>;
+
+/// Applies `merge` to each device's timings over several runs.
+fn per_device(runs: impl IntoIterator<Item = Outcome<Timings>>, merge: fn(&[Timing]) -> Timing) -> Outcome<Timings> {
+    let runs = runs.into_iter().collect::<Outcome<Vec<_>>>()?;
+    let devices = runs.first().ok_or("the case has nothing to run")?.len();
+    Ok((0..devices).map(|device| merge(&runs.iter().map(|run| run[device]).collect::<Vec<_>>())).collect())
+}
+
+fn worst(runs: impl IntoIterator<Item = Outcome<Timings>>) -> Outcome<Timings> {
+    per_device(runs, |timings| {
+        let merit = |timing: &Timing| timing.ratio().unwrap_or(-timing.ours);
+        timings.iter().fold(timings[0], |worst, &next| if merit(&next) < merit(&worst) { next } else { worst })
+    })
+}
+
+fn geometric_mean(runs: impl IntoIterator<Item = Outcome<Timings>>) -> Outcome<Timings> {
+    per_device(runs, |timings| {
+        let root = |logs: f64| (logs / timings.len() as f64).exp();
+        let peer = timings.iter().map(|timing| timing.peer.map(f64::ln)).sum::<Option<f64>>();
+        Timing { ours: root(timings.iter().map(|timing| timing.ours.ln()).sum()), peer: peer.map(root) }
+    })
+}
+
+pub struct Bench {
+    pub devices: Vec<Device>,
+    pub vendor: Option<Vendor>,
+    pub data: Option<PathBuf>,
+    pub duration: Duration,
+}
+
+impl Bench {
+    fn data_path(&self, name: &str) -> PathBuf {
+        self.data.clone().unwrap_or_default().join(name)
+    }
+
+    /// Times one input on every side, and reports it on standard error.
+    fn compare(
+        &self,
+        label: impl Display,
+        ours: impl Fn(&Device) -> Measured,
+        peer: impl Fn(&Vendor) -> Outcome<f64>,
+    ) -> Outcome<Timings> {
+        let peer = self.vendor.as_ref().map(peer).transpose().map_err(|why| format!("{label}, vendor: {why}"))?;
+        let timing = |device: &Device| {
+            let result = ours(device)?.map_err(|fault| format!("{label}: {fault}"))?;
+            let timing = Timing { ours: result.seconds, peer };
+            let ratio = timing.ratio().map_or(String::new(), |ratio| format!(", ratio {ratio:.2}"));
+            eprintln!(
+                "  {label} on {}: {:.4} ms{ratio} {}",
+                device.info().backend,
+                result.seconds * 1e3,
+                result.algorithm.unwrap_or_default()
+            );
+            Ok(timing)
+        };
+        self.devices.iter().map(timing).collect()
+    }
+
+    fn gemm<T: Element<Compute = f32>>(&self, shape: GemmShape) -> Outcome<Timings> {
+        let input = GemmInput::<T>::new(shape, &self.devices[0])?;
+        self.compare(shape, |device| input.measure(device, self.duration), |vendor| vendor.gemm(&input, self.duration))
+    }
+
+    fn dot(&self, n: u64, batch: u64) -> Outcome<Timings> {
+        let input = DotInput::<f32>::new(n, batch, &self.devices[0])?;
+        self.compare(
+            format!("{n} x{batch}"),
+            |device| input.measure(device, self.duration),
+            |vendor| vendor.dot(&input, self.duration),
+        )
+    }
+
+    fn solve(&self, label: impl Display, matrix: HostCsr<f32>, columns: u64) -> Outcome<Timings> {
+        let input = SolveInput::new(matrix, columns)?;
+        self.compare(label, |device| input.measure(device, self.duration), |vendor| vendor.solve(&input, self.duration))
+    }
+}

@@ -1,0 +1,54 @@
+# Installs what the test layers need, saying so first. Sourced by scripts/test.
+# shellcheck shell=bash
+
+tools="${WAVELIN_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/wavelin-test}"
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+# system_install APT_PACKAGES DNF_PACKAGES PACMAN_PACKAGES
+# shellcheck disable=SC2086
+system_install() {
+    local sudo=""
+    [ "$(id -u)" = 0 ] || sudo=sudo
+    if have apt-get; then
+        echo "Installing with apt-get: $1"
+        $sudo apt-get update -qq && $sudo apt-get install -y -qq --no-install-recommends $1 >/dev/null
+    elif have dnf; then
+        echo "Installing with dnf: $2"
+        $sudo dnf install -y -q $2
+    elif have pacman; then
+        echo "Installing with pacman: $3"
+        $sudo pacman -S --needed --noconfirm $3
+    else
+        echo "No known package manager; install the equivalent of: $1"
+        return 1
+    fi
+}
+
+# conda_install FOLDER PACKAGE...
+conda_install() {
+    local prefix="$tools/$1"
+    shift
+    [ "$(cat "$prefix/.installed" 2>/dev/null)" = "$*" ] && return
+    have micromamba || return 1
+    echo "Installing from conda-forge into $prefix: $*"
+    rm -rf "$prefix"
+    micromamba create -y -q -p "$prefix" --override-channels -c conda-forge "$@" >/dev/null && echo "$*" >"$prefix/.installed"
+}
+
+# Makes Mesa's software Vulkan driver the only one. Only conda-forge's build has cooperative matrices.
+use_lavapipe() {
+    PATH="$PATH:/sbin" ldconfig -p | grep libvulkan.so.1 >/dev/null ||
+        system_install libvulkan1 vulkan-loader vulkan-icd-loader || return
+    local share="$tools/mesa/share"
+    if ! conda_install mesa 'mesa-lavapipe>=26.2'; then
+        share=/usr/share
+        compgen -G "$share/vulkan/icd.d/lvp_icd*.json" >/dev/null ||
+            system_install mesa-vulkan-drivers mesa-vulkan-drivers vulkan-swrast || return
+    fi
+    VK_DRIVER_FILES="$(compgen -G "$share/vulkan/icd.d/lvp_icd*.json" | paste -sd:)"
+    # Loaders before 1.3.207 know only the second name.
+    export VK_DRIVER_FILES VK_ICD_FILENAMES="$VK_DRIVER_FILES"
+}

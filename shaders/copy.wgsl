@@ -1,0 +1,30 @@
+// dst = src, bit for bit, between any two layouts. One invocation writes one element.
+{% import "lib/macros.wgsl" as lib %}
+{% include "lib/common.wgsl" %}
+
+struct Params {
+    dst: Matrix,
+    src: Matrix,
+    count: u32,
+    m: u32,
+    n: u32,
+}
+
+@group(0) @binding(1) var<storage, read_write> dst: array<atomic<u32>>;
+@group(0) @binding(2) var<storage, read> src: array<u32>;
+{{ lib.store_bits("dst") }}
+
+@compute @workgroup_size(GROUP)
+fn main({{ lib.builtins() }}) {
+    let index = group_index(group, groups) * GROUP + local;
+    let entry = index / (p.m * p.n);
+    if entry >= p.count {
+        return;
+    }
+    let row = index / p.n % p.m;
+    let col = index % p.n;
+    let position = at(p.src, entry, row, col);
+    let per_word = 4u / p.src.size;
+    let bits = extractBits(src[position / per_word], position % per_word * p.src.size * 8u, p.src.size * 8u);
+    store_bits_dst(at(p.dst, entry, row, col), bits);
+}

@@ -1,0 +1,98 @@
+//! Untyped device memory, and the operands that point into it.
+
+use std::any::Any;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::element::ElementType;
+use crate::error::{Result, error};
+use crate::shape::{Axis, Shape};
+
+/// Bytes in the smallest unit that every backend can copy.
+pub(crate) const WORD: u64 = 4;
+
+/// Bytes in the widest load. Allocations are padded to it, so that such a load may pass the last element.
+pub(crate) const VECTOR: u64 = 16;
+
+/// One backend's allocation, kept alive by every handle and every op that names it.
+#[derive(Clone)]
+pub(crate) struct Memory {
+    allocation: Arc<dyn Any + Send + Sync>,
+    bytes: u64,
+}
+
+impl Memory {
+    /// Pads `bytes`, checks them against the device's `limit`, and wraps what `allocate` makes of that size.
+    pub fn allocate<A: Any + Send + Sync>(
+        bytes: u64,
+        limit: u64,
+        allocate: impl FnOnce(u64) -> Result<A>,
+    ) -> Result<Self> {
+        let padded = bytes.max(1).checked_next_multiple_of(VECTOR).filter(|&padded| padded <= limit);
+        let bytes = padded.ok_or_else(|| {
+            error!(Unsupported, "a buffer of {bytes} bytes exceeds this device's limit of {limit} bytes a buffer")
+        })?;
+        Ok(Self { allocation: Arc::new(allocate(bytes)?), bytes })
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn get<A: Any>(&self) -> &A {
+        self.allocation.downcast_ref().expect("routines check that memory belongs to the device")
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.allocation, &other.allocation)
+    }
+}
+
+impl fmt::Debug for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Memory({} bytes)", self.bytes)
+    }
+}
+
+/// A batch of matrices that lies inside its memory.
+#[derive(Clone, Debug)]
+pub(crate) struct Operand {
+    pub memory: Memory,
+    pub ty: ElementType,
+    pub shape: Shape,
+}
+
+impl Operand {
+    pub fn byte_span(&self) -> Range<u64> {
+        let span = self.shape.span();
+        span.start * self.ty.size()..span.end * self.ty.size()
+    }
+
+    pub fn reshaped(&self, shape: Shape) -> Self {
+        Self { shape, ..self.clone() }
+    }
+
+    pub fn transposed(self) -> Self {
+        Self { shape: self.shape.transposed(), ..self }
+    }
+
+    /// Whether the operand is made of contiguous lines along `line`, each starting at a multiple of
+    /// `elements`. `across` is its other axis.
+    pub fn is_aligned(&self, line: Axis, across: Axis, elements: u64) -> bool {
+        let starts = [self.shape.start, self.shape.batch.stride.unsigned_abs(), across.stride.unsigned_abs()];
+        line.is_contiguous() && starts.iter().all(|start| start.is_multiple_of(elements))
+    }
+
+    /// Elements in one [`VECTOR`].
+    pub fn lanes(&self) -> u64 {
+        VECTOR / self.ty.size()
+    }
+}
+
+/// A scalar argument. An f64 holds every real type exactly.
+#[derive(Clone, Debug)]
+pub(crate) enum Factor {
+    Host(f64),
+    Device(Operand),
+}

@@ -1,0 +1,173 @@
+//! The boundary between routines, which decide, and backends, which execute.
+
+mod cpu;
+mod dense;
+#[cfg(feature = "wgpu")]
+mod launch;
+mod memory;
+mod sparse;
+#[cfg(feature = "wgpu")]
+mod wgsl;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::error::Result;
+use crate::info::{BackendKind, DeviceInfo};
+
+pub(crate) use dense::*;
+pub(crate) use memory::*;
+pub(crate) use sparse::*;
+
+/// Invocations in a workgroup of every kernel but the tiled products: the most that WebGPU guarantees.
+pub(crate) const GROUP: u64 = 256;
+
+/// The most trips that routines ask of a loop in one invocation. Mesa's llvmpipe silently leaves a
+/// loop after 65535 in all, and the bound also keeps each workgroup short.
+pub(crate) const MAX_TRIPS: u64 = 16384;
+
+/// One device. Everything that arrives here has been checked, and takes effect in the order it arrives.
+pub(crate) trait Backend: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    fn capabilities(&self) -> &Capabilities;
+
+    /// Zeroed memory, rounded up to a whole, non-zero number of [`VECTOR`]s.
+    fn allocate(&self, bytes: u64) -> Result<Memory>;
+
+    /// Enqueues a write at a multiple of [`WORD`]. It may zero the rest of its last word.
+    fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()>;
+
+    /// Enqueues a read, and starts the queue.
+    fn read(&self, memory: &Memory, bytes: Range<u64>) -> Result<Download>;
+
+    /// Compiles what `ops` need and checks them against the device's limits, without running them.
+    fn prepare(&self, ops: &[Op]) -> Result<()>;
+
+    /// Enqueues all of `ops` with nothing between them, or none of them.
+    fn submit(&self, ops: &[Op]) -> Result<()>;
+
+    fn flush(&self) -> Result<()>;
+
+    /// Starts the queue and marks its present end.
+    fn fence(&self) -> Result<Arc<dyn Fence>>;
+}
+
+/// A point in a queue.
+pub(crate) trait Fence: Send + Sync {
+    /// Whether `wait` would return at once, with success or not.
+    fn is_reached(&self) -> bool;
+
+    fn wait(&self) -> Result<()>;
+}
+
+/// Bytes on their way to the host.
+pub(crate) struct Download {
+    pub fence: Arc<dyn Fence>,
+    /// Hands them over, once the fence has been waited for.
+    pub copy_to: CopyOut,
+}
+
+pub(crate) type CopyOut = Box<dyn FnOnce(&mut [u8]) -> Result<()> + Send>;
+
+/// One launch of one kernel. Each sees the results of those before it.
+#[derive(Clone, Debug)]
+pub(crate) enum Op {
+    /// Repeats `pattern` over whole [`VECTOR`]s, from a multiple of [`FILL_CHUNK`].
+    Fill {
+        memory: Memory,
+        bytes: Range<u64>,
+        pattern: [u8; VECTOR as usize],
+    },
+    /// Copies bits between operands of one type and size.
+    Copy {
+        src: Operand,
+        dst: Operand,
+    },
+    Product(Product),
+    Combine(Combine),
+    Dot(Dot),
+    Gather(Gather),
+    Solve(Solve),
+}
+
+/// The most that one [`Op::Fill`] covers: the smallest binding that WebGPU allows.
+const FILL_CHUNK: u64 = 128 << 20;
+
+impl Op {
+    /// Ops that repeat `pattern` over at least the first `bytes` of `memory`.
+    pub fn fill(memory: &Memory, bytes: u64, pattern: [u8; VECTOR as usize]) -> impl Iterator<Item = Self> {
+        let end = bytes.next_multiple_of(VECTOR);
+        (0..end).step_by(FILL_CHUNK as usize).map(move |start| Self::Fill {
+            memory: memory.clone(),
+            bytes: start..end.min(start + FILL_CHUNK),
+            pattern,
+        })
+    }
+}
+
+/// What a device offers, from which routines choose kernels and launch sizes.
+#[derive(Clone, Debug)]
+pub(crate) struct Capabilities {
+    /// The GEMM kernels that fit this device. One of them is a [`Engine::Baseline`].
+    pub gemm: Vec<GemmVariant>,
+    /// Whether [`DotKernel::wide`] is a kernel of its own.
+    pub wide_dot: bool,
+    pub waiting: Waiting,
+    /// About how many compute units there are to keep busy.
+    pub units: u64,
+    /// Whether even a polling loop must stay within [`MAX_TRIPS`].
+    pub short_loops: bool,
+}
+
+impl Capabilities {
+    pub fn fast_paths(&self) -> Vec<String> {
+        let gemm = self.gemm.iter().filter(|variant| variant.engine != Engine::Baseline);
+        let mut paths: Vec<_> = gemm.map(|variant| format!("gemm/{}", variant.name)).collect();
+        paths.extend(self.wide_dot.then(|| "dot/wide".to_owned()));
+        paths.extend((self.waiting == Waiting::Preferred).then(|| "trsm/waiting".to_owned()));
+        paths
+    }
+}
+
+/// A compiled kernel that must prove itself before use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum FastKernel {
+    Gemm(GemmKernel),
+    Dot(DotKernel),
+    WaitingSolve,
+}
+
+impl fmt::Display for FastKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gemm(kernel) => write!(f, "gemm/{} for {}", kernel.variant, kernel.input),
+            Self::Dot(kernel) => write!(f, "dot/wide for {}", kernel.input),
+            Self::WaitingSolve => f.write_str("trsm/waiting"),
+        }
+    }
+}
+
+/// A device that has been found but not opened.
+pub(crate) struct Candidate {
+    pub info: DeviceInfo,
+    pub open: Box<dyn FnOnce() -> Result<Box<dyn Backend>>>,
+}
+
+/// A backend's devices, best first, or why it has none.
+pub(crate) fn discover(backend: BackendKind) -> Result<Vec<Candidate>, String> {
+    match backend {
+        BackendKind::Hip => Err("this version has no HIP backend".into()),
+        #[cfg(feature = "wgpu")]
+        BackendKind::Wgpu => wgsl::discover(),
+        #[cfg(not(feature = "wgpu"))]
+        BackendKind::Wgpu => Err("built without the `wgpu` feature".into()),
+        BackendKind::Cpu => Ok(vec![cpu::candidate()]),
+    }
+}
+
+/// Locks without passing on another thread's panic. No lock here guards a half-made update.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

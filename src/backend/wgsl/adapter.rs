@@ -1,0 +1,144 @@
+//! Finding adapters, and deciding what to ask of each.
+
+use std::env;
+use std::sync::OnceLock;
+
+use wgpu::{CooperativeScalarType, DeviceType, Features};
+
+use super::{Wgsl, tiles};
+use crate::backend::{Backend, Candidate, Capabilities, Engine, VECTOR, Waiting};
+use crate::element::ElementType;
+use crate::error::{Result, error};
+use crate::info::{BackendKind, DeviceInfo};
+use crate::selector::Selector;
+use crate::tuning::{Class, Hardware, Vendor};
+
+/// Kernels index with 32 bits and need headroom for a tile that hangs over the end.
+const MAX_BINDING: u64 = 1 << 31;
+
+/// The waiting solve has one binding more than WebGPU guarantees.
+const WAITING_BINDINGS: u32 = 9;
+
+/// What kernels may use on one device.
+#[derive(Clone, Debug)]
+pub(super) struct Profile {
+    pub features: Features,
+    pub limits: wgpu::Limits,
+    pub hardware: Hardware,
+    /// The width of every subgroup, unless it can vary between pipelines.
+    pub subgroup: Option<u64>,
+    /// The sides of the square cooperative matrices with f16 inputs and f32 sums.
+    pub fragments: Vec<u64>,
+    /// Keeps the shader compiler's bounds checks, which cost 12 to 23%.
+    pub checked: bool,
+}
+
+fn switch(name: &str) -> bool {
+    env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+impl Profile {
+    fn of(adapter: &wgpu::Adapter) -> Self {
+        let info = adapter.get_info();
+        let wanted = Features::SHADER_F16 | Features::SUBGROUP | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
+        let (features, mut limits) = if switch("WAVELIN_WGPU_DEFAULTS") {
+            (Features::empty(), wgpu::Limits::defaults().or_worse_values_from(&adapter.limits()))
+        } else {
+            (adapter.features() & wanted, adapter.limits())
+        };
+        limits.max_storage_buffer_binding_size = limits.max_storage_buffer_binding_size.min(MAX_BINDING);
+        let fragments = adapter
+            .cooperative_matrix_properties()
+            .into_iter()
+            .filter(|shape| features.contains(wanted) && shape.m_size == shape.n_size && shape.m_size == shape.k_size)
+            .filter(|shape| shape.ab_type == CooperativeScalarType::F16 && shape.cr_type == CooperativeScalarType::F32)
+            .map(|shape| shape.m_size.into())
+            .collect();
+        let class = match info.device_type {
+            DeviceType::DiscreteGpu => Class::Discrete,
+            DeviceType::Cpu => Class::Software,
+            _ => Class::Integrated,
+        };
+        // Metal gives no promise of progress, whoever made the chip.
+        let vendor = if info.backend == wgpu::Backend::Metal { Vendor::Other } else { Vendor::from_pci(info.vendor) };
+        Self {
+            features,
+            limits,
+            hardware: Hardware { vendor, class },
+            subgroup: (info.subgroup_min_size == info.subgroup_max_size).then_some(info.subgroup_min_size.into()),
+            fragments,
+            checked: switch("WAVELIN_WGPU_CHECKS"),
+        }
+    }
+
+    pub fn capabilities(&self) -> Capabilities {
+        let can_wait = self.features.contains(Features::SUBGROUP)
+            && self.limits.max_storage_buffers_per_shader_stage >= WAITING_BINDINGS;
+        Capabilities {
+            gemm: tiles::offered(self),
+            wide_dot: true,
+            waiting: if can_wait { self.hardware.waiting() } else { Waiting::Absent },
+            units: self.hardware.units(),
+            short_loops: self.hardware.class == Class::Software,
+        }
+    }
+}
+
+/// One instance serves the process: some drivers crash when instances are made and dropped on several threads.
+fn instance() -> &'static wgpu::Instance {
+    static INSTANCE: OnceLock<wgpu::Instance> = OnceLock::new();
+    INSTANCE.get_or_init(|| {
+        let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+        descriptor.flags = wgpu::InstanceFlags::empty();
+        wgpu::Instance::new(descriptor.with_env())
+    })
+}
+
+pub(in crate::backend) fn discover() -> Result<Vec<Candidate>, String> {
+    let adapters = pollster::block_on(instance().enumerate_adapters(wgpu::Backends::PRIMARY));
+    let mut found: Vec<_> = adapters.into_iter().map(|adapter| (Profile::of(&adapter), adapter)).collect();
+    if found.is_empty() {
+        return Err("no Vulkan, Metal or DX12 driver offers an adapter".into());
+    }
+    found.sort_by_key(|(profile, _)| profile.hardware.class);
+    let candidate = |(index, (profile, adapter)): (usize, (Profile, wgpu::Adapter))| {
+        let info = describe(index, &adapter.get_info(), &profile);
+        Candidate { info: info.clone(), open: Box::new(move || open(&adapter, info, profile)) }
+    };
+    Ok(found.into_iter().enumerate().map(candidate).collect())
+}
+
+fn describe(index: usize, adapter: &wgpu::AdapterInfo, profile: &Profile) -> DeviceInfo {
+    let capabilities = profile.capabilities();
+    let mut native_types = vec![ElementType::F32];
+    native_types.extend(capabilities.gemm.iter().any(|v| v.engine == Engine::MatrixCores).then_some(ElementType::F16));
+    // A binding starts and ends on aligned bytes, which a view need not.
+    let slack = u64::from(profile.limits.min_storage_buffer_offset_alignment) + 2 * VECTOR;
+    DeviceInfo {
+        selector: Selector::WgpuAt(index),
+        backend: BackendKind::Wgpu,
+        name: adapter.name.clone(),
+        driver: format!("{:?}, {} {}", adapter.backend, adapter.driver, adapter.driver_info).trim().to_owned(),
+        is_gpu: profile.hardware.class != Class::Software,
+        types: ElementType::ALL.to_vec(),
+        native_types,
+        fast_paths: capabilities.fast_paths(),
+        max_buffer_bytes: profile.limits.max_buffer_size,
+        max_view_bytes: profile.limits.max_storage_buffer_binding_size - slack,
+    }
+}
+
+fn open(adapter: &wgpu::Adapter, info: DeviceInfo, profile: Profile) -> Result<Box<dyn Backend>> {
+    let descriptor = wgpu::DeviceDescriptor {
+        label: Some("wavelin"),
+        required_features: profile.features,
+        required_limits: profile.limits.clone(),
+        // SAFETY: the only experimental feature is cooperative matrices, and each kernel that uses
+        // them must give a known answer on this device (`Proofs`) before it sees a caller's data.
+        experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
+        ..Default::default()
+    };
+    let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
+        .map_err(|cause| error!(NoDevice, "{} cannot be opened: {cause}", info.name))?;
+    Ok(Box::new(Wgsl::new(device, queue, info, profile)?))
+}

@@ -1,0 +1,102 @@
+//! The portable backend: WGSL kernels on wgpu.
+
+mod adapter;
+mod bind;
+mod fault;
+mod pipeline;
+mod source;
+mod stream;
+mod tiles;
+#[cfg(test)]
+mod translation;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::launch::Launch;
+use super::{Backend, Capabilities, Download, Fence, Memory, Op, VECTOR};
+use crate::error::Result;
+use crate::info::DeviceInfo;
+use adapter::Profile;
+use bind::Bound;
+use fault::Context;
+use pipeline::Pipelines;
+use stream::{Dispatch, Stream};
+
+pub(super) use adapter::discover;
+
+struct Wgsl {
+    info: DeviceInfo,
+    capabilities: Capabilities,
+    limits: wgpu::Limits,
+    context: Context,
+    pipelines: Pipelines,
+    stream: Stream,
+    /// Stands in for a read-only binding that a launch does not use.
+    placeholder: wgpu::Buffer,
+}
+
+impl Wgsl {
+    fn new(device: wgpu::Device, queue: wgpu::Queue, info: DeviceInfo, profile: Profile) -> Result<Self> {
+        let context = Context::new(device, queue);
+        Ok(Self {
+            info,
+            capabilities: profile.capabilities(),
+            limits: profile.limits.clone(),
+            placeholder: context.buffer(VECTOR, wgpu::BufferUsages::STORAGE, false)?,
+            stream: Stream::new(context.clone(), profile.hardware.units())?,
+            pipelines: Pipelines::new(profile),
+            context,
+        })
+    }
+
+    fn dispatches(&self, ops: &[Op]) -> Result<Vec<Dispatch>> {
+        self.context.check()?;
+        let dispatch = |op| {
+            let launch = Launch::new(op, &self.capabilities);
+            let bound = Bound::new(&launch, &self.limits, &self.placeholder)?;
+            let pipeline = self.pipelines.get(&self.context, launch.kernel, &bound)?;
+            self.stream.dispatch(pipeline, bound, launch.cost)
+        };
+        ops.iter().map(dispatch).collect()
+    }
+}
+
+impl Backend for Wgsl {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Memory> {
+        let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST;
+        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| self.context.buffer(bytes, usage, false))
+    }
+
+    fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.stream.write(memory.get(), offset, bytes)
+    }
+
+    fn read(&self, memory: &Memory, bytes: Range<u64>) -> Result<Download> {
+        self.stream.read(memory.get(), bytes)
+    }
+
+    fn prepare(&self, ops: &[Op]) -> Result<()> {
+        self.dispatches(ops).map(drop)
+    }
+
+    fn submit(&self, ops: &[Op]) -> Result<()> {
+        self.stream.run(self.dispatches(ops)?)
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.stream.flush()
+    }
+
+    fn fence(&self) -> Result<Arc<dyn Fence>> {
+        self.stream.fence()
+    }
+}

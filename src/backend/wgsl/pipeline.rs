@@ -1,0 +1,81 @@
+//! Compiles each kernel the first time it is needed.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use super::adapter::Profile;
+use super::bind::Bound;
+use super::fault::Context;
+use super::source;
+use crate::backend::launch::{Access, Kernel};
+use crate::backend::lock;
+use crate::error::Result;
+
+#[derive(Clone)]
+pub(super) struct Pipeline {
+    pub compute: wgpu::ComputePipeline,
+    pub layout: wgpu::BindGroupLayout,
+}
+
+pub(super) struct Pipelines {
+    profile: Profile,
+    compiled: Mutex<HashMap<Kernel, Pipeline>>,
+}
+
+impl Pipelines {
+    pub fn new(profile: Profile) -> Self {
+        Self { profile, compiled: Mutex::default() }
+    }
+
+    /// `bound` may be any launch of the kernel: they all have the same kinds of binding.
+    pub fn get(&self, context: &Context, kernel: Kernel, bound: &Bound) -> Result<Pipeline> {
+        if let Some(pipeline) = lock(&self.compiled).get(&kernel) {
+            return Ok(pipeline.clone());
+        }
+        // Unlocked meanwhile, so that one thread's compile does not hold up another's warm calls.
+        log::debug!("compiling {kernel:?}");
+        let source = source::render(kernel, &self.profile)?;
+        let pipeline = context.catch(|device| self.compile(device, source, bound))?;
+        Ok(lock(&self.compiled).entry(kernel).or_insert(pipeline).clone())
+    }
+
+    fn compile(&self, device: &wgpu::Device, source: String, bound: &Bound) -> Pipeline {
+        let entry = |binding, ty, has_dynamic_offset| wgpu::BindGroupLayoutEntry {
+            binding,
+            visibility: wgpu::ShaderStages::COMPUTE,
+            ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset, min_binding_size: None },
+            count: None,
+        };
+        let mut entries = vec![entry(0, wgpu::BufferBindingType::Uniform, true)];
+        entries.extend((1..).zip(&bound.bindings).map(|(binding, (_, access))| {
+            entry(binding, wgpu::BufferBindingType::Storage { read_only: *access == Access::Read }, false)
+        }));
+        let layout =
+            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
+        let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            label: None,
+            bind_group_layouts: &[Some(&layout)],
+            immediate_size: 0,
+        });
+        let descriptor = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.into()) };
+        // SAFETY: the source is one of our own kernels. `Buffer::view` keeps every operand inside its
+        // buffer, `Bound` binds all of it, loads that can pass an edge are clamped, sparse indices
+        // come from a checked pattern, every loop is counted, and no divisor is zero.
+        let module = unsafe {
+            device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::all(self.profile.checked))
+        };
+        let compute = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: Some(&pipeline_layout),
+            module: &module,
+            entry_point: Some("main"),
+            // Every kernel writes its shared memory before reading it.
+            compilation_options: wgpu::PipelineCompilationOptions {
+                constants: &[],
+                zero_initialize_workgroup_memory: false,
+            },
+            cache: None,
+        });
+        Pipeline { compute, layout }
+    }
+}

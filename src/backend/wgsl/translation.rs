@@ -1,0 +1,104 @@
+//! The naga layer: every kernel validates, and translates to each target that has its features.
+
+use naga::back::{hlsl, msl, spv};
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+use super::adapter::Profile;
+use super::source;
+use super::tiles::{TILINGS, Tiling};
+use crate::backend::launch::Kernel;
+use crate::backend::{DotKernel, Engine, Fetch, GemmKernel, Partner};
+use crate::element::ElementType;
+use crate::tuning::{Class, Hardware, Vendor};
+
+fn profile(subgroup: u64) -> Profile {
+    Profile {
+        features: wgpu::Features::all(),
+        limits: wgpu::Limits::defaults(),
+        hardware: Hardware { vendor: Vendor::Other, class: Class::Discrete },
+        subgroup: Some(subgroup),
+        fragments: vec![8, 16],
+        checked: true,
+    }
+}
+
+/// Returns the bytes of shared memory that the kernel declares.
+fn translate(kernel: Kernel, profile: &Profile, extras: Capabilities) -> u64 {
+    let text = source::render(kernel, profile).unwrap();
+    let module =
+        naga::front::wgsl::parse_str(&text).unwrap_or_else(|e| panic!("{kernel:?}: {}", e.emit_to_string(&text)));
+    let info = Validator::new(ValidationFlags::all(), extras)
+        .subgroup_stages(naga::valid::ShaderStages::COMPUTE)
+        .subgroup_operations(naga::valid::SubgroupOperationSet::all())
+        .validate(&module)
+        .unwrap_or_else(|e| panic!("{kernel:?}: {}", e.emit_to_string(&text)));
+
+    let options = spv::Options { lang_version: (1, 3), ..Default::default() };
+    spv::write_vec(&module, &info, &options, None).unwrap_or_else(|e| panic!("{kernel:?} to SPIR-V: {e}"));
+    // DX12 has no cooperative matrices, and Metal's subgroups have no fixed width to offer them at.
+    if !extras.contains(Capabilities::COOPERATIVE_MATRIX) {
+        let options = msl::Options { lang_version: (2, 3), ..Default::default() };
+        let (_, entries) = msl::write_string(&module, &info, &options, &Default::default())
+            .unwrap_or_else(|e| panic!("{kernel:?} to MSL: {e}"));
+        assert!(entries.entry_point_names.iter().all(Result::is_ok), "{kernel:?} to MSL");
+        let options = hlsl::Options { shader_model: hlsl::ShaderModel::V6_0, ..Default::default() };
+        let entries = hlsl::Writer::new(&mut String::new(), &options, &Default::default())
+            .write(&module, &info, None)
+            .unwrap_or_else(|e| panic!("{kernel:?} to HLSL: {e}"));
+        assert!(entries.entry_point_names.iter().all(Result::is_ok), "{kernel:?} to HLSL");
+    }
+    let shared = module.global_variables.iter().filter(|(_, global)| global.space == naga::AddressSpace::WorkGroup);
+    shared.map(|(_, global)| u64::from(module.types[global.ty].inner.size(module.to_ctx()))).sum()
+}
+
+#[test]
+fn baselines_need_no_feature_and_fit_the_default_limits() {
+    let mut kernels = vec![Kernel::Fill, Kernel::Copy, Kernel::GemmCombine, Kernel::TrsmGather, Kernel::TrsmLevel];
+    kernels.extend([false, true].map(|rescue| Kernel::TrsmSteps { rescue }));
+    for &input in ElementType::ALL {
+        for partner in [Partner::Y, Partner::X, Partner::One] {
+            kernels.extend([false, true].map(|wide| Kernel::Dot(DotKernel { input, partner, wide })));
+        }
+    }
+    let profile = profile(32);
+    for kernel in kernels {
+        let shared = translate(kernel, &profile, Capabilities::empty());
+        assert!(shared <= profile.limits.max_compute_workgroup_storage_size.into(), "{kernel:?}");
+    }
+}
+
+#[test]
+fn the_waiting_solve_needs_only_subgroups() {
+    translate(Kernel::TrsmWaiting, &profile(32), Capabilities::SUBGROUP);
+}
+
+/// Each way to fetch A with each way to fetch B, with the types and stores in rotation.
+fn forms(tiling: &Tiling, inputs: &'static [ElementType]) -> impl Iterator<Item = Kernel> {
+    let tiled = tiling.engine != Engine::Baseline;
+    (0..if tiled { 16 } else { inputs.len() }).map(move |i| {
+        let fetch =
+            |bits: usize| if tiled { Fetch { along_k: bits & 1 != 0, wide: bits & 2 != 0 } } else { Fetch::default() };
+        let quads = ElementType::ALL.get(i % (ElementType::ALL.len() + 1)).copied().filter(|_| tiled);
+        let input = inputs[(i + i / 4) % inputs.len()];
+        Kernel::Gemm(GemmKernel { variant: tiling.name, input, a: fetch(i), b: fetch(i / 4), quads })
+    })
+}
+
+#[test]
+fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() {
+    for tiling in TILINGS.iter() {
+        let (extras, inputs, widths): (_, &[_], &[_]) = match tiling.engine {
+            Engine::MatrixCores => (
+                Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16 | Capabilities::SUBGROUP,
+                &[ElementType::F16],
+                &[8, 32],
+            ),
+            _ => (Capabilities::empty(), ElementType::ALL, &[32]),
+        };
+        for profile in widths.iter().copied().map(profile) {
+            let (_, admitted) = tiling.needs(&profile).unwrap();
+            let most = forms(tiling, inputs).map(|kernel| translate(kernel, &profile, extras)).max();
+            assert_eq!(most, Some(admitted), "{}", tiling.name);
+        }
+    }
+}

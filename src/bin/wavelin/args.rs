@@ -1,0 +1,176 @@
+//! The command line's grammar.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use wavelin::{ElementType, Selector};
+
+/// GPU linear algebra: GEMM, batched dot products and sparse triangular solves.
+///
+/// With no command, runs a short tour of all three on the best device.
+#[derive(Parser)]
+#[command(name = "wavelin", version)]
+pub struct Cli {
+    /// auto, gpu, cpu, hip, hip:N, wgpu or wgpu:N [default: $WAVELIN_DEVICE, or auto]
+    #[arg(long, global = true, value_name = "SELECTOR")]
+    pub device: Option<Selector>,
+    /// Print one JSON object a line
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the devices, and say why a backend has none
+    Devices,
+    /// Run the conformance suite on a device
+    Check(Check),
+    /// Multiply two Matrix Market files
+    Gemm(Gemm),
+    /// Solve with one triangle of a sparse Matrix Market file
+    Trsm(Trsm),
+    /// Check and time a routine on random input
+    Bench(Bench),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Level {
+    /// Every kernel variant, on small inputs
+    Quick,
+    /// Also every pair of options, and large inputs
+    Full,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// Run only the cases whose name contains this
+    pub filter: Option<String>,
+    /// How much of the suite to run
+    #[arg(long, value_enum, default_value = "quick")]
+    pub level: Level,
+    /// The seed of the random inputs
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+pub struct Gemm {
+    /// The left factor, plain or gzipped
+    pub a: PathBuf,
+    /// The right factor
+    pub b: PathBuf,
+    /// Where to write the product
+    #[arg(short, long, value_name = "D")]
+    pub output: PathBuf,
+    /// The type of A and B
+    #[arg(long = "type", default_value = "f32", value_name = "T")]
+    pub ty: ElementType,
+    /// The type of the product [default: that of A and B]
+    #[arg(long, value_name = "T")]
+    pub out_type: Option<ElementType>,
+}
+
+#[derive(Args)]
+pub struct Trsm {
+    /// The square matrix, plain or gzipped
+    pub a: PathBuf,
+    /// The right-hand sides, one a column [default: a column of ones]
+    #[arg(long, value_name = "B")]
+    pub rhs: Option<PathBuf>,
+    /// Where to write the solution
+    #[arg(short, long, value_name = "X")]
+    pub output: PathBuf,
+    /// Use the upper triangle, not the lower
+    #[arg(long)]
+    pub upper: bool,
+    /// Take the diagonal as all ones
+    #[arg(long)]
+    pub unit_diagonal: bool,
+    /// Solve with the triangle's transpose
+    #[arg(long, conflicts_with = "adjoint")]
+    pub transpose: bool,
+    /// Solve with the triangle's conjugate transpose
+    #[arg(long)]
+    pub adjoint: bool,
+    /// The type to solve in
+    #[arg(long = "type", default_value = "f32", value_name = "T")]
+    pub ty: ElementType,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// Time to spend on each measurement, half of it warming up
+    #[arg(long, global = true, default_value = "1", value_parser = seconds, value_name = "S")]
+    pub seconds: Duration,
+    /// The type of the inputs
+    #[arg(long = "type", global = true, default_value = "f32", value_name = "T")]
+    pub ty: ElementType,
+    #[command(subcommand)]
+    pub routine: Routine,
+}
+
+#[derive(Subcommand)]
+pub enum Routine {
+    /// Time products
+    Gemm {
+        /// Sizes as N or MxNxK, or CSV files with the columns m,n,k[,trans_a,trans_b,batch,order]
+        #[arg(default_value = "1024", value_name = "SIZE|FILE", value_parser = subject)]
+        subjects: Vec<Subject>,
+        /// Store A transposed, for the sizes given here
+        #[arg(long)]
+        trans_a: bool,
+        /// Store B transposed, for the sizes given here
+        #[arg(long)]
+        trans_b: bool,
+        /// Products in a batch, for the sizes given here
+        #[arg(long, default_value_t = 1, value_parser = positive(), value_name = "N")]
+        batch: u64,
+    },
+    /// Time dot products
+    Dot {
+        /// Vector lengths
+        #[arg(default_value = "16777216", value_parser = positive(), value_name = "N")]
+        lengths: Vec<u64>,
+        /// Pairs of vectors in a batch
+        #[arg(long, default_value_t = 1, value_parser = positive(), value_name = "N")]
+        batch: u64,
+    },
+    /// Time solves with a lower triangle
+    Trsm {
+        /// Grids for a Laplacian, such as 1024x1024 or 128x128x128, or Matrix Market files
+        #[arg(default_value = "512x512", value_name = "GRID|FILE", value_parser = subject)]
+        subjects: Vec<Subject>,
+        /// The number of right-hand sides
+        #[arg(long, default_value_t = 1, value_parser = positive(), value_name = "N")]
+        columns: u64,
+    },
+}
+
+/// What to measure: numbers joined by `x`, or else a file.
+#[derive(Clone)]
+pub enum Subject {
+    Sizes(Vec<u64>),
+    File(PathBuf),
+}
+
+fn subject(text: &str) -> Result<Subject, String> {
+    match text.split(['x', 'X']).map(str::parse).collect::<Result<Vec<u64>, _>>() {
+        Ok(sizes) if sizes.contains(&0) => Err("sizes must be positive".into()),
+        Ok(sizes) => Ok(Subject::Sizes(sizes)),
+        Err(_) => Ok(Subject::File(text.into())),
+    }
+}
+
+fn positive() -> clap::builder::RangedU64ValueParser {
+    clap::value_parser!(u64).range(1..)
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("expected a number of seconds, such as 0.5".into())
+}

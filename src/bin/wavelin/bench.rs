@@ -1,0 +1,139 @@
+//! `wavelin bench`.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use wavelin::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
+use wavelin::{Device, ElementType, ErrorKind, HostCsr};
+
+use crate::args::{Bench, Routine, Subject};
+use crate::output::{Output, on_device};
+use crate::{Outcome, files, with_type};
+
+/// One thing to measure.
+pub enum Job {
+    Gemm(GemmShape),
+    Dot { n: u64, batch: u64 },
+    Trsm { subject: Subject, columns: u64 },
+}
+
+impl Job {
+    /// The routine, the case as people read it, and its fields for programs.
+    fn describe(&self) -> (&'static str, String, Value) {
+        let times = |count: u64| if count == 1 { String::new() } else { format!(" x{count}") };
+        match self {
+            Self::Gemm(shape) => {
+                ("gemm", shape.to_string(), json!({"m": shape.m, "n": shape.n, "k": shape.k, "batch": shape.batch}))
+            }
+            Self::Dot { n, batch } => ("dot", format!("{n}{}", times(*batch)), json!({"n": n, "batch": batch})),
+            Self::Trsm { subject, columns } => {
+                let name = match subject {
+                    Subject::Sizes(sides) => {
+                        format!("{} grid", sides.iter().map(u64::to_string).collect::<Vec<_>>().join("x"))
+                    }
+                    Subject::File(path) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+                };
+                ("trsm", name + &times(*columns), json!({"columns": columns}))
+            }
+        }
+    }
+
+    fn measure(&self, ty: ElementType, device: &Device, duration: Duration) -> Outcome<Measured> {
+        match self {
+            Self::Gemm(shape) => {
+                with_type!(ty, T => Ok(GemmInput::<T>::new(*shape, device).and_then(|input| input.measure(device, duration))))
+            }
+            Self::Dot { n, batch } => {
+                with_type!(ty, T => Ok(DotInput::<T>::new(*n, *batch, device).and_then(|input| input.measure(device, duration))))
+            }
+            Self::Trsm { .. } if ty != ElementType::F32 => {
+                Err(format!("a triangular solve is in f32, not {ty}").into())
+            }
+            Self::Trsm { subject, columns } => {
+                let matrix = match subject {
+                    Subject::Sizes(sides) => measure::laplacian(sides),
+                    Subject::File(path) => HostCsr::open_mtx(path),
+                };
+                Ok(matrix.and_then(|matrix| SolveInput::new(matrix, *columns)?.measure(device, duration)))
+            }
+        }
+    }
+}
+
+pub fn run(args: &Bench, device: &Device, out: &Output) -> Outcome {
+    let mut jobs = Vec::new();
+    match args.routine {
+        Routine::Gemm { ref subjects, trans_a, trans_b, batch } => {
+            for subject in subjects {
+                let sized = |m, n, k| Job::Gemm(GemmShape { trans_a, trans_b, batch, ..GemmShape::new(m, n, k) });
+                match subject {
+                    Subject::File(path) => jobs.extend(measure::read_shapes(path)?.into_iter().map(Job::Gemm)),
+                    Subject::Sizes(sizes) => match sizes[..] {
+                        [n] => jobs.push(sized(n, n, n)),
+                        [m, n, k] => jobs.push(sized(m, n, k)),
+                        _ => clap::Error::raw(clap::error::ErrorKind::InvalidValue, "a product's size is N or MxNxK\n")
+                            .exit(),
+                    },
+                }
+            }
+        }
+        Routine::Dot { ref lengths, batch } => jobs.extend(lengths.iter().map(|&n| Job::Dot { n, batch })),
+        Routine::Trsm { ref subjects, columns } => {
+            jobs.extend(subjects.iter().map(|subject| Job::Trsm { subject: subject.clone(), columns }))
+        }
+    }
+    table(&jobs, args.ty, args.seconds, device, out)
+}
+
+/// Measures every job. One that passes a device limit is reported and does not count as a failure.
+pub fn table(jobs: &[Job], ty: ElementType, duration: Duration, device: &Device, out: &Output) -> Outcome {
+    out.remark(format_args!("Device: {}", device.info()))?;
+    out.remark(format_args!(
+        "{:<9} {:<28} {:>10} {:>9} {:>8} {:>11}  algorithm",
+        "routine", "case", "ms", "GFLOP/s", "GB/s", "error/bound"
+    ))?;
+    let bar = out.progress(jobs.len());
+    let mut failed = 0;
+    for job in jobs {
+        let (routine, case, mut object) = job.describe();
+        bar.set_message(case.clone());
+        let (status, details) = match job.measure(ty, device, duration)? {
+            Ok(Ok(result)) => {
+                let (ms, gflops, gbps) =
+                    (result.seconds * 1e3, result.flops / result.seconds / 1e9, result.bytes / result.seconds / 1e9);
+                for (key, value) in [("ms", ms), ("gflops", gflops), ("gbps", gbps), ("error", result.error)] {
+                    object[key] = json!(value);
+                }
+                object["algorithm"] = json!(result.algorithm);
+                (
+                    "passed",
+                    format!(
+                        "{ms:>10.4} {gflops:>9.1} {gbps:>8.1} {:>11.1e}  {}",
+                        result.error,
+                        result.algorithm.unwrap_or_default()
+                    ),
+                )
+            }
+            other => {
+                let (status, reason) = match (other, job) {
+                    (Err(error), _) if error.kind() == ErrorKind::Unsupported => ("unsupported", error.to_string()),
+                    (Err(error), Job::Trsm { subject: Subject::File(path), .. }) if error.pivot().is_some() => {
+                        ("failed", files::explain(&error, path))
+                    }
+                    (Err(error), _) => ("failed", error.to_string()),
+                    (Ok(verdict), _) => ("failed", verdict.err().map(|fault| fault.to_string()).unwrap_or_default()),
+                };
+                object["reason"] = json!(reason);
+                (status, format!("{status}: {reason}"))
+            }
+        };
+        failed += usize::from(status == "failed");
+        for (key, value) in [("routine", routine), ("case", &case), ("type", ty.name()), ("status", status)] {
+            object[key] = json!(value);
+        }
+        out.record(&on_device(device.info(), object), format!("{routine:<4} {ty:<4} {case:<28} {details}").trim_end())?;
+        bar.inc(1);
+    }
+    bar.finish_and_clear();
+    if failed == 0 { Ok(()) } else { Err(format!("{failed} of {} measurements failed", jobs.len()).into()) }
+}

@@ -1,0 +1,67 @@
+//! Results go to standard output, as text or JSON. Progress goes to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use serde_json::{Value, json};
+use wavelin::DeviceInfo;
+
+pub struct Output {
+    json: bool,
+    bar: ProgressBar,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json, bar: ProgressBar::hidden() }
+    }
+
+    /// One result, in whichever form was asked for.
+    pub fn record(&self, object: &Value, text: impl Display) -> io::Result<()> {
+        if self.json { self.print(object) } else { self.print(text) }
+    }
+
+    /// A result that only programs want.
+    pub fn detail(&self, object: &Value) -> io::Result<()> {
+        if self.json { self.print(object) } else { Ok(()) }
+    }
+
+    /// A result for programs, or a line on standard error for people.
+    pub fn status(&self, object: &Value, text: impl Display) -> io::Result<()> {
+        if self.json { self.print(object) } else { writeln!(io::stderr(), "{text}") }
+    }
+
+    /// A line that only people want.
+    pub fn remark(&self, text: impl Display) -> io::Result<()> {
+        if self.json { Ok(()) } else { self.print(text) }
+    }
+
+    fn print(&self, line: impl Display) -> io::Result<()> {
+        self.bar.suspend(|| writeln!(io::stdout(), "{line}"))
+    }
+
+    /// A bar of `len` steps, drawn if standard error is a terminal.
+    pub fn progress(&self, len: usize) -> &ProgressBar {
+        self.bar.set_length(len as u64);
+        self.bar.set_style(
+            ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")
+                .unwrap_or_else(|_| ProgressStyle::default_bar()),
+        );
+        self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        &self.bar
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+/// `object` with the fields that say where it was computed.
+pub fn on_device(info: &DeviceInfo, mut object: Value) -> Value {
+    object["device"] = json!(info.selector.to_string());
+    object["card"] = json!(info.name);
+    object
+}

@@ -1,0 +1,48 @@
+//! Typed device memory.
+
+use std::{fmt, marker::PhantomData};
+
+use crate::backend::{Memory, Operand};
+use crate::element::Element;
+use crate::shape::Shape;
+
+/// Tells one open device from another, also when both are the same card.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct DeviceId(pub u64);
+
+/// An array of `T` on one device, made by a [`Queue`](crate::Queue).
+///
+/// Routines take views of it. A reference to the buffer itself serves as a dense vector. It may be
+/// dropped at any time: the memory lives until the work that uses it has run.
+pub struct Buffer<T> {
+    pub(crate) memory: Memory,
+    pub(crate) device: DeviceId,
+    len: u64,
+    element: PhantomData<T>,
+}
+
+impl<T: Element> Buffer<T> {
+    pub(crate) fn new(memory: Memory, device: DeviceId, len: u64) -> Self {
+        Self { memory, device, len, element: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub(crate) fn operand(&self, shape: Shape) -> Operand {
+        Operand { memory: self.memory.clone(), ty: T::TYPE, shape }
+    }
+}
+
+impl<T: Element> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer<{}>({})", T::TYPE, self.len)
+    }
+}

@@ -1,0 +1,146 @@
+//! The conformance suite: seeded cases that drive the public API and are judged by an f64 oracle.
+//!
+//! `cargo test` and `wavelin check` both run this list. Cases reach past the API for two things only:
+//! to poison the queue's scratch memory, and to shorten a solve's wait.
+
+mod dot;
+mod gemm;
+mod gemm_faults;
+pub mod oracle;
+mod pairwise;
+mod queue;
+mod refusals;
+pub mod sample;
+mod trsm;
+
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+
+use crate::backend::Op;
+use crate::{Device, Error, Queue};
+
+/// How much of the suite to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Every kernel variant and every known fault, on small inputs.
+    Quick,
+    /// Also every pair of options, and large inputs.
+    Full,
+}
+
+/// Why a case did not pass.
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// A wrong result, or an error where none was due.
+    Failed(String),
+    /// The case does not apply to this device, for the reason given.
+    Unsupported(String),
+}
+
+/// The result of a case or of one check within it.
+pub type Verdict<T = ()> = Result<T, Fault>;
+
+impl Fault {
+    fn within(self, place: impl fmt::Display) -> Self {
+        match self {
+            Self::Failed(why) => Self::Failed(format!("{place}: {why}")),
+            unsupported => unsupported,
+        }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Failed(why) | Self::Unsupported(why)) = self;
+        f.write_str(why)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+/// Fails the case unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::conformance::Fault::Failed(format!($($message)+)));
+        }
+    };
+}
+use ensure;
+
+fn same<T: PartialEq + fmt::Debug>(got: &[T], wanted: &[T]) -> Verdict {
+    ensure!(got.len() == wanted.len(), "got {} elements, expected {}", got.len(), wanted.len());
+    match got.iter().zip(wanted).position(|(got, wanted)| got != wanted) {
+        Some(i) => Err(Fault::Failed(format!("element {i} is {:?}, expected {:?}", got[i], wanted[i]))),
+        None => Ok(()),
+    }
+}
+
+/// What a running case has to hand.
+struct Trial<'a> {
+    device: &'a Device,
+    q: &'a Queue,
+    rng: fastrand::Rng,
+}
+
+impl Trial<'_> {
+    fn needs_hardware(&self) -> Verdict {
+        match self.device.info().is_gpu {
+            true => Ok(()),
+            false => Err(Fault::Unsupported("this size runs on a hardware GPU only".into())),
+        }
+    }
+
+    /// Fills the scratch memory with a NaN that no kernel gives a meaning.
+    fn poison_scratch(&self, bytes: u64) -> Verdict {
+        let scratch = self.q.scratch(bytes)?;
+        let pattern = bytemuck::cast([0x7fc0_dead_u32; 4]);
+        Ok(self.q.backend().submit(&Op::fill(&scratch, bytes, pattern).collect::<Vec<_>>())?)
+    }
+}
+
+type Body = Box<dyn Fn(&mut Trial) -> Verdict + Send + Sync>;
+
+/// One named check.
+pub struct Case {
+    id: String,
+    level: Level,
+    body: Body,
+}
+
+impl Case {
+    fn new(level: Level, id: impl Into<String>, body: impl Fn(&mut Trial) -> Verdict + Send + Sync + 'static) -> Self {
+        Self { id: id.into(), level, body: Box::new(body) }
+    }
+
+    fn quick(id: impl Into<String>, body: impl Fn(&mut Trial) -> Verdict + Send + Sync + 'static) -> Self {
+        Self::new(Level::Quick, id, body)
+    }
+
+    /// A name such as `gemm/known/beta-zero`, the same for every seed.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Runs the case. A failure says all that is needed to run it again.
+    pub fn run(&self, device: &Device, seed: u64) -> Verdict {
+        let own_seed = self.id.bytes().fold(seed, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+        let mut trial = Trial { device, q: device.queue(), rng: fastrand::Rng::with_seed(own_seed) };
+        panic::catch_unwind(AssertUnwindSafe(|| (self.body)(&mut trial)))
+            .unwrap_or_else(|_| Err(Fault::Failed("panicked".into())))
+            .map_err(|fault| fault.within(format_args!("seed {seed} on {}", device.info())))
+    }
+}
+
+/// Every case up to `level`.
+pub fn cases(level: Level) -> Vec<Case> {
+    let families = [queue::cases, refusals::cases, gemm_faults::cases, gemm::cases, dot::cases, trsm::cases];
+    families.into_iter().flat_map(|family| family()).filter(|case| case.level <= level).collect()
+}

@@ -1,0 +1,84 @@
+//! The numbered lines of a text that may be gzipped.
+
+use std::fmt::Display;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use flate2::read::MultiGzDecoder;
+
+use crate::error::{Error, Result, error};
+
+/// The format allows 1024 characters. This only keeps a file with no line breaks out of memory.
+const MAX_LINE: u64 = 1 << 20;
+
+pub(super) struct Lines<'a> {
+    input: Box<dyn BufRead + 'a>,
+    bytes: Vec<u8>,
+    text: String,
+    number: u64,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(mut input: impl Read + 'a) -> Result<Self> {
+        let mut magic = Vec::new();
+        input.by_ref().take(2).read_to_end(&mut magic)?;
+        let whole = Cursor::new(magic.clone()).chain(input);
+        let input: Box<dyn BufRead> = match magic[..] {
+            [0x1f, 0x8b] => Box::new(BufReader::new(MultiGzDecoder::new(whole))),
+            [0xff, 0xfe] | [0xfe, 0xff] => {
+                return Err(error!(Parse, "line 1: the file is UTF-16; save it as UTF-8 or ASCII"));
+            }
+            _ => Box::new(BufReader::new(whole)),
+        };
+        Ok(Self { input, bytes: Vec::new(), text: String::new(), number: 0 })
+    }
+
+    /// Moves to the next line that is not blank, and says whether there was one.
+    pub fn advance(&mut self) -> Result<bool> {
+        loop {
+            self.bytes.clear();
+            let len =
+                self.input.by_ref().take(MAX_LINE).read_until(b'\n', &mut self.bytes).map_err(|cause| {
+                    match cause.kind() {
+                        io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
+                            self.fault(format_args!("the compressed data is damaged or cut short ({cause})"))
+                        }
+                        _ => cause.into(),
+                    }
+                })?;
+            if len == 0 {
+                return Ok(false);
+            }
+            self.number += 1;
+            if len as u64 == MAX_LINE {
+                return Err(self.fault(format_args!("the line is longer than the limit of {MAX_LINE} bytes")));
+            }
+            // Comments come in any encoding; anywhere else a stray byte fails as a number.
+            self.text.clear();
+            self.text.push_str(String::from_utf8_lossy(&self.bytes).trim_start_matches('\u{feff}').trim());
+            if self.text.contains('\r') {
+                return Err(self.fault("lines end in a bare carriage return; save the file with LF or CRLF"));
+            }
+            if !self.text.is_empty() {
+                return Ok(true);
+            }
+        }
+    }
+
+    /// As `advance`, passing over comments too.
+    pub fn advance_to_data(&mut self) -> Result<bool> {
+        while self.advance()? {
+            if !self.text.starts_with('%') {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn fault(&self, what: impl Display) -> Error {
+        error!(Parse, "line {}: {what}", self.number.max(1))
+    }
+}

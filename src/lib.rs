@@ -1,0 +1,85 @@
+//! GPU linear algebra on any vendor's card: matrix products, batched dot products and sparse
+//! triangular solves.
+//!
+//! Open a [`Device`], make [`Buffer`]s on its [`Queue`], and pass views of them to a routine:
+//!
+//! ```
+//! use wavelin::{Device, Gemm, MatLayout};
+//!
+//! let device = Device::open().wait()?; // the best GPU, or else the CPU
+//! let q = device.queue();
+//! let a = q.upload(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+//! let mut d = q.zeros::<f32>(4)?;
+//!
+//! let a = a.view(MatLayout::row_major(2, 3))?;
+//! Gemm::new(a, a.t()).run(q, d.view_mut(MatLayout::row_major(2, 2))?)?;
+//! assert_eq!(q.read(&d).wait()?, [14.0, 32.0, 32.0, 77.0]);
+//! # wavelin::Result::<()>::Ok(())
+//! ```
+//!
+//! | Routine | Start at |
+//! |---|---|
+//! | `D = alpha A B + beta D`, batched | [`Gemm`] |
+//! | Dot products, batched | [`Queue::dot`] |
+//! | `op(A) X = alpha B` for a sparse triangle | [`Triangular`] |
+//! | Matrix Market files | [`HostCsr::open_mtx`], [`HostMatrix`] |
+//!
+//! Three rules hold throughout. Calls take effect in the order they are made. A call that returns
+//! a plain [`Result`] only enqueues, and only a [`Pending`] brings something to the host. Results
+//! repeat bit for bit on one device model, driver and release.
+
+mod algorithm;
+mod backend;
+mod buffer;
+mod device;
+mod element;
+mod error;
+#[cfg(all(test, feature = "cli"))]
+mod faulty;
+mod file;
+mod gemm;
+mod info;
+mod io;
+mod layout;
+mod pending;
+mod queue;
+mod scalar;
+mod selector;
+mod shape;
+mod sparse;
+mod transfer;
+mod trust;
+#[cfg(feature = "wgpu")]
+mod tuning;
+mod vector;
+mod view;
+
+// These two serve the command line, the tests and the benchmarks. They are not part of the API.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod conformance;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod measure;
+
+pub use algorithm::Algorithm;
+pub use buffer::Buffer;
+pub use device::Device;
+pub use element::{Element, ElementType, Field};
+pub use error::{Error, ErrorKind, Pivot, PivotFault, Result};
+pub use gemm::Gemm;
+pub use half::f16;
+pub use info::{BackendKind, DeviceInfo, DeviceList, Unavailable};
+pub use io::HostMatrix;
+pub use layout::{Layout, MatLayout, VecLayout};
+pub use pending::Pending;
+pub use queue::Queue;
+pub use scalar::Scalar;
+pub use selector::Selector;
+pub use sparse::{Csr, Diagonal, HostCsr, Index, IndexBase, Triangle, Triangular, TriangularPlan};
+pub use view::{MatView, MatViewMut, VecView, VecViewMut, View, ViewMut};
+
+/// Compiles and runs the code in the manual.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/sparse.md"))]
+struct Manual;

@@ -1,0 +1,84 @@
+//! The in-order stream of work on one device, and the state that its calls share.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::backend::{Backend, Memory, Operand, lock};
+use crate::buffer::DeviceId;
+use crate::error::{Result, require};
+use crate::pending::Pending;
+use crate::trust::{Proofs, StallWatch};
+use crate::view::Argument;
+
+/// Where work for a device is enqueued.
+///
+/// Calls take effect in the order they are made, writes and reads included. A call that returns a
+/// plain `Result` only enqueues; only a [`Pending`] brings anything to the host. Each call is
+/// enqueued as a whole, so threads may share a queue, and a refused call writes nothing.
+///
+/// The first call that needs a kernel compiles it. If it is a fast variant, that call also runs it
+/// on a small known answer and waits for the device once.
+pub struct Queue {
+    backend: Box<dyn Backend>,
+    pub(crate) id: DeviceId,
+    pub(crate) proofs: Proofs,
+    pub(crate) stalls: Arc<StallWatch>,
+    scratch: Mutex<Option<Memory>>,
+}
+
+impl Queue {
+    pub(crate) fn new(backend: Box<dyn Backend>) -> Self {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        let id = DeviceId(OPENED.fetch_add(1, Ordering::Relaxed));
+        Self { backend, id, proofs: Proofs::default(), stalls: Arc::default(), scratch: Mutex::default() }
+    }
+
+    /// Starts everything enqueued so far. Work also starts by itself once enough is pending, and
+    /// before every wait.
+    ///
+    /// # Errors
+    /// `DeviceLost`.
+    pub fn flush(&self) -> Result<()> {
+        self.backend.flush()
+    }
+
+    /// Resolves when everything enqueued so far has run.
+    ///
+    /// # Errors
+    /// `DeviceLost`.
+    pub fn finish(&self) -> Pending<'static, ()> {
+        Pending::start(|| Ok(Pending::after(self.backend.fence()?, || Ok(()))))
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.backend
+    }
+
+    pub(crate) fn check_owner(&self, name: &str, device: DeviceId) -> Result<()> {
+        require!(device == self.id, "{name} belongs to another device than this queue's, {}", self.backend.info());
+        Ok(())
+    }
+
+    /// The operand behind an argument, if it lives on this device.
+    pub(crate) fn own(&self, name: &str, argument: Argument) -> Result<Operand> {
+        self.check_owner(name, argument.device)?;
+        Ok(argument.operand)
+    }
+
+    /// At least `bytes` of memory with unspecified contents, for use within one submission. Calls
+    /// run in order and whole, so they can all share one allocation.
+    pub(crate) fn scratch(&self, bytes: u64) -> Result<Memory> {
+        let mut scratch = lock(&self.scratch);
+        match &*scratch {
+            Some(memory) if memory.bytes() >= bytes => Ok(memory.clone()),
+            _ => Ok(scratch.insert(self.backend.allocate(bytes)?).clone()),
+        }
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Queue({})", self.backend.info())
+    }
+}

@@ -1,0 +1,120 @@
+//! Making buffers, and moving elements between the host and the device.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+
+use crate::backend::{Memory, Op, Operand, WORD};
+use crate::buffer::Buffer;
+use crate::element::sealed::Convert;
+use crate::element::{Element, ElementType, with_element};
+use crate::error::{Result, error, require, zeroed_vec};
+use crate::layout::Layout;
+use crate::pending::Pending;
+use crate::queue::Queue;
+use crate::shape::Shape;
+use crate::view::{View, ViewMut};
+
+impl Queue {
+    /// A buffer of `len` zeros.
+    ///
+    /// # Errors
+    /// `Unsupported` past the device's largest buffer, or `OutOfMemory`.
+    pub fn zeros<T: Element>(&self, len: u64) -> Result<Buffer<T>> {
+        let bytes = len
+            .checked_mul(T::TYPE.size())
+            .ok_or_else(|| error!(InvalidArgument, "a buffer of {len} {} elements overflows 64-bit sizes", T::TYPE))?;
+        Ok(Buffer::new(self.backend().allocate(bytes)?, self.id, len))
+    }
+
+    /// A buffer of `len` copies of `value`.
+    ///
+    /// # Errors
+    /// As [`zeros`](Self::zeros).
+    pub fn full<T: Element>(&self, len: u64, value: T) -> Result<Buffer<T>> {
+        let buffer = self.zeros(len)?;
+        let value = bytemuck::bytes_of(&value);
+        let pattern = std::array::from_fn(|i| value[i % value.len()]);
+        self.backend().submit(&Op::fill(&buffer.memory, buffer.memory.bytes(), pattern).collect::<Vec<_>>())?;
+        Ok(buffer)
+    }
+
+    /// A buffer holding a copy of `values`.
+    ///
+    /// # Errors
+    /// As [`zeros`](Self::zeros).
+    pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
+        Ok(Buffer::new(self.upload_raw(values)?, self.id, values.len() as u64))
+    }
+
+    /// Overwrites a buffer or a view, after all earlier calls. `values` go entry by entry and row by row.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if the numbers of elements differ or `dst` is on another device.
+    pub fn write<'a, T: Element, L: Layout>(&self, dst: impl Into<ViewMut<'a, T, L>>, values: &[T]) -> Result<()> {
+        let dst = self.own("write: dst", dst.into().erase())?;
+        let len = dst.shape.elements();
+        require!(len == values.len() as u64, "write: dst has {len} elements but {} values were given", values.len());
+        let bytes = dst.byte_span();
+        if len == 0 {
+            Ok(())
+        } else if dst.shape.is_packed() && bytes.start.is_multiple_of(WORD) && bytes.end.is_multiple_of(WORD) {
+            self.backend().write(&dst.memory, bytes.start, bytemuck::cast_slice(values))
+        } else {
+            let src = packed_like(&dst, self.upload_raw(values)?);
+            self.backend().submit(&[Op::Copy { src, dst }])
+        }
+    }
+
+    /// The elements of a buffer or a view as they are after all earlier calls, entry by entry and row by row.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if `src` is on another device; `OutOfMemory`; `DeviceLost`.
+    pub fn read<'a, T: Element, L: Layout>(&self, src: impl Into<View<'a, T, L>>) -> Pending<'static, Vec<T>> {
+        Pending::start(|| {
+            let src = self.own("read: src", src.into().erase())?;
+            if src.shape.is_empty() || src.shape.is_packed() {
+                return Ok(self.read_raw(&src.memory, src.byte_span()));
+            }
+            let dst = packed_like(&src, self.zeros::<T>(src.shape.elements())?.memory);
+            self.backend().submit(&[Op::Copy { src, dst: dst.clone() }])?;
+            Ok(self.read_raw(&dst.memory, dst.byte_span()))
+        })
+    }
+
+    /// A dense vector of a type chosen at run time, for the known-answer tests.
+    pub(crate) fn upload_as(&self, ty: ElementType, values: &[f64]) -> Result<Operand> {
+        let memory =
+            with_element!(ty, T => self.upload_raw(&values.iter().map(|&v| T::narrow(v)).collect::<Vec<_>>()))?;
+        Ok(Operand { memory, ty, shape: Shape::packed(1, values.len() as u64, 1) })
+    }
+
+    /// Waits for everything from an operand's first position to its last, for the known-answer tests.
+    pub(crate) fn read_span(&self, operand: &Operand) -> Result<Vec<f64>> {
+        with_element!(operand.ty, T => {
+            Ok(self.read_raw::<T>(&operand.memory, operand.byte_span()).wait()?.into_iter().map(T::widen).collect())
+        })
+    }
+
+    pub(crate) fn upload_raw<T: Pod>(&self, values: &[T]) -> Result<Memory> {
+        let memory = self.backend().allocate(size_of_val(values) as u64)?;
+        self.backend().write(&memory, 0, bytemuck::cast_slice(values))?;
+        Ok(memory)
+    }
+
+    pub(crate) fn read_raw<T: Pod + Send>(&self, memory: &Memory, bytes: Range<u64>) -> Pending<'static, Vec<T>> {
+        Pending::start(|| {
+            let mut values = zeroed_vec((bytes.end - bytes.start) / size_of::<T>() as u64)?;
+            let download = self.backend().read(memory, bytes)?;
+            Ok(Pending::after(download.fence, move || {
+                (download.copy_to)(bytemuck::cast_slice_mut(&mut values))?;
+                Ok(values)
+            }))
+        })
+    }
+}
+
+fn packed_like(other: &Operand, memory: Memory) -> Operand {
+    let [count, rows, cols] = other.shape.axes().map(|axis| axis.len);
+    Operand { memory, ty: other.ty, shape: Shape::packed(count, rows, cols) }
+}

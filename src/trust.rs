@@ -1,0 +1,81 @@
+//! What has been learnt about a device's fast kernels while using them.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use crate::backend::{Backend, Download, FastKernel, Memory, WORD, lock};
+use crate::error::{ErrorKind, Result};
+
+/// Which fast kernels gave a known answer on this device. Validation is not enough: drivers have
+/// accepted a kernel and then computed something else.
+#[derive(Default)]
+pub(crate) struct Proofs(Mutex<HashMap<FastKernel, bool>>);
+
+impl Proofs {
+    /// Runs `prove` the first time a kernel is asked about, and remembers whether it came out right.
+    pub fn passes(&self, kernel: FastKernel, prove: impl FnOnce() -> Result<bool>) -> Result<bool> {
+        if let Some(&known) = lock(&self.0).get(&kernel) {
+            return Ok(known);
+        }
+        let fault = match prove() {
+            Ok(true) => None,
+            Ok(false) => Some("it got a known answer wrong".to_owned()),
+            Err(error) if error.kind() == ErrorKind::Unsupported => Some(error.to_string()),
+            // Exhausted memory or a lost device says nothing about the kernel.
+            Err(error) => return Err(error),
+        };
+        if let Some(fault) = &fault {
+            log::warn!("not using {kernel} on this device: {fault}");
+        }
+        lock(&self.0).insert(kernel, fault.is_none());
+        Ok(fault.is_none())
+    }
+}
+
+/// Notices, without ever blocking, that a waiting solve gave up. Such a solve is still right, but it
+/// shows that this device does not keep its workgroups advancing together.
+#[derive(Default)]
+pub(crate) struct StallWatch(Mutex<Stalls>);
+
+#[derive(Default)]
+struct Stalls {
+    flag: Option<Memory>,
+    probe: Option<Download>,
+    solves: u64,
+    seen: bool,
+}
+
+/// A probe costs a submission, so they thin out to one in this many solves.
+const PROBE_INTERVAL: u64 = 256;
+
+impl StallWatch {
+    /// The word that a kernel sets when it gives up.
+    pub fn flag(&self, backend: &dyn Backend) -> Result<Memory> {
+        let mut stalls = lock(&self.0);
+        match &stalls.flag {
+            Some(flag) => Ok(flag.clone()),
+            None => Ok(stalls.flag.insert(backend.allocate(WORD)?).clone()),
+        }
+    }
+
+    /// Counts a waiting solve, and now and then sends for the flag.
+    pub fn solved(&self, backend: &dyn Backend) {
+        let mut stalls = lock(&self.0);
+        stalls.solves += 1;
+        let due = stalls.solves.is_power_of_two() || stalls.solves.is_multiple_of(PROBE_INTERVAL);
+        if due && stalls.probe.is_none() {
+            // The solve is enqueued already, so a failed probe must not turn into its error.
+            stalls.probe = stalls.flag.as_ref().and_then(|flag| backend.read(flag, 0..WORD).ok());
+        }
+    }
+
+    /// Whether a probe has come back with the flag set.
+    pub fn has_stalled(&self) -> bool {
+        let mut stalls = lock(&self.0);
+        if let Some(probe) = stalls.probe.take_if(|probe| probe.fence.is_reached()) {
+            let mut word = [0; WORD as usize];
+            stalls.seen |= probe.fence.wait().and_then(|()| (probe.copy_to)(&mut word)).is_ok() && word != [0; 4];
+        }
+        stalls.seen
+    }
+}

@@ -1,0 +1,3 @@
+//! Routines on vectors and batches of vectors.
+
+mod dot;

@@ -1,0 +1,244 @@
+//! A buffer seen through a layout, checked once.
+
+use std::marker::PhantomData;
+use std::ops::{Bound, Range, RangeBounds};
+
+use crate::backend::Operand;
+use crate::buffer::{Buffer, DeviceId};
+use crate::element::Element;
+use crate::error::{Result, require};
+use crate::layout::{Layout, MatLayout, VecLayout};
+use crate::shape::Shape;
+
+/// An input: part of a buffer, known to lie inside it. Transposing, reversing and cutting are free.
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a, T: Element, L> {
+    buffer: &'a Buffer<T>,
+    shape: Shape,
+    layout: PhantomData<L>,
+}
+
+/// An output: a view whose elements are distinct.
+///
+/// It borrows its buffer exclusively, so an output cannot overlap an input:
+///
+/// ```compile_fail,E0502
+/// # use wavelin::*;
+/// # fn square(q: &Queue, mut a: Buffer<f32>) -> Result<()> {
+/// let layout = MatLayout::row_major(2, 2);
+/// Gemm::new(a.view(layout)?, a.view(layout)?).run(q, a.view_mut(layout)?)
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct ViewMut<'a, T: Element, L>(View<'a, T, L>);
+
+/// An input vector or batch of vectors.
+pub type VecView<'a, T> = View<'a, T, VecLayout>;
+/// An input matrix or batch of matrices.
+pub type MatView<'a, T> = View<'a, T, MatLayout>;
+/// An output vector or batch of vectors.
+pub type VecViewMut<'a, T> = ViewMut<'a, T, VecLayout>;
+/// An output matrix or batch of matrices.
+pub type MatViewMut<'a, T> = ViewMut<'a, T, MatLayout>;
+
+/// A view without its types, so that routines have one body for all of them.
+#[derive(Clone, Debug)]
+pub(crate) struct Argument {
+    pub device: DeviceId,
+    pub operand: Operand,
+}
+
+impl<T: Element> Buffer<T> {
+    /// This buffer as an input with the given layout.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if the layout reaches outside the buffer.
+    pub fn view<L: Layout>(&self, layout: L) -> Result<View<'_, T, L>> {
+        let shape = layout.unchecked().check()?;
+        let needed = shape.span().end;
+        require!(needed <= self.len(), "view: the layout needs {needed} elements but the buffer has {}", self.len());
+        Ok(View { buffer: self, shape, layout: PhantomData })
+    }
+
+    /// This buffer as an output with the given layout.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if the layout reaches outside the buffer or its elements may overlap:
+    /// each stride must step past everything that the shorter ones cover.
+    pub fn view_mut<L: Layout>(&mut self, layout: L) -> Result<ViewMut<'_, T, L>> {
+        let view = self.view(layout)?;
+        let Shape { batch, rows, cols, .. } = view.shape;
+        require!(
+            view.shape.is_nested(),
+            "view_mut: an output may not overlap itself, but {} entries of {} have batch, row and column strides \
+             {}, {} and {}; each stride must step past everything the shorter ones cover",
+            batch.len,
+            view.shape,
+            batch.stride,
+            rows.stride,
+            cols.stride
+        );
+        Ok(ViewMut(view))
+    }
+}
+
+impl<'a, T: Element, L: Layout> View<'a, T, L> {
+    /// The number of entries in the batch: 1 unless the layout was batched.
+    pub fn batch_count(&self) -> u64 {
+        self.shape.batch.len
+    }
+
+    fn with<M>(self, shape: Shape) -> View<'a, T, M> {
+        View { buffer: self.buffer, shape, layout: PhantomData }
+    }
+
+    pub(crate) fn erase(self) -> Argument {
+        Argument { device: self.buffer.device, operand: self.buffer.operand(self.shape) }
+    }
+}
+
+impl<T: Element> VecView<'_, T> {
+    /// The length of each vector.
+    pub fn len(&self) -> u64 {
+        self.shape.rows.len
+    }
+
+    /// Whether each vector has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Each vector backwards.
+    #[must_use]
+    pub fn rev(self) -> Self {
+        self.with(self.shape.reversed())
+    }
+}
+
+impl<'a, T: Element> MatView<'a, T> {
+    /// The number of rows.
+    pub fn nrows(&self) -> u64 {
+        self.shape.rows.len
+    }
+
+    /// The number of columns.
+    pub fn ncols(&self) -> u64 {
+        self.shape.cols.len
+    }
+
+    /// The transpose of each matrix.
+    #[must_use]
+    pub fn t(self) -> Self {
+        self.with(self.shape.transposed())
+    }
+
+    /// A block of each matrix.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if a range runs backwards or past the matrix.
+    pub fn block(self, rows: impl RangeBounds<u64>, cols: impl RangeBounds<u64>) -> Result<Self> {
+        Ok(self.with(self.shape.block(within("rows", rows, self.nrows())?, within("columns", cols, self.ncols())?)))
+    }
+
+    /// Row `i` of each matrix.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if there is no such row.
+    pub fn row(self, i: u64) -> Result<VecView<'a, T>> {
+        Ok(self.with(self.block(i..=i, ..)?.shape.transposed()))
+    }
+
+    /// Column `j` of each matrix.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if there is no such column.
+    pub fn col(self, j: u64) -> Result<VecView<'a, T>> {
+        Ok(self.with(self.block(.., j..=j)?.shape))
+    }
+}
+
+fn within(what: &str, range: impl RangeBounds<u64>, len: u64) -> Result<Range<u64>> {
+    let start = match range.start_bound() {
+        Bound::Included(&i) => i.into(),
+        Bound::Excluded(&i) => u128::from(i) + 1,
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&i) => u128::from(i) + 1,
+        Bound::Excluded(&i) => i.into(),
+        Bound::Unbounded => len.into(),
+    };
+    require!(start <= end && end <= len.into(), "view: {what} {start}..{end} are not within 0..{len}");
+    Ok(start as u64..end as u64)
+}
+
+impl<T: Element, L: Layout> ViewMut<'_, T, L> {
+    /// The same elements as an input, which also tells the sizes.
+    pub fn as_view(&self) -> View<'_, T, L> {
+        self.0
+    }
+
+    /// A shorter-lived copy, so that one view can serve several calls.
+    pub fn reborrow(&mut self) -> ViewMut<'_, T, L> {
+        ViewMut(self.0)
+    }
+
+    pub(crate) fn erase(self) -> Argument {
+        self.0.erase()
+    }
+}
+
+impl<T: Element> VecViewMut<'_, T> {
+    /// As [`View::rev`].
+    #[must_use]
+    pub fn rev(self) -> Self {
+        Self(self.0.rev())
+    }
+}
+
+impl<'a, T: Element> MatViewMut<'a, T> {
+    /// As [`View::t`].
+    #[must_use]
+    pub fn t(self) -> Self {
+        Self(self.0.t())
+    }
+
+    /// As [`View::block`].
+    pub fn block(self, rows: impl RangeBounds<u64>, cols: impl RangeBounds<u64>) -> Result<Self> {
+        self.0.block(rows, cols).map(ViewMut)
+    }
+
+    /// As [`View::row`].
+    pub fn row(self, i: u64) -> Result<VecViewMut<'a, T>> {
+        self.0.row(i).map(ViewMut)
+    }
+
+    /// As [`View::col`].
+    pub fn col(self, j: u64) -> Result<VecViewMut<'a, T>> {
+        self.0.col(j).map(ViewMut)
+    }
+}
+
+impl<'a, T: Element> From<&'a Buffer<T>> for VecView<'a, T> {
+    fn from(buffer: &'a Buffer<T>) -> Self {
+        View { buffer, shape: Shape::packed(1, buffer.len(), 1), layout: PhantomData }
+    }
+}
+
+impl<'a, T: Element> From<&'a mut Buffer<T>> for VecViewMut<'a, T> {
+    fn from(buffer: &'a mut Buffer<T>) -> Self {
+        ViewMut(View::from(&*buffer))
+    }
+}
+
+impl<'a, T: Element, L: Layout> From<&'a ViewMut<'_, T, L>> for View<'a, T, L> {
+    fn from(view: &'a ViewMut<'_, T, L>) -> Self {
+        view.as_view()
+    }
+}
+
+impl<'a, T: Element, L: Layout> From<&'a mut ViewMut<'_, T, L>> for ViewMut<'a, T, L> {
+    fn from(view: &'a mut ViewMut<'_, T, L>) -> Self {
+        view.reborrow()
+    }
+}

@@ -1,0 +1,149 @@
+//! The `wavelin` command, run as a user runs it.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// `[2 9 0; 1 4 0; 3 -1 8]`, of which a solve uses one triangle.
+const A: &str =
+    "%%MatrixMarket matrix coordinate real general\n3 3 7\n1 1 2\n1 2 9\n2 1 1\n2 2 4\n3 1 3\n3 2 -1\n3 3 8\n";
+const B: &str = "%%MatrixMarket matrix array real general\n3 2\n2\n13\n40\n4\n18\n50\n";
+
+struct Shell(TempDir);
+
+struct Ran {
+    code: Option<i32>,
+    stdout: String,
+    stderr: String,
+}
+
+impl Shell {
+    fn new() -> Self {
+        let shell = Self(tempfile::tempdir().unwrap());
+        shell.write("a.mtx", A);
+        shell.write("b.mtx", B);
+        shell
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn run_on(&self, device: &str, line: &str) -> Ran {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wavelin"));
+        let output =
+            command.args(line.split_whitespace()).current_dir(&self.0).env("WAVELIN_DEVICE", device).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran { code: output.status.code(), stdout, stderr }
+    }
+
+    fn json(&self, line: &str) -> Vec<Value> {
+        let ran = self.run_on("cpu", &format!("{line} --json"));
+        assert_eq!(ran.code, Some(0), "{line}: {}", ran.stderr);
+        ran.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The size line and the values that a command writes.
+    fn result(&self, line: &str) -> String {
+        self.json(&format!("{line} -o out.mtx"));
+        self.read("out.mtx").lines().skip(1).collect::<Vec<_>>().join(", ")
+    }
+}
+
+#[test]
+fn the_tour_runs_all_three_routines_and_names_its_device() {
+    let ran = Shell::new().run_on("", "");
+    assert_eq!(ran.code, Some(0), "{}", ran.stderr);
+    for word in ["Device: ", "gemm", "dot", "trsm", "within their error bounds"] {
+        assert!(ran.stdout.contains(word), "{}", ran.stdout);
+    }
+}
+
+#[test]
+fn devices_accounts_for_every_backend() {
+    let lines = Shell::new().json("devices");
+    for backend in ["hip", "wgpu", "cpu"] {
+        let line = lines.iter().find(|line| line["backend"] == backend).unwrap();
+        assert!(
+            if line["available"] == true { line["device"].is_string() } else { line["reason"].is_string() },
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn check_ends_with_its_counts() {
+    let lines = Shell::new().json("check refuse/ --seed 7");
+    let (last, cases) = lines.split_last().unwrap();
+    assert!(cases.len() > 3);
+    assert_eq!((&last["passed"], &last["failed"], &last["unsupported"]), (&cases.len().into(), &0.into(), &0.into()));
+}
+
+#[test]
+fn gemm_multiplies_files() {
+    let shell = Shell::new();
+    for types in ["", "--type f16", "--type f16 --out-type f32"] {
+        assert_eq!(shell.result(&format!("gemm a.mtx b.mtx {types}")), "3 2, 121, 54, 313, 170, 76, 394");
+    }
+}
+
+#[test]
+fn trsm_takes_each_option() {
+    let shell = Shell::new();
+    assert_eq!(shell.result("trsm a.mtx --rhs b.mtx"), "3 2, 1, 3, 5, 2, 4, 6");
+    assert_eq!(shell.result("trsm a.mtx --unit-diagonal"), "3 1, 1, 0, -2");
+    assert_eq!(shell.result("trsm a.mtx --upper"), "3 1, -0.625, 0.25, 0.125");
+    assert_eq!(shell.result("trsm a.mtx --upper --transpose"), "3 1, 0.5, -0.875, 0.125");
+    assert_eq!(shell.result("trsm a.mtx --upper --adjoint"), "3 1, 0.5, -0.875, 0.125");
+}
+
+#[test]
+fn bench_checks_and_times_sizes_and_files() {
+    let shell = Shell::new();
+    shell.write("shapes.csv", "\u{feff}M,n,k,trans_a,order,note\r\n9,7,5,T,col,\"a, b\"\r\n\r\n4,4,4,N,row,\r\n");
+    for (line, count) in
+        [("gemm 8x9x10 shapes.csv --type f16", 3), ("dot 100 --batch 3", 1), ("trsm 5x5 a.mtx --columns 2", 2)]
+    {
+        let rows = shell.json(&format!("bench {line} --seconds 0.01"));
+        assert_eq!(rows.len(), count);
+        assert!(rows.iter().all(|row| row["status"] == "passed"
+            && row["ms"].as_f64() > Some(0.0)
+            && row["error"].as_f64() < Some(1.0)));
+    }
+}
+
+#[test]
+fn bad_input_names_its_cause_and_leaves_the_output_alone() {
+    let shell = Shell::new();
+    shell.write("out.mtx", "precious");
+    shell.write("singular.mtx", &A.replace("2 2 4", "2 2 0"));
+    shell.write("broken.mtx", &A.replace("2 2 4", "2 2 four"));
+    shell.write("shapes.csv", "m,n,k\n1,2,x\n");
+    let cases = [
+        ("gemm b.mtx a.mtx -o out.mtx", 1, "a is 3x2 but b is 3x3"),
+        ("gemm a.mtx absent.mtx -o out.mtx", 1, "absent.mtx: "),
+        ("gemm a.mtx b.mtx -o nowhere/out.mtx", 1, "nowhere/out.mtx: "),
+        ("trsm broken.mtx -o out.mtx", 1, "broken.mtx: line 6: `four` is not a number"),
+        ("trsm singular.mtx -o out.mtx", 1, "row 2 is zero"),
+        ("trsm b.mtx -o out.mtx", 1, "must be square"),
+        ("trsm a.mtx -o out.mtx --device wgpu:99", 1, "no device matches `wgpu:99`"),
+        ("bench gemm shapes.csv", 1, "shapes.csv: line 2: k is `x`"),
+        ("check nothing-has-this-name", 1, "no case"),
+        ("trsm a.mtx -o out.mtx --device tpu", 2, "not a device selector"),
+        ("trsm a.mtx -o out.mtx --type i8", 2, "not an element type"),
+        ("bench gemm 3x4", 2, "MxNxK"),
+        ("gemm a.mtx b.mtx", 2, "--output"),
+    ];
+    for (line, code, cause) in cases {
+        let ran = shell.run_on("cpu", line);
+        assert!(ran.code == Some(code) && ran.stderr.contains(cause), "{line}: {:?} {}", ran.code, ran.stderr);
+        assert_eq!(shell.read("out.mtx"), "precious");
+    }
+    assert!(shell.run_on("tpu", "").stderr.contains("WAVELIN_DEVICE: `tpu`"));
+}
