@@ -52,3 +52,15 @@ use_lavapipe() {
     # Loaders before 1.3.207 know only the second name.
     export VK_DRIVER_FILES VK_ICD_FILENAMES="$VK_DRIVER_FILES"
 }
+
+use_gxx() {
+    have g++ || system_install g++ gcc-c++ gcc || return
+    [ "$(g++ -dumpversion | cut -d. -f1)" -ge 12 ]
+}
+
+# ROCm's runtime and hipRTC, and an LLVM that knows the newest targets and can read their code.
+use_rocm() {
+    conda_install rocm hip-runtime-amd=6.3.3 'rocm-device-libs=6.3.*' || return
+    { have clang-22 && have ld.lld-22 && have llvm-objdump-22; } ||
+        { have apt-get && system_install "clang-22 lld-22 llvm-22" "" ""; }
+}

@@ -44,9 +44,11 @@ impl Device {
     pub fn list() -> Pending<'static, DeviceList> {
         let mut list = DeviceList::default();
         for backend in PREFERENCE {
-            match backend::discover(backend) {
-                Ok(found) => list.devices.extend(found.into_iter().map(|candidate| candidate.info)),
-                Err(reason) => list.unavailable.push(Unavailable { backend, reason }),
+            for found in backend::discover(backend) {
+                match found {
+                    Ok(candidate) => list.devices.push(candidate.info),
+                    Err(reason) => list.unavailable.push(Unavailable { backend, reason }),
+                }
             }
         }
         Pending::ready(Ok(list))
@@ -59,11 +61,11 @@ impl Device {
             reasons.push(reason);
         };
         for backend in PREFERENCE.into_iter().filter(|&backend| searches(selector, backend)) {
-            let found = backend::discover(backend).unwrap_or_else(|reason| {
-                pass_over(format!("{backend}: {reason}"));
-                Vec::new()
-            });
-            for Candidate { info, open } in found {
+            let usable =
+                |found: Result<_, String>| found.map_err(|reason| pass_over(format!("{backend}: {reason}"))).ok();
+            let mut found: Vec<Candidate> = backend::discover(backend).into_iter().filter_map(usable).collect();
+            found.sort_by_key(|candidate| candidate.is_integrated);
+            for Candidate { info, open, .. } in found {
                 match objection(selector, &info) {
                     Some(why) => pass_over(format!("{}: {} {why}", info.selector, info.name)),
                     None => match open() {

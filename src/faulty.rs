@@ -24,7 +24,7 @@ struct Faulty {
 
 /// The device, and a count of its fast launches since the last look.
 fn open(fault: Fault) -> (Device, impl Fn() -> u64) {
-    let cpu = (backend::discover(BackendKind::Cpu).unwrap().remove(0).open)().unwrap();
+    let cpu = (backend::discover(BackendKind::Cpu).remove(0).unwrap().open)().unwrap();
     let mut capabilities = Capabilities { wide_dot: true, waiting: Waiting::Preferred, ..cpu.capabilities().clone() };
     capabilities.gemm.push(GemmVariant {
         name: "fast",

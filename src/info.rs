@@ -59,13 +59,13 @@ impl fmt::Display for DeviceInfo {
     }
 }
 
-/// A backend that offers no device on this machine.
+/// A backend that offers no device on this machine, or one device that it cannot drive.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Unavailable {
     /// Which backend.
     pub backend: BackendKind,
-    /// Why it has none.
+    /// Why.
     pub reason: String,
 }
 
@@ -75,6 +75,6 @@ pub struct Unavailable {
 pub struct DeviceList {
     /// Every device, backend by backend in the order of preference.
     pub devices: Vec<DeviceInfo>,
-    /// Every backend without one.
+    /// Every backend without one, and every device that cannot be used.
     pub unavailable: Vec<Unavailable>,
 }

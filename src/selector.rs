@@ -17,7 +17,7 @@ pub enum Selector {
     Gpu,
     /// `cpu`: the built-in CPU backend.
     Cpu,
-    /// `hip`: the first HIP device.
+    /// `hip`: the first HIP device, a discrete one if there is any.
     Hip,
     /// `hip:N`: the HIP device with this index.
     HipAt(usize),

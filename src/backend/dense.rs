@@ -74,7 +74,6 @@ pub(crate) struct Epilogue {
 /// `e * parts + p` of D.
 #[derive(Clone, Debug)]
 pub(crate) struct Product {
-    #[cfg_attr(not(feature = "wgpu"), expect(dead_code))]
     pub kernel: GemmKernel,
     pub a: Operand,
     pub b: Operand,
@@ -124,7 +123,6 @@ pub(crate) struct Dot {
     /// x again, unless the partner is [`Partner::Y`].
     pub y: Operand,
     /// A power of two, at most [`GROUP`].
-    #[cfg_attr(not(feature = "wgpu"), expect(dead_code))]
     pub team: u64,
     pub parts: u64,
     pub out: Operand,

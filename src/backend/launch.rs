@@ -8,6 +8,7 @@ use super::{
     WORD,
 };
 use crate::element::ElementType;
+use crate::error::{Result, error};
 use crate::shape::Shape;
 
 /// A kernel with everything that it is compiled for.
@@ -163,6 +164,20 @@ impl<'a> Launch<'a> {
             }
             Op::Solve(op) => Self::solve(op),
         }
+    }
+
+    /// The most even two-axis grid with at least `groups` workgroups.
+    pub fn grid(&self, device_limit: u32) -> Result<[u32; 2]> {
+        // No device takes more than this along its second axis.
+        let (groups, per_axis) = (self.groups, u64::from(device_limit.min(65535)));
+        let rows = groups.div_ceil(per_axis).max(1);
+        if rows > per_axis {
+            return Err(error!(
+                Unsupported,
+                "{groups} workgroups exceed this device's limit of {per_axis} by {per_axis}"
+            ));
+        }
+        Ok([groups.div_ceil(rows) as u32, rows as u32])
     }
 
     /// One invocation for each item.

@@ -1,11 +1,22 @@
 //! The boundary between routines, which decide, and backends, which execute.
 
+// Each backend reads only some fields of an op or a launch.
+#![cfg_attr(not(all(feature = "hip", feature = "wgpu")), allow(dead_code))]
+
+#[cfg(feature = "hip")]
+mod cache;
 mod cpu;
 mod dense;
-#[cfg(feature = "wgpu")]
+#[cfg(all(test, any(feature = "hip", feature = "wgpu")))]
+mod forms;
+#[cfg(feature = "hip")]
+mod hip;
+#[cfg(any(feature = "hip", feature = "wgpu"))]
 mod launch;
 mod memory;
 mod sparse;
+#[cfg(any(feature = "hip", feature = "wgpu"))]
+mod tiling;
 #[cfg(feature = "wgpu")]
 mod wgsl;
 
@@ -13,6 +24,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::element::ElementType;
 use crate::error::Result;
 use crate::info::{BackendKind, DeviceInfo};
 
@@ -122,6 +134,11 @@ pub(crate) struct Capabilities {
 }
 
 impl Capabilities {
+    pub fn native_types(&self) -> Vec<ElementType> {
+        let on_matrix_cores = |ty| self.gemm.iter().any(|v| v.engine == Engine::MatrixCores && v.inputs.contains(ty));
+        ElementType::ALL.iter().filter(|&ty| *ty == ElementType::F32 || on_matrix_cores(ty)).copied().collect()
+    }
+
     pub fn fast_paths(&self) -> Vec<String> {
         let gemm = self.gemm.iter().filter(|variant| variant.engine != Engine::Baseline);
         let mut paths: Vec<_> = gemm.map(|variant| format!("gemm/{}", variant.name)).collect();
@@ -152,18 +169,22 @@ impl fmt::Display for FastKernel {
 /// A device that has been found but not opened.
 pub(crate) struct Candidate {
     pub info: DeviceInfo,
+    /// Such a GPU is taken only if its backend has no other.
+    pub is_integrated: bool,
     pub open: Box<dyn FnOnce() -> Result<Box<dyn Backend>>>,
 }
 
-/// A backend's devices, best first, or why it has none.
-pub(crate) fn discover(backend: BackendKind) -> Result<Vec<Candidate>, String> {
+/// A backend's devices in the order of their indices, with a reason in place of each that cannot be
+/// used. Never empty.
+pub(crate) fn discover(backend: BackendKind) -> Vec<Result<Candidate, String>> {
     match backend {
-        BackendKind::Hip => Err("this version has no HIP backend".into()),
+        #[cfg(feature = "hip")]
+        BackendKind::Hip => hip::discover(),
         #[cfg(feature = "wgpu")]
         BackendKind::Wgpu => wgsl::discover(),
-        #[cfg(not(feature = "wgpu"))]
-        BackendKind::Wgpu => Err("built without the `wgpu` feature".into()),
-        BackendKind::Cpu => Ok(vec![cpu::candidate()]),
+        BackendKind::Cpu => vec![Ok(cpu::candidate())],
+        #[cfg(not(all(feature = "hip", feature = "wgpu")))]
+        _ => vec![Err(format!("built without the `{backend}` feature"))],
     }
 }
 

@@ -28,7 +28,6 @@ pub(crate) const CONTROL_WORDS: u64 = 32;
 
 /// Whether a device runs [`Pass::Waiting`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "wgpu"), expect(dead_code))]
 pub(crate) enum Waiting {
     Absent,
     /// It does, but its workgroups are not known to advance together.
@@ -82,7 +81,6 @@ pub(crate) struct Solve {
 }
 
 #[derive(Clone, Debug)]
-#[cfg_attr(not(feature = "wgpu"), expect(dead_code))]
 pub(crate) enum Pass {
     /// These independent slots, all at once.
     Level(Range<u64>),

@@ -121,7 +121,7 @@ fn folded_grid(trial: &mut Trial, count: u64) -> Verdict {
     let (input, output) = (MatLayout::row_major(1, 1).batched(count, 0), MatLayout::row_major(1, 1).packed(count));
     let gemm = Gemm::new(a.view(input)?, b.view(input)?);
     let algorithms = gemm.algorithms(trial.device, q.zeros::<f32>(count)?.view_mut(output)?)?;
-    for algorithm in algorithms.iter().take(if trial.device.info().is_gpu { usize::MAX } else { 2 }) {
+    for algorithm in algorithms.iter().take(if trial.on_hardware { usize::MAX } else { 2 }) {
         let mut d = q.full(count + 8, -7.0f32)?;
         gemm.clone().algorithm(algorithm).run(q, d.view_mut(output)?)?;
         let wrong = (0..).zip(q.read(&d).wait()?).find(|&(i, value)| value != if i < count { 6.0 } else { -7.0 });

@@ -88,11 +88,12 @@ struct Trial<'a> {
     device: &'a Device,
     q: &'a Queue,
     rng: fastrand::Rng,
+    on_hardware: bool,
 }
 
 impl Trial<'_> {
     fn needs_hardware(&self) -> Verdict {
-        match self.device.info().is_gpu {
+        match self.on_hardware {
             true => Ok(()),
             false => Err(Fault::Unsupported("this size runs on a hardware GPU only".into())),
         }
@@ -113,15 +114,22 @@ pub struct Case {
     id: String,
     level: Level,
     body: Body,
+    trusts_gpu: bool,
 }
 
 impl Case {
     fn new(level: Level, id: impl Into<String>, body: impl Fn(&mut Trial) -> Verdict + Send + Sync + 'static) -> Self {
-        Self { id: id.into(), level, body: Box::new(body) }
+        Self { id: id.into(), level, body: Box::new(body), trusts_gpu: true }
     }
 
     fn quick(id: impl Into<String>, body: impl Fn(&mut Trial) -> Verdict + Send + Sync + 'static) -> Self {
         Self::new(Level::Quick, id, body)
+    }
+
+    /// Leaves out the sizes for hardware, for a simulator that calls itself a GPU.
+    #[must_use]
+    pub fn without_hardware(self) -> Self {
+        Self { trusts_gpu: false, ..self }
     }
 
     /// A name such as `gemm/known/beta-zero`, the same for every seed.
@@ -132,7 +140,12 @@ impl Case {
     /// Runs the case. A failure says all that is needed to run it again.
     pub fn run(&self, device: &Device, seed: u64) -> Verdict {
         let own_seed = self.id.bytes().fold(seed, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
-        let mut trial = Trial { device, q: device.queue(), rng: fastrand::Rng::with_seed(own_seed) };
+        let mut trial = Trial {
+            device,
+            q: device.queue(),
+            rng: fastrand::Rng::with_seed(own_seed),
+            on_hardware: self.trusts_gpu && device.info().is_gpu,
+        };
         panic::catch_unwind(AssertUnwindSafe(|| (self.body)(&mut trial)))
             .unwrap_or_else(|_| Err(Fault::Failed("panicked".into())))
             .map_err(|fault| fault.within(format_args!("seed {seed} on {}", device.info())))

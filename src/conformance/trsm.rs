@@ -126,7 +126,7 @@ impl Spec {
                 }
                 let x = before.updated(q.read(&x).wait()?)?;
                 ensure!(
-                    name != "waiting for 0 polls" || plan.has_given_up(),
+                    name != "waiting for 0 polls" || plan.has_given_up(q)?,
                     "the solve never gave up, so no rescue was tested"
                 );
                 match &first {
@@ -189,6 +189,7 @@ pub(super) fn cases() -> Vec<Case> {
         Case::quick("trsm/known/zero-pivots", zero_pivots),
         Case::quick("trsm/known/every-nan-ends", every_nan_ends),
         Case::quick("trsm/known/empty", empty),
+        Case::quick("trsm/patient-chain", patient_chain),
     ]);
     cases
 }
@@ -260,6 +261,19 @@ fn every_nan_ends(trial: &mut Trial) -> Verdict {
             let x = q.read(&x).wait()?;
             ensure!(x[0] == 1.0 && x[1].is_nan() && x[2].is_nan(), "{name}: got {x:?}");
         }
+    }
+    Ok(())
+}
+
+/// Each lane waits for its neighbour. A single workgroup depends on no other, so it has no excuse to give up.
+fn patient_chain(trial: &mut Trial) -> Verdict {
+    let q = trial.q;
+    let matrix = dominant::<f32>(250, stencil(&[250]), false, &mut trial.rng)?.upload(q)?;
+    let triangular = Triangular::new(&matrix, Triangle::Lower);
+    for algorithm in triangular.algorithms(trial.device) {
+        let plan = triangular.clone().algorithm(&algorithm).analyze(q).wait()?.with_wait_budget(10_000);
+        plan.solve_in_place(q, 1.0, &mut q.full(250, 1.0)?)?;
+        ensure!(!plan.has_given_up(q)?, "{algorithm} gave up");
     }
     Ok(())
 }

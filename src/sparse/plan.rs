@@ -21,6 +21,9 @@ use crate::view::{Argument, View, ViewMut};
 /// A workspace of this many values is always allowed, so that small problems go in one panel.
 const SMALL_WORKSPACE: u64 = 1 << 24;
 
+/// Kernels number a panel's values with 32 bits.
+const MAX_PANEL_VALUES: u64 = 1 << 30;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Method {
     WaitFree,
@@ -144,7 +147,7 @@ impl<S: Field> TriangularPlan<S> {
         };
         // Partial sums make the workspace taller than X, so columns go in panels that keep it X's size.
         let room = x.shape.elements().max(SMALL_WORKSPACE).min(backend.info().max_view_bytes / WORD - CONTROL_WORDS);
-        let panel = (room / self.slots.count).clamp(1, columns);
+        let panel = (room.min(MAX_PANEL_VALUES) / self.slots.count).clamp(1, columns);
         let work = queue.scratch(self.slots.work_bytes(panel))?;
         let mut ops = Vec::new();
         for first in (0..columns).step_by(panel as usize) {
@@ -188,8 +191,8 @@ impl<S> TriangularPlan<S> {
         Self { budget: Some(polls), stalls: Arc::default(), ..self }
     }
 
-    pub(crate) fn has_given_up(&self) -> bool {
-        self.stalls.has_stalled()
+    pub(crate) fn has_given_up(&self, queue: &Queue) -> Result<bool> {
+        Ok(queue.read_raw::<u32>(&self.stalls.flag(queue.backend())?, 0..WORD).wait()? != [0])
     }
 }
 

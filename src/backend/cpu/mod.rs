@@ -35,13 +35,13 @@ pub(super) fn candidate() -> Candidate {
         driver: "built in".into(),
         is_gpu: false,
         types: ElementType::ALL.to_vec(),
-        native_types: vec![ElementType::F32],
+        native_types: capabilities.native_types(),
         fast_paths: capabilities.fast_paths(),
         max_buffer_bytes: isize::MAX as u64,
         max_view_bytes: isize::MAX as u64,
     };
     let cpu = Cpu { info: info.clone(), capabilities, turn: Mutex::default() };
-    Candidate { info, open: Box::new(|| Ok(Box::new(cpu))) }
+    Candidate { info, is_integrated: false, open: Box::new(|| Ok(Box::new(cpu))) }
 }
 
 struct Cpu {

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use wgpu::{CooperativeScalarType, DeviceType, Features};
 
 use super::{Wgsl, tiles};
-use crate::backend::{Backend, Candidate, Capabilities, Engine, VECTOR, Waiting};
+use crate::backend::{Backend, Candidate, Capabilities, VECTOR, Waiting};
 use crate::element::ElementType;
 use crate::error::{Result, error};
 use crate::info::{BackendKind, DeviceInfo};
@@ -52,6 +52,8 @@ impl Profile {
             .into_iter()
             .filter(|shape| features.contains(wanted) && shape.m_size == shape.n_size && shape.m_size == shape.k_size)
             .filter(|shape| shape.ab_type == CooperativeScalarType::F16 && shape.cr_type == CooperativeScalarType::F32)
+            // Lavapipe crashes on matrices narrower than its subgroups.
+            .filter(|shape| info.device_type != DeviceType::Cpu || shape.m_size >= info.subgroup_max_size)
             .map(|shape| shape.m_size.into())
             .collect();
         let class = match info.device_type {
@@ -94,24 +96,23 @@ fn instance() -> &'static wgpu::Instance {
     })
 }
 
-pub(in crate::backend) fn discover() -> Result<Vec<Candidate>, String> {
+pub(in crate::backend) fn discover() -> Vec<Result<Candidate, String>> {
     let adapters = pollster::block_on(instance().enumerate_adapters(wgpu::Backends::PRIMARY));
     let mut found: Vec<_> = adapters.into_iter().map(|adapter| (Profile::of(&adapter), adapter)).collect();
     if found.is_empty() {
-        return Err("no Vulkan, Metal or DX12 driver offers an adapter".into());
+        return vec![Err("no Vulkan, Metal or DX12 driver offers an adapter".into())];
     }
     found.sort_by_key(|(profile, _)| profile.hardware.class);
     let candidate = |(index, (profile, adapter)): (usize, (Profile, wgpu::Adapter))| {
         let info = describe(index, &adapter.get_info(), &profile);
-        Candidate { info: info.clone(), open: Box::new(move || open(&adapter, info, profile)) }
+        let is_integrated = profile.hardware.class != Class::Discrete;
+        Ok(Candidate { info: info.clone(), is_integrated, open: Box::new(move || open(&adapter, info, profile)) })
     };
-    Ok(found.into_iter().enumerate().map(candidate).collect())
+    found.into_iter().enumerate().map(candidate).collect()
 }
 
 fn describe(index: usize, adapter: &wgpu::AdapterInfo, profile: &Profile) -> DeviceInfo {
     let capabilities = profile.capabilities();
-    let mut native_types = vec![ElementType::F32];
-    native_types.extend(capabilities.gemm.iter().any(|v| v.engine == Engine::MatrixCores).then_some(ElementType::F16));
     // A binding starts and ends on aligned bytes, which a view need not.
     let slack = u64::from(profile.limits.min_storage_buffer_offset_alignment) + 2 * VECTOR;
     DeviceInfo {
@@ -121,7 +122,7 @@ fn describe(index: usize, adapter: &wgpu::AdapterInfo, profile: &Profile) -> Dev
         driver: format!("{:?}, {} {}", adapter.backend, adapter.driver, adapter.driver_info).trim().to_owned(),
         is_gpu: profile.hardware.class != Class::Software,
         types: ElementType::ALL.to_vec(),
-        native_types,
+        native_types: capabilities.native_types(),
         fast_paths: capabilities.fast_paths(),
         max_buffer_bytes: profile.limits.max_buffer_size,
         max_view_bytes: profile.limits.max_storage_buffer_binding_size - slack,

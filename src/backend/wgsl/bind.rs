@@ -22,7 +22,7 @@ pub(super) struct Bound<'a> {
 
 impl<'a> Bound<'a> {
     pub fn new(launch: &Launch<'a>, limits: &'a wgpu::Limits, placeholder: &'a wgpu::Buffer) -> Result<Self> {
-        let grid = fold(launch.groups, limits.max_compute_workgroups_per_dimension)?;
+        let grid = launch.grid(limits.max_compute_workgroups_per_dimension)?;
         let mut bound =
             Self { bindings: Vec::with_capacity(9), parameters: Vec::with_capacity(48), grid, limits, placeholder };
         for argument in &launch.arguments {
@@ -99,15 +99,4 @@ impl<'a> Bound<'a> {
         self.bindings.push((binding, access));
         Ok(window)
     }
-}
-
-/// The most even two-axis grid with at least `groups` workgroups.
-fn fold(groups: u64, per_axis: u32) -> Result<[u32; 2]> {
-    // Drivers offer more along one axis than they handle well along the other.
-    let per_axis = u64::from(per_axis.min(65535));
-    let rows = groups.div_ceil(per_axis).max(1);
-    if rows > per_axis {
-        return Err(error!(Unsupported, "{groups} workgroups exceed this device's limit of {per_axis} by {per_axis}"));
-    }
-    Ok([groups.div_ceil(rows) as u32, rows as u32])
 }

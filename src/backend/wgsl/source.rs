@@ -6,7 +6,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 
 use super::adapter::Profile;
-use super::tiles::Tiling;
+use super::tiles;
 use crate::backend::Engine;
 use crate::backend::launch::Kernel;
 use crate::element::ElementType;
@@ -47,7 +47,7 @@ pub(super) fn render(kernel: Kernel, profile: &Profile) -> Result<String> {
         Kernel::Fill => ("fill.wgsl", context! {}),
         Kernel::Copy => ("copy.wgsl", context! {}),
         Kernel::Gemm(kernel) => {
-            let tiling = Tiling::named(kernel.variant);
+            let tiling = tiles::named(kernel.variant);
             let file = match tiling.engine {
                 Engine::Baseline => "gemm_direct.wgsl",
                 Engine::Registers => "gemm_registers.wgsl",

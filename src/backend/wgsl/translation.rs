@@ -5,10 +5,9 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::adapter::Profile;
 use super::source;
-use super::tiles::{TILINGS, Tiling};
+use super::tiles::{self, TILINGS};
 use crate::backend::launch::Kernel;
-use crate::backend::{DotKernel, Engine, Fetch, GemmKernel, Partner};
-use crate::element::ElementType;
+use crate::backend::{Engine, forms};
 use crate::tuning::{Class, Hardware, Vendor};
 
 fn profile(subgroup: u64) -> Profile {
@@ -53,15 +52,8 @@ fn translate(kernel: Kernel, profile: &Profile, extras: Capabilities) -> u64 {
 
 #[test]
 fn baselines_need_no_feature_and_fit_the_default_limits() {
-    let mut kernels = vec![Kernel::Fill, Kernel::Copy, Kernel::GemmCombine, Kernel::TrsmGather, Kernel::TrsmLevel];
-    kernels.extend([false, true].map(|rescue| Kernel::TrsmSteps { rescue }));
-    for &input in ElementType::ALL {
-        for partner in [Partner::Y, Partner::X, Partner::One] {
-            kernels.extend([false, true].map(|wide| Kernel::Dot(DotKernel { input, partner, wide })));
-        }
-    }
     let profile = profile(32);
-    for kernel in kernels {
+    for kernel in forms::baselines() {
         let shared = translate(kernel, &profile, Capabilities::empty());
         assert!(shared <= profile.limits.max_compute_workgroup_storage_size.into(), "{kernel:?}");
     }
@@ -72,32 +64,20 @@ fn the_waiting_solve_needs_only_subgroups() {
     translate(Kernel::TrsmWaiting, &profile(32), Capabilities::SUBGROUP);
 }
 
-/// Each way to fetch A with each way to fetch B, with the types and stores in rotation.
-fn forms(tiling: &Tiling, inputs: &'static [ElementType]) -> impl Iterator<Item = Kernel> {
-    let tiled = tiling.engine != Engine::Baseline;
-    (0..if tiled { 16 } else { inputs.len() }).map(move |i| {
-        let fetch =
-            |bits: usize| if tiled { Fetch { along_k: bits & 1 != 0, wide: bits & 2 != 0 } } else { Fetch::default() };
-        let quads = ElementType::ALL.get(i % (ElementType::ALL.len() + 1)).copied().filter(|_| tiled);
-        let input = inputs[(i + i / 4) % inputs.len()];
-        Kernel::Gemm(GemmKernel { variant: tiling.name, input, a: fetch(i), b: fetch(i / 4), quads })
-    })
-}
-
 #[test]
 fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() {
-    for tiling in TILINGS.iter() {
-        let (extras, inputs, widths): (_, &[_], &[_]) = match tiling.engine {
-            Engine::MatrixCores => (
-                Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16 | Capabilities::SUBGROUP,
-                &[ElementType::F16],
-                &[8, 32],
-            ),
-            _ => (Capabilities::empty(), ElementType::ALL, &[32]),
+    for tiling in TILINGS {
+        let (extras, widths): (_, &[_]) = match tiling.engine {
+            Engine::MatrixCores => {
+                (Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16 | Capabilities::SUBGROUP, &[8, 32])
+            }
+            _ => (Capabilities::empty(), &[32]),
         };
         for profile in widths.iter().copied().map(profile) {
-            let (_, admitted) = tiling.needs(&profile).unwrap();
-            let most = forms(tiling, inputs).map(|kernel| translate(kernel, &profile, extras)).max();
+            let (_, admitted) = tiles::needs(tiling, &profile).unwrap();
+            let most = forms::products(tiling.variant(), 16)
+                .map(|kernel| translate(Kernel::Gemm(kernel), &profile, extras))
+                .max();
             assert_eq!(most, Some(admitted), "{}", tiling.name);
         }
     }

@@ -1,0 +1,102 @@
+// D = epilogue(A B) by plain multiply-adds, for any target. A workgroup writes one tile of D, and each
+// thread keeps its share in registers.
+//
+// Both inputs are staged k-major in double-buffered shared memory, as vectors of four rows. The ragged
+// end of k must be zeroed, so it is taken first and the main loop tests nothing.
+
+typedef Pack<float, 4> Quad;
+constexpr int QUADS_DOWN = SHARE_M / 4, QUADS_ACROSS = SHARE_N / 4;
+
+// A thread stages runs of four elements, the way round they lie in memory.
+template <int SIDE, bool ALONG_K, bool WIDE> struct Stager {
+    // One vector of padding spreads transposing stores over the banks.
+    static constexpr int PITCH = SIDE / 4 + 1, SIZE = TILE_K * PITCH;
+    static constexpr int PIECES = (ALONG_K ? TILE_K : SIDE) / 4, SWEEP = THREADS / PIECES, SWEEPS = TILE_K * SIDE / 4 / THREADS;
+    // Rows and steps of k from one sweep to the next.
+    static constexpr int ROWS = ALONG_K ? SWEEP : 0, STEPS = ALONG_K ? 0 : SWEEP;
+
+    Cursor<ALONG_K, WIDE> cursor;
+    Pack<Input, 4> next[SWEEPS];
+
+    static DEVICE int row() { return ALONG_K ? local_index() / PIECES : local_index() % PIECES * 4; }
+    static DEVICE int k() { return ALONG_K ? local_index() % PIECES * 4 : local_index() / PIECES; }
+
+    DEVICE Stager(const Matrix &matrix, const Stretch &stretch, u64 origin, u64 rows)
+        : cursor(matrix, stretch, origin, rows, row(), k()) {}
+
+    template <bool RAGGED> DEVICE void fetch(int first = 0, int end = 0) {
+        UNROLLED for (int i = 0; i < SWEEPS; i++) cursor.template read<RAGGED>(next[i], i * ROWS, first + i * STEPS, end - k());
+        if (!RAGGED) cursor.advance();
+    }
+
+    DEVICE void land(Quad *tile) const {
+        float *const corner = reinterpret_cast<float *>(tile) + (k() * PITCH * 4 + row());
+        UNROLLED for (int i = 0; i < SWEEPS; i++) {
+            float *const to = corner + (i * STEPS * PITCH * 4 + i * ROWS);
+            Quad run;
+            UNROLLED for (int j = 0; j < 4; j++) run.at[j] = next[i].at[j].widen();
+            if constexpr (ALONG_K) {
+                UNROLLED for (int j = 0; j < 4; j++) to[j * PITCH * 4] = run.at[j];
+            } else {
+                *reinterpret_cast<Quad *>(to) = run;
+            }
+        }
+    }
+};
+
+KERNEL run(const Params p) {
+    const Tile tile = tile_of(p);
+    if (tile.result >= p.results) return;
+    const Stretch stretch = stretch_of(p, tile.result);
+    const int steps = div_ceil(stretch.len, TILE_K), ragged = (steps - 1) * TILE_K, local = local_index();
+
+    Stager<TILE_M, A_ALONG_K, A_WIDE> a(p.a, stretch, tile.row, p.m);
+    Stager<TILE_N, B_ALONG_K, B_WIDE> b(p.b, stretch, tile.col, p.n);
+    constexpr int STAGE = a.SIZE + b.SIZE;
+    static_assert(2 * STAGE * sizeof(Quad) <= SHARED_BYTES, "both stages fit");
+    Quad *const staged = shared<Quad>();
+
+    a.fetch<true>(ragged, stretch.len), b.fetch<true>(ragged, stretch.len);
+    a.land(staged), b.land(staged + a.SIZE);
+    barrier();
+
+    // Each 32 threads form a 4 by 8 patch, whose reads of one step of k are broadcasts.
+    constexpr int PATCHES_ACROSS = TILE_N / (8 * SHARE_N);
+    const int first_row = local / 32 / PATCHES_ACROSS * SHARE_M + local % 32 / 8;
+    const int first_col = local / 32 % PATCHES_ACROSS * 2 * SHARE_N + local % 8;
+    Quad sums[SHARE_M][QUADS_ACROSS] = {};
+
+    ROLLED for (int step = 1, stage = 0; step <= steps; step++) {
+        if (step < steps) a.fetch<false>(), b.fetch<false>();
+        UNROLLED for (int k = 0; k < TILE_K; k++) {
+            // A little early, so that the stores are done by the time the barrier asks for them.
+            if (k == TILE_K - 2) a.land(staged + STAGE - stage), b.land(staged + STAGE - stage + a.SIZE);
+            Quad left[QUADS_DOWN], right[QUADS_ACROSS];
+            UNROLLED for (int q = 0; q < QUADS_DOWN; q++) left[q] = staged[stage + first_row + k * a.PITCH + 4 * q];
+            UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) right[c] = staged[stage + a.SIZE + first_col + k * b.PITCH + 8 * c];
+            UNROLLED for (int r = 0; r < SHARE_M; r++) {
+                UNROLLED for (int j = 0; j < SHARE_N; j++) {
+                    float &sum = sums[r][j / 4].at[j % 4];
+                    sum = multiply_add(left[r / 4].at[r % 4], right[j / 4].at[j % 4], sum);
+                }
+            }
+        }
+        stage = STAGE - stage;
+        barrier(); // The next tile is whole, and this one is free.
+    }
+
+    // Registers cannot be indexed, so four rows at a time pass through this thread's own part of the
+    // idle shared memory. The epilogue is then compiled once, not once for each sum.
+    static_assert(4 * QUADS_ACROSS * THREADS <= 2 * STAGE, "four rows of every share fit");
+    const Output output(p.epilogue, p.m, p.n);
+    ROLLED for (int q = 0; q < QUADS_DOWN; q++) {
+        UNROLLED for (int r = 0; r < SHARE_M; r++) {
+            if (r / 4 != q) continue;
+            UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) staged[local + (r % 4 * QUADS_ACROSS + c) * THREADS] = sums[r][c];
+        }
+        ROLLED for (int i = 0; i < 4 * QUADS_ACROSS; i++) {
+            const int row = (first_row + 4 * q) * 4 + i / QUADS_ACROSS, col = (first_col + i % QUADS_ACROSS * 8) * 4;
+            output.store_quad(tile.result, tile.row + row, tile.col + col, staged[local + i * THREADS]);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+// Everything that differs between AMD and NVIDIA, apart from the matrix instruction.
+//
+// hipRTC cannot include files, so the backend joins the files of a kernel into one text. Only compiler
+// built-ins are used, since ROCm's own declarations change between releases. WAVE is the wave width.
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long i64;
+
+// Plain clang, without ROCm's headers.
+#if defined(__HIP__) && !defined(__global__)
+#define __global__ __attribute__((global))
+#define __device__ __attribute__((device))
+#define __shared__ __attribute__((shared))
+#endif
+
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+
+#ifdef __CUDACC_RTC__
+#define DEVICE __device__ __forceinline__
+#define KERNEL extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void
+#else
+#define DEVICE __device__ inline __attribute__((always_inline))
+#define KERNEL extern "C" __global__ __attribute__((amdgpu_flat_work_group_size(THREADS, THREADS))) void
+#endif
+
+// Sized at launch, which is the only way past 48 KiB on NVIDIA.
+extern __shared__ __attribute__((aligned(16))) u8 shared_memory[];
+
+template <class T> DEVICE T *shared() { return reinterpret_cast<T *>(&shared_memory[0]); }
+
+// N elements that move as one access.
+template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
+    T at[N];
+};
+
+template <class To, class From> DEVICE To bit_cast(const From &from) {
+    static_assert(sizeof(To) == sizeof(From), "sizes differ");
+    To to;
+#ifdef __CUDACC_RTC__
+    memcpy(&to, &from, sizeof to);
+#else
+    __builtin_memcpy(&to, &from, sizeof to);
+#endif
+    return to;
+}
+
+template <class T> DEVICE T least(T a, T b) { return a < b ? a : b; }
+
+#ifdef __CUDACC_RTC__
+
+DEVICE int local_index() { return threadIdx.x; }
+DEVICE u32 group_x() { return blockIdx.x; }
+DEVICE u32 group_y() { return blockIdx.y; }
+DEVICE void barrier() { __syncthreads(); }
+DEVICE bool wave_all(bool vote) { return __all_sync(0xffffffff, vote); }
+DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
+
+DEVICE u32 atomic_load(const u32 *word) {
+    u32 value;
+    asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+    return value;
+}
+DEVICE void atomic_store(u32 *word, u32 value) {
+    asm volatile("st.relaxed.gpu.u32 [%0], %1;" ::"l"(word), "r"(value) : "memory");
+}
+DEVICE u32 atomic_add(u32 *word, u32 value) { return atomicAdd(word, value); }
+DEVICE void atomic_min(u32 *word, u32 value) { atomicMin(word, value); }
+
+DEVICE float from_half(u16 bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+DEVICE u16 half_bits(float value) {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+#else
+
+DEVICE int local_index() { return __builtin_amdgcn_workitem_id_x(); }
+DEVICE u32 group_x() { return __builtin_amdgcn_workgroup_id_x(); }
+DEVICE u32 group_y() { return __builtin_amdgcn_workgroup_id_y(); }
+DEVICE void barrier() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+#if WAVE == 64
+DEVICE bool wave_all(bool vote) { return __builtin_amdgcn_ballot_w64(!vote) == 0; }
+#else
+DEVICE bool wave_all(bool vote) { return __builtin_amdgcn_ballot_w32(!vote) == 0; }
+#endif
+DEVICE float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+
+// Agent scope, because an MI300 has a cache for each die and a narrower scope would poll a stale line.
+DEVICE u32 atomic_load(const u32 *word) { return __hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); }
+DEVICE void atomic_store(u32 *word, u32 value) {
+    __hip_atomic_store(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+DEVICE u32 atomic_add(u32 *word, u32 value) {
+    return __hip_atomic_fetch_add(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+DEVICE void atomic_min(u32 *word, u32 value) {
+    __hip_atomic_fetch_min(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+DEVICE float from_half(u16 bits) { return bit_cast<_Float16>(bits); }
+DEVICE u16 half_bits(float value) { return bit_cast<u16>(static_cast<_Float16>(value)); }
+
+#endif
+
+// Copies of 16 bytes straight into shared memory, where the target has them. They are grouped by
+// `close_copies`, and `await_copies<N>` returns when at most N groups are still under way.
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
+constexpr bool HAS_DIRECT_COPIES = true;
+DEVICE u32 shared_address(const void *pointer) { return __cvta_generic_to_shared(pointer); }
+DEVICE void begin_copy(void *to, const void *from, bool wanted) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16; }"
+                 ::"r"(shared_address(to)), "l"(from), "r"(u32(wanted)) : "memory");
+}
+DEVICE void close_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int N> DEVICE void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(N) : "memory"); }
+#else
+constexpr bool HAS_DIRECT_COPIES = false;
+DEVICE void begin_copy(void *to, const void *from, bool wanted);
+DEVICE void close_copies() {}
+template <int N> DEVICE void await_copies() {}
+#endif

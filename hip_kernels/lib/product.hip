@@ -1,0 +1,73 @@
+// What the product kernels share. B arrives transposed, so both inputs have k along their columns.
+
+typedef INPUT Input;
+
+struct Params {
+    Grid grid;
+    Epilogue epilogue;
+    Matrix a, b;
+    // Entries of D: one for each part of each entry of the inputs.
+    u64 results;
+    u64 m, n, k, parts, depth;
+};
+
+// The stretch of k that one entry of D sums over.
+struct Stretch {
+    u64 entry, first;
+    int len;
+};
+
+DEVICE Stretch stretch_of(const Params &p, u64 result) {
+    u64 first = result % p.parts * p.depth;
+    return {result / p.parts, first, int(least(p.depth, p.k - first))};
+}
+
+struct Tile {
+    u64 result, row, col;
+};
+
+// Tiles are taken in bands this many high, so that workgroups running together share inputs in cache.
+constexpr u32 BAND = 8;
+
+// A grid has fewer than 2^32 workgroups.
+DEVICE Tile tile_of(const Params &p) {
+    u32 index = p.grid.group_index();
+    u32 down = div_ceil<u64>(p.m, TILE_M), across = div_ceil<u64>(p.n, TILE_N);
+    u32 in_entry = index % (down * across);
+    u32 top = in_entry / across / BAND * BAND;
+    u32 in_band = in_entry - top * across;
+    u32 band = least(BAND, down - top);
+    return {index / (down * across), u64(top + in_band % band) * TILE_M, u64(in_band / band) * TILE_N};
+}
+
+// A thread's place in one input. Rows past the edge are not read, or only as the padding of a vector.
+// Whatever stands in for them reaches only sums that are never stored.
+template <bool ALONG_K, bool WIDE> struct Cursor {
+    const Input *at;
+    i64 row, col;
+    int rows_left;
+
+    // At row `i` of the tile that starts at row `origin` of `rows`, and at step `l` of the stretch.
+    DEVICE Cursor(const Matrix &matrix, const Stretch &stretch, u64 origin, u64 rows, int i, int l)
+        : at(matrix.at<Input>(stretch.entry, origin + i, stretch.first + l)), row(WIDE && !ALONG_K ? 1 : matrix.row),
+          col(WIDE && ALONG_K ? 1 : matrix.col), rows_left(int(least<u64>(rows - origin, 1024)) - i) {}
+
+    DEVICE const Input *address(int i, int l) const { return at + i * row + l * col; }
+
+    // N elements from `i` rows and `l` steps further on, along k or down the rows. If RAGGED, those
+    // from `end` steps further on are zero and not read.
+    template <bool RAGGED, int N> DEVICE void read(Pack<Input, N> &values, int i, int l, int end) const {
+        if (RAGGED) values = {};
+        if (WIDE && i < rows_left && !(RAGGED && l >= end)) values = load<Input, N>(address(i, l));
+        UNROLLED for (int j = 0; j < N; j++) {
+            const int down = ALONG_K ? i : i + j, along = ALONG_K ? l + j : l;
+            if (RAGGED && along >= end) {
+                values.at[j] = {};
+            } else if (!WIDE && down < rows_left) {
+                values.at[j] = *address(down, along);
+            }
+        }
+    }
+
+    DEVICE void advance() { at += TILE_K * col; }
+};

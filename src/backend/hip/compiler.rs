@@ -1,0 +1,131 @@
+//! hipRTC or NVRTC, behind `Result`.
+
+use std::ffi::{CStr, CString, c_char};
+use std::path::PathBuf;
+use std::ptr::{null, null_mut};
+
+use super::library::{self, Part};
+use super::raw::{AmdTargets, Handle, NvidiaTargets, Platform, Rtc, SUCCESS, Status};
+use super::source::Source;
+use crate::error::{Result, error};
+
+/// Polling needs the scoped atomics of this generation.
+const OLDEST_SM: i32 = 70;
+
+/// What every ROCm 6 and 7 compiles, for when its own list is out of reach.
+const ALWAYS_KNOWN: [&str; 9] =
+    ["gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1101", "gfx1102"];
+
+pub(super) struct Compiler {
+    api: Rtc,
+    /// The name and release, which the cache is keyed on.
+    pub version: String,
+    /// hipRTC crashes on a target that it does not know, so it is never given one.
+    pub targets: Vec<String>,
+}
+
+impl Compiler {
+    /// Loads the compiler of the same generation as the runtime, whose version is `release`.
+    pub fn load(platform: Platform, release: i32, folders: &[PathBuf]) -> Result<Self, String> {
+        let (major, minor) = (release / 10_000_000, release / 100_000 % 100);
+        let matches = |name: &str| match platform {
+            Platform::Amd => name.ends_with(&format!(".so.{major}")) || name.starts_with(&format!("hiprtc{major:02}")),
+            // A driver runs the code of its own generation and of older ones.
+            Platform::Nvidia => release >= 13_000 || !name.contains("13"),
+        };
+        let library = library::open(platform, Part::Compiler, folders, matches)?;
+        let unusable = |why| format!("the run-time compiler is unusable: {why}");
+        // SAFETY: the library has the vendor's name, and is never unloaded.
+        let api = unsafe { Rtc::load(library, platform) }.map_err(unusable)?;
+        let (version, targets) = match platform {
+            // hipRTC calls itself 9.0 in every release, so the runtime's number stands for it.
+            Platform::Amd => {
+                (format!("hipRTC {major}.{minor}.{}", release % 100_000), amd_targets(major, minor, folders))
+            }
+            Platform::Nvidia => {
+                let (mut major, mut minor, mut count) = (0, 0, 0);
+                // SAFETY: as above; each call fills one integer, or as many as `count` said.
+                let known = unsafe {
+                    let list = NvidiaTargets::load(library, platform).map_err(unusable)?;
+                    (api.version)(&mut major, &mut minor);
+                    (list.count)(&mut count);
+                    let mut known = vec![0; count.max(1) as usize];
+                    (list.list)(known.as_mut_ptr());
+                    known
+                };
+                (
+                    format!("NVRTC {major}.{minor}"),
+                    known.iter().filter(|&&sm| sm >= OLDEST_SM).map(|sm| format!("sm_{sm}")).collect(),
+                )
+            }
+        };
+        Ok(Self { api, version, targets })
+    }
+
+    /// The code object of `source`, whose target must be among [`Self::targets`].
+    pub fn compile(&self, source: &Source) -> Result<Vec<u8>> {
+        let c_string = |text: &str| CString::new(text).map_err(|_| error!(Unsupported, "a kernel's text holds a NUL"));
+        let text = c_string(source.text)?;
+        let options = source.options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>>>()?;
+        let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+        let mut program = null_mut();
+        // SAFETY: the strings outlive the calls, and the program is destroyed once, after its last use.
+        let outcome = unsafe {
+            match (self.api.create)(&mut program, text.as_ptr(), c"kernel.hip".as_ptr(), 0, null(), null()) {
+                SUCCESS => {
+                    let outcome = match (self.api.compile)(program, options.len() as i32, options.as_ptr()) {
+                        SUCCESS => {
+                            fetch(program, self.api.code_size, self.api.code).ok_or_else(|| "it gave no code".into())
+                        }
+                        status => Err(match fetch(program, self.api.log_size, self.api.log) {
+                            Some(log) => String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n']).to_owned(),
+                            None => format!("status {status}"),
+                        }),
+                    };
+                    (self.api.destroy)(&mut program);
+                    outcome
+                }
+                status => Err(format!("status {status}")),
+            }
+        };
+        outcome.map_err(|why| error!(Unsupported, "{} could not compile a kernel: {why}", self.version))
+    }
+}
+
+/// # Safety
+/// `program` is live, and `copy` writes as many bytes as `size` reports.
+unsafe fn fetch(
+    program: Handle,
+    size: unsafe extern "C" fn(Handle, *mut usize) -> Status,
+    copy: unsafe extern "C" fn(Handle, *mut c_char) -> Status,
+) -> Option<Vec<u8>> {
+    let mut len = 0;
+    // SAFETY: the caller's promise. The spare byte is for a terminator that a size may leave out.
+    unsafe {
+        (size(program, &mut len) == SUCCESS && len > 1).then_some(())?;
+        let mut bytes = vec![0u8; len + 1];
+        (copy(program, bytes.as_mut_ptr().cast()) == SUCCESS).then_some(())?;
+        bytes.truncate(len);
+        Some(bytes)
+    }
+}
+
+fn amd_targets(major: i32, minor: i32, folders: &[PathBuf]) -> Vec<String> {
+    // Its third generation came with ROCm 6.4.
+    let other = if (major, minor) >= (6, 4) { "2" } else { "3" };
+    let matches = |name: &str| !name.ends_with(&format!(".so.{other}")) && !name.ends_with(&format!("_{other}.dll"));
+    let listed = library::open(Platform::Amd, Part::Comgr, folders, matches).and_then(|library| {
+        let mut count = 0;
+        // SAFETY: the library has the vendor's name and is never unloaded. Its names are static C strings.
+        unsafe {
+            let api = AmdTargets::load(library, Platform::Amd)?;
+            (api.count)(&mut count);
+            let name = |index| {
+                let mut name = null();
+                ((api.name)(index, &mut name) == SUCCESS).then(|| CStr::from_ptr(name).to_string_lossy())
+            };
+            Ok((0..count).filter_map(name).filter_map(|triple| Some(triple.split_once("--")?.1.to_owned())).collect())
+        }
+    });
+    listed.unwrap_or_else(|_| ALWAYS_KNOWN.map(String::from).into())
+}

@@ -1,0 +1,234 @@
+//! An open device and its stream, and the driver objects that live on them.
+
+use std::ffi::c_int;
+use std::ptr::{from_ref, null_mut};
+use std::sync::{Arc, OnceLock};
+
+use super::driver::{Devices, Driver, check};
+use super::raw::{self, Address, Handle, Runtime, Status};
+use super::source::Source;
+use crate::backend::Fence;
+use crate::error::{ErrorKind, Result, error};
+
+/// A driver's handle.
+#[derive(Clone, Copy)]
+pub(super) struct Shared(pub Handle);
+
+// SAFETY: both drivers take their handles from any thread, and `Context::call` selects the device each time.
+unsafe impl Send for Shared {}
+// SAFETY: as above; the drivers lock for themselves.
+unsafe impl Sync for Shared {}
+
+pub(super) struct Context {
+    driver: &'static Driver,
+    device: c_int,
+    /// NVIDIA's primary context, which the CUDA libraries of the same program share.
+    primary: Shared,
+    stream: Shared,
+    lost: OnceLock<String>,
+}
+
+impl Context {
+    pub fn open(driver: &'static Driver, device: c_int) -> Result<Arc<Self>> {
+        let mut primary = null_mut();
+        if let Devices::Nvidia(nvidia) = &driver.devices {
+            // SAFETY: `device` came from this driver. `drop` releases the context.
+            check("opening the device", unsafe { (nvidia.retain_context)(&mut primary, device) })?;
+        }
+        let mut context =
+            Self { driver, device, primary: Shared(primary), stream: Shared(null_mut()), lost: OnceLock::new() };
+        // SAFETY: it fills one handle.
+        context.stream = context.create("creating a stream", |api, stream| unsafe {
+            (api.create_stream)(stream, raw::STREAM_NON_BLOCKING)
+        })?;
+        Ok(Arc::new(context))
+    }
+
+    /// Runs `calls` with this device current, and leaves the thread's own choice as it was.
+    pub fn enter(&self, calls: impl FnOnce(&Runtime, Handle) -> Status) -> Status {
+        let run = || calls(&self.driver.api, self.stream.0);
+        let (mut device, mut context) = (self.device, null_mut());
+        // SAFETY: the device and context are this driver's, and the other arguments are filled in.
+        unsafe {
+            let entered = match &self.driver.devices {
+                Devices::Amd(amd) => {
+                    (amd.current)(&mut device);
+                    (amd.select)(self.device)
+                }
+                Devices::Nvidia(nvidia) => (nvidia.push_context)(self.primary.0),
+            };
+            if entered != raw::SUCCESS {
+                return entered;
+            }
+            let status = run();
+            match &self.driver.devices {
+                Devices::Amd(amd) if device != self.device => (amd.select)(device),
+                Devices::Amd(_) => raw::SUCCESS,
+                Devices::Nvidia(nvidia) => (nvidia.pop_context)(&mut context),
+            };
+            status
+        }
+    }
+
+    /// As `enter`, as a `Result`. After one fault of the device, every later call reports that fault.
+    pub fn call(&self, what: &str, calls: impl FnOnce(&Runtime, Handle) -> Status) -> Result<()> {
+        if self.lost.get().is_none() {
+            match check(what, self.enter(calls)) {
+                Err(fault) if fault.kind() == ErrorKind::DeviceLost => _ = self.lost.set(fault.to_string()),
+                other => return other,
+            }
+        }
+        self.check()
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |reason| Err(error!(DeviceLost, "the device was lost: {reason}")))
+    }
+
+    pub fn create(&self, what: &str, make: impl FnOnce(&Runtime, &mut Handle) -> Status) -> Result<Shared> {
+        let mut handle = null_mut();
+        self.call(what, |api, _| make(api, &mut handle)).map(|()| Shared(handle))
+    }
+
+    /// Runs `release` once nothing enqueued can still use what it frees. There is no one to tell of a failure.
+    pub fn release(&self, release: impl FnOnce(&Runtime) -> Status) {
+        self.enter(|api, stream| {
+            // SAFETY: the stream lives as long as `self`.
+            unsafe { (api.await_stream)(stream) };
+            release(api)
+        });
+    }
+
+    /// # Safety
+    /// `to` must have room for `bytes`, which must stay unchanged until the copy has run if they are pinned.
+    pub unsafe fn copy_in(&self, to: Address, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call("copying to the device", |api, stream| unsafe {
+            (api.copy_in)(to, from_ref(bytes).cast(), bytes.len(), stream)
+        })
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if !self.stream.0.is_null() {
+            // SAFETY: everything that uses the stream holds this context, so this is its last use.
+            self.release(|api| unsafe { (api.destroy_stream)(self.stream.0) });
+        }
+        if let Devices::Nvidia(nvidia) = &self.driver.devices {
+            // SAFETY: retained once, in `open`.
+            unsafe { (nvidia.release_context)(self.device) };
+        }
+    }
+}
+
+/// The end of the stream at the time it was made.
+pub(super) struct Event {
+    context: Arc<Context>,
+    handle: Shared,
+}
+
+impl Event {
+    pub fn record(context: &Arc<Context>) -> Result<Self> {
+        // SAFETY: it fills one handle.
+        let handle = context.create("creating an event", |api, event| unsafe {
+            (api.create_event)(event, raw::EVENT_DISABLE_TIMING)
+        })?;
+        let event = Self { context: Arc::clone(context), handle };
+        // SAFETY: the event and the stream belong to this context.
+        context.call("recording an event", |api, stream| unsafe { (api.record_event)(handle.0, stream) })?;
+        Ok(event)
+    }
+}
+
+impl Fence for Event {
+    fn is_reached(&self) -> bool {
+        // SAFETY: the event lives as long as `self`.
+        self.context.enter(|api, _| unsafe { (api.query_event)(self.handle.0) }) != raw::NOT_READY
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the event lives as long as `self`.
+        self.context.call("waiting for the device", |api, _| unsafe { (api.await_event)(self.handle.0) })
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: this is the handle's last use, and both drivers let an event go before it is reached.
+        self.context.enter(|api, _| unsafe { (api.destroy_event)(self.handle.0) });
+    }
+}
+
+/// A loaded kernel.
+pub(super) struct Function {
+    context: Arc<Context>,
+    module: Shared,
+    handle: Shared,
+    threads: u32,
+    shared_bytes: u32,
+}
+
+impl Function {
+    /// `code` is what the compiler made of `source` for this device.
+    pub fn load(context: &Arc<Context>, source: &Source, code: &[u8]) -> Result<Self> {
+        // Code that the driver refuses leaves the device as it was.
+        let accepted = |status| match status {
+            raw::SUCCESS | raw::OUT_OF_MEMORY => check("loading a kernel", status),
+            _ => Err(error!(Unsupported, "the driver refused a compiled kernel with error {status}")),
+        };
+        context.check()?;
+        let mut module = null_mut();
+        // SAFETY: `code` is a whole code object: fresh from the compiler, or matching its checksum.
+        accepted(context.enter(|api, _| unsafe { (api.load_module)(&mut module, code.as_ptr().cast()) }))?;
+        let (threads, shared_bytes) = (source.threads as u32, source.shared_bytes as u32);
+        let mut function = Self {
+            context: Arc::clone(context),
+            module: Shared(module),
+            handle: Shared(null_mut()),
+            threads,
+            shared_bytes,
+        };
+        // SAFETY: the module was just loaded, and the function is used only once it has been found.
+        accepted(context.enter(|api, _| unsafe {
+            match ((api.find_function)(&mut function.handle.0, module, c"run".as_ptr()), &context.driver.devices) {
+                (raw::SUCCESS, Devices::Nvidia(nvidia)) => (nvidia.set_function_attribute)(
+                    function.handle.0,
+                    raw::CU_FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                    shared_bytes as c_int,
+                ),
+                (status, _) => status,
+            }
+        }))?;
+        Ok(function)
+    }
+
+    /// # Safety
+    /// `parameters` must be the kernel's `Params`, with addresses and sizes that keep it inside live memory.
+    pub unsafe fn launch(&self, [across, down]: [u32; 2], parameters: &[u64]) -> Result<()> {
+        let mut arguments: [Handle; 1] = [parameters.as_ptr().cast_mut().cast()];
+        // SAFETY: the caller's promise. The driver copies the parameters before it returns.
+        self.context.call("launching a kernel", |api, stream| unsafe {
+            (api.launch)(
+                self.handle.0,
+                across,
+                down,
+                1,
+                self.threads,
+                1,
+                1,
+                self.shared_bytes,
+                stream,
+                arguments.as_mut_ptr(),
+                null_mut(),
+            )
+        })
+    }
+}
+
+impl Drop for Function {
+    fn drop(&mut self) {
+        // SAFETY: this is the module's last use.
+        self.context.release(|api| unsafe { (api.unload_module)(self.module.0) });
+    }
+}

@@ -1,0 +1,223 @@
+//! The HIP backend: one kernel source, compiled at run time for an AMD or NVIDIA card.
+//!
+//! `raw` has the C functions, `driver` and `compiler` wrap them in `Result`, and `context`, `pool`
+//! and `staging` own what they create.
+
+#[cfg(test)]
+mod compilation;
+mod compiler;
+mod context;
+mod driver;
+mod library;
+mod pool;
+mod raw;
+mod source;
+mod staging;
+mod target;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::cache::Cache;
+use super::launch::{Argument, Kernel, Launch};
+use super::tiling::Tiling;
+use super::{Backend, Candidate, Capabilities, Download, Factor, Fence, Memory, Op, Waiting, lock};
+use crate::element::ElementType;
+use crate::error::{Result, error};
+use crate::info::{BackendKind, DeviceInfo};
+use crate::selector::Selector;
+use context::{Context, Event, Function};
+use driver::{Card, Driver};
+use pool::{Block, Pool};
+use raw::{Address, Platform};
+use source::Source;
+use staging::Staging;
+use target::Target;
+
+/// AMD's cards, then NVIDIA's. Each keeps the driver's order, so `hip:N` is the driver's device N.
+pub(super) fn discover() -> Vec<Result<Candidate, String>> {
+    let [amd, nvidia] = [Platform::Amd, Platform::Nvidia].map(Driver::get);
+    if let (Err(amd), Err(nvidia)) = (&amd, &nvidia) {
+        return vec![Err(format!("{amd}; {nvidia}"))];
+    }
+    let cards =
+        [amd, nvidia].into_iter().flatten().flat_map(|driver| (0..driver.count).map(move |ordinal| (driver, ordinal)));
+    let candidate = |(index, (driver, ordinal)): (usize, (&'static Driver, _))| {
+        let selector = Selector::HipAt(index);
+        let card = driver.describe(ordinal).map_err(|cause| format!("{selector}: {cause}"))?;
+        let (compiler, architecture) = (&driver.compiler, card.target.architecture());
+        if !compiler.targets.iter().any(|known| known == architecture) {
+            return Err(format!(
+                "{selector} ({}) is {architecture}, which {} cannot compile for",
+                card.name, compiler.version
+            ));
+        }
+        let info = describe(selector, driver, &card);
+        Ok(Candidate {
+            info: info.clone(),
+            is_integrated: card.is_integrated,
+            open: Box::new(move || Hip::open(driver, card, info)),
+        })
+    };
+    cards.enumerate().map(candidate).collect()
+}
+
+fn capabilities(card: &Card) -> Capabilities {
+    let gemm = card.target.tilings().iter().map(Tiling::variant).collect();
+    Capabilities { gemm, wide_dot: true, waiting: Waiting::Preferred, units: card.units, short_loops: false }
+}
+
+fn describe(selector: Selector, driver: &Driver, card: &Card) -> DeviceInfo {
+    let capabilities = capabilities(card);
+    DeviceInfo {
+        selector,
+        backend: BackendKind::Hip,
+        name: card.name.clone(),
+        driver: format!("{}, {}", card.target.name, driver.compiler.version),
+        is_gpu: true,
+        types: ElementType::ALL.to_vec(),
+        native_types: capabilities.native_types(),
+        fast_paths: capabilities.fast_paths(),
+        max_buffer_bytes: card.memory,
+        max_view_bytes: card.memory,
+    }
+}
+
+struct Hip {
+    info: DeviceInfo,
+    capabilities: Capabilities,
+    target: Target,
+    driver: &'static Driver,
+    context: Arc<Context>,
+    pool: Arc<Pool>,
+    staging: Arc<Staging>,
+    cache: Cache,
+    functions: Mutex<HashMap<Kernel, Arc<Function>>>,
+    /// Held while a call enqueues, so that calls from several threads do not interleave.
+    turn: Mutex<()>,
+}
+
+/// A launch with nothing left that could refuse it.
+struct Ready {
+    function: Arc<Function>,
+    grid: [u32; 2],
+    parameters: Vec<u64>,
+}
+
+fn address(memory: &Memory, offset: u64) -> Address {
+    memory.get::<Block>().address + offset
+}
+
+impl Hip {
+    fn open(driver: &'static Driver, card: Card, info: DeviceInfo) -> Result<Box<dyn Backend>> {
+        let context = Context::open(driver, card.handle)?;
+        let hip = Self {
+            info,
+            capabilities: capabilities(&card),
+            pool: Pool::new(Arc::clone(&context), card.memory),
+            staging: Staging::new(Arc::clone(&context)),
+            target: card.target,
+            driver,
+            context,
+            cache: Cache::from_env(),
+            functions: Mutex::default(),
+            turn: Mutex::default(),
+        };
+        // A broken installation should fail here, where `auto` can still move on.
+        hip.function(Kernel::Fill).map_err(|cause| error!(NoDevice, "{} cannot be opened: {cause}", card.name))?;
+        Ok(Box::new(hip))
+    }
+
+    fn function(&self, kernel: Kernel) -> Result<Arc<Function>> {
+        if let Some(function) = lock(&self.functions).get(&kernel) {
+            return Ok(Arc::clone(function));
+        }
+        // Unlocked meanwhile, so that one thread's compile does not hold up another's warm calls.
+        let (source, compiler) = (Source::new(kernel, &self.target), &self.driver.compiler);
+        let key = [&compiler.version, source.text].into_iter().chain(source.options.iter().map(String::as_str));
+        let code = self.cache.get_or_make(key, || {
+            log::debug!("compiling {kernel:?}");
+            compiler.compile(&source)
+        })?;
+        let function = Arc::new(Function::load(&self.context, &source, &code)?);
+        Ok(Arc::clone(lock(&self.functions).entry(kernel).or_insert(function)))
+    }
+
+    /// The words match the structs in hip_kernels/lib/common.hip.
+    fn ready(&self, op: &Op) -> Result<Ready> {
+        let launch = Launch::new(op, &self.capabilities);
+        let grid = launch.grid(u32::MAX)?;
+        let mut parameters = Vec::with_capacity(32);
+        parameters.push(grid[0].into());
+        for argument in &launch.arguments {
+            match *argument {
+                Argument::Matrix { memory, ty, shape, .. } => {
+                    let [batch, row, col] = shape.axes().map(|axis| axis.stride as u64);
+                    parameters.extend([address(memory, shape.start * ty.size()), batch, row, col, ty.size()]);
+                }
+                Argument::NoMatrix => parameters.extend([0; 5]),
+                Argument::Factor(Factor::Host(value)) => parameters.extend([value.to_bits(), 0]),
+                Argument::Factor(Factor::Device(scalar)) => {
+                    parameters.extend([0, address(&scalar.memory, scalar.byte_span().start)])
+                }
+                Argument::Array { memory, ref bytes, .. } => parameters.push(address(memory, bytes.start)),
+                Argument::NoArray => parameters.push(0),
+                Argument::Pattern(bytes) => parameters.extend(bytemuck::cast::<_, [u64; 2]>(bytes)),
+                Argument::Size(_, size) => parameters.push(size),
+            }
+        }
+        Ok(Ready { function: self.function(launch.kernel)?, grid, parameters })
+    }
+}
+
+impl Backend for Hip {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Memory> {
+        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| self.pool.zeroed(bytes))
+    }
+
+    fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let _turn = lock(&self.turn);
+        // SAFETY: the range comes from a checked view, or is a whole new allocation.
+        unsafe { self.staging.write(address(memory, offset), bytes) }
+    }
+
+    fn read(&self, memory: &Memory, bytes: Range<u64>) -> Result<Download> {
+        let _turn = lock(&self.turn);
+        // SAFETY: the range comes from a checked view.
+        unsafe { self.staging.read(address(memory, bytes.start), (bytes.end - bytes.start) as usize) }
+    }
+
+    fn prepare(&self, ops: &[Op]) -> Result<()> {
+        ops.iter().try_for_each(|op| self.ready(op).map(drop))
+    }
+
+    fn submit(&self, ops: &[Op]) -> Result<()> {
+        let launches = ops.iter().map(|op| self.ready(op)).collect::<Result<Vec<_>>>()?;
+        let _turn = lock(&self.turn);
+        // SAFETY: `Launch` lists the fields of the kernel's `Params`, `Buffer::view` keeps every operand
+        // inside its buffer, and sparse indices come from a checked pattern. The pool frees nothing early.
+        launches.iter().try_for_each(|launch| unsafe { launch.function.launch(launch.grid, &launch.parameters) })
+    }
+
+    fn flush(&self) -> Result<()> {
+        // Drivers that batch launches, as on Windows, send them off when asked about an event.
+        Event::record(&self.context)?.is_reached();
+        Ok(())
+    }
+
+    fn fence(&self) -> Result<Arc<dyn Fence>> {
+        Ok(Arc::new(Event::record(&self.context)?))
+    }
+}

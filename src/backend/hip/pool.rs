@@ -1,0 +1,98 @@
+//! Device memory that is reused, since both allocating and freeing it stall the device.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use super::context::Context;
+use super::raw::Address;
+use crate::backend::lock;
+use crate::error::{ErrorKind, Result};
+
+/// Idle blocks are kept up to this count, and up to this fraction of the device's memory.
+const MAX_IDLE: usize = 256;
+const IDLE_FRACTION: u64 = 16;
+
+/// Whatever reuses a block is enqueued on the same stream as its last use, so it needs no wait.
+pub(super) struct Pool {
+    context: Arc<Context>,
+    /// Addresses and sizes, oldest first.
+    idle: Mutex<VecDeque<(Address, u64)>>,
+    idle_limit: u64,
+}
+
+pub(super) struct Block {
+    pool: Arc<Pool>,
+    pub address: Address,
+    bytes: u64,
+}
+
+impl Pool {
+    pub fn new(context: Arc<Context>, device_bytes: u64) -> Arc<Self> {
+        Arc::new(Self { context, idle: Mutex::default(), idle_limit: device_bytes / IDLE_FRACTION })
+    }
+
+    pub fn zeroed(self: &Arc<Self>, bytes: u64) -> Result<Block> {
+        let reused = {
+            let mut idle = lock(&self.idle);
+            idle.iter().rposition(|block| block.1 == bytes).and_then(|index| idle.remove(index))
+        };
+        let address = match reused.map_or_else(|| self.allocate(bytes), |block| Ok(block.0)) {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                self.trim(0, 0);
+                self.allocate(bytes)
+            }
+            other => other,
+        };
+        let block = Block { pool: Arc::clone(self), address: address?, bytes };
+        // SAFETY: the block has that size.
+        self.context.call("clearing memory", |api, stream| unsafe {
+            (api.set_bytes)(block.address, 0, bytes as usize, stream)
+        })?;
+        Ok(block)
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Address> {
+        let mut address = 0;
+        // SAFETY: it fills one address.
+        self.context.call(&format!("allocating {bytes} bytes"), |api, _| unsafe {
+            (api.allocate)(&mut address, bytes as usize)
+        })?;
+        Ok(address)
+    }
+
+    /// Frees the oldest idle blocks until at most `count` of at most `bytes` in all are left.
+    fn trim(&self, count: usize, bytes: u64) {
+        let mut idle = lock(&self.idle);
+        let mut total = 0;
+        let fits = |block: &&(Address, u64)| {
+            total += block.1;
+            total <= bytes
+        };
+        let surplus = idle.len() - idle.iter().rev().take(count).take_while(fits).count();
+        let freed: Vec<_> = idle.drain(..surplus).collect();
+        drop(idle);
+        for (address, _) in freed {
+            // SAFETY: no `Block` has this address, and `release` waits for its last use.
+            self.context.release(|api| unsafe { (api.free)(address) });
+        }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let mut idle = lock(&self.pool.idle);
+        idle.push_back((self.address, self.bytes));
+        let is_full = idle.len() > MAX_IDLE || idle.iter().map(|block| block.1).sum::<u64>() > self.pool.idle_limit;
+        drop(idle);
+        // By half, so that the stall is rare.
+        if is_full {
+            self.pool.trim(MAX_IDLE / 2, self.pool.idle_limit / 2);
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.trim(0, 0);
+    }
+}

@@ -1,0 +1,97 @@
+//! A kernel as the compiler takes it: its files from `hip_kernels/`, joined, and its options.
+
+use super::raw::Platform;
+use super::target::Target;
+use crate::backend::launch::Kernel;
+use crate::backend::{Engine, GROUP, GemmKernel};
+
+/// The files, after the two that every kernel starts with. `#line` keeps the compiler's messages right.
+macro_rules! join {
+    ($($file:literal),+) => { join!(@ "lib/platform.hip", "lib/common.hip", $($file),+) };
+    (@ $($file:literal),+) => { concat!($("#line 1 \"", $file, "\"\n", include_str!(concat!("../../../hip_kernels/", $file))),+) };
+}
+
+pub(super) struct Source {
+    pub text: &'static str,
+    pub options: Vec<String>,
+    pub threads: u64,
+    pub shared_bytes: u64,
+}
+
+impl Source {
+    pub fn new(kernel: Kernel, target: &Target) -> Self {
+        let plain = |text, shared_bytes| Self { text, options: Vec::new(), threads: GROUP, shared_bytes };
+        let mut resident = 1;
+        let source = match kernel {
+            Kernel::Fill => plain(join!("fill.hip"), 0),
+            Kernel::Copy => plain(join!("copy.hip"), 0),
+            Kernel::Gemm(kernel) => Self::product(kernel, target, &mut resident),
+            Kernel::GemmCombine => plain(join!("lib/epilogue.hip", "gemm_combine.hip"), 0),
+            Kernel::Dot(kernel) => plain(join!("dot.hip"), GROUP * 4)
+                .define("INPUT", kernel.input)
+                .define("PARTNER", format_args!("{:?}", kernel.partner))
+                .define("WIDE", kernel.wide),
+            Kernel::TrsmGather => plain(join!("trsm_gather.hip"), 0),
+            Kernel::TrsmLevel => plain(join!("lib/slot.hip", "trsm_level.hip"), 0),
+            Kernel::TrsmSteps { rescue } => plain(join!("lib/slot.hip", "trsm_steps.hip"), 0).define("RESCUE", rescue),
+            Kernel::TrsmWaiting => plain(join!("lib/slot.hip", "trsm_waiting.hip"), 64).define("WAITING", 1),
+        };
+        let sizes = [
+            ("WAVE", target.wave),
+            ("THREADS", source.threads),
+            ("SHARED_BYTES", source.shared_bytes),
+            ("RESIDENT", resident),
+        ];
+        let mut source = sizes.into_iter().fold(source, |source, (name, value)| source.define(name, value));
+        // Only the multiply-adds that are written out are fused, so every kernel rounds as its text says.
+        let options = match target.platform {
+            Platform::Amd => [format!("--offload-arch={}", target.name), "-O3".into(), "-ffp-contract=off".into()],
+            Platform::Nvidia => {
+                [format!("--gpu-architecture={}", target.name), "-default-device".into(), "--fmad=false".into()]
+            }
+        };
+        source.options.extend(options.into_iter().chain(["-std=c++17".into()]));
+        source
+    }
+
+    fn product(kernel: GemmKernel, target: &Target, resident: &mut u64) -> Self {
+        let tiling = target.tilings().into_iter().find(|tiling| tiling.name == kernel.variant);
+        let tiling = tiling.expect("variants come from this list");
+        *resident = tiling.occupancy.min(1024 / tiling.threads(target.wave));
+        let text = match tiling.engine {
+            Engine::Baseline => join!("lib/epilogue.hip", "lib/product.hip", "gemm_direct.hip"),
+            Engine::Registers => join!("lib/epilogue.hip", "lib/product.hip", "gemm_registers.hip"),
+            Engine::MatrixCores => join!("lib/epilogue.hip", "lib/product.hip", "lib/mma.hip", "gemm_matrix.hip"),
+        };
+        let (tile, share) = (tiling.tile, tiling.share);
+        let mut source = Self {
+            text,
+            options: Vec::new(),
+            threads: tiling.threads(target.wave),
+            shared_bytes: tiling.staged_bytes(),
+        }
+        .define("INPUT", kernel.input)
+        .define("A_ALONG_K", kernel.a.along_k)
+        .define("A_WIDE", kernel.a.wide)
+        .define("B_ALONG_K", kernel.b.along_k)
+        .define("B_WIDE", kernel.b.wide)
+        .define("TILE_M", tile.m)
+        .define("TILE_N", tile.n)
+        .define("TILE_K", tile.k)
+        .define("SHARE_M", share.m)
+        .define("SHARE_N", share.n)
+        .define("STAGES", tiling.stages);
+        if let Some(ty) = kernel.quads {
+            source = source.define("QUADS", ty);
+        }
+        match target.instruction() {
+            Some(instruction) => source.define(instruction.define(), 1),
+            None => source,
+        }
+    }
+
+    fn define(mut self, name: &str, value: impl std::fmt::Display) -> Self {
+        self.options.push(format!("-D{name}={value}"));
+        self
+    }
+}

@@ -1,0 +1,203 @@
+// libamdhip64. A stream runs as late as it may, so that memory reused or freed too early shows.
+
+#include <cstdio>
+#include <cstring>
+#include <deque>
+#include <dlfcn.h>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <unistd.h>
+
+#include "double.h"
+
+namespace {
+
+enum Status { SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_DEVICE = 101, INVALID_IMAGE = 200, INVALID_HANDLE = 400, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
+
+constexpr int DEVICES = sizeof CARDS / sizeof *CARDS, HOST = -1;
+constexpr size_t MEMORY = size_t(1) << 30;
+
+struct Stream {
+    int device;
+    std::deque<std::function<std::string()>> pending;
+    uint64_t done = 0;
+    bool is_broken = false;
+
+    // Runs until `count` commands have.
+    Status reach(uint64_t count) {
+        for (; done < count; done++, pending.pop_front()) {
+            if (is_broken) continue;
+            const std::string fault = pending.front()();
+            if (!fault.empty()) fprintf(stderr, "HIP double: %s\n", fault.c_str()), is_broken = true;
+        }
+        return is_broken ? ILLEGAL_ADDRESS : SUCCESS;
+    }
+    uint64_t end() const { return done + pending.size(); }
+};
+
+struct Event {
+    Stream *stream = nullptr;
+    uint64_t position = 0;
+};
+
+struct Module {
+    int device;
+    void (*entry)(const void *);
+    size_t parameter_bytes;
+};
+
+struct Allocation {
+    size_t bytes;
+    int device;
+};
+
+std::mutex mutex;
+std::map<const char *, Allocation> allocations;
+// The allocations that kernels touched last.
+std::pair<const char *, Allocation> recent[8];
+thread_local int selected = 0;
+
+#define LOCKED const std::lock_guard<std::mutex> lock(mutex)
+
+Status allocate(void **address, size_t bytes, int device) {
+    LOCKED;
+    size_t used = 0;
+    for (const auto &[start, allocation] : allocations) used += allocation.device == device ? allocation.bytes : 0;
+    // The gap keeps an overrun from landing in the next allocation.
+    if (bytes > MEMORY - used || posix_memalign(address, 256, bytes + 4096)) return OUT_OF_MEMORY;
+    memset(*address, 0xfe, bytes);
+    allocations[static_cast<char *>(*address)] = {bytes, device};
+    return SUCCESS;
+}
+
+// Unlike the real one this does not wait, which the documentation does not promise.
+Status release(void *address) {
+    LOCKED;
+    if (!allocations.erase(static_cast<char *>(address))) return INVALID_VALUE;
+    for (auto &entry : recent) entry = {};
+    free(address);
+    return SUCCESS;
+}
+
+Status enqueue(Stream *stream, std::function<std::string()> command) {
+    if (!stream || stream->device != selected) return INVALID_HANDLE;
+    stream->pending.push_back(std::move(command));
+    return SUCCESS;
+}
+
+// A copy with memory that is not pinned happens at once, as in HIP.
+Status copy(void *to, const void *from, size_t bytes, const void *on_device, const void *on_host, Stream *stream) {
+    LOCKED;
+    const bool is_pinned = is_allocated(HOST, on_host, bytes);
+    const Status status = enqueue(stream, [=] {
+        if (!is_allocated(stream->device, on_device, bytes) || (is_pinned && !is_allocated(HOST, on_host, bytes))) return "a copy out of bounds";
+        memcpy(to, from, bytes);
+        return "";
+    });
+    return status || is_pinned ? status : stream->reach(stream->end());
+}
+
+} // namespace
+
+bool is_allocated(int device, const void *address, size_t bytes) {
+    const char *at = static_cast<const char *>(address);
+    const auto holds = [&](const auto &entry) {
+        return entry.second.device == device && at >= entry.first && at + bytes <= entry.first + entry.second.bytes;
+    };
+    for (const auto &entry : recent) {
+        if (holds(entry)) return true;
+    }
+    auto after = allocations.upper_bound(at);
+    if (after == allocations.begin() || !holds(*--after)) return false;
+    static unsigned next;
+    recent[next++ % 8] = *after;
+    return true;
+}
+
+EXPORT Status hipInit(unsigned) { return SUCCESS; }
+EXPORT Status hipRuntimeGetVersion(int *version) { return *version = 60'300'000, SUCCESS; }
+EXPORT Status hipGetDeviceCount(int *count) { return *count = DEVICES, SUCCESS; }
+EXPORT Status hipGetDevice(int *device) { return *device = selected, SUCCESS; }
+EXPORT Status hipSetDevice(int device) { return device < 0 || device >= DEVICES ? INVALID_DEVICE : (selected = device, SUCCESS); }
+EXPORT Status hipDeviceTotalMem(size_t *bytes, int) { return *bytes = MEMORY, SUCCESS; }
+EXPORT Status hipDeviceGetName(char *name, int len, int device) { return snprintf(name, len, "Host double of %s", CARDS[device].target), SUCCESS; }
+
+// The offsets are those of sharedMemPerBlock, warpSize, multiProcessorCount and gcnArchName in AMD's header.
+EXPORT Status hipGetDevicePropertiesR0600(char *properties, int device) {
+    const auto put = [=](size_t offset, auto value) { memcpy(properties + offset, &value, sizeof value); };
+    memset(properties, 0, 1472);
+    put(296, size_t(65536)), put(308, CARDS[device].wave), put(388, 4);
+    strcpy(properties + 1160, CARDS[device].target);
+    return SUCCESS;
+}
+
+EXPORT Status hipMalloc(void **address, size_t bytes) { return allocate(address, bytes, selected); }
+EXPORT Status hipHostMalloc(void **address, size_t bytes, unsigned) { return allocate(address, bytes, HOST); }
+EXPORT Status hipFree(void *address) { return release(address); }
+EXPORT Status hipHostFree(void *address) { return release(address); }
+EXPORT Status hipMemcpyHtoDAsync(void *to, void *from, size_t bytes, Stream *stream) { return copy(to, from, bytes, to, from, stream); }
+EXPORT Status hipMemcpyDtoHAsync(void *to, void *from, size_t bytes, Stream *stream) { return copy(to, from, bytes, from, to, stream); }
+
+EXPORT Status hipMemsetD8Async(void *to, unsigned char value, size_t bytes, Stream *stream) {
+    LOCKED;
+    return enqueue(stream, [=] { return is_allocated(stream->device, to, bytes) ? (memset(to, value, bytes), "") : "a fill out of bounds"; });
+}
+
+EXPORT Status hipStreamCreateWithFlags(Stream **stream, unsigned) { return *stream = new Stream{selected, {}}, SUCCESS; }
+EXPORT Status hipStreamDestroy(Stream *stream) { return delete stream, SUCCESS; }
+
+EXPORT Status hipStreamSynchronize(Stream *stream) {
+    LOCKED;
+    return stream->reach(stream->end());
+}
+
+EXPORT Status hipEventCreateWithFlags(Event **event, unsigned) { return *event = new Event, SUCCESS; }
+EXPORT Status hipEventDestroy(Event *event) { return delete event, SUCCESS; }
+
+EXPORT Status hipEventRecord(Event *event, Stream *stream) {
+    LOCKED;
+    return *event = {stream, stream->end()}, stream->device == selected ? SUCCESS : INVALID_HANDLE;
+}
+
+EXPORT Status hipEventSynchronize(Event *event) {
+    LOCKED;
+    return event->stream->reach(event->position);
+}
+
+// Each question moves the stream on by one command, so that polling ends.
+EXPORT Status hipEventQuery(Event *event) {
+    LOCKED;
+    Stream &stream = *event->stream;
+    return stream.done < event->position ? (stream.reach(stream.done + 1), NOT_READY) : stream.reach(0);
+}
+
+// An image is a length and a shared object, made by compiler.cpp.
+EXPORT Status hipModuleLoadData(Module **module, const char *image) {
+    uint64_t bytes;
+    memcpy(&bytes, image, sizeof bytes);
+    static unsigned loaded;
+    LOCKED;
+    // The loader takes a path that it has seen before for the same library.
+    std::string path = P_tmpdir "/hip-double-" + std::to_string(loaded++) + "-XXXXXX";
+    const int file = mkstemp(path.data());
+    void *library = write(file, image + sizeof bytes, bytes) == ssize_t(bytes) ? dlopen(path.c_str(), RTLD_NOW) : nullptr;
+    close(file), unlink(path.c_str());
+    if (!library) return fprintf(stderr, "HIP double: %s\n", dlerror()), INVALID_IMAGE;
+    if (strcmp(static_cast<const char *>(dlsym(library, "double_target")), CARDS[selected].target)) return INVALID_IMAGE;
+    const auto entry = reinterpret_cast<void (*)(const void *)>(dlsym(library, "double_entry"));
+    *module = new Module{selected, entry, *static_cast<const size_t *>(dlsym(library, "double_parameter_bytes"))};
+    return SUCCESS;
+}
+
+EXPORT Status hipModuleGetFunction(Module **function, Module *module, const char *name) { return *function = module, strcmp(name, "run") ? INVALID_VALUE : SUCCESS; }
+EXPORT Status hipModuleUnload(Module *module) { return delete module, SUCCESS; }
+
+EXPORT Status hipModuleLaunchKernel(Module *function, unsigned across, unsigned down, unsigned deep, unsigned threads, unsigned y, unsigned z,
+                                    unsigned shared_bytes, Stream *stream, char **arguments, void **extra) {
+    LOCKED;
+    if (!across || !down || down > 65535 || uint64_t(across) * threads >> 32 || deep * y * z != 1 || extra) return INVALID_VALUE;
+    if (function->device != selected) return INVALID_HANDLE;
+    const Launch launch = {function->entry, {*arguments, *arguments + function->parameter_bytes}, across, down, threads, shared_bytes, selected};
+    return enqueue(stream, [=] { return execute(launch); });
+}
