@@ -5,7 +5,7 @@ use std::slice;
 use std::sync::{Arc, Mutex};
 
 use super::context::{Context, Event, Shared};
-use super::raw::Address;
+use super::raw::{Address, Runtime};
 use crate::backend::{Download, Fence, lock};
 use crate::error::Result;
 
@@ -109,8 +109,8 @@ impl Staging {
         let start = block.start;
         if len > 0 {
             // SAFETY: the caller's promise, and the block is large enough and ours alone.
-            self.context
-                .call("copying from the device", |api, stream| unsafe { (api.copy_out)(start.0, from, len, stream) })?;
+            let copy = |api: &Runtime, stream| unsafe { (api.copy_out)(start.0, from, len, stream) };
+            self.context.call("copying from the device", copy)?;
         }
         let (loan, event) = self.lend(block)?;
         let fence = Arc::clone(&event);
