@@ -1,79 +1,93 @@
 // D = epilogue(A B) on matrix cores. A workgroup writes one tile of D, and each wave keeps its share
 // as fragments of 16 by 16.
 //
-// Each input is staged the way round it lies in memory, in pieces of 16 bytes, through a ring of STAGES
-// tiles. Edges are handled as in gemm_registers.hip.
+// Each input is staged the way round it lies in memory, in pieces of up to 16 bytes, through a ring of
+// STAGES tiles. FP8 that the instruction does not take is decoded as it lands. Edges are handled as in gemm_registers.hip.
 
-constexpr int PIECE = 16 / sizeof(Input);
+constexpr int PIECE = STAGED_SIZE > 2 ? 16 / STAGED_SIZE : 8;
 constexpr int DOWN = SHARE_M / 16, ACROSS = SHARE_N / 16;
 
-template <int SIDE, bool ALONG_K, bool WIDE> struct Stager {
+template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE> struct Stager {
     static constexpr int LINES = ALONG_K ? SIDE : TILE_K, PIECES = (ALONG_K ? TILE_K : SIDE) / PIECE;
-    // One piece of padding spreads a fragment's lines over the banks.
-    static constexpr int PITCH = (PIECES + 1) * PIECE, SIZE = LINES * PITCH;
+    // 16 bytes of padding spread a fragment's lines over the banks.
+    static constexpr int PITCH = PIECES * PIECE + 16 / STAGED_SIZE, SIZE = LINES * PITCH;
     static constexpr int SWEEP = THREADS / PIECES, SWEEPS = LINES / SWEEP;
-    static constexpr bool DIRECT = WIDE && HAS_DIRECT_COPIES;
+    static constexpr bool DIRECT = WIDE && HAS_DIRECT_COPIES && SAME<Input, Staged>;
     static_assert(SWEEPS * SWEEP == LINES, "every thread stages the same number of pieces");
 
     // Rows and steps of k from one sweep to the next.
     static constexpr int ROWS = ALONG_K ? SWEEP : 0, STEPS = ALONG_K ? 0 : SWEEP;
 
-    Cursor<ALONG_K, WIDE> cursor;
-    Pack<Input, PIECE> next[SWEEPS];
+    Cursor<Input, ALONG_K, WIDE> cursor;
+    // As words: as narrow elements, each would take a register of its own.
+    typedef Pack<u32, PIECE * sizeof(Input) / 4> Words;
+    Words next[SWEEPS];
 
     static DEVICE int line() { return local_index() / PIECES; }
     static DEVICE int piece() { return local_index() % PIECES * PIECE; }
     static DEVICE int k() { return ALONG_K ? piece() : line(); }
-    static DEVICE Input *slot(Input *tile, int i) { return tile + (line() * PITCH + piece()) + i * SWEEP * PITCH; }
+    static DEVICE Staged *slot(A_STAGED *tile, int i) { return reinterpret_cast<Staged *>(tile) + (line() * PITCH + piece()) + i * SWEEP * PITCH; }
 
-    DEVICE Stager(const Matrix &matrix, const Stretch &stretch, u64 origin, u64 rows)
-        : cursor(matrix, stretch, origin, rows, ALONG_K ? line() : piece(), k()) {}
+    DEVICE Stager(const Matrix &matrix, u64 entry, u64 origin, u64 rows, u64 first)
+        : cursor(matrix, entry, origin, rows, ALONG_K ? line() : piece(), first + k()) {}
 
-    DEVICE void stage_ragged(Input *tile, int first, int end) {
-        UNROLLED for (int i = 0; i < SWEEPS; i++) cursor.template read<true>(next[i], i * ROWS, first + i * STEPS, end - k());
-        UNROLLED for (int i = 0; i < SWEEPS; i++) store(slot(tile, i), next[i]);
+    template <bool RAGGED> DEVICE void read(int i, int first, int end) {
+        if constexpr (WIDE && !RAGGED) {
+            if (i * ROWS < cursor.rows_left) next[i] = *reinterpret_cast<const Words *>(cursor.address(i * ROWS, i * STEPS));
+        } else {
+            Pack<Input, PIECE> piece = {};
+            cursor.template read<RAGGED>(piece, i * ROWS, first + i * STEPS, end);
+            next[i] = bit_cast<Words>(piece);
+        }
+    }
+
+    DEVICE void put(A_STAGED *tile, int i) const { store(slot(tile, i), decoded<Staged>(bit_cast<Pack<Input, PIECE>>(next[i]))); }
+
+    DEVICE void stage_ragged(A_STAGED *tile, int first, int end) {
+        UNROLLED for (int i = 0; i < SWEEPS; i++) read<true>(i, first, end - k());
+        UNROLLED for (int i = 0; i < SWEEPS; i++) put(tile, i);
     }
 
     // Starts the next whole tile on its way: into shared memory, or into registers until `land`.
-    DEVICE void fetch(Input *tile) {
+    DEVICE void fetch(A_STAGED *tile) {
         UNROLLED for (int i = 0; i < SWEEPS; i++) {
             if constexpr (DIRECT) {
                 begin_copy(slot(tile, i), cursor.address(i * ROWS, i * STEPS), i * ROWS < cursor.rows_left);
             } else {
-                cursor.template read<false>(next[i], i * ROWS, i * STEPS, 0);
+                read<false>(i, 0, 0);
             }
         }
         cursor.advance();
     }
 
-    DEVICE void land(Input *tile) const {
+    DEVICE void land(A_STAGED *tile) const {
         if constexpr (!DIRECT) {
-            UNROLLED for (int i = 0; i < SWEEPS; i++) store(slot(tile, i), next[i]);
+            UNROLLED for (int i = 0; i < SWEEPS; i++) put(tile, i);
         }
     }
 
     // The fragment `row` rows and `k` steps into the share that starts at row `first`.
-    template <bool RIGHT> static DEVICE Fragment fragment(const Input *tile, int first, int row, int k) {
+    template <bool RIGHT> static DEVICE Fragment fragment(const A_STAGED *tile, int first, int row, int k) {
         return load_fragment<RIGHT, ALONG_K, PITCH>(tile + (ALONG_K ? first * PITCH : first), ALONG_K ? row * PITCH + k : k * PITCH + row);
     }
 };
 
 KERNEL run(const Params p) {
     const Tile tile = tile_of(p);
-    if (tile.result >= p.results) return;
+    if (tile.result >= p.sizes.results) return;
     const Stretch stretch = stretch_of(p, tile.result);
     const int steps = div_ceil(stretch.len, TILE_K), ragged = (steps - 1) * TILE_K;
 
-    Stager<TILE_M, A_ALONG_K, A_WIDE> a(p.a, stretch, tile.row, p.m);
-    Stager<TILE_N, B_ALONG_K, B_WIDE> b(p.b, stretch, tile.col, p.n);
+    Stager<A_TYPE, A_STAGED, TILE_M, A_ALONG_K, A_WIDE> a(p.a, stretch.a, tile.row, p.sizes.m, stretch.first);
+    Stager<B_TYPE, B_STAGED, TILE_N, B_ALONG_K, B_WIDE> b(p.b, stretch.b, tile.col, p.sizes.n, stretch.first);
     constexpr int STAGE = a.SIZE + b.SIZE;
-    static_assert(STAGES * STAGE * sizeof(Input) <= SHARED_BYTES, "the ring fits");
-    Input *const staged = shared<Input>();
+    static_assert(STAGES * STAGE * STAGED_SIZE <= SHARED_BYTES, "the ring fits");
+    A_STAGED *const staged = shared<A_STAGED>();
 
     a.stage_ragged(staged, ragged, stretch.len);
     b.stage_ragged(staged + a.SIZE, ragged, stretch.len);
     ROLLED for (int step = 1; step < STAGES - 1; step++) {
-        Input *const ahead = staged + step * STAGE;
+        A_STAGED *const ahead = staged + step * STAGE;
         if (step < steps) {
             a.fetch(ahead), b.fetch(ahead + a.SIZE);
             a.land(ahead), b.land(ahead + a.SIZE);
@@ -88,8 +102,8 @@ KERNEL run(const Params p) {
     ROLLED for (int step = 0, stage = 0; step < steps; step++, stage = stage + 1 == STAGES ? 0 : stage + 1) {
         await_copies<STAGES - 2>();
         barrier(); // This step's tile is whole, and the last step's is free.
-        const Input *const current = staged + stage * STAGE;
-        Input *const ahead = staged + (stage == 0 ? STAGES - 1 : stage - 1) * STAGE;
+        const A_STAGED *const current = staged + stage * STAGE;
+        A_STAGED *const ahead = staged + (stage == 0 ? STAGES - 1 : stage - 1) * STAGE;
         const bool more = step + STAGES - 1 < steps;
         UNROLLED for (int k = 0; k < TILE_K; k += MMA_K) {
             Fragment left[DOWN];
@@ -108,9 +122,9 @@ KERNEL run(const Params p) {
 
     // Each row of fragments passes through the idle shared memory, to be stored in runs of four.
     constexpr int PITCH = SHARE_N + 8;
-    static_assert(THREADS / WAVE * 16 * PITCH * sizeof(float) <= SHARED_BYTES, "a row of fragments fits");
-    float *const finished = shared<float>() + wave * 16 * PITCH;
-    const Output output(p.epilogue, p.m, p.n);
+    static_assert(THREADS / WAVE * 16 * PITCH * sizeof(Num) <= SHARED_BYTES, "a row of fragments fits");
+    Num *const finished = shared<Num>() + wave * 16 * PITCH;
+    Output output(p.e, p.sizes, tile.result);
     ROLLED for (int i = 0; i < DOWN; i++) {
         barrier();
         UNROLLED for (int r = 0; r < DOWN; r++) {
@@ -124,8 +138,8 @@ KERNEL run(const Params p) {
         barrier();
         ROLLED for (int quad = lane; quad < 4 * SHARE_N; quad += WAVE) {
             const int row = quad / (SHARE_N / 4), col = quad % (SHARE_N / 4) * 4;
-            output.store_quad(tile.result, tile.row + first_row + 16 * i + row, tile.col + first_col + col,
-                              load<float, 4>(finished + row * PITCH + col));
+            output.store_quad(tile.row + first_row + 16 * i + row, tile.col + first_col + col,
+                              load<Num, 4>(finished + row * PITCH + col));
         }
     }
 }

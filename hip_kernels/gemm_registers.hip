@@ -4,25 +4,25 @@
 // Both inputs are staged k-major in double-buffered shared memory, as vectors of four rows. The ragged
 // end of k must be zeroed, so it is taken first and the main loop tests nothing.
 
-typedef Pack<float, 4> Quad;
 constexpr int QUADS_DOWN = SHARE_M / 4, QUADS_ACROSS = SHARE_N / 4;
 
 // A thread stages runs of four elements, the way round they lie in memory.
-template <int SIDE, bool ALONG_K, bool WIDE> struct Stager {
+template <class Input, int SIDE, bool ALONG_K, bool WIDE> struct Stager {
     // One vector of padding spreads transposing stores over the banks.
     static constexpr int PITCH = SIDE / 4 + 1, SIZE = TILE_K * PITCH;
     static constexpr int PIECES = (ALONG_K ? TILE_K : SIDE) / 4, SWEEP = THREADS / PIECES, SWEEPS = TILE_K * SIDE / 4 / THREADS;
     // Rows and steps of k from one sweep to the next.
     static constexpr int ROWS = ALONG_K ? SWEEP : 0, STEPS = ALONG_K ? 0 : SWEEP;
 
-    Cursor<ALONG_K, WIDE> cursor;
+    Cursor<Input, ALONG_K, WIDE> cursor;
+    bool conj;
     Pack<Input, 4> next[SWEEPS];
 
     static DEVICE int row() { return ALONG_K ? local_index() / PIECES : local_index() % PIECES * 4; }
     static DEVICE int k() { return ALONG_K ? local_index() % PIECES * 4 : local_index() / PIECES; }
 
-    DEVICE Stager(const Matrix &matrix, const Stretch &stretch, u64 origin, u64 rows)
-        : cursor(matrix, stretch, origin, rows, row(), k()) {}
+    DEVICE Stager(const Matrix &matrix, u64 entry, u64 origin, u64 rows, u64 first)
+        : cursor(matrix, entry, origin, rows, row(), first + k()), conj(matrix.conj) {}
 
     template <bool RAGGED> DEVICE void fetch(int first = 0, int end = 0) {
         UNROLLED for (int i = 0; i < SWEEPS; i++) cursor.template read<RAGGED>(next[i], i * ROWS, first + i * STEPS, end - k());
@@ -30,11 +30,11 @@ template <int SIDE, bool ALONG_K, bool WIDE> struct Stager {
     }
 
     DEVICE void land(Quad *tile) const {
-        float *const corner = reinterpret_cast<float *>(tile) + (k() * PITCH * 4 + row());
+        Num *const corner = reinterpret_cast<Num *>(tile) + (k() * PITCH * 4 + row());
         UNROLLED for (int i = 0; i < SWEEPS; i++) {
-            float *const to = corner + (i * STEPS * PITCH * 4 + i * ROWS);
+            Num *const to = corner + (i * STEPS * PITCH * 4 + i * ROWS);
             Quad run;
-            UNROLLED for (int j = 0; j < 4; j++) run.at[j] = next[i].at[j].widen();
+            UNROLLED for (int j = 0; j < 4; j++) run.at[j] = conjugated(next[i].at[j].widen(), conj);
             if constexpr (ALONG_K) {
                 UNROLLED for (int j = 0; j < 4; j++) to[j * PITCH * 4] = run.at[j];
             } else {
@@ -46,12 +46,12 @@ template <int SIDE, bool ALONG_K, bool WIDE> struct Stager {
 
 KERNEL run(const Params p) {
     const Tile tile = tile_of(p);
-    if (tile.result >= p.results) return;
+    if (tile.result >= p.sizes.results) return;
     const Stretch stretch = stretch_of(p, tile.result);
     const int steps = div_ceil(stretch.len, TILE_K), ragged = (steps - 1) * TILE_K, local = local_index();
 
-    Stager<TILE_M, A_ALONG_K, A_WIDE> a(p.a, stretch, tile.row, p.m);
-    Stager<TILE_N, B_ALONG_K, B_WIDE> b(p.b, stretch, tile.col, p.n);
+    Stager<A_TYPE, TILE_M, A_ALONG_K, A_WIDE> a(p.a, stretch.a, tile.row, p.sizes.m, stretch.first);
+    Stager<B_TYPE, TILE_N, B_ALONG_K, B_WIDE> b(p.b, stretch.b, tile.col, p.sizes.n, stretch.first);
     constexpr int STAGE = a.SIZE + b.SIZE;
     static_assert(2 * STAGE * sizeof(Quad) <= SHARED_BYTES, "both stages fit");
     Quad *const staged = shared<Quad>();
@@ -76,7 +76,7 @@ KERNEL run(const Params p) {
             UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) right[c] = staged[stage + a.SIZE + first_col + k * b.PITCH + 8 * c];
             UNROLLED for (int r = 0; r < SHARE_M; r++) {
                 UNROLLED for (int j = 0; j < SHARE_N; j++) {
-                    float &sum = sums[r][j / 4].at[j % 4];
+                    Num &sum = sums[r][j / 4].at[j % 4];
                     sum = multiply_add(left[r / 4].at[r % 4], right[j / 4].at[j % 4], sum);
                 }
             }
@@ -88,7 +88,7 @@ KERNEL run(const Params p) {
     // Registers cannot be indexed, so four rows at a time pass through this thread's own part of the
     // idle shared memory. The epilogue is then compiled once, not once for each sum.
     static_assert(4 * QUADS_ACROSS * THREADS <= 2 * STAGE, "four rows of every share fit");
-    const Output output(p.epilogue, p.m, p.n);
+    Output output(p.e, p.sizes, tile.result);
     ROLLED for (int q = 0; q < QUADS_DOWN; q++) {
         UNROLLED for (int r = 0; r < SHARE_M; r++) {
             if (r / 4 != q) continue;
@@ -96,7 +96,7 @@ KERNEL run(const Params p) {
         }
         ROLLED for (int i = 0; i < 4 * QUADS_ACROSS; i++) {
             const int row = (first_row + 4 * q) * 4 + i / QUADS_ACROSS, col = (first_col + i % QUADS_ACROSS * 8) * 4;
-            output.store_quad(tile.result, tile.row + row, tile.col + col, staged[local + i * THREADS]);
+            output.store_quad(tile.row + row, tile.col + col, staged[local + i * THREADS]);
         }
     }
 }

@@ -24,7 +24,10 @@ fn main({{ lib.builtins() }}) {
     let row = index / p.n % p.m;
     let col = index % p.n;
     let position = at(p.src, entry, row, col);
-    let per_word = 4u / p.src.size;
-    let bits = extractBits(src[position / per_word], position % per_word * p.src.size * 8u, p.src.size * 8u);
-    store_bits_dst(at(p.dst, entry, row, col), bits);
+    let size = size_of(p.src.kind);
+    let words = div_ceil(size, 4u);
+    for (var i = 0u; i < words; i++) {
+        let byte = position * size + 4u * i;
+        store_bits_dst(at(p.dst, entry, row, col) * words + i, min(size, 4u), src[byte / 4u] >> (byte % 4u * 8u));
+    }
 }

@@ -1,33 +1,40 @@
-// D = epilogue(sum of the partial products, in order). One invocation writes one element.
-{% include "lib/common.wgsl" %}
-{% include "lib/epilogue.wgsl" %}
+// D = epilogue(sum of the terms, in order). One invocation writes one element, or one aligned run of four.
 {% import "lib/macros.wgsl" as lib %}
+{% include "lib/epilogue.wgsl" %}
+{{ lib.sides(3, 4) }}
 
 struct Params {
-    d: Matrix,
-    alpha: Factor,
-    beta: Factor,
+    e: Epilogue,
+    terms: Matrix,
+    activation: u32,
+    fused: u32,
     count: u32,
     m: u32,
     n: u32,
     parts: u32,
 }
 
-@group(0) @binding(4) var<storage, read> partials: array<f32>;
-
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
-    let index = group_index(group, groups) * GROUP + local;
-    let area = p.m * p.n;
-    let entry = index / area;
+    let index = (group_index(group, groups) * GROUP + local) * {{ 4 if quads else 1 }}u;
+    let entry = index / (p.m * p.n);
     if entry >= p.count {
         return;
     }
-    let element = index % area;
-    var sum = 0.0;
+    let row = index / p.n % p.m;
+    let col = index % p.n;
+    var sum = {{ "Quad" if quads else "Num" }}();
     for (var part = 0u; part < p.parts; part++) {
-        sum += partials[(entry * p.parts + part) * area + element];
+        let i = at(p.terms, part * p.count + entry, row, col);
+{% if quads %}
+        let term = Quad({% for j in range(4) %}read_any(p.terms, i + {{ j }}u * p.terms.col), {% endfor %});
+{% else %}
+        let term = read_any(p.terms, i);
+{% endif %}
+        // Adding the first term to zero would lose the sign of -0.
+        sum = select(sum + term, term, part == 0u);
     }
-    begin_epilogue();
-    store_one(entry, element / p.n, element % p.n, sum);
+    begin_epilogue(entry);
+    store_{{ "quad" if quads else "one" }}(row, col, sum);
+    end_epilogue();
 }

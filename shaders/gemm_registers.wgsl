@@ -13,18 +13,18 @@
 {% set stage = tile.k * (a_pitch + b_pitch) %}
 {# An invocation stages a block of four rows by `run` steps of k, and so writes whole vectors only. #}
 {% set inputs = [
-    {"name": "a", "binding": 4, "fetch": a, "side": tile.m, "origin": "tile.row", "pitch": a_pitch, "base": 0,
+    {"name": "a", "binding": 3, "fetch": a, "side": tile.m, "origin": "tile.row", "pitch": a_pitch, "base": 0,
      "run": tile.k * tile.m // 4 // threads},
-    {"name": "b", "binding": 5, "fetch": b, "side": tile.n, "origin": "tile.col", "pitch": b_pitch, "base": tile.k * a_pitch,
+    {"name": "b", "binding": 4, "fetch": b, "side": tile.n, "origin": "tile.col", "pitch": b_pitch, "base": tile.k * a_pitch,
      "run": tile.k * tile.n // 4 // threads},
 ] %}
 
-var<workgroup> staged: array<vec4f, {{ 2 * stage }}>;
+var<workgroup> staged: array<Quad, {{ 2 * stage }}>;
 
 {% for x in inputs %}
-{{ lib.input(x.name, x.binding, input, (x.run if x.fetch.along_k else 4) if x.fetch.wide else 1) }}
+{{ lib.input(x.name, x.binding, x.fetch.ty, (x.run if x.fetch.along_k else 4) if x.fetch.wide else 1) }}
 
-fn fetch_{{ x.name }}(corner: u32) -> array<vec4f, {{ x.run }}> {
+fn fetch_{{ x.name }}(corner: u32) -> array<Quad, {{ x.run }}> {
     let row = p.{{ x.name }}.row;
     let col = p.{{ x.name }}.col;
 {% if x.fetch.wide and x.fetch.along_k %}
@@ -32,10 +32,10 @@ fn fetch_{{ x.name }}(corner: u32) -> array<vec4f, {{ x.run }}> {
     let row{{ i }} = load_{{ x.name }}(corner + {{ i }}u * row);
 {% endfor %}
 {% endif %}
-    return array(
+    return array<Quad, {{ x.run }}>(
 {% for j in range(x.run) %}
 {% if not x.fetch.wide %}
-        vec4f({% for i in range(4) %}load_{{ x.name }}(corner + {{ i }}u * row + {{ j }}u * col), {% endfor %}),
+        quad({% for i in range(4) %}load_{{ x.name }}(corner + {{ i }}u * row + {{ j }}u * col), {% endfor %}),
 {% elif x.fetch.along_k %}
         vec4f({% for i in range(4) %}row{{ i }}[{{ j }}], {% endfor %}),
 {% else %}
@@ -66,10 +66,10 @@ fn main({{ lib.builtins() }}) {
     let {{ n }}_k = local / {{ x.side // 4 }}u * {{ x.run }}u;
 {% endif %}
     let {{ n }}_slot = {{ x.base }}u + {{ n }}_k * {{ x.pitch }}u + {{ n }}_quad;
-    var {{ n }}_at = at(p.{{ n }}, stretch.entry, {{ x.origin }} + {{ n }}_quad * 4u, stretch.first + {{ n }}_k);
+    var {{ n }}_at = at(p.{{ n }}, stretch.{{ n }}, {{ x.origin }} + {{ n }}_quad * 4u, stretch.first + {{ n }}_k);
     var {{ n }}_next = fetch_{{ n }}({{ n }}_at + ragged * p.{{ n }}.col);
 {% for j in range(x.run) %}
-    staged[{{ n }}_slot + {{ j * x.pitch }}u] = select(vec4f(), {{ n }}_next[{{ j }}], ragged + {{ n }}_k + {{ j }}u < stretch.len);
+    staged[{{ n }}_slot + {{ j * x.pitch }}u] = quad_or_zero({{ n }}_next[{{ j }}], ragged + {{ n }}_k + {{ j }}u < stretch.len);
 {% endfor %}
 {% endfor %}
     workgroupBarrier();
@@ -79,7 +79,7 @@ fn main({{ lib.builtins() }}) {
     let first_row = local / 32u / patches_across * {{ share.m }}u + local % 32u / 8u;
     let first_col = local / 32u % patches_across * {{ 2 * share.n }}u + local % 8u;
 {% for r in range(rows) %}{% for c in range(quads_across) %}
-    var sum_{{ r }}_{{ c }} = vec4f();
+    var sum_{{ r }}_{{ c }} = Quad();
 {% endfor %}{% endfor %}
 
     var stage = 0u;
@@ -100,7 +100,7 @@ fn main({{ lib.builtins() }}) {
             let b{{ c }} = staged[stage + first_col + {{ tile.k * a_pitch + k * b_pitch + 8 * c }}u];
 {% endfor %}
 {% for r in range(rows) %}{% for c in range(quads_across) %}
-            sum_{{ r }}_{{ c }} = fma(vec4f(a{{ r // 4 }}[{{ r % 4 }}]), b{{ c }}, sum_{{ r }}_{{ c }});
+            sum_{{ r }}_{{ c }} = {{ "quad_multiply_add(lane(a%d, %du)" | format(r // 4, r % 4) if number.is_complex else "fma(Quad(a%d[%d])" | format(r // 4, r % 4) }}, b{{ c }}, sum_{{ r }}_{{ c }});
 {% endfor %}{% endfor %}
         }
 {% endfor %}
@@ -113,7 +113,7 @@ fn main({{ lib.builtins() }}) {
 
     // Registers cannot be indexed, so four rows at a time pass through this invocation's own part of
     // the idle shared memory. The epilogue is then compiled once, not once for each sum.
-    begin_epilogue();
+    begin_epilogue(tile.result);
     for (var q = 0u; q < {{ rows // 4 }}u; q++) {
         switch q {
 {% for q in range(rows // 4) %}
@@ -127,7 +127,8 @@ fn main({{ lib.builtins() }}) {
         for (var i = 0u; i < {{ 4 * quads_across }}u; i++) {
             let row = tile.row + (first_row + 4u * q) * 4u + i / {{ quads_across }}u;
             let col = tile.col + (first_col + i % {{ quads_across }}u * 8u) * 4u;
-            store_quad(tile.result, row, col, staged[local + i * {{ threads }}u]);
+            store_quad(row, col, staged[local + i * {{ threads }}u]);
         }
     }
+    end_epilogue();
 }

@@ -4,9 +4,10 @@
 // has started. WGSL does not promise that it advances, so the wait is bounded: whoever runs out of
 // polls marks the solve and leaves, and the rescue passes finish it.
 {% import "lib/macros.wgsl" as lib %}
+{% set waiting = true %}
 {% include "lib/slot.wgsl" %}
 
-@group(0) @binding(9) var<storage, read_write> stalled: array<atomic<u32>>;
+@group(0) @binding(8) var<storage, read_write> stalled: array<atomic<u32>>;
 
 var<workgroup> drawn: u32;
 var<workgroup> leaving: atomic<u32>;

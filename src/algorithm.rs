@@ -27,7 +27,7 @@ impl Algorithm {
         self.workspace
     }
 
-    /// Whether it sums on matrix cores, which may truncate where other kernels round.
+    /// Whether it sums on matrix cores, which for narrow types may truncate where other kernels round.
     pub fn uses_matrix_cores(&self) -> bool {
         self.engine == Engine::MatrixCores
     }

@@ -37,7 +37,7 @@ impl<T: Element> Buffer<T> {
     }
 
     pub(crate) fn operand(&self, shape: Shape) -> Operand {
-        Operand { memory: self.memory.clone(), ty: T::TYPE, shape }
+        Operand::new(self.memory.clone(), T::TYPE, shape)
     }
 }
 

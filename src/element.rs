@@ -2,37 +2,95 @@
 
 use std::{fmt, str::FromStr};
 
-use half::f16;
+use half::{bf16, f16};
+use num_complex::{Complex32, Complex64};
 
 use crate::error::{Error, error};
+use crate::fp8::{F8E4M3, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz};
 
-/// An element type as a run-time value. It prints and parses as on the command line: `f32`, `f16`.
+/// An element type as a run-time value. It prints and parses as on the command line: `f32`, `e4m3`.
+// The kernels number the types in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ElementType {
-    /// IEEE binary32.
+    /// `f32`.
     F32,
-    /// IEEE binary16.
+    /// `f64`.
+    F64,
+    /// `c32`: [`Complex32`].
+    C32,
+    /// `c64`: [`Complex64`].
+    C64,
+    /// `f16`: IEEE binary16.
     F16,
+    /// `bf16`: the upper half of an `f32`.
+    Bf16,
+    /// `e4m3`: [`F8E4M3`].
+    E4M3,
+    /// `e5m2`: [`F8E5M2`].
+    E5M2,
+    /// `e4m3fnuz`: [`F8E4M3Fnuz`].
+    E4M3Fnuz,
+    /// `e5m2fnuz`: [`F8E5M2Fnuz`].
+    E5M2Fnuz,
 }
 
+use ElementType::*;
+
 impl ElementType {
-    pub(crate) const ALL: &[Self] = &[Self::F32, Self::F16];
+    pub(crate) const ALL: &[Self] = &[F32, F64, C32, C64, F16, Bf16, E4M3, E5M2, E4M3Fnuz, E5M2Fnuz];
 
     /// Bytes in one element.
     pub const fn size(self) -> u64 {
         match self {
-            Self::F32 => 4,
-            Self::F16 => 2,
+            C64 => 16,
+            F64 | C32 => 8,
+            F32 => 4,
+            F16 | Bf16 => 2,
+            E4M3 | E5M2 | E4M3Fnuz | E5M2Fnuz => 1,
         }
     }
 
     /// The short name, such as `"f32"`.
     pub const fn name(self) -> &'static str {
+        ["f32", "f64", "c32", "c64", "f16", "bf16", "e4m3", "e5m2", "e4m3fnuz", "e5m2fnuz"][self as usize]
+    }
+
+    /// The type in which products of this type are summed.
+    pub const fn compute(self) -> Self {
+        if self.size() < 4 { F32 } else { self }
+    }
+
+    /// Whether it has an imaginary part.
+    pub const fn is_complex(self) -> bool {
+        matches!(self, C32 | C64)
+    }
+
+    pub(crate) const fn is_fp8(self) -> bool {
+        self.size() == 1
+    }
+
+    /// The compute type's real part.
+    pub(crate) const fn real(self) -> Self {
+        if matches!(self, F64 | C64) { F64 } else { F32 }
+    }
+
+    /// The largest finite value.
+    pub(crate) fn largest(self) -> f64 {
         match self {
-            Self::F32 => "f32",
-            Self::F16 => "f16",
+            F32 | C32 => f32::MAX.into(),
+            F64 | C64 => f64::MAX,
+            F16 => f16::MAX.into(),
+            Bf16 => bf16::MAX.into(),
+            // These saturate.
+            _ => self.round(f64::INFINITY.into()).re,
         }
+    }
+
+    /// The nearest value of this type.
+    pub(crate) fn round(self, value: Complex64) -> Complex64 {
+        use sealed::Convert;
+        with_element!(self, T => T::narrow(value).widen())
     }
 }
 
@@ -54,72 +112,120 @@ impl FromStr for ElementType {
 }
 
 pub(crate) mod sealed {
-    /// Host conversions. Not part of the API: they may change with the set of types.
+    use num_complex::Complex64;
+
+    /// Host conversions, through the one type that holds every other exactly. Not part of the API.
     pub trait Convert {
         #[doc(hidden)]
-        fn widen(self) -> f64;
+        fn widen(self) -> Complex64;
+        /// A real type drops the imaginary part.
         #[doc(hidden)]
-        fn narrow(value: f64) -> Self;
+        fn narrow(value: impl Into<Complex64>) -> Self;
     }
 }
 
 /// A type that a [`Buffer`](crate::Buffer) can hold. Sealed.
 pub trait Element: bytemuck::Pod + fmt::Debug + PartialEq + Send + Sync + sealed::Convert {
-    /// The type in which products of this type are summed.
+    /// The type in which products of this type are summed: `f32` for every narrower type.
     type Compute: Field;
     /// This type as a run-time value.
     const TYPE: ElementType;
 }
 
-/// An element type that is its own compute type, as scalars and sparse matrices need. Sealed.
-pub trait Field: Element<Compute = Self> {}
-
-impl Element for f32 {
-    type Compute = f32;
-    const TYPE: ElementType = ElementType::F32;
+/// An element type that is its own compute type: `f32`, `f64`, [`Complex32`] or [`Complex64`]. Sealed.
+pub trait Field: Element<Compute = Self> {
+    /// The type of its magnitude.
+    type Real: Real;
 }
 
-impl Field for f32 {}
+/// `f32` or `f64`. Sealed.
+pub trait Real: Field<Real = Self> {}
 
-impl sealed::Convert for f32 {
-    #[inline]
-    fn widen(self) -> f64 {
-        self.into()
-    }
+/// One of the four 8-bit types. Sealed.
+pub trait Fp8: Element<Compute = f32> {}
 
-    #[inline]
-    fn narrow(value: f64) -> Self {
-        value as f32
-    }
+macro_rules! elements {
+    ($($ty:ty: $variant:ident in $compute:ty, $widen:expr, $narrow:expr;)+) => {$(
+        impl Element for $ty {
+            type Compute = $compute;
+            const TYPE: ElementType = $variant;
+        }
+
+        impl sealed::Convert for $ty {
+            #[inline]
+            fn widen(self) -> Complex64 {
+                let widen: fn(Self) -> _ = $widen;
+                Complex64::from(widen(self))
+            }
+
+            #[inline]
+            fn narrow(value: impl Into<Complex64>) -> Self {
+                let narrow: fn(Complex64) -> Self = $narrow;
+                narrow(value.into())
+            }
+        }
+    )+};
 }
 
-impl Element for f16 {
-    type Compute = f32;
-    const TYPE: ElementType = ElementType::F16;
+// Narrow types round by way of f32, as they do on a device.
+elements! {
+    f32: F32 in f32, f64::from, |z| z.re as f32;
+    f64: F64 in f64, |x| x, |z| z.re;
+    Complex32: C32 in Complex32, |z| Complex64::new(z.re.into(), z.im.into()), |z| Complex32::new(z.re as f32, z.im as f32);
+    Complex64: C64 in Complex64, |z| z, |z| z;
+    f16: F16 in f32, f64::from, |z| f16::from_f32(z.re as f32);
+    bf16: Bf16 in f32, f64::from, |z| bf16::from_f32(z.re as f32);
+    F8E4M3: E4M3 in f32, |x| f64::from(x.to_f32()), |z| F8E4M3::from_f32(z.re as f32);
+    F8E5M2: E5M2 in f32, |x| f64::from(x.to_f32()), |z| F8E5M2::from_f32(z.re as f32);
+    F8E4M3Fnuz: E4M3Fnuz in f32, |x| f64::from(x.to_f32()), |z| F8E4M3Fnuz::from_f32(z.re as f32);
+    F8E5M2Fnuz: E5M2Fnuz in f32, |x| f64::from(x.to_f32()), |z| F8E5M2Fnuz::from_f32(z.re as f32);
 }
 
-impl sealed::Convert for f16 {
-    #[inline]
-    fn widen(self) -> f64 {
-        self.to_f64()
-    }
-
-    #[inline]
-    fn narrow(value: f64) -> Self {
-        f16::from_f64(value)
-    }
+impl Field for f32 {
+    type Real = f32;
 }
+impl Field for f64 {
+    type Real = f64;
+}
+impl Field for Complex32 {
+    type Real = f32;
+}
+impl Field for Complex64 {
+    type Real = f64;
+}
+impl Real for f32 {}
+impl Real for f64 {}
+impl Fp8 for F8E4M3 {}
+impl Fp8 for F8E5M2 {}
+impl Fp8 for F8E4M3Fnuz {}
+impl Fp8 for F8E5M2Fnuz {}
 
-/// Evaluates the body with `$T` naming the Rust type of a run-time [`ElementType`].
+/// Evaluates the body with `$T` naming the Rust type of a run-time [`ElementType`]. `in f32` covers
+/// the types that compute in f32, and `in Field` the compute types. Not part of the API.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! with_element {
     ($ty:expr, $T:ident => $body:expr) => {
         match $ty {
-            $crate::element::ElementType::F32 => {
-                type $T = f32;
+            ty if ty.size() < 4 => $crate::with_element!(ty, $T in f32 => $body),
+            ty => $crate::with_element!(ty, $T in Field => $body),
+        }
+    };
+    ($ty:expr, $T:ident in f32 => $body:expr) => {
+        $crate::with_element!(@ $ty, $T, $body, f32, F16 $crate::f16, Bf16 $crate::bf16, E4M3 $crate::F8E4M3,
+            E5M2 $crate::F8E5M2, E4M3Fnuz $crate::F8E4M3Fnuz, E5M2Fnuz $crate::F8E5M2Fnuz)
+    };
+    ($ty:expr, $T:ident in Field => $body:expr) => {
+        $crate::with_element!(@ $ty, $T, $body, f32, F64 f64, C32 $crate::Complex32, C64 $crate::Complex64)
+    };
+    (@ $ty:expr, $T:ident, $body:expr, $rest:ty, $($variant:ident $rust:ty),+) => {
+        match $ty {
+            $($crate::ElementType::$variant => {
+                type $T = $rust;
                 $body
-            }
-            $crate::element::ElementType::F16 => {
-                type $T = half::f16;
+            })+
+            _ => {
+                type $T = $rest;
                 $body
             }
         }

@@ -49,7 +49,7 @@ pub struct DeviceInfo {
     pub fast_paths: Vec<String>,
     /// The size of the largest buffer.
     pub max_buffer_bytes: u64,
-    /// The most that one view passed to a routine may span.
+    /// The most that a view may span in one launch. Dense routines split larger work.
     pub max_view_bytes: u64,
 }
 

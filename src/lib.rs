@@ -19,8 +19,9 @@
 //!
 //! | Routine | Start at |
 //! |---|---|
-//! | `D = alpha A B + beta D`, batched | [`Gemm`] |
-//! | Dot products, batched | [`Queue::dot`] |
+//! | Batched products with scales, bias and activation | [`Gemm`] |
+//! | Batched dot products and norms | [`Queue::dot`], [`Queue::nrm2`] |
+//! | FP8 and other conversions | [`Queue::quantize`], [`Queue::convert`] |
 //! | `op(A) X = alpha B` for a sparse triangle | [`Triangular`] |
 //! | Matrix Market files | [`HostCsr::open_mtx`], [`HostMatrix`] |
 //!
@@ -28,8 +29,11 @@
 //! a plain [`Result`] only enqueues, and only a [`Pending`] brings something to the host. Results
 //! repeat bit for bit on one device model, driver and release.
 
+mod activation;
 mod algorithm;
 mod backend;
+mod batch;
+mod blocks;
 mod buffer;
 mod device;
 mod element;
@@ -37,10 +41,12 @@ mod error;
 #[cfg(all(test, feature = "cli"))]
 mod faulty;
 mod file;
+mod fp8;
 mod gemm;
 mod info;
 mod io;
 mod layout;
+mod listing;
 mod pending;
 mod queue;
 mod scalar;
@@ -62,24 +68,29 @@ pub mod conformance;
 #[doc(hidden)]
 pub mod measure;
 
+pub use activation::Activation;
 pub use algorithm::Algorithm;
+pub use batch::{Batch, BatchMut};
 pub use buffer::Buffer;
 pub use device::Device;
-pub use element::{Element, ElementType, Field};
+pub use element::{Element, ElementType, Field, Fp8, Real};
 pub use error::{Error, ErrorKind, Pivot, PivotFault, Result};
+pub use fp8::{F8E4M3, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz};
 pub use gemm::Gemm;
-pub use half::f16;
+pub use half::{bf16, f16};
 pub use info::{BackendKind, DeviceInfo, DeviceList, Unavailable};
 pub use io::HostMatrix;
 pub use layout::{Layout, MatLayout, VecLayout};
+pub use num_complex::{Complex32, Complex64};
 pub use pending::Pending;
 pub use queue::Queue;
-pub use scalar::Scalar;
+pub use scalar::{Scalar, Scale};
 pub use selector::Selector;
 pub use sparse::{Csr, Diagonal, HostCsr, Index, IndexBase, Triangle, Triangular, TriangularPlan};
+pub use vector::{Granularity, Quantizable};
 pub use view::{MatView, MatViewMut, VecView, VecViewMut, View, ViewMut};
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/sparse.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/fp8.md"), include_str!("../docs/sparse.md"))]
 struct Manual;

@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use crate::backend::{Backend, Memory, Operand, lock};
 use crate::buffer::DeviceId;
-use crate::error::{Result, require};
+use crate::error::{Result, error, require};
 use crate::pending::Pending;
+use crate::shape::Shape;
 use crate::trust::{Proofs, StallWatch};
 use crate::view::Argument;
 
@@ -64,6 +65,28 @@ impl Queue {
     pub(crate) fn own(&self, name: &str, argument: Argument) -> Result<Operand> {
         self.check_owner(name, argument.device)?;
         Ok(argument.operand)
+    }
+
+    /// Refuses an argument of a routine that is on another device, or of a type that this one lacks.
+    pub(crate) fn check_input(&self, name: &str, argument: &Argument) -> Result<()> {
+        self.check_owner(name, argument.device)?;
+        let (info, ty) = (self.backend.info(), argument.operand.ty);
+        if !info.types.contains(&ty) {
+            return Err(error!(Unsupported, "{name} is {ty}, which needs 64-bit shader floats; {info} lacks them"));
+        }
+        Ok(())
+    }
+
+    /// An output vector with an element for each of `count` entries, as a batch of single elements.
+    pub(crate) fn results(&self, name: &str, argument: &Argument, count: u64) -> Result<Operand> {
+        self.check_input(name, argument)?;
+        let Shape { start, batch, rows, cols } = argument.operand.shape;
+        let (vectors, len) = (batch.len, rows.len);
+        require!(
+            (vectors, len) == (1, count),
+            "{name} must be one vector of {count}, an element for each entry, but is {vectors} of {len}"
+        );
+        Ok(argument.operand.reshaped(Shape { start, batch: rows, rows: batch, cols }))
     }
 
     /// At least `bytes` of memory with unspecified contents, for use within one submission. Calls

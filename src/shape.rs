@@ -2,6 +2,8 @@
 
 use std::{fmt, ops::Range};
 
+use crate::error::{Result, require};
+
 /// One direction of a shape. The stride is in elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Axis {
@@ -98,19 +100,53 @@ impl Shape {
         Self { start: self.at(0, self.rows.len - 1, 0), rows: Axis { stride: -self.rows.stride, ..self.rows }, ..self }
     }
 
-    /// A block of every entry. The ranges must lie inside the matrix.
+    /// Some entries, rows and columns. The ranges must lie inside the shape.
+    pub fn part(self, ranges: [Range<u64>; 3]) -> Self {
+        let [batch, rows, cols] = std::array::from_fn(|i| {
+            let len = ranges[i].end - ranges[i].start;
+            Axis { len, stride: if len > 1 { self.axes()[i].stride } else { 0 } }
+        });
+        let part = Self { start: 0, batch, rows, cols };
+        if part.is_empty() {
+            part
+        } else {
+            Self { start: self.at(ranges[0].start, ranges[1].start, ranges[2].start), ..part }
+        }
+    }
+
+    /// A block of every entry.
     pub fn block(self, rows: Range<u64>, cols: Range<u64>) -> Self {
-        let cut = |axis: Axis, range: &Range<u64>| {
-            let len = range.end - range.start;
-            Axis { len, stride: if len > 1 { axis.stride } else { 0 } }
-        };
-        let block = Self { start: 0, batch: self.batch, rows: cut(self.rows, &rows), cols: cut(self.cols, &cols) };
-        if block.is_empty() { block } else { Self { start: self.at(0, rows.start, cols.start), ..block } }
+        self.part([0..self.batch.len, rows, cols])
+    }
+
+    pub fn sizes(&self) -> [u64; 3] {
+        self.axes().map(|axis| axis.len)
+    }
+
+    /// Refuses an output whose elements may overlap.
+    pub fn check_distinct(&self, call: &str) -> Result<()> {
+        let [batch, row, col] = self.axes().map(|axis| axis.stride);
+        require!(
+            self.is_nested(),
+            "{call}: an output may not overlap itself, but {} entries of {self} have batch, row and column strides \
+             {batch}, {row} and {col}; each stride must step past everything the shorter ones cover",
+            self.batch.len
+        );
+        Ok(())
+    }
+
+    /// Whether one nested matrix shares an element with itself moved by `shift`.
+    pub fn meets_itself_at(&self, shift: u64) -> bool {
+        let (near, far) =
+            if self.rows.gap() < self.cols.gap() { (self.rows, self.cols) } else { (self.cols, self.rows) };
+        let within_line = |distance: u64| distance.is_multiple_of(near.gap()) && distance / near.gap() < near.len;
+        let (lines, rest) = (shift / far.gap(), shift % far.gap());
+        (lines < far.len && within_line(rest)) || (lines + 1 < far.len && within_line(far.gap() - rest))
     }
 
     /// Whether each stride steps past everything that the shorter strides cover. That proves the
     /// elements distinct, and holds for every layout that BLAS can describe without overlap.
-    pub fn is_nested(&self) -> bool {
+    fn is_nested(&self) -> bool {
         let mut axes = self.axes();
         axes.sort_by_key(|axis| axis.gap());
         let mut covered = 0;

@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
+use num_complex::Complex64;
 
 use crate::backend::{Memory, Op, Operand, WORD};
+use crate::blocks::{block_size, blocks};
 use crate::buffer::Buffer;
 use crate::element::sealed::Convert;
 use crate::element::{Element, ElementType, with_element};
@@ -62,7 +64,7 @@ impl Queue {
             self.backend().write(&dst.memory, bytes.start, bytemuck::cast_slice(values))
         } else {
             let src = packed_like(&dst, self.upload_raw(values)?);
-            self.backend().submit(&[Op::Copy { src, dst }])
+            self.copy(&src, &dst)
         }
     }
 
@@ -73,24 +75,39 @@ impl Queue {
     pub fn read<'a, T: Element, L: Layout>(&self, src: impl Into<View<'a, T, L>>) -> Pending<'static, Vec<T>> {
         Pending::start(|| {
             let src = self.own("read: src", src.into().erase())?;
-            if src.shape.is_empty() || src.shape.is_packed() {
-                return Ok(self.read_raw(&src.memory, src.byte_span()));
+            let mut packed = src.clone();
+            if !src.shape.is_empty() && !src.shape.is_packed() {
+                packed = packed_like(&src, self.zeros::<T>(src.shape.elements())?.memory);
+                self.copy(&src, &packed)?;
             }
-            let dst = packed_like(&src, self.zeros::<T>(src.shape.elements())?.memory);
-            self.backend().submit(&[Op::Copy { src, dst: dst.clone() }])?;
-            Ok(self.read_raw(&dst.memory, dst.byte_span()))
+            let conj = src.conj;
+            Ok(self.read_raw(&packed.memory, packed.byte_span()).and_then(move |mut values: Vec<T>| {
+                values.iter_mut().take_while(|_| conj).for_each(|value| *value = T::narrow(value.widen().conj()));
+                Ok(values)
+            }))
         })
     }
 
+    fn copy(&self, src: &Operand, dst: &Operand) -> Result<()> {
+        let sizes = dst.shape.sizes();
+        let block =
+            block_size(sizes, self.backend().info().max_view_bytes, |_| [src.byte_strides(), dst.byte_strides()]);
+        let op = |part: [_; 3]| Op::Copy {
+            src: src.reshaped(src.shape.part(part.clone())),
+            dst: dst.reshaped(dst.shape.part(part)),
+        };
+        self.backend().submit(&blocks(sizes, block).map(op).collect::<Vec<_>>())
+    }
+
     /// A dense vector of a type chosen at run time, for the known-answer tests.
-    pub(crate) fn upload_as(&self, ty: ElementType, values: &[f64]) -> Result<Operand> {
+    pub(crate) fn upload_as(&self, ty: ElementType, values: &[Complex64]) -> Result<Operand> {
         let memory =
             with_element!(ty, T => self.upload_raw(&values.iter().map(|&v| T::narrow(v)).collect::<Vec<_>>()))?;
-        Ok(Operand { memory, ty, shape: Shape::packed(1, values.len() as u64, 1) })
+        Ok(Operand::new(memory, ty, Shape::packed(1, values.len() as u64, 1)))
     }
 
     /// Waits for everything from an operand's first position to its last, for the known-answer tests.
-    pub(crate) fn read_span(&self, operand: &Operand) -> Result<Vec<f64>> {
+    pub(crate) fn read_span(&self, operand: &Operand) -> Result<Vec<Complex64>> {
         with_element!(operand.ty, T => {
             Ok(self.read_raw::<T>(&operand.memory, operand.byte_span()).wait()?.into_iter().map(T::widen).collect())
         })
@@ -115,6 +132,6 @@ impl Queue {
 }
 
 fn packed_like(other: &Operand, memory: Memory) -> Operand {
-    let [count, rows, cols] = other.shape.axes().map(|axis| axis.len);
-    Operand { memory, ty: other.ty, shape: Shape::packed(count, rows, cols) }
+    let [count, rows, cols] = other.shape.sizes();
+    Operand::new(memory, other.ty, Shape::packed(count, rows, cols))
 }

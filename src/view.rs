@@ -2,25 +2,28 @@
 
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
+use std::sync::Arc;
 
-use crate::backend::Operand;
+use crate::backend::{Memory, Operand};
 use crate::buffer::{Buffer, DeviceId};
 use crate::element::Element;
 use crate::error::{Result, require};
 use crate::layout::{Layout, MatLayout, VecLayout};
-use crate::shape::Shape;
+use crate::shape::{Axis, Shape};
 
 /// An input: part of a buffer, known to lie inside it. Transposing, reversing and cutting are free.
 #[derive(Clone, Copy, Debug)]
 pub struct View<'a, T: Element, L> {
     buffer: &'a Buffer<T>,
     shape: Shape,
+    conj: bool,
     layout: PhantomData<L>,
 }
 
 /// An output: a view whose elements are distinct.
 ///
-/// It borrows its buffer exclusively, so an output cannot overlap an input:
+/// It borrows its buffer exclusively, so an output cannot overlap an input. To use parts of one buffer
+/// for both, [split](ViewMut::split_at_row) it.
 ///
 /// ```compile_fail,E0502
 /// # use wavelin::*;
@@ -46,6 +49,24 @@ pub type MatViewMut<'a, T> = ViewMut<'a, T, MatLayout>;
 pub(crate) struct Argument {
     pub device: DeviceId,
     pub operand: Operand,
+    /// The memory and start of each entry, if they are listed and not a stride apart.
+    pub places: Option<Arc<[(Memory, u64)]>>,
+}
+
+impl Argument {
+    /// A batch of entries like this one, at these places.
+    pub fn listing(&self, places: Arc<[(Memory, u64)]>) -> Self {
+        let shape = Shape { batch: Axis { len: places.len() as u64, stride: 0 }, ..self.operand.shape };
+        Self { device: self.device, operand: self.operand.reshaped(shape), places: Some(places) }
+    }
+
+    pub fn entry(&self, index: u64) -> Operand {
+        let entry = self.operand.entries(index..index + 1);
+        match self.places.as_ref().map(|places| places[index as usize].clone()) {
+            Some((memory, start)) => Operand { memory, shape: Shape { start, ..entry.shape }, ..entry },
+            None => entry,
+        }
+    }
 }
 
 impl<T: Element> Buffer<T> {
@@ -57,7 +78,7 @@ impl<T: Element> Buffer<T> {
         let shape = layout.unchecked().check()?;
         let needed = shape.span().end;
         require!(needed <= self.len(), "view: the layout needs {needed} elements but the buffer has {}", self.len());
-        Ok(View { buffer: self, shape, layout: PhantomData })
+        Ok(View { buffer: self, shape, conj: false, layout: PhantomData })
     }
 
     /// This buffer as an output with the given layout.
@@ -67,17 +88,7 @@ impl<T: Element> Buffer<T> {
     /// each stride must step past everything that the shorter ones cover.
     pub fn view_mut<L: Layout>(&mut self, layout: L) -> Result<ViewMut<'_, T, L>> {
         let view = self.view(layout)?;
-        let Shape { batch, rows, cols, .. } = view.shape;
-        require!(
-            view.shape.is_nested(),
-            "view_mut: an output may not overlap itself, but {} entries of {} have batch, row and column strides \
-             {}, {} and {}; each stride must step past everything the shorter ones cover",
-            batch.len,
-            view.shape,
-            batch.stride,
-            rows.stride,
-            cols.stride
-        );
+        view.shape.check_distinct("view_mut")?;
         Ok(ViewMut(view))
     }
 }
@@ -88,12 +99,22 @@ impl<'a, T: Element, L: Layout> View<'a, T, L> {
         self.shape.batch.len
     }
 
+    /// The complex conjugate. A real view is its own.
+    #[must_use]
+    pub fn conj(self) -> Self {
+        Self { conj: T::TYPE.is_complex() && !self.conj, ..self }
+    }
+
     fn with<M>(self, shape: Shape) -> View<'a, T, M> {
-        View { buffer: self.buffer, shape, layout: PhantomData }
+        View { buffer: self.buffer, shape, conj: self.conj, layout: PhantomData }
     }
 
     pub(crate) fn erase(self) -> Argument {
-        Argument { device: self.buffer.device, operand: self.buffer.operand(self.shape) }
+        Argument {
+            device: self.buffer.device,
+            operand: Operand { conj: self.conj, ..self.buffer.operand(self.shape) },
+            places: None,
+        }
     }
 }
 
@@ -130,6 +151,12 @@ impl<'a, T: Element> MatView<'a, T> {
     #[must_use]
     pub fn t(self) -> Self {
         self.with(self.shape.transposed())
+    }
+
+    /// The conjugate transpose of each matrix.
+    #[must_use]
+    pub fn adjoint(self) -> Self {
+        self.t().conj()
     }
 
     /// A block of each matrix.
@@ -172,7 +199,12 @@ fn within(what: &str, range: impl RangeBounds<u64>, len: u64) -> Result<Range<u6
     Ok(start as u64..end as u64)
 }
 
-impl<T: Element, L: Layout> ViewMut<'_, T, L> {
+impl<'a, T: Element, L: Layout> ViewMut<'a, T, L> {
+    /// The same elements as an input, for good.
+    pub fn into_view(self) -> View<'a, T, L> {
+        self.0
+    }
+
     /// The same elements as an input, which also tells the sizes.
     pub fn as_view(&self) -> View<'_, T, L> {
         self.0
@@ -203,6 +235,19 @@ impl<'a, T: Element> MatViewMut<'a, T> {
         Self(self.0.t())
     }
 
+    /// The rows before `i` and the rows from `i` on. One part may be an input to the call that writes the other.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if `i` is past the last row's end.
+    pub fn split_at_row(self, i: u64) -> Result<(Self, Self)> {
+        Ok((Self(self.0.block(..i, ..)?), Self(self.0.block(i.., ..)?)))
+    }
+
+    /// As [`split_at_row`](Self::split_at_row), for columns.
+    pub fn split_at_col(self, j: u64) -> Result<(Self, Self)> {
+        Ok((Self(self.0.block(.., ..j)?), Self(self.0.block(.., j..)?)))
+    }
+
     /// As [`View::block`].
     pub fn block(self, rows: impl RangeBounds<u64>, cols: impl RangeBounds<u64>) -> Result<Self> {
         self.0.block(rows, cols).map(ViewMut)
@@ -221,7 +266,7 @@ impl<'a, T: Element> MatViewMut<'a, T> {
 
 impl<'a, T: Element> From<&'a Buffer<T>> for VecView<'a, T> {
     fn from(buffer: &'a Buffer<T>) -> Self {
-        View { buffer, shape: Shape::packed(1, buffer.len(), 1), layout: PhantomData }
+        View { buffer, shape: Shape::packed(1, buffer.len(), 1), conj: false, layout: PhantomData }
     }
 }
 

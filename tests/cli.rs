@@ -88,8 +88,22 @@ fn check_ends_with_its_counts() {
 #[test]
 fn gemm_multiplies_files() {
     let shell = Shell::new();
-    for types in ["", "--type f16", "--type f16 --out-type f32"] {
+    for types in ["", "--type f64", "--type f16", "--type bf16 --out-type f32"] {
         assert_eq!(shell.result(&format!("gemm a.mtx b.mtx {types}")), "3 2, 121, 54, 313, 170, 76, 394");
+    }
+}
+
+#[test]
+fn gemm_takes_scales_fp8_and_complex_files() {
+    let shell = Shell::new();
+    let scaled = shell.result("gemm a.mtx a.mtx --type e4m3 --scale-a 2 --scale-b -4 --scale-d 0.5");
+    assert_eq!(scaled, "3 3, -52, -24, -112, -224, -96, -60, -0, -0, -256");
+    shell.write("z.mtx", "%%MatrixMarket matrix coordinate complex hermitian\n2 2 2\n1 1 1 0\n2 1 2 1\n");
+    assert_eq!(shell.result("gemm z.mtx z.mtx"), "2 2, 6 0, 2 1, 2 -1, 5 0");
+    for (flags, cause) in
+        [("--type f32", "complex values"), ("--scale-a 2", "real types only"), ("--out-type f16", "cannot be f16")]
+    {
+        assert!(shell.run_on("cpu", &format!("gemm z.mtx z.mtx -o out.mtx {flags}")).stderr.contains(cause), "{flags}");
     }
 }
 

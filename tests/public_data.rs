@@ -6,7 +6,7 @@ use std::{env, fs};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use wavelin::conformance::oracle::System;
 use wavelin::conformance::sample::{Grid, Sample};
-use wavelin::{Device, Diagonal, HostCsr, HostMatrix, Selector, Triangle, Triangular};
+use wavelin::{Complex64, Device, Diagonal, HostCsr, HostMatrix, Selector, Triangle, Triangular};
 
 type Check = fn(&Path) -> Result<(), Failed>;
 
@@ -18,19 +18,11 @@ fn format_files(data: &Path) -> Result<(), Failed> {
     for section in list.split("\n## ").skip(1) {
         let name = section.lines().next().unwrap_or_default();
         let listed = section.split("```").nth(1).ok_or("no matrix is listed")?.trim();
-        let read = HostMatrix::<f32>::open_mtx(folder.join(name));
-        if section.contains(" complex ") {
-            assert!(read.unwrap_err().to_string().contains("complex"), "{name}");
-        } else {
-            let rows: Vec<Vec<f32>> =
-                listed.lines().map(|row| row.split(' ').map(|v| v.parse().unwrap()).collect()).collect();
-            let by_columns = (0..rows[0].len()).flat_map(|col| rows.iter().map(move |row| row[col])).collect();
-            assert_eq!(
-                read?,
-                HostMatrix::from_col_major((rows.len() as u64, rows[0].len() as u64), by_columns)?,
-                "{name}"
-            );
-        }
+        let rows: Vec<Vec<Complex64>> =
+            listed.lines().map(|row| row.split(' ').map(|v| v.parse().unwrap()).collect()).collect();
+        let by_columns = (0..rows[0].len()).flat_map(|col| rows.iter().map(move |row| row[col])).collect();
+        let wanted = HostMatrix::from_col_major((rows.len() as u64, rows[0].len() as u64), by_columns)?;
+        assert_eq!(HostMatrix::open_mtx(folder.join(name))?, wanted, "{name}");
         checked += 1;
     }
     assert!(checked > 20, "only {checked} files are listed");

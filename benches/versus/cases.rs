@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use wavelin::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
-use wavelin::{Device, Element, HostCsr, f16};
+use wavelin::{Device, Element, F8E4M3, HostCsr, bf16, f16};
 
 use crate::Outcome;
 use crate::vendor::Vendor;
@@ -24,10 +24,12 @@ pub const CASES: &[Case] = &[
     case("gemm-f32", |bench| worst(transpose_pairs().map(|shape| bench.gemm::<f32>(shape)))),
     case("gemm-f32-odd", |bench| bench.gemm::<f32>(GemmShape::new(4095, 4097, 4093))),
     Case { needs_data: true, ..case("gemm-f32-shapes", real_shapes) },
+    case("gemm-f64", |bench| bench.gemm::<f64>(transpose_pairs()[0])),
     case("gemm-f16", |bench| worst(transpose_pairs().map(|shape| bench.gemm::<f16>(shape)))),
-    case("gemm-f16-skinny", |bench| {
-        worst([1, 16].map(|m| bench.gemm::<f16>(GemmShape { trans_b: true, ..GemmShape::new(m, 14336, 4096) })))
-    }),
+    case("gemm-bf16", |bench| bench.gemm::<bf16>(transpose_pairs()[1])),
+    case("gemm-e4m3", |bench| bench.scaled(transpose_pairs()[1])),
+    case("gemm-f16-skinny", |bench| worst([1, 16].map(|m| bench.gemm::<f16>(skinny(m))))),
+    case("gemm-e4m3-skinny", |bench| bench.scaled(skinny(16))),
     case("gemm-tiny-batch", |bench| bench.gemm::<f32>(GemmShape { batch: 250_000, ..GemmShape::new(4, 6, 5) })),
     case("dot-f32", |bench| bench.dot(1 << 27, 1)),
     case("dot-batched", |bench| worst([bench.dot(1024, 65536), bench.dot(65536, 1024)])),
@@ -38,6 +40,10 @@ pub const CASES: &[Case] = &[
 
 fn transpose_pairs() -> [GemmShape; 4] {
     [0, 1, 2, 3].map(|i| GemmShape { trans_a: i & 2 != 0, trans_b: i & 1 != 0, ..GemmShape::new(4096, 4096, 4096) })
+}
+
+fn skinny(m: u64) -> GemmShape {
+    GemmShape { trans_b: true, ..GemmShape::new(m, 14336, 4096) }
 }
 
 fn real_shapes(bench: &Bench) -> Outcome<Timings> {
@@ -118,9 +124,17 @@ impl Bench {
         self.devices.iter().map(timing).collect()
     }
 
-    fn gemm<T: Element<Compute = f32>>(&self, shape: GemmShape) -> Outcome<Timings> {
+    fn gemm<T: Element>(&self, shape: GemmShape) -> Outcome<Timings> {
         let input = GemmInput::<T>::new(shape, &self.devices[0])?;
         self.compare(shape, |device| input.measure(device, self.duration), |vendor| vendor.gemm(&input, self.duration))
+    }
+
+    /// FP8 with device scales, and f16 out.
+    fn scaled(&self, shape: GemmShape) -> Outcome<Timings> {
+        let input = GemmInput::<F8E4M3, f16>::new(shape, &self.devices[0])?;
+        let ours =
+            |device: &Device| input.measure_with(device, self.duration, |gemm, one| gemm.scale_a(one).scale_b(one));
+        self.compare(shape, ours, |vendor| vendor.scaled(&input, self.duration))
     }
 
     fn dot(&self, n: u64, batch: u64) -> Outcome<Timings> {

@@ -2,25 +2,27 @@
 
 constexpr u32 GROUP = 256;
 
-// Strides count elements.
+// Strides count elements. An absent operand has no start.
 struct Matrix {
     void *start;
     i64 batch, row, col;
-    // Bytes in an element.
-    u64 size;
+    // The type's number in `ElementType`.
+    u32 kind;
+    u32 conj;
 
     template <class T> DEVICE T *at(u64 entry, u64 i, u64 j) const {
         return static_cast<T *>(start) + (i64(entry) * batch + i64(i) * row + i64(j) * col);
     }
 };
 
-// A host value, or the address of one.
+// A host value, unless `m` is present.
 struct Factor {
-    double value;
-    const float *on_device;
-
-    DEVICE float read() const { return on_device ? *on_device : float(value); }
+    double re, im;
+    Matrix m;
 };
+
+// One column of an entry's row in a table, or the entry itself if there is no table.
+DEVICE u64 listed(const Matrix &table, u64 entry, int column) { return table.start ? *table.at<u64>(entry, 0, column) : entry; }
 
 // A grid is folded onto two axes, so its last row may hold workgroups with nothing to do.
 struct Grid {
@@ -31,19 +33,6 @@ struct Grid {
 };
 
 template <class T> DEVICE T div_ceil(T a, T b) { return (a + b - 1) / b; }
-
-// The element types, as they are stored.
-struct f32 {
-    float bits;
-    DEVICE float widen() const { return bits; }
-    static DEVICE f32 narrow(float value) { return {value}; }
-};
-
-struct f16 {
-    u16 bits;
-    DEVICE float widen() const { return from_half(bits); }
-    static DEVICE f16 narrow(float value) { return {half_bits(value)}; }
-};
 
 // One access of the widest kind that fits. Copied as a struct, narrow elements would move one by one.
 template <class T, int N> DEVICE Pack<T, N> load(const T *from) {

@@ -1,41 +1,67 @@
-// The matrix instruction: sums[16][16] += left[16][K] * right[16][K]^T, by one wave.
+// The matrix instruction: sums[16][16] += left[16][MMA_K] * right[16][MMA_K]^T, by one wave, on inputs
+// staged as A_STAGED and B_STAGED.
 //
 // A target supplies `Fragment`, `load_fragment` from a staged tile, `multiply`, and the row and column
 // of each of a lane's SUMS. A staged tile has k along its lines if ALONG_K, and across them otherwise.
 
-constexpr int MMA_K = 16;
-constexpr int SUMS = 16 * 16 / WAVE;
+constexpr int STAGED_SIZE = sizeof(A_STAGED), SUMS = 16 * 16 / WAVE;
+typedef Pack<Num, SUMS> Sums;
 
 #ifdef MMA_SYNC
 
+constexpr int MMA_K = 32 / STAGED_SIZE;
 typedef Pack<u32, 4> Fragment;
-typedef Pack<float, SUMS> Sums;
 
-// Four 8x8 blocks, in the order that puts each instruction's operands in adjacent registers: rows first
-// on the left, k first on the right. Each lane names one line of one block.
-template <bool RIGHT, bool ALONG_K, int PITCH> DEVICE Fragment load_fragment(const Input *share, int offset) {
-    const int lane = local_index() % WAVE, first = lane & 8, second = (lane & 16) / 2, line = lane & 7;
-    const int row = RIGHT ? second : first, k = RIGHT ? first : second;
+template <bool RIGHT, bool ALONG_K, int PITCH, class T> DEVICE Fragment load_fragment(const T *share, int offset) {
+    const int lane = local_index() % WAVE;
+    if constexpr (STAGED_SIZE == 8) {
+        const T *own = share + offset + (ALONG_K ? lane / 4 * PITCH + lane % 4 : lane % 4 * PITCH + lane / 4);
+        return bit_cast<Fragment>(Pack<T, 2>{{own[0], own[ALONG_K ? 8 * PITCH : 8]}});
+    }
+    // Four 8x8 blocks, in the order that puts each instruction's operands in adjacent registers: rows
+    // first on the left, k first on the right. Each lane names one line of one block.
+    const int first = lane & 8, second = (lane & 16) / 2, line = lane & 7, row = RIGHT ? second : first, k = RIGHT ? first : second;
     const u32 address = shared_address(share + (ALONG_K ? (row + line) * PITCH + k : (k + line) * PITCH + row)) + offset * 2;
     Fragment f;
-    if (ALONG_K) {
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-                     : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3])
-                     : "r"(address));
+#define LOAD(how)                                                                                                      \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0,%1,%2,%3}, [%4];"                                \
+                 : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3]) : "r"(address))
+    if constexpr (ALONG_K) {
+        LOAD("");
     } else {
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
-                     : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3])
-                     : "r"(address));
+        LOAD(".trans");
     }
     return f;
 }
 
-DEVICE void multiply(const Fragment &a, const Fragment &b, Sums &sums) {
+DEVICE void multiply(const Fragment &a, const Fragment &b, Pack<float, SUMS> &sums) {
     UNROLLED for (int half = 0; half < 2; half++) {
         float *c = sums.at + 4 * half;
-        asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-            : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-            : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[2 * half]), "r"(b.at[2 * half + 1]));
+#define MULTIPLY(type)                                                                                                 \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                                               \
+        : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[2 * half]), "r"(b.at[2 * half + 1]))
+        if constexpr (SAME<A_STAGED, bf16>) {
+            MULTIPLY("bf16");
+        } else {
+            MULTIPLY("f16");
+        }
+    }
+}
+
+DEVICE void multiply(const Fragment &left, const Fragment &right, Pack<double, SUMS> &sums) {
+    const auto a = bit_cast<Pack<double, 2>>(left), b = bit_cast<Pack<double, 2>>(right);
+    UNROLLED for (int half = 0; half < 2; half++) {
+        double *c = sums.at + 4 * half;
+#if __CUDA_ARCH__ >= 900
+        asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+            : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3]) : "d"(a.at[0]), "d"(a.at[1]), "d"(b.at[half]));
+#else
+        UNROLLED for (int i = 0; i < 2; i++) {
+            asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+                : "+d"(c[2 * i]), "+d"(c[2 * i + 1]) : "d"(a.at[i]), "d"(b.at[half]));
+        }
+#endif
     }
 }
 
@@ -45,46 +71,111 @@ DEVICE int sum_col(int lane, int r) { return lane % 4 * 2 + (r & 1) + (r & 4) * 
 #else
 
 // On AMD a lane holds one row of each operand and one column of the sums. `g` numbers its group of 16.
+// The built-ins take FP8 and bf16 as integers, and call the two FP8 types fp8 and bf8.
+template <class T> constexpr bool IS_BF8 = SAME<T, e5m2> || SAME<T, e5m2fnuz>;
+#define VECTOR(name, type, len) typedef type name __attribute__((vector_size(sizeof(type) * (len))))
+#define BY_FP8_TYPES(prefix, suffix, ...)                                                                              \
+    (IS_BF8<A_STAGED> ? (IS_BF8<B_STAGED> ? prefix##bf8_bf8##suffix(__VA_ARGS__) : prefix##bf8_fp8##suffix(__VA_ARGS__)) \
+                      : (IS_BF8<B_STAGED> ? prefix##fp8_bf8##suffix(__VA_ARGS__) : prefix##fp8_fp8##suffix(__VA_ARGS__)))
+
 #if defined(MFMA)
-constexpr int OPERANDS = 4;
-DEVICE int operand_k(int g, int e) { return 4 * g + e; }
-DEVICE int sum_row(int lane, int r) { return 4 * (lane / 16) + r; }
+constexpr int OPERANDS = STAGED_SIZE > 2 ? 1 : 8 / STAGED_SIZE, MMA_K = 4 * OPERANDS;
+DEVICE int operand_k(int g, int e) { return OPERANDS * g + e; }
+DEVICE int sum_row(int lane, int r) { return STAGED_SIZE == 8 ? 4 * r + lane / 16 : 4 * (lane / 16) + r; }
+#if defined(STAGED_f64)
+typedef double Operand;
+#define INSTRUCTION(a, b, c) __builtin_amdgcn_mfma_f64_16x16x4f64(a, b, c, 0, 0, 0)
+#elif defined(STAGED_f32)
+typedef float Operand;
+#define INSTRUCTION(a, b, c) __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, c, 0, 0, 0)
+#elif defined(STAGED_f16)
 #define INSTRUCTION(a, b, c) __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, 0, 0, 0)
+#elif defined(STAGED_bf16)
+#define INSTRUCTION(a, b, c) __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, 0, 0, 0)
+#else
+typedef i64 Operand;
+#define INSTRUCTION(a, b, c) BY_FP8_TYPES(__builtin_amdgcn_mfma_f32_16x16x32_, , a, b, c, 0, 0, 0)
+#endif
+
 #elif defined(WMMA_GFX11)
-constexpr int OPERANDS = 16;
+constexpr int OPERANDS = 16, MMA_K = 16;
 DEVICE int operand_k(int, int e) { return e; }
 DEVICE int sum_row(int lane, int r) { return 2 * r + lane / 16; }
+#if defined(STAGED_f16)
 #define INSTRUCTION __builtin_amdgcn_wmma_f32_16x16x16_f16_w32
+#else
+#define INSTRUCTION __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32
+#endif
+
 #elif defined(WMMA_GFX12)
-constexpr int OPERANDS = 8;
-DEVICE int operand_k(int g, int e) { return 8 * (e / 4) + 4 * g + e % 4; }
+constexpr int OPERANDS = 8, MMA_K = 16;
+DEVICE int operand_k(int g, int e) { return STAGED_SIZE == 1 ? 8 * g + e : 8 * (e / 4) + 4 * g + e % 4; }
 DEVICE int sum_row(int lane, int r) { return 8 * (lane / 16) + r; }
+#if defined(STAGED_f16)
 #define INSTRUCTION __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12
+#elif defined(STAGED_bf16)
+#define INSTRUCTION __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12
+#else
+VECTOR(Operand, int, 2);
+#define INSTRUCTION(a, b, c) BY_FP8_TYPES(__builtin_amdgcn_wmma_f32_16x16x16_, _w32_gfx12, a, b, c)
+#endif
+#endif
+
+#if defined(STAGED_f16)
+VECTOR(Operand, _Float16, OPERANDS);
+#elif defined(STAGED_bf16)
+VECTOR(Operand, short, OPERANDS);
 #endif
 
 DEVICE int sum_col(int lane, int) { return lane % 16; }
 
-typedef Pack<Input, OPERANDS> Fragment;
-typedef Pack<float, SUMS> Sums;
+typedef Operand Fragment;
 
-// Every layout holds k in runs of four.
-template <bool RIGHT, bool ALONG_K, int PITCH> DEVICE Fragment load_fragment(const Input *share, int offset) {
-    const Input *corner = share + offset;
+// Every layout with several operands holds k in runs of four.
+template <bool RIGHT, bool ALONG_K, int PITCH, class T> DEVICE Fragment load_fragment(const T *share, int offset) {
+    constexpr int RUN = OPERANDS < 4 ? 1 : 4;
+    const T *corner = share + offset;
     const int lane = local_index() % WAVE;
-    Fragment fragment;
-    UNROLLED for (int e = 0; e < OPERANDS; e += 4) {
-        int row = lane % 16, k = operand_k(lane / 16, e);
-        Pack<Input, 4> run;
-        if (ALONG_K) run = load<Input, 4>(corner + row * PITCH + k);
-        UNROLLED for (int j = 0; j < 4; j++) fragment.at[e + j] = ALONG_K ? run.at[j] : corner[(k + j) * PITCH + row];
+    Pack<T, OPERANDS> fragment;
+    UNROLLED for (int e = 0; e < OPERANDS; e += RUN) {
+        const int row = lane % 16, k = operand_k(lane / 16, e);
+        Pack<T, RUN> run;
+        if (ALONG_K) run = load<T, RUN>(corner + row * PITCH + k);
+        UNROLLED for (int j = 0; j < RUN; j++) fragment.at[e + j] = ALONG_K ? run.at[j] : corner[(k + j) * PITCH + row];
     }
-    return fragment;
+    return bit_cast<Fragment>(fragment);
 }
 
 DEVICE void multiply(const Fragment &a, const Fragment &b, Sums &sums) {
-    typedef _Float16 Operand __attribute__((vector_size(sizeof(Fragment))));
-    typedef float Result __attribute__((vector_size(sizeof(Sums))));
-    sums = bit_cast<Sums>(INSTRUCTION(bit_cast<Operand>(a), bit_cast<Operand>(b), bit_cast<Result>(sums)));
+    VECTOR(Result, Num, SUMS);
+    sums = bit_cast<Sums>(Result(INSTRUCTION(a, b, bit_cast<Result>(sums))));
 }
 
 #endif
+
+// A piece of an input as the type that it is staged in. Every FP8 value is exact in f16 and bf16.
+template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded(const Pack<T, N> &piece) {
+    if constexpr (SAME<Staged, T>) {
+        return piece;
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 890
+    } else if constexpr (SAME<T, e4m3> || SAME<T, e5m2>) {
+        const auto words = bit_cast<Pack<u32, N / 4>>(piece);
+        Pack<u32, N / 2> halves;
+        UNROLLED for (int j = 0; j < N / 4; j++) {
+#define DECODE(type)                                                                                                   \
+    asm("{ .reg .b16 x, y; mov.b32 {x, y}, %2; cvt.rn.f16x2." type " %0, x; cvt.rn.f16x2." type " %1, y; }"            \
+        : "=r"(halves.at[2 * j]), "=r"(halves.at[2 * j + 1]) : "r"(words.at[j]))
+            if constexpr (SAME<T, e4m3>) {
+                DECODE("e4m3x2");
+            } else {
+                DECODE("e5m2x2");
+            }
+        }
+        return bit_cast<Pack<Staged, N>>(halves);
+#endif
+    } else {
+        Pack<Staged, N> staged;
+        UNROLLED for (int j = 0; j < N; j++) staged.at[j] = Staged::narrow(piece.at[j].widen());
+        return staged;
+    }
+}

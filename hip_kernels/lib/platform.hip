@@ -21,9 +21,11 @@ typedef long long i64;
 
 #ifdef __CUDACC_RTC__
 #define DEVICE __device__ __forceinline__
+#define INLINED
 #define KERNEL extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void
 #else
-#define DEVICE __device__ inline __attribute__((always_inline))
+#define INLINED __attribute__((always_inline))
+#define DEVICE __device__ inline INLINED
 #define KERNEL extern "C" __global__ __attribute__((amdgpu_flat_work_group_size(THREADS, THREADS))) void
 #endif
 
@@ -58,6 +60,10 @@ DEVICE u32 group_y() { return blockIdx.y; }
 DEVICE void barrier() { __syncthreads(); }
 DEVICE bool wave_all(bool vote) { return __all_sync(0xffffffff, vote); }
 DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
+DEVICE double multiply_add(double a, double b, double c) { return fma(a, b, c); }
+DEVICE float square_root(float x) { return sqrtf(x); }
+DEVICE double square_root(double x) { return sqrt(x); }
+DEVICE float exponential(float x) { return expf(x); }
 
 DEVICE u32 atomic_load(const u32 *word) {
     u32 value;
@@ -69,6 +75,7 @@ DEVICE void atomic_store(u32 *word, u32 value) {
 }
 DEVICE u32 atomic_add(u32 *word, u32 value) { return atomicAdd(word, value); }
 DEVICE void atomic_min(u32 *word, u32 value) { atomicMin(word, value); }
+template <class T> DEVICE void atomic_max(T *word, T value) { atomicMax(word, value); }
 
 DEVICE float from_half(u16 bits) {
     float value;
@@ -97,6 +104,10 @@ DEVICE bool wave_all(bool vote) { return __builtin_amdgcn_ballot_w64(!vote) == 0
 DEVICE bool wave_all(bool vote) { return __builtin_amdgcn_ballot_w32(!vote) == 0; }
 #endif
 DEVICE float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+DEVICE double multiply_add(double a, double b, double c) { return __builtin_fma(a, b, c); }
+DEVICE float square_root(float x) { return __builtin_sqrtf(x); }
+DEVICE double square_root(double x) { return __builtin_sqrt(x); }
+DEVICE float exponential(float x) { return __builtin_expf(x); }
 
 // Agent scope, because an MI300 has a cache for each die and a narrower scope would poll a stale line.
 DEVICE u32 atomic_load(const u32 *word) { return __hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); }
@@ -109,11 +120,23 @@ DEVICE u32 atomic_add(u32 *word, u32 value) {
 DEVICE void atomic_min(u32 *word, u32 value) {
     __hip_atomic_fetch_min(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
+template <class T> DEVICE void atomic_max(T *word, T value) {
+    __hip_atomic_fetch_max(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
 
 DEVICE float from_half(u16 bits) { return bit_cast<_Float16>(bits); }
 DEVICE u16 half_bits(float value) { return bit_cast<u16>(static_cast<_Float16>(value)); }
 
 #endif
+
+// AMD has no built-in for this. x is n ln 2 plus a rest, on which the series is exact to f64.
+DEVICE double exponential(double x) {
+    const int n = x * 1.4426950408889634 + (x < 0 ? -0.5 : 0.5);
+    const double rest = multiply_add(-double(n), 1.90821492927058770002e-10, multiply_add(-double(n), 6.93147180369123816490e-01, x));
+    double series = 1;
+    UNROLLED for (int term = 13; term > 0; term--) series = multiply_add(series, rest * (1.0 / term), 1.0);
+    return series * bit_cast<double>(u64(n + 1023) << 52);
+}
 
 // Copies of 16 bytes straight into shared memory, where the target has them. They are grouped by
 // `close_copies`, and `await_copies<N>` returns when at most N groups are still under way.

@@ -1,25 +1,23 @@
 // What the product kernels share. B arrives transposed, so both inputs have k along their columns.
 
-typedef INPUT Input;
-
 struct Params {
     Grid grid;
-    Epilogue epilogue;
-    Matrix a, b;
-    // Entries of D: one for each part of each entry of the inputs.
-    u64 results;
-    u64 m, n, k, parts, depth;
+    Epilogue e;
+    Matrix a, b, table;
+    // D has an entry for each part of each of the inputs' `count` entries.
+    Sizes sizes;
+    u64 k, count, depth;
 };
 
-// The stretch of k that one entry of D sums over.
+// The entries of A and B, and the stretch of k, that one entry of D sums over.
 struct Stretch {
-    u64 entry, first;
+    u64 a, b, first;
     int len;
 };
 
 DEVICE Stretch stretch_of(const Params &p, u64 result) {
-    u64 first = result % p.parts * p.depth;
-    return {result / p.parts, first, int(least(p.depth, p.k - first))};
+    const u64 entry = result % p.count, first = result / p.count * p.depth;
+    return {listed(p.table, entry, 1), listed(p.table, entry, 2), first, int(least(p.depth, p.k - first))};
 }
 
 struct Tile {
@@ -32,7 +30,7 @@ constexpr u32 BAND = 8;
 // A grid has fewer than 2^32 workgroups.
 DEVICE Tile tile_of(const Params &p) {
     u32 index = p.grid.group_index();
-    u32 down = div_ceil<u64>(p.m, TILE_M), across = div_ceil<u64>(p.n, TILE_N);
+    u32 down = div_ceil<u64>(p.sizes.m, TILE_M), across = div_ceil<u64>(p.sizes.n, TILE_N);
     u32 in_entry = index % (down * across);
     u32 top = in_entry / across / BAND * BAND;
     u32 in_band = in_entry - top * across;
@@ -42,14 +40,14 @@ DEVICE Tile tile_of(const Params &p) {
 
 // A thread's place in one input. Rows past the edge are not read, or only as the padding of a vector.
 // Whatever stands in for them reaches only sums that are never stored.
-template <bool ALONG_K, bool WIDE> struct Cursor {
+template <class Input, bool ALONG_K, bool WIDE> struct Cursor {
     const Input *at;
     i64 row, col;
     int rows_left;
 
-    // At row `i` of the tile that starts at row `origin` of `rows`, and at step `l` of the stretch.
-    DEVICE Cursor(const Matrix &matrix, const Stretch &stretch, u64 origin, u64 rows, int i, int l)
-        : at(matrix.at<Input>(stretch.entry, origin + i, stretch.first + l)), row(WIDE && !ALONG_K ? 1 : matrix.row),
+    // At row `i` of the tile that starts at row `origin` of `rows`, and at step `l` of k.
+    DEVICE Cursor(const Matrix &matrix, u64 entry, u64 origin, u64 rows, int i, u64 l)
+        : at(matrix.at<Input>(entry, origin + i, l)), row(WIDE && !ALONG_K ? 1 : matrix.row),
           col(WIDE && ALONG_K ? 1 : matrix.col), rows_left(int(least<u64>(rows - origin, 1024)) - i) {}
 
     DEVICE const Input *address(int i, int l) const { return at + i * row + l * col; }

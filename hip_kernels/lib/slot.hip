@@ -34,7 +34,7 @@ struct Task {
     DEVICE Task(const Params &p, u32 slot, u32 column)
         : slot(slot), column(column), row(p.rows[slot]), needs(p.needs[slot]), weights(p.weights[slot]),
           diagonal(p.diagonal[slot]), rhs(0) {
-        if (row != NONE) rhs = *(p.in_place ? p.x.at<float>(0, row, column) : p.b.at<float>(0, row, column)) * p.alpha.read();
+        if (row != NONE) rhs = *(p.in_place ? p.x.at<float>(0, row, column) : p.b.at<float>(0, row, column)) * read_factor(p.alpha, 0);
         // An absent need counts as a finished zero.
         UNROLLED for (int i = 0; i < 4; i++) seen.at[i] = needs.at[i] == NONE ? 0 : NONE;
     }

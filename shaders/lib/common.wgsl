@@ -1,4 +1,7 @@
 // The arguments that every kernel shares. Fields and bindings follow src/backend/launch.rs.
+{% if number is defined and number.real == "f64" %}
+enable wgpu_f64;
+{% endif %}
 
 const GROUP = 256u;
 
@@ -10,15 +13,33 @@ struct Matrix {
     col: u32,
     // The last position in the binding.
     last: u32,
-    // Bytes in an element.
-    @size(12) size: u32,
+    // The type's number in `ElementType`.
+    kind: u32,
+    conj: u32,
+    // Zero if the operand is absent. For a lesser input, which of their bindings it is in, from 1.
+    place: u32,
 }
 
-// A host value, or the position of one in the factor's binding.
+// A host value in both precisions, unless `m` is present.
 struct Factor {
-    value: f32,
-    on_device: u32,
-    @size(8) position: u32,
+    double: vec4u,
+    single: vec4u,
+    m: Matrix,
+}
+
+const F32 = 0u;
+const F64 = 1u;
+const C32 = 2u;
+const C64 = 3u;
+const F16 = 4u;
+const BF16 = 5u;
+const E4M3 = 6u;
+const E5M2 = 7u;
+const E4M3_FNUZ = 8u;
+const E5M2_FNUZ = 9u;
+
+fn size_of(kind: u32) -> u32 {
+    return select(select(select(4u, 8u, kind > F32), 16u, kind == C64), select(2u, 1u, kind >= E4M3), kind >= F16);
 }
 
 @group(0) @binding(0) var<uniform> p: Params;
@@ -34,9 +55,4 @@ fn group_index(group: vec3u, groups: vec3u) -> u32 {
 
 fn div_ceil(a: u32, b: u32) -> u32 {
     return (a + b - 1u) / b;
-}
-
-// Decided on bits, since a compiler may assume that no NaN exists.
-fn is_zero(x: f32) -> bool {
-    return (bitcast<u32>(x) << 1u) == 0u;
 }

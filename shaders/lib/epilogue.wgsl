@@ -1,89 +1,208 @@
-// D = alpha * sum + beta * D, where a zero factor lets nothing of its term through.
-// Takes bindings 1 to 3 and the parameters d, alpha, beta, m and n.
+// What happens to a sum on its way to D; src/backend/dense.rs has the formula. An invocation works
+// within one entry, between `begin_epilogue` and `end_epilogue`.
+// Takes bindings 1 and 2, and the parameters e, activation, fused, m and n.
 {% import "lib/macros.wgsl" as lib %}
+{% include "lib/common.wgsl" %}
+{% include "lib/number.wgsl" %}
+{% set is_real, is_single = not number.is_complex, number.name == "f32" %}
+{% set has_amax = is_single or (is_real and f64_amax) %}
 
-{% if quads == "f32" %}
-@group(0) @binding(1) var<storage, read_write> d: array<vec4f>;
-{% elif quads == "f16" %}
-@group(0) @binding(1) var<storage, read_write> d: array<vec2u>;
-{% else %}
-@group(0) @binding(1) var<storage, read_write> d: array<atomic<u32>>;
-{% endif %}
-{{ lib.factor("alpha", 2) }}
-{{ lib.factor("beta", 3) }}
-
-var<private> alpha: f32;
-var<private> beta: f32;
-
-fn begin_epilogue() {
-    alpha = read_alpha();
-    beta = read_beta();
+struct Epilogue {
+    d: Matrix,
+    amax: Matrix,
+    c: Matrix,
+    table: Matrix,
+    bias: Matrix,
+    alpha: Factor,
+    beta: Factor,
+    scale_a: Factor,
+    scale_b: Factor,
+    scale_c: Factor,
+    scale_d: Factor,
 }
 
-// Rounds to nearest even. WGSL leaves the rounding and overflow of its own conversions open.
-fn half_bits(x: f32) -> u32 {
-    let bits = bitcast<u32>(x);
-    let magnitude = bits & 0x7fffffffu;
-    let exponent = magnitude >> 23u;
-    let shift = u32(clamp(126 - i32(exponent), 13, 31));
-    let wide = select((magnitude & 0x7fffffu) | 0x800000u, magnitude - (112u << 23u), exponent > 112u);
-    let rounded = (wide + (1u << (shift - 1u)) - 1u + ((wide >> shift) & 1u)) >> shift;
-    return ((bits >> 16u) & 0x8000u) | select(min(rounded, 0x7c00u), 0x7e00u, magnitude > 0x7f800000u);
+@group(0) @binding(1) var<storage, read_write> d: array<{{ lib.words_type(quads.size) if quads else "atomic<u32>" if is_single else "Words" }}>;
+{% if has_amax %}
+@group(0) @binding(2) var<storage, read_write> amax: array<atomic<{{ "u32" if is_single else "u64" }}>>;
+{% endif %}
+
+struct Output {
+    // The entry's number in the call, in C and in D.
+    own: u32,
+    in_c: u32,
+    in_d: u32,
+    uses_sum: bool,
+    uses_c: bool,
+    // The factors of the sum, of C and of Y, as far as they are the same for the whole entry.
+    of_sum: Num,
+    of_c: Num,
+    of_y: Real,
+    largest: Real,
+}
+
+var<private> output: Output;
+
+{% if is_real %}
+fn varies(scale: Factor) -> bool {
+    return (scale.m.row | scale.m.col) != 0u;
+}
+
+fn whole(scale: Factor, entry: u32) -> Real {
+    return select(read_factor(scale, entry), Real(1), varies(scale));
+}
+
+fn scaled(x: Real, scale: Factor, row: u32, col: u32) -> Real {
+    if varies(scale) {
+        return x * read_wide(scale.m, at(scale.m, output.own, row, col));
+    }
+    return x;
+}
+
+{% if is_single %}
+const EXP_LIMIT = 80.0;
+
+fn exponential(x: Real) -> Real {
+    return exp(x);
+}
+{% else %}
+const EXP_LIMIT = 700.0;
+
+// Shader languages have no f64 exp. x is n ln 2 plus a rest, on which the series is exact to f64.
+fn exponential(x: Real) -> Real {
+    let n = i32(round(f32(x) * 1.442695));
+    let rest = fma(Real(-n), Real(1.90821492927058770002e-10), fma(Real(-n), Real(6.93147180369123816490e-01), x));
+    var series = Real(1);
+{% for term in range(13, 0, -1) %}
+    series = fma(series, rest * Real(1.0 / {{ term }}.0), Real(1));
+{% endfor %}
+    return series * real_from(vec2u(0u, u32(n + 1023) << 20u));
+}
+{% endif %}
+
+// GELU's tanh form is x times a sigmoid too. Clamping first keeps every step finite.
+fn activate(x: Real) -> Real {
+    var y = max(x, Real(0));
+    if p.activation != 1u {
+        var gate = clamp(x, Real(-2.0 * EXP_LIMIT), Real(EXP_LIMIT));
+        if p.activation == 2u {
+            gate *= fma(gate * gate, Real(0.044715 * 1.5957691216057308), Real(1.5957691216057308));
+        }
+        y = select(x / (Real(1) + exponential(-clamp(gate, Real(-EXP_LIMIT), Real(EXP_LIMIT)))), Real(0), gate < Real(-EXP_LIMIT));
+    }
+    return from_words(select(to_words(y), to_words(x), is_nan(x)));
+}
+{% endif %}
+
+fn begin_epilogue(entry: u32) {
+    let own = listed(p.e.table, entry, 0u);
+    let alpha = read_factor(p.e.alpha, own);
+    let beta = read_factor(p.e.beta, own);
+    let in_c = listed(p.e.table, entry, 3u);
+    output = Output(own, in_c, listed(p.e.table, entry, 4u), !is_zero(alpha), !is_zero(beta), alpha, beta, Real(1), Real(0));
+{% if is_real %}
+    output.of_sum *= whole(p.e.scale_a, own) * whole(p.e.scale_b, own);
+    output.of_c *= whole(p.e.scale_c, own);
+    output.of_y = whole(p.e.scale_d, own);
+{% endif %}
+}
+
+fn end_epilogue() {
+{% if has_amax %}
+    if p.e.amax.place != 0u {
+        // Magnitudes order as their bits do, so the result does not depend on who comes first.
+        let i = at(p.e.amax, output.own, 0u, 0u);
+{% if is_single %}
+        if to_words(output.largest) > atomicLoad(&amax[i]) {
+            atomicMax(&amax[i], to_words(output.largest));
+        }
+{% else %}
+        atomicMax(&amax[i], bitcast<u64>(output.largest));
+{% endif %}
+    }
+{% endif %}
+}
+
+fn uses_old_d() -> bool {
+    return output.uses_c && p.e.c.place == 0u;
+}
+
+// The whole formula for one element, short of rounding.
+fn blend(row: u32, col: u32, sum: Num, old: Num) -> Num {
+    var y = Num();
+    if output.uses_sum {
+        y = multiply({{ "scaled(scaled(output.of_sum, p.e.scale_a, row, col), p.e.scale_b, row, col)" if is_real else "output.of_sum" }}, sum);
+    }
+    if output.uses_c {
+        var c = old;
+        if p.e.c.place != 0u {
+            c = read_any(p.e.c, at(p.e.c, output.in_c, row, col));
+        }
+        y = multiply_add({{ "scaled(output.of_c, p.e.scale_c, row, col)" if is_real else "output.of_c" }}, c, y);
+    }
+{% if is_real %}
+    if p.e.bias.place != 0u {
+        y += read_any(p.e.bias, at(p.e.bias, output.own, row, col));
+    }
+    if p.activation != 0u {
+        y = activate(y);
+    }
+    output.largest = larger(output.largest, y);
+    y *= scaled(output.of_y, p.e.scale_d, row, col);
+{% endif %}
+    return y;
 }
 
 {% if quads %}
 // Four sums of one row, from a column that is a multiple of four.
-fn store_quad(entry: u32, row: u32, col: u32, sums: vec4f) {
+fn store_quad(row: u32, col: u32, sums: Quad) {
     if row >= p.m || col >= p.n {
         return;
     }
-    let i = at(p.d, entry, row, col) / 4u;
+    let i = at(p.e.d, output.in_d, row, col) / 4u;
     var y = vec4f();
-    if !is_zero(alpha) {
-        y = alpha * sums;
+    if uses_old_d() {
+        let bits = d[i];
+        y = vec4f({{ lib.unpack(quads, "bits", 4 * quads.size, 0, 4) }});
     }
-{% if quads == "f32" %}
-    if !is_zero(beta) {
-        y = fma(vec4f(beta), d[i], y);
+    if p.fused != 0u {
+        for (var j = 0u; j < 4u; j++) {
+            y[j] = blend(row, col + j, sums[j], y[j]);
+        }
+    } else {
+        let product = select(vec4f(), output.of_sum * sums, output.uses_sum);
+        y = select(product, fma(vec4f(output.of_c), y, product), output.uses_c) * output.of_y;
     }
-    d[i] = y;
+    d[i] = {{ lib.words_type(quads.size) }}(
+{% for j in range(4) %}
+        (encode({{ quads.kind }}u, y[{{ j }}]) << {{ j * quads.size % 4 * 8 }}u){{ "," if (j + 1) * quads.size % 4 == 0 else " |" }}
+{% endfor %}
+    );
+}
 {% else %}
-    if !is_zero(beta) {
-        y = fma(vec4f(beta), vec4f(unpack2x16float(d[i].x), unpack2x16float(d[i].y)), y);
+{% if is_single %}
+{{ lib.store_bits("d") }}
+{% endif %}
+
+fn store_one(row: u32, col: u32, sum: Num) {
+    let i = at(p.e.d, output.in_d, row, col);
+    var old = Num();
+{% if is_single %}
+    let size = size_of(p.e.d.kind);
+    if uses_old_d() {
+        old = decode(p.e.d.kind, atomicLoad(&d[i * size / 4u]) >> (i * size % 4u * 8u));
     }
-    d[i] = vec2u(half_bits(y.x) | (half_bits(y.y) << 16u), half_bits(y.z) | (half_bits(y.w) << 16u));
+    store_bits_d(i, size, encode(p.e.d.kind, blend(row, col, sum, old)));
+{% else %}
+    if uses_old_d() {
+        old = from_words(d[i]);
+    }
+    d[i] = to_words(blend(row, col, sum, old));
 {% endif %}
 }
-{% else %}
-{{ lib.store_bits("d") }}
 
-fn store_one(entry: u32, row: u32, col: u32, sum: f32) {
-    let i = at(p.d, entry, row, col);
-    var y = 0.0;
-    if !is_zero(alpha) {
-        y = alpha * sum;
+fn store_quad(row: u32, col: u32, sums: Quad) {
+    for (var j = 0u; j < 4u && row < p.m && col + j < p.n; j++) {
+        store_one(row, col + j, lane(sums, j));
     }
-    if p.d.size == 4u {
-        if !is_zero(beta) {
-            y = fma(beta, bitcast<f32>(atomicLoad(&d[i])), y);
-        }
-        store_bits_d(i, bitcast<u32>(y));
-    } else {
-        if !is_zero(beta) {
-            y = fma(beta, unpack2x16float(atomicLoad(&d[i / 2u]) >> (i % 2u * 16u)).x, y);
-        }
-        store_bits_d(i, half_bits(y));
-    }
-}
-
-fn store_quad(entry: u32, row: u32, col: u32, sums: vec4f) {
-    if row >= p.m {
-        return;
-    }
-{% for i in range(4) %}
-    if col + {{ i }}u < p.n {
-        store_one(entry, row, col + {{ i }}u, sums[{{ i }}]);
-    }
-{% endfor %}
 }
 {% endif %}

@@ -3,50 +3,96 @@
 @builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) groups: vec3u, @builtin(local_invocation_index) local: u32
 {%- endmacro %}
 
-{# A scalar argument, and `read_NAME()`. #}
-{% macro factor(name, binding) %}
-@group(0) @binding({{ binding }}) var<storage, read> {{ name }}_data: array<f32>;
+{# The type of `words` 32-bit words. #}
+{% macro words_type(words) -%}
+{{ "u32" if words <= 1 else "vec" ~ words ~ "u" }}
+{%- endmacro %}
 
-fn read_{{ name }}() -> f32 {
-    if p.{{ name }}.on_device != 0u {
-        return {{ name }}_data[p.{{ name }}.position];
+{# The bindings of the lesser inputs, and the functions that read them. #}
+{% macro sides(first, count) %}
+{% for i in range(count) %}
+@group(0) @binding({{ first + i }}) var<storage, read> side{{ i }}: array<u32>;
+{% endfor %}
+
+fn side_word(m: Matrix, i: u32) -> u32 {
+{% for i in range(count - 1) %}
+    if m.place == {{ i + 1 }}u {
+        return side{{ i }}[i];
     }
-    return p.{{ name }}.value;
+{% endfor %}
+    return side{{ count - 1 }}[i];
+}
+
+// An element of the compute type.
+fn read_wide(m: Matrix, position: u32) -> Num {
+    return conjugated(from_words(Words({% for i in range(number.size // 4) %}side_word(m, position * {{ number.size // 4 }}u + {{ i }}u), {% endfor %})), m.conj);
+}
+
+// An element of any type that computes in it.
+fn read_any(m: Matrix, position: u32) -> Num {
+{% if number.name == "f32" %}
+    let byte = position * size_of(m.kind);
+    return decode(m.kind, side_word(m, byte / 4u) >> (byte % 4u * 8u));
+{% else %}
+    return read_wide(m, position);
+{% endif %}
+}
+
+fn read_factor(factor: Factor, entry: u32) -> Num {
+    if factor.m.place != 0u {
+        return read_wide(factor.m, at(factor.m, entry, 0u, 0u));
+    }
+    return from_words(factor.{{ "single" if number.real == "f32" else "double" }}.{{ "xyzw"[:number.size // 4] }});
+}
+
+// One column of an entry's row in a table, or the entry itself if there is no table.
+fn listed(table: Matrix, entry: u32, column: u32) -> u32 {
+    if table.place == 0u {
+        return entry;
+    }
+    return side_word(table, 2u * at(table, entry, 0u, column));
 }
 {% endmacro %}
 
-{# An input, and `load_NAME(position)`, which widens `width` aligned elements to f32.
+{# An input, and `load_NAME(position)`, which widens `width` aligned elements: several only for f32 sums.
    The position is clamped, so a tile may hang over the edge of its matrix. #}
-{% macro input(name, binding, type, width) %}
-{% set words = width if type == "f32" else [width // 2, 1] | max %}
-@group(0) @binding({{ binding }}) var<storage, read> {{ name }}: array<{{ "u32" if words == 1 else "vec" ~ words ~ "u" }}>;
+{% macro input(name, binding, ty, width) %}
+{% set bytes = ty.size * width %}
+@group(0) @binding({{ binding }}) var<storage, read> {{ name }}: array<{{ words_type(bytes // 4) }}>;
 
-{% set result = "f32" if width == 1 else "vec" ~ width ~ "f" %}
-fn load_{{ name }}(position: u32) -> {{ result }} {
+fn load_{{ name }}(position: u32) -> {{ "Num" if width == 1 else "vec" ~ width ~ "f" }} {
     let i = min(position, p.{{ name }}.last);
-{% if type == "f32" %}
-    return bitcast<{{ result }}>({{ name }}[i / {{ width }}u]);
-{% elif width == 1 %}
-    return unpack2x16float({{ name }}[i / 2u] >> (i % 2u * 16u)).x;
-{% elif width == 2 %}
-    return unpack2x16float({{ name }}[i / 2u]);
+{% if bytes < 4 %}
+    let bits = {{ name }}[i / {{ 4 // ty.size }}u] >> (i % {{ 4 // ty.size }}u * {{ 8 * ty.size }}u);
 {% else %}
-    let pair = {{ name }}[i / 4u];
-    return vec4f(unpack2x16float(pair.x), unpack2x16float(pair.y));
+    let bits = {{ name }}[i / {{ width }}u];
+{% endif %}
+{% if ty.size >= 4 and width == 1 %}
+    return conjugated(from_words(bits), p.{{ name }}.conj);
+{% else %}
+    return {{ "f32" if width == 1 else "vec" ~ width ~ "f" }}({{ unpack(ty, "bits", bytes, 0, width) }});
 {% endif %}
 }
 {% endmacro %}
 
-{# `store_bits_NAME(position, bits)` for an output bound as atomic words. A narrow element shares its
-   word with a neighbour that another invocation may be writing, or that lies outside the view. #}
+{# `count` elements from element `first` of the `bytes` bytes in `bits`, as a list of f32. #}
+{% macro unpack(ty, bits, bytes, first, count) -%}
+{% for i in range(first, first + count) -%}
+decode({{ ty.kind }}u, {{ bits }}{{ "[%d]" | format(i * ty.size // 4) if bytes > 4 }} >> {{ i * ty.size % 4 * 8 }}u),
+{%- endfor %}
+{%- endmacro %}
+
+{# `store_bits_NAME(position, size, bits)` for an output bound as atomic words. A narrow element shares
+   its word with neighbours that other invocations may be writing, or that lie outside the view. #}
 {% macro store_bits(name) %}
-fn store_bits_{{ name }}(position: u32, bits: u32) {
-    if p.{{ name }}.size == 4u {
+fn store_bits_{{ name }}(position: u32, size: u32, bits: u32) {
+    if size == 4u {
         atomicStore(&{{ name }}[position], bits);
     } else {
-        let shift = position % 2u * 16u;
-        atomicAnd(&{{ name }}[position / 2u], ~(0xffffu << shift));
-        atomicOr(&{{ name }}[position / 2u], bits << shift);
+        let byte = position * size;
+        let mask = (1u << (8u * size)) - 1u;
+        atomicAnd(&{{ name }}[byte / 4u], ~(mask << (byte % 4u * 8u)));
+        atomicOr(&{{ name }}[byte / 4u], (bits & mask) << (byte % 4u * 8u));
     }
 }
 {% endmacro %}

@@ -1,32 +1,36 @@
 // What the product kernels share. B arrives transposed, so both inputs have k along their columns.
-{% include "lib/common.wgsl" %}
+{% import "lib/macros.wgsl" as lib %}
 {% include "lib/epilogue.wgsl" %}
+{{ lib.sides(5, 4) }}
 
 struct Params {
-    d: Matrix,
-    alpha: Factor,
-    beta: Factor,
+    e: Epilogue,
     a: Matrix,
     b: Matrix,
-    // Entries of D: one for each part of each entry of the inputs.
+    table: Matrix,
+    activation: u32,
+    fused: u32,
+    // Entries of D: one for each part of each of the inputs' `count` entries.
     results: u32,
     m: u32,
     n: u32,
     k: u32,
-    parts: u32,
+    count: u32,
     depth: u32,
 }
 
-// The stretch of k that one entry of D sums over.
+// The entries of A and B, and the stretch of k, that one entry of D sums over.
 struct Stretch {
-    entry: u32,
+    a: u32,
+    b: u32,
     first: u32,
     len: u32,
 }
 
 fn stretch_of(result: u32) -> Stretch {
-    let first = result % p.parts * p.depth;
-    return Stretch(result / p.parts, first, min(p.depth, p.k - first));
+    let entry = result % p.count;
+    let first = result / p.count * p.depth;
+    return Stretch(listed(p.table, entry, 1u), listed(p.table, entry, 2u), first, min(p.depth, p.k - first));
 }
 
 struct Tile {

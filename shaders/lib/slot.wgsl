@@ -4,6 +4,7 @@
 // own flag instead: its word of `work` holds NONE until the one invocation that owns it stores it.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/common.wgsl" %}
+{% include "lib/number.wgsl" %}
 
 struct Params {
     x: Matrix,
@@ -19,12 +20,12 @@ struct Params {
 
 @group(0) @binding(1) var<storage, read_write> x: array<f32>;
 @group(0) @binding(2) var<storage, read> b: array<f32>;
-{{ lib.factor("alpha", 3) }}
-@group(0) @binding(4) var<storage, read_write> work: array<atomic<u32>>;
-@group(0) @binding(5) var<storage, read> needs: array<vec4u>;
-@group(0) @binding(6) var<storage, read> rows: array<u32>;
-@group(0) @binding(7) var<storage, read> weights: array<vec4f>;
-@group(0) @binding(8) var<storage, read> diagonal: array<f32>;
+@group(0) @binding(3) var<storage, read_write> work: array<atomic<u32>>;
+@group(0) @binding(4) var<storage, read> needs: array<vec4u>;
+@group(0) @binding(5) var<storage, read> rows: array<u32>;
+@group(0) @binding(6) var<storage, read> weights: array<vec4f>;
+@group(0) @binding(7) var<storage, read> diagonal: array<f32>;
+{{ lib.sides(9 if waiting is defined else 8, 1) }}
 
 const NONE = 0xffffffffu;
 const TICKET = 0u;
@@ -55,7 +56,7 @@ fn load_task(slot: u32, column: u32) -> Task {
         } else {
             rhs = b[at(p.b, 0u, row, column)];
         }
-        rhs *= read_alpha();
+        rhs *= read_factor(p.alpha, 0u);
     }
     return Task(word_of(slot, column), column, row, needs[slot], weights[slot], diagonal[slot], rhs);
 }

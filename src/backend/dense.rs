@@ -1,7 +1,14 @@
 //! What the dense kernels are asked to do.
 
-use super::{Factor, GROUP, Memory, Operand};
+use std::ops::Range;
+
+use super::{Factor, GROUP, Operand};
+use crate::activation::Activation;
 use crate::element::ElementType;
+
+/// A table makes a batch of chosen entries. Its row of u64 for an entry holds that entry's number in
+/// the call, which every operand without a column goes by, then its numbers in A, B, C and D, or x and y.
+pub(crate) const TABLE_WIDTH: usize = 5;
 
 /// What multiplies in a GEMM kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,22 +17,23 @@ pub(crate) enum Engine {
     Baseline,
     /// Scalar multiply-adds on a tile held in registers.
     Registers,
-    /// Matrix instructions, which may truncate their sums.
+    /// Matrix instructions, which may truncate their sums of narrow types.
     MatrixCores,
 }
 
-/// One GEMM kernel of a backend, as the planner sees it.
+/// One GEMM kernel of a backend for one input type, as the planner sees it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct GemmVariant {
     pub name: &'static str,
     pub engine: Engine,
-    pub inputs: &'static [ElementType],
+    /// A's type. A variant for one FP8 type takes any other as B.
+    pub input: ElementType,
     /// The rows, columns and depth that a workgroup takes at a time. A baseline packs elements of
     /// any rows and entries into a workgroup, so its tile is one element.
     pub tile: [u64; 3],
     /// Workgroups that one compute unit needs to reach `speed`.
     pub occupancy: u64,
-    /// Throughput on a large product, where the best f32 kernel has 1.
+    /// Throughput on a large product, where the best register tile has 1.
     pub speed: f64,
 }
 
@@ -40,90 +48,212 @@ impl GemmVariant {
 }
 
 /// How a kernel loads A or B.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Fetch {
+    pub ty: ElementType,
     /// Neighbouring invocations walk along k, not along m or n.
     pub along_k: bool,
-    /// Lines in that direction are contiguous and start on a whole vector.
+    /// Lines in that direction are contiguous and start on a whole vector. Only for types that compute
+    /// in f32, or on matrix cores.
     pub wide: bool,
+}
+
+/// How a kernel stores D.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Store {
+    pub compute: ElementType,
+    /// D's type, if it computes in f32 and its rows are made of aligned runs of four. Otherwise elements
+    /// are stored one by one, and the type is a run-time parameter.
+    pub quads: Option<ElementType>,
 }
 
 /// Everything that a GEMM kernel is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct GemmKernel {
     pub variant: &'static str,
-    pub input: ElementType,
     pub a: Fetch,
     pub b: Fetch,
-    /// D's type, if its rows are made of aligned runs of four. Otherwise elements are stored one by
-    /// one, and the type is a run-time parameter.
-    pub quads: Option<ElementType>,
+    pub store: Store,
 }
 
-/// `D = alpha * sum + beta * D`. A zero factor lets nothing of its term through, not even NaN.
+/// ```text
+/// Y = activation(alpha * scale_a * scale_b * sum + beta * scale_c * C + bias)
+/// amax = max(amax, |Y|), where NaN is the largest
+/// D = round(scale_d * Y)
+/// ```
+///
+/// A zero alpha or beta lets nothing of its term through, not even NaN. Every factor on the device has D's sizes.
 #[derive(Clone, Debug)]
 pub(crate) struct Epilogue {
+    pub d: Operand,
+    /// D's old contents, if absent.
+    pub c: Option<Operand>,
+    /// One element for each entry.
+    pub amax: Option<Operand>,
+    pub table: Option<Operand>,
     pub alpha: Factor,
     pub beta: Factor,
-    pub d: Operand,
+    /// Of A, B, C and D.
+    pub scales: [Factor; 4],
+    pub bias: Option<Operand>,
+    pub activation: Option<Activation>,
 }
 
-/// The sums of `A B`, through an epilogue. No size is zero.
+impl Epilogue {
+    /// `D = sum`.
+    pub fn plain(d: Operand) -> Self {
+        let (alpha, beta, scales) = (Factor::ONE, Factor::ZERO, [Factor::ONE; 4]);
+        Self { d, c: None, amax: None, table: None, alpha, beta, scales, bias: None, activation: None }
+    }
+
+    /// The entries, rows and columns that it writes.
+    pub fn sizes(&self) -> [u64; 3] {
+        [self.table.as_ref().unwrap_or(&self.d).shape.batch.len, self.d.shape.rows.len, self.d.shape.cols.len]
+    }
+
+    pub fn store(&self) -> Store {
+        let (d, compute) = (&self.d, self.d.ty.compute());
+        let in_quads = compute == ElementType::F32
+            && d.shape.cols.len.is_multiple_of(4)
+            && d.is_aligned(d.shape.cols, d.shape.rows, 4);
+        Store { compute, quads: in_quads.then_some(d.ty) }
+    }
+
+    /// Whether there is more to do than to multiply the sum and D's old contents by scalars.
+    pub fn is_fused(&self) -> bool {
+        let varies =
+            |scale: &Factor| scale.on_device().is_some_and(|v| v.shape.rows.stride != 0 || v.shape.cols.stride != 0);
+        self.c.is_some()
+            || self.amax.is_some()
+            || self.bias.is_some()
+            || self.activation.is_some()
+            || self.scales.iter().any(varies)
+    }
+
+    /// Everything that has D's sizes.
+    pub fn matrices(&self) -> impl Iterator<Item = &Operand> {
+        let factors = [&self.alpha, &self.beta].into_iter().chain(&self.scales).filter_map(Factor::on_device);
+        [&self.d].into_iter().chain(&self.c).chain(&self.bias).chain(factors)
+    }
+
+    /// Applies `change` to everything that has D's sizes.
+    pub fn map(&self, change: impl Fn(&Operand) -> Operand) -> Self {
+        let factor = |factor: &Factor| {
+            factor.on_device().map_or_else(|| factor.clone(), |operand| Factor::Device(change(operand)))
+        };
+        Self {
+            d: change(&self.d),
+            c: self.c.as_ref().map(&change),
+            amax: self.amax.clone(),
+            table: self.table.clone(),
+            alpha: factor(&self.alpha),
+            beta: factor(&self.beta),
+            scales: self.scales.each_ref().map(factor),
+            bias: self.bias.as_ref().map(&change),
+            activation: self.activation,
+        }
+    }
+
+    /// Whether transposing would bring D's columns closer together, which is how kernels store best.
+    pub fn is_column_major(&self) -> bool {
+        self.d.shape.rows.gap() < self.d.shape.cols.gap()
+    }
+
+    pub fn block(&self, [entries, rows, cols]: &[Range<u64>; 3]) -> Self {
+        let cut =
+            |operand: &Operand| if self.table.is_some() { operand.clone() } else { operand.entries(entries.clone()) };
+        Self {
+            amax: self.amax.as_ref().map(cut),
+            table: self.table.as_ref().map(|table| table.entries(entries.clone())),
+            ..self.map(|operand| cut(operand).block(rows.clone(), cols.clone()))
+        }
+    }
+}
+
+/// The sums of `A B` for `count` entries, through an epilogue. No size is zero.
 ///
-/// k is cut into `parts` stretches of `depth`, none empty. Stretch `p` of entry `e` goes to entry
-/// `e * parts + p` of D.
+/// k is cut into stretches of `depth`, none empty. Stretch `p` of entry `e` goes to the
+/// epilogue's entry `p * count + e`.
 #[derive(Clone, Debug)]
 pub(crate) struct Product {
     pub kernel: GemmKernel,
     pub a: Operand,
     pub b: Operand,
-    pub parts: u64,
+    pub table: Option<Operand>,
+    pub count: u64,
     /// A multiple of the tile's depth.
     pub depth: u64,
     pub epilogue: Epilogue,
 }
 
-/// Adds the packed f32 `partials` of a [`Product`] in order, and applies the epilogue. With no parts
-/// the sums are zero.
+/// Adds `parts` matrices in order, numbered as a [`Product`] leaves them, and applies the epilogue.
+/// With none, the sums are zero. With one, this is every element-wise routine.
 #[derive(Clone, Debug)]
 pub(crate) struct Combine {
-    pub partials: Option<Memory>,
+    pub terms: Option<Operand>,
     pub parts: u64,
     pub epilogue: Epilogue,
 }
 
-/// What a dot kernel multiplies x by.
+/// What a dot kernel makes of a vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Partner {
-    Y,
-    /// x again, which is then read once.
-    X,
-    /// Nothing: a plain sum, as the second pass needs.
-    One,
+pub(crate) enum Reduction {
+    /// The sum of `x y`.
+    Dot,
+    /// The same where y is x, which is then read once.
+    Itself,
+    Sum,
+    /// The largest real or imaginary part's magnitude, or NaN if there is one.
+    Largest,
+    /// The sum of `|x|²`, scaled by a power of two that suits the largest element.
+    Squares,
 }
 
 /// Everything that a dot kernel is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct DotKernel {
     pub input: ElementType,
-    pub partner: Partner,
-    /// Every vector is contiguous and aligned, and is read a whole [`super::VECTOR`] at a time.
+    pub reduction: Reduction,
+    /// Every vector is contiguous and aligned, and is read a whole [`super::VECTOR`] at a time. Only
+    /// for types that compute in f32.
     pub wide: bool,
 }
 
-/// Dot products of a non-empty batch of vectors, which may have no elements.
+impl DotKernel {
+    pub fn output(self) -> ElementType {
+        if matches!(self.reduction, Reduction::Largest | Reduction::Squares) {
+            self.input.real()
+        } else {
+            self.input.compute()
+        }
+    }
+}
+
+/// Reductions of a non-empty batch of vectors, which may have no elements.
 ///
-/// `parts` teams of `team` invocations share each entry. Team `p` of entry `e` writes row
-/// `e * parts + p` of `out`.
+/// Several teams of `team` invocations share each entry: one for each row of that entry of `out`.
 #[derive(Clone, Debug)]
 pub(crate) struct Dot {
     pub kernel: DotKernel,
     pub x: Operand,
-    /// x again, unless the partner is [`Partner::Y`].
+    /// x again, unless the reduction has a y.
     pub y: Operand,
+    pub table: Option<Operand>,
+    /// Each entry's largest element, which decides the scale of its squares.
+    pub largest: Option<Operand>,
+    /// Takes the root of the result, and undoes that scale.
+    pub root: bool,
     /// A power of two, at most [`GROUP`].
     pub team: u64,
-    pub parts: u64,
     pub out: Operand,
+}
+
+/// `scale = amax * factor` and `inverse = 1 / scale` on f32 vectors, both kept within the normal
+/// numbers. Both are 1 where amax is zero, and NaN where it is not finite.
+#[derive(Clone, Debug)]
+pub(crate) struct Scales {
+    pub amax: Operand,
+    pub factor: Factor,
+    pub scale: Operand,
+    pub inverse: Operand,
 }

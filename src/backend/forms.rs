@@ -1,29 +1,53 @@
 //! Every kernel, in enough of its forms for the layers that only compile them.
 
 use super::launch::Kernel;
-use super::{DotKernel, Engine, Fetch, GemmKernel, GemmVariant, Partner};
-use crate::element::ElementType;
+use super::{DotKernel, Engine, Fetch, GemmKernel, GemmVariant, Reduction, Store};
+use crate::element::ElementType::{self, F32};
 
-/// Everything but the products and the waiting solve.
-pub(super) fn baselines() -> Vec<Kernel> {
-    let mut kernels = vec![Kernel::Fill, Kernel::Copy, Kernel::GemmCombine, Kernel::TrsmGather, Kernel::TrsmLevel];
-    kernels.extend([false, true].map(|rescue| Kernel::TrsmSteps { rescue }));
-    for &input in ElementType::ALL {
-        let forms = [(Partner::Y, false), (Partner::Y, true), (Partner::X, true), (Partner::One, false)];
-        kernels.extend(forms.map(|(partner, wide)| Kernel::Dot(DotKernel { input, partner, wide })));
+/// Everything but the products and the waiting solve, with the type that each computes in.
+pub(super) fn baselines() -> Vec<(Kernel, ElementType)> {
+    use Reduction::*;
+    let singles = [Kernel::Fill, Kernel::Copy, Kernel::Scales, Kernel::TrsmGather, Kernel::TrsmLevel];
+    let mut kernels: Vec<_> = singles
+        .into_iter()
+        .chain([false, true].map(|rescue| Kernel::TrsmSteps { rescue }))
+        .map(|kernel| (kernel, F32))
+        .collect();
+    for (i, &input) in ElementType::ALL.iter().enumerate() {
+        let compute = input.compute();
+        kernels.push((Kernel::GemmCombine(Store { compute, quads: (input != compute).then_some(input) }), compute));
+        let all = [Dot, Itself, Largest, Squares, Sum];
+        let reductions = if input == compute { &all } else { &all[i % 4..][..1] };
+        for (j, &reduction) in reductions.iter().enumerate() {
+            kernels.push((
+                Kernel::Dot(DotKernel {
+                    input,
+                    reduction,
+                    wide: compute == F32 && reduction != Sum && (i + j) % 3 < 2,
+                }),
+                compute,
+            ));
+        }
     }
     kernels
 }
 
-/// `count` forms of a variant, and one at least for each input type. The first four are the aligned
-/// transpose pairs and an unaligned one; sixteen pair every way to fetch A with every way to fetch B.
+/// `count` forms of a variant. They start with the aligned transpose pairs and an unaligned one, at a
+/// place that depends on the type; sixteen pair every way to fetch A with every way to fetch B.
 pub(super) fn products(variant: GemmVariant, count: usize) -> impl Iterator<Item = GemmKernel> {
     const FETCHES: [usize; 16] = [15, 10, 1, 11, 14, 4, 0, 5, 2, 3, 6, 7, 8, 9, 12, 13];
-    let tiled = variant.engine != Engine::Baseline;
-    (0..variant.inputs.len().max(if tiled { count } else { 0 })).map(move |i| {
-        let fetch = |bits: usize| Fetch { along_k: tiled && bits & 1 != 0, wide: tiled && bits & 2 != 0 };
-        let (input, ways) = (variant.inputs[i % variant.inputs.len()], FETCHES[i % 16]);
-        let quads = [Some(input), Some(ElementType::F32), None][i % 3].filter(|_| tiled);
-        GemmKernel { variant: variant.name, input, a: fetch(ways), b: fetch(ways / 4), quads }
+    let (input, tiled) = (variant.input, variant.engine != Engine::Baseline);
+    let compute = input.compute();
+    let can_be_wide = variant.engine == Engine::MatrixCores || (tiled && compute == F32);
+    (input as usize % 5..).take(if tiled { count } else { 1 }).map(move |i| {
+        let fetch =
+            |bits: usize| Fetch { ty: input, along_k: tiled && bits & 1 != 0, wide: can_be_wide && bits & 2 != 0 };
+        let quads = [Some(input), Some(F32), None][i % 3].filter(|_| tiled && compute == F32);
+        GemmKernel {
+            variant: variant.name,
+            a: fetch(FETCHES[i % 16]),
+            b: fetch(FETCHES[i % 16] / 4),
+            store: Store { compute, quads },
+        }
     })
 }

@@ -4,12 +4,10 @@
 use std::ops::Range;
 
 use super::{
-    Capabilities, DotKernel, Epilogue, FAN_IN, Factor, GROUP, GemmKernel, Memory, Op, Operand, Pass, Solve, VECTOR,
-    WORD,
+    Capabilities, DotKernel, Epilogue, FAN_IN, Factor, GROUP, GemmKernel, Memory, Op, Operand, Pass, Solve, Store,
+    VECTOR, WORD,
 };
-use crate::element::ElementType;
 use crate::error::{Result, error};
-use crate::shape::Shape;
 
 /// A kernel with everything that it is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,8 +15,9 @@ pub(super) enum Kernel {
     Fill,
     Copy,
     Gemm(GemmKernel),
-    GemmCombine,
+    GemmCombine(Store),
     Dot(DotKernel),
+    Scales,
     TrsmGather,
     TrsmLevel,
     TrsmSteps { rescue: bool },
@@ -32,16 +31,11 @@ pub(super) enum Access {
 }
 
 pub(super) enum Argument<'a> {
-    /// A strided operand, with the name that errors give it.
-    Matrix {
-        name: &'static str,
-        memory: &'a Memory,
-        ty: ElementType,
-        shape: Shape,
-        access: Access,
-    },
-    /// An operand that this launch does not touch.
-    NoMatrix,
+    /// A strided operand with a binding of its own, and the name that errors give it. An absent one is never touched.
+    Matrix(&'static str, Option<Operand>, Access),
+    /// A lesser input, of a type known at run time. These may share bindings.
+    Side(Option<&'a Operand>),
+    /// A host value, and a `Side` that takes its place if present.
     Factor(&'a Factor),
     /// Plain words, indexed from the start of the range.
     Array {
@@ -50,7 +44,6 @@ pub(super) enum Argument<'a> {
         bytes: Range<u64>,
         access: Access,
     },
-    NoArray,
     Pattern([u8; VECTOR as usize]),
     /// Sizes come last.
     Size(&'static str, u64),
@@ -71,22 +64,31 @@ const PRODUCTS_PER_BYTE: u64 = 8;
 const STEP_COST: u64 = 1 << 20;
 
 use Access::{Read, Write};
-use Argument::Size;
+use Argument::{Side, Size};
 
-fn matrix<'a>(name: &'static str, operand: &'a Operand, access: Access) -> Argument<'a> {
-    Argument::Matrix { name, memory: &operand.memory, ty: operand.ty, shape: operand.shape, access }
+fn matrix(name: &'static str, operand: &Operand, access: Access) -> Argument<'static> {
+    Argument::Matrix(name, Some(operand.clone()), access)
 }
 
 fn array<'a>(name: &'static str, memory: &'a Memory, access: Access) -> Argument<'a> {
     Argument::Array { name, memory, bytes: 0..memory.bytes(), access }
 }
 
-fn epilogue(epilogue: &Epilogue) -> Vec<Argument<'_>> {
-    vec![matrix("d", &epilogue.d, Write), Argument::Factor(&epilogue.alpha), Argument::Factor(&epilogue.beta)]
+/// The epilogue's arguments around a kernel's own inputs. Its sizes come before the kernel's.
+fn epilogue<'a>(epilogue: &'a Epilogue, inputs: impl IntoIterator<Item = Argument<'a>>) -> Vec<Argument<'a>> {
+    let mut arguments = Vec::with_capacity(24);
+    arguments.extend([matrix("d", &epilogue.d, Write), Argument::Matrix("amax", epilogue.amax.clone(), Write)]);
+    arguments.extend([&epilogue.c, &epilogue.table, &epilogue.bias].map(|side| Side(side.as_ref())));
+    arguments.extend([&epilogue.alpha, &epilogue.beta].into_iter().chain(&epilogue.scales).map(Argument::Factor));
+    arguments.extend(inputs);
+    let activation = epilogue.activation.map_or(0, |activation| activation as u64 + 1);
+    arguments.extend([Size("the activation", activation), Size("fused", epilogue.is_fused().into())]);
+    arguments.extend(sizes(epilogue.sizes()));
+    arguments
 }
 
-fn sizes(shape: &Shape) -> [Argument<'static>; 3] {
-    [Size("the batch count", shape.batch.len), Size("m", shape.rows.len), Size("n", shape.cols.len)]
+fn sizes([count, m, n]: [u64; 3]) -> [Argument<'static>; 3] {
+    [Size("the batch count", count), Size("m", m), Size("n", n)]
 }
 
 impl<'a> Launch<'a> {
@@ -104,50 +106,48 @@ impl<'a> Launch<'a> {
             }
             Op::Copy { src, dst } => {
                 let mut arguments = vec![matrix("dst", dst, Write), matrix("src", src, Read)];
-                arguments.extend(sizes(&dst.shape));
+                arguments.extend(sizes(dst.shape.sizes()));
                 Self::flat(Kernel::Copy, dst.shape.elements(), 2 * dst.ty.size(), arguments)
             }
             Op::Product(op) => {
-                let (d, k) = (&op.epilogue.d.shape, op.a.shape.cols.len);
-                let b = Argument::Matrix {
-                    name: "b",
-                    memory: &op.b.memory,
-                    ty: op.b.ty,
-                    shape: op.b.shape.transposed(),
-                    access: Read,
-                };
-                let mut arguments = epilogue(&op.epilogue);
-                arguments.extend([matrix("a", &op.a, Read), b]);
-                arguments.extend(sizes(d));
-                arguments.extend([Size("k", k), Size("the split", op.parts), Size("the depth", op.depth)]);
-                let variant = capabilities.gemm.iter().find(|variant| variant.name == op.kernel.variant);
-                let groups =
-                    variant.expect("the planner chose from this list").groups(d.batch.len, d.rows.len, d.cols.len);
-                let cost = d.elements().saturating_mul(op.depth.min(k) / PRODUCTS_PER_BYTE + WORD);
-                Self { kernel: Kernel::Gemm(op.kernel), groups, arguments, cost }
+                let ([results, m, n], k) = (op.epilogue.sizes(), op.a.shape.cols.len);
+                let inputs =
+                    [matrix("a", &op.a, Read), matrix("b", &op.b.clone().transposed(), Read), Side(op.table.as_ref())];
+                let mut arguments = epilogue(&op.epilogue, inputs);
+                arguments.extend([Size("k", k), Size("the batch count", op.count), Size("the depth", op.depth)]);
+                let variant =
+                    capabilities.variant(op.kernel.variant, op.a.ty).expect("the planner chose from this list");
+                let cost = (results * m * n).saturating_mul(op.depth.min(k) / PRODUCTS_PER_BYTE + WORD);
+                Self { kernel: Kernel::Gemm(op.kernel), groups: variant.groups(results, m, n), arguments, cost }
             }
             Op::Combine(op) => {
-                let d = &op.epilogue.d.shape;
-                let mut arguments = epilogue(&op.epilogue);
-                let bytes = 0..d.elements() * op.parts * WORD;
-                arguments.push(op.partials.as_ref().map_or(Argument::NoArray, |memory| Argument::Array {
-                    name: "the workspace",
-                    memory,
-                    bytes,
-                    access: Read,
-                }));
-                arguments.extend(sizes(d));
+                let ([count, m, n], store) = (op.epilogue.sizes(), op.epilogue.store());
+                let mut arguments = epilogue(&op.epilogue, [Side(op.terms.as_ref())]);
                 arguments.push(Size("the split", op.parts));
-                Self::flat(Kernel::GemmCombine, d.elements(), (op.parts + 1) * WORD, arguments)
+                let run = if store.quads.is_some() { 4 } else { 1 };
+                Self::flat(Kernel::GemmCombine(store), count * m * n / run, (op.parts + 1) * run * WORD, arguments)
             }
             Op::Dot(op) => {
-                let results = op.out.shape.rows.len;
+                let (count, n, parts) =
+                    (op.table.as_ref().unwrap_or(&op.x).shape.batch.len, op.x.shape.rows.len, op.out.shape.rows.len);
                 let mut arguments =
                     vec![matrix("out", &op.out, Write), matrix("x", &op.x, Read), matrix("y", &op.y, Read)];
-                arguments.extend([Size("the batch count", results), Size("n", op.x.shape.rows.len)]);
-                arguments.extend([Size("the split", op.parts), Size("the team", op.team)]);
-                let cost = op.x.shape.elements().saturating_mul(2 * op.x.ty.size());
-                Self { kernel: Kernel::Dot(op.kernel), groups: results.div_ceil(GROUP / op.team), arguments, cost }
+                arguments.extend([Side(op.table.as_ref()), Side(op.largest.as_ref())]);
+                arguments.extend([Size("the batch count", count * parts), Size("n", n), Size("the split", parts)]);
+                arguments.extend([Size("the team", op.team), Size("root", op.root.into())]);
+                let cost = (count * n).saturating_mul(2 * op.x.ty.size());
+                Self {
+                    kernel: Kernel::Dot(op.kernel),
+                    groups: (count * parts).div_ceil(GROUP / op.team),
+                    arguments,
+                    cost,
+                }
+            }
+            Op::Scales(op) => {
+                let count = op.amax.shape.batch.len;
+                let mut arguments = vec![matrix("scale", &op.scale, Write), matrix("inverse", &op.inverse, Write)];
+                arguments.extend([Side(Some(&op.amax)), Argument::Factor(&op.factor), Size("the length", count)]);
+                Self::flat(Kernel::Scales, count, 3 * WORD, arguments)
             }
             Op::Gather(op) => {
                 let arguments = vec![
@@ -189,7 +189,7 @@ impl<'a> Launch<'a> {
         let columns = op.x.shape.cols.len;
         let mut arguments = vec![
             matrix("x", &op.x, Write),
-            op.b.as_ref().map_or(Argument::NoMatrix, |b| matrix("b", b, Read)),
+            Argument::Matrix("b", op.b.clone(), Read),
             Argument::Factor(&op.alpha),
             Argument::Array {
                 name: "the workspace",

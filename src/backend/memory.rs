@@ -5,6 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use num_complex::Complex64;
+
 use crate::element::ElementType;
 use crate::error::{Result, error};
 use crate::shape::{Axis, Shape};
@@ -44,8 +46,9 @@ impl Memory {
         self.allocation.downcast_ref().expect("routines check that memory belongs to the device")
     }
 
-    pub fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.allocation, &other.allocation)
+    /// Equal for two handles to one allocation.
+    pub fn identity(&self) -> usize {
+        Arc::as_ptr(&self.allocation).addr()
     }
 }
 
@@ -61,9 +64,23 @@ pub(crate) struct Operand {
     pub memory: Memory,
     pub ty: ElementType,
     pub shape: Shape,
+    /// Elements are conjugated as they are read. Only ever set for a complex input.
+    pub conj: bool,
 }
 
 impl Operand {
+    pub fn new(memory: Memory, ty: ElementType, shape: Shape) -> Self {
+        Self { memory, ty, shape, conj: false }
+    }
+
+    pub fn entries(&self, entries: Range<u64>) -> Self {
+        self.reshaped(self.shape.part([entries, 0..self.shape.rows.len, 0..self.shape.cols.len]))
+    }
+
+    pub fn block(&self, rows: Range<u64>, cols: Range<u64>) -> Self {
+        self.reshaped(self.shape.block(rows, cols))
+    }
+
     pub fn byte_span(&self) -> Range<u64> {
         let span = self.shape.span();
         span.start * self.ty.size()..span.end * self.ty.size()
@@ -90,9 +107,18 @@ impl Operand {
     }
 }
 
-/// A scalar argument. An f64 holds every real type exactly.
+/// A value on the host, or values on the device.
 #[derive(Clone, Debug)]
 pub(crate) enum Factor {
-    Host(f64),
+    Host(Complex64),
     Device(Operand),
+}
+
+impl Factor {
+    pub const ZERO: Self = Self::Host(Complex64::ZERO);
+    pub const ONE: Self = Self::Host(Complex64::ONE);
+
+    pub fn on_device(&self) -> Option<&Operand> {
+        if let Self::Device(operand) = self { Some(operand) } else { None }
+    }
 }

@@ -97,9 +97,10 @@ pub(crate) enum Op {
         src: Operand,
         dst: Operand,
     },
-    Product(Product),
-    Combine(Combine),
+    Product(Box<Product>),
+    Combine(Box<Combine>),
     Dot(Dot),
+    Scales(Scales),
     Gather(Gather),
     Solve(Solve),
 }
@@ -122,7 +123,7 @@ impl Op {
 /// What a device offers, from which routines choose kernels and launch sizes.
 #[derive(Clone, Debug)]
 pub(crate) struct Capabilities {
-    /// The GEMM kernels that fit this device. One of them is a [`Engine::Baseline`].
+    /// The GEMM kernels that fit this device. Each type that it supports has a [`Engine::Baseline`].
     pub gemm: Vec<GemmVariant>,
     /// Whether [`DotKernel::wide`] is a kernel of its own.
     pub wide_dot: bool,
@@ -134,14 +135,25 @@ pub(crate) struct Capabilities {
 }
 
 impl Capabilities {
-    pub fn native_types(&self) -> Vec<ElementType> {
-        let on_matrix_cores = |ty| self.gemm.iter().any(|v| v.engine == Engine::MatrixCores && v.inputs.contains(ty));
-        ElementType::ALL.iter().filter(|&ty| *ty == ElementType::F32 || on_matrix_cores(ty)).copied().collect()
+    pub fn variant(&self, name: &str, input: ElementType) -> Option<&GemmVariant> {
+        self.gemm.iter().find(|variant| variant.input == input && variant.name == name)
+    }
+
+    pub fn types(&self) -> Vec<ElementType> {
+        ElementType::ALL.iter().copied().filter(|&ty| self.gemm.iter().any(|variant| variant.input == ty)).collect()
+    }
+
+    /// The compute types, and the narrow ones among `undecoded` that run on matrix cores.
+    pub fn native_types(&self, undecoded: impl Fn(ElementType) -> bool) -> Vec<ElementType> {
+        let on_matrix_cores =
+            |ty| self.gemm.iter().any(|variant| variant.engine == Engine::MatrixCores && variant.input == ty);
+        self.types().into_iter().filter(|&ty| ty == ty.compute() || (undecoded(ty) && on_matrix_cores(ty))).collect()
     }
 
     pub fn fast_paths(&self) -> Vec<String> {
         let gemm = self.gemm.iter().filter(|variant| variant.engine != Engine::Baseline);
         let mut paths: Vec<_> = gemm.map(|variant| format!("gemm/{}", variant.name)).collect();
+        paths.dedup();
         paths.extend(self.wide_dot.then(|| "dot/wide".to_owned()));
         paths.extend((self.waiting == Waiting::Preferred).then(|| "trsm/waiting".to_owned()));
         paths
@@ -159,7 +171,7 @@ pub(crate) enum FastKernel {
 impl fmt::Display for FastKernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Gemm(kernel) => write!(f, "gemm/{} for {}", kernel.variant, kernel.input),
+            Self::Gemm(kernel) => write!(f, "gemm/{} for {}", kernel.variant, kernel.a.ty),
             Self::Dot(kernel) => write!(f, "dot/wide for {}", kernel.input),
             Self::WaitingSolve => f.write_str("trsm/waiting"),
         }

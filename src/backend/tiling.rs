@@ -73,24 +73,25 @@ impl Tiling {
         }
     }
 
-    /// Bytes of staged inputs with their padding, at the larger of the two ways round to stage each.
-    pub fn staged_bytes(&self) -> u64 {
+    /// Bytes of inputs staged as `size`-byte elements, with their padding, at the larger of the two
+    /// ways round to stage each.
+    pub fn staged_bytes(&self, size: u64) -> u64 {
         let Extent { m, n, k } = self.tile;
         let input = |side: u64| match self.engine {
-            Engine::MatrixCores => side * k * 2 + 16 * side.max(k),
-            _ => (side + 4) * k * 4,
+            Engine::MatrixCores => side * k * size + 16 * side.max(k),
+            _ => (side + 4) * k * size,
         };
         self.stages * (input(m) + input(n))
     }
 
-    pub fn variant(&self) -> GemmVariant {
-        GemmVariant {
-            name: self.name,
-            engine: self.engine,
-            inputs: if self.engine == Engine::MatrixCores { &[ElementType::F16] } else { ElementType::ALL },
-            tile: [self.tile.m, self.tile.n, self.tile.k],
-            occupancy: self.occupancy,
-            speed: self.speed,
-        }
+    /// Whether a register tile of this type leaves room for its operands. Two large workgroups must share a compute unit.
+    pub fn has_registers_for(&self, input: ElementType) -> bool {
+        let bytes = self.share.m * self.share.n * input.compute().size();
+        self.engine != Engine::Registers || bytes <= if self.shares() < GROUP { 512 } else { 256 }
+    }
+
+    pub fn variant(&self, input: ElementType) -> GemmVariant {
+        let (tile, occupancy) = ([self.tile.m, self.tile.n, self.tile.k], self.occupancy);
+        GemmVariant { name: self.name, engine: self.engine, input, tile, occupancy, speed: self.speed }
     }
 }

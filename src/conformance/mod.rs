@@ -4,20 +4,24 @@
 //! to poison the queue's scratch memory, and to shorten a solve's wait.
 
 mod dot;
+mod fp8;
 mod gemm;
 mod gemm_faults;
+mod held;
+mod large;
 pub mod oracle;
 mod pairwise;
 mod queue;
 mod refusals;
 pub mod sample;
 mod trsm;
+mod vector;
 
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 
 use crate::backend::Op;
-use crate::{Device, Error, Queue};
+use crate::{Device, ElementType, Error, Queue};
 
 /// How much of the suite to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,10 +103,17 @@ impl Trial<'_> {
         }
     }
 
+    fn needs(&self, ty: ElementType) -> Verdict {
+        match self.device.info().types.contains(&ty) {
+            true => Ok(()),
+            false => Err(Fault::Unsupported(format!("this device has no {ty}"))),
+        }
+    }
+
     /// Fills the scratch memory with a NaN that no kernel gives a meaning.
     fn poison_scratch(&self, bytes: u64) -> Verdict {
         let scratch = self.q.scratch(bytes)?;
-        let pattern = bytemuck::cast([0x7fc0_dead_u32; 4]);
+        let pattern = bytemuck::cast([0x7ff8_dead_u32; 4]);
         Ok(self.q.backend().submit(&Op::fill(&scratch, bytes, pattern).collect::<Vec<_>>())?)
     }
 }
@@ -154,6 +165,16 @@ impl Case {
 
 /// Every case up to `level`.
 pub fn cases(level: Level) -> Vec<Case> {
-    let families = [queue::cases, refusals::cases, gemm_faults::cases, gemm::cases, dot::cases, trsm::cases];
+    let families = [
+        queue::cases,
+        refusals::cases,
+        gemm_faults::cases,
+        gemm::cases,
+        fp8::cases,
+        dot::cases,
+        vector::cases,
+        large::cases,
+        trsm::cases,
+    ];
     families.into_iter().flat_map(|family| family()).filter(|case| case.level <= level).collect()
 }

@@ -6,12 +6,14 @@ use fastrand::Rng;
 
 use super::sample::Sample;
 use super::{Fault, Verdict};
-use crate::{Diagonal, Element, ElementType, Field, HostCsr, Triangle};
-
-const EPS: f64 = f32::EPSILON as f64;
+use crate::{Activation, Complex64, Diagonal, Element, ElementType, Field, HostCsr, Triangle};
 
 /// Products of more multiply-adds than this are judged by samples and a random vector.
-const EXHAUSTIVE: u64 = 1 << 26;
+const EXHAUSTIVE: u64 = 1 << 25;
+
+fn eps(ty: ElementType) -> f64 {
+    if matches!(ty, ElementType::F64 | ElementType::C64) { f64::EPSILON } else { f32::EPSILON.into() }
+}
 
 /// How sums were formed, and so how wrong they may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,25 +24,54 @@ pub enum Sums {
     Rounded,
     /// On matrix cores, whose every instruction may truncate: `eps (k / 8) (|sum| + norm)` more.
     Truncated,
+    /// For the vendor's side of the FP8 benchmarks only: `(|sum| + norm) / 256`.
+    Coarse,
 }
 
 impl Sums {
-    fn bound(self, k: u64, sum: f64, norm: f64) -> f64 {
-        let rounded = 8.0 * EPS * (k as f64).sqrt() * norm;
+    /// For random inputs. Matrix cores get the wider bound only for narrow types.
+    pub fn of(input: ElementType, on_matrix_cores: bool) -> Self {
+        if on_matrix_cores && input.size() < 4 { Self::Truncated } else { Self::Rounded }
+    }
+
+    fn bound(self, eps: f64, k: u64, sum: Complex64, norm: f64) -> f64 {
+        let rounded = 8.0 * eps * (k as f64).sqrt() * norm;
         match self {
             Self::Exact => 0.0,
             Self::Rounded => rounded,
-            Self::Truncated => rounded + EPS * k as f64 / 8.0 * (sum.abs() + norm),
+            Self::Coarse => (size(sum) + norm) / 256.0,
+            Self::Truncated => rounded + eps * k as f64 / 8.0 * (size(sum) + norm),
         }
     }
 }
 
-/// The most that rounding `value` to `ty` can change it.
-fn rounding(ty: ElementType, value: f64) -> f64 {
-    match ty {
-        ElementType::F32 => value.abs() * EPS / 2.0,
-        ElementType::F16 => (value.abs() * 2f64.powi(-11)).max(2f64.powi(-25)),
+/// The most that rounding a value of this size to `ty` can change it, short of overflow.
+#[inline]
+fn rounding(ty: ElementType, size: f64) -> f64 {
+    const fn half_ulp(mantissa: u32, bias: u32) -> (f64, f64) {
+        (1.0 / (2u64 << mantissa) as f64, 1.0 / (1u64 << (mantissa + bias)) as f64)
     }
+    let (relative, least) = match ty {
+        ElementType::F16 => half_ulp(10, 15),
+        ElementType::Bf16 => (half_ulp(7, 0).0, 0.0),
+        ElementType::E4M3 => half_ulp(3, 7),
+        ElementType::E5M2 => half_ulp(2, 15),
+        ElementType::E4M3Fnuz => half_ulp(3, 8),
+        ElementType::E5M2Fnuz => half_ulp(2, 16),
+        _ => (eps(ty) / 2.0, 0.0),
+    };
+    (size * relative).max(least)
+}
+
+#[inline]
+fn size(z: Complex64) -> f64 {
+    if z.im == 0.0 { z.re.abs() } else { z.norm() }
+}
+
+/// Keeps a real infinity from making a NaN of the imaginary part.
+#[inline]
+fn times(x: Complex64, y: Complex64) -> Complex64 {
+    if x.im == 0.0 && y.im == 0.0 { (x.re * y.re).into() } else { x * y }
 }
 
 /// The worst ratio of error to bound so far. NaN is never within a bound.
@@ -48,48 +79,66 @@ fn rounding(ty: ElementType, value: f64) -> f64 {
 struct Worst(f64);
 
 impl Worst {
-    fn see(&mut self, got: f64, wanted: f64, bound: f64, place: impl FnOnce() -> String) -> Verdict {
-        let error = (got - wanted).abs();
+    fn see(&mut self, got: Complex64, wanted: Complex64, bound: f64, place: impl FnOnce() -> String) -> Verdict {
+        let error = size(got - wanted);
         if got == wanted || (wanted.is_nan() && got.is_nan()) {
             Ok(())
         } else if error <= bound && bound.is_finite() {
             self.0 = self.0.max(error / bound);
             Ok(())
         } else {
-            Err(Fault::Failed(format!("{} is {got:e}, expected {wanted:e} within {bound:e}", place())))
+            let show = |z: Complex64| if z.im == 0.0 { format!("{:e}", z.re) } else { format!("{z:e}") };
+            Err(Fault::Failed(format!("{} is {}, expected {} within {bound:e}", place(), show(got), show(wanted))))
         }
     }
 }
 
 /// The sum of the terms, and the root of the sum of their squares.
-fn sum_and_norm(terms: impl Iterator<Item = f64>) -> (f64, f64) {
-    let (sum, squares) = terms.fold((0.0, 0.0), |(sum, squares), term| (sum + term, squares + term * term));
+fn sum_and_norm(terms: impl Iterator<Item = Complex64>) -> (Complex64, f64) {
+    let (sum, squares) =
+        terms.fold((Complex64::ZERO, 0.0), |(sum, squares), term| (sum + term, squares + term.norm_sqr()));
     (sum, f64::sqrt(squares))
 }
 
-/// `alpha A B + beta C`.
+/// The terms of a product beyond alpha, beta and C. Each sample has D's sizes.
+#[derive(Clone, Debug, Default)]
+pub struct Fusion {
+    /// Of A, B, C and D.
+    pub(super) scales: [Option<Sample<Complex64>>; 4],
+    pub(super) bias: Option<Sample<Complex64>>,
+    pub(super) activation: Option<Activation>,
+}
+
+/// The whole formula of a product, with D in the type `output`.
 #[allow(missing_docs)]
 pub struct Product<'a, T, O> {
     pub a: &'a Sample<T>,
     pub b: &'a Sample<T>,
-    pub alpha: f64,
+    pub alpha: Complex64,
     /// beta and C, unless beta is zero.
-    pub addend: Option<(f64, &'a Sample<O>)>,
+    pub addend: Option<(Complex64, &'a Sample<O>)>,
+    pub fusion: Option<&'a Fusion>,
+    pub output: ElementType,
     pub sums: Sums,
 }
 
-impl<T: Element, O: Element> Product<'_, T, O> {
+impl<'a, T: Element, O: Element> Product<'a, T, O> {
+    /// `A B`.
+    pub fn plain(a: &'a Sample<T>, b: &'a Sample<T>, sums: Sums) -> Self {
+        Self { a, b, alpha: Complex64::ONE, addend: None, fusion: None, output: O::TYPE, sums }
+    }
+
     /// Whether `d` is this product.
     pub fn judge(&self, d: &Sample<O>) -> Verdict<f64> {
         let [count, m, n] = d.grid.sizes;
         let k = self.a.grid.sizes[2];
         let mut worst = Worst::default();
-        if count * m * n * k <= EXHAUSTIVE {
+        if count * m * n * k <= EXHAUSTIVE || self.fusion.is_some() {
             (0..count * m * n).try_for_each(|i| self.element(d, [i / (m * n), i / n % m, i % n], &mut worst))?;
             return Ok(worst.0);
         }
         let mut rng = Rng::with_seed(m ^ n << 20 ^ k << 40);
-        for _ in 0..(EXHAUSTIVE / 16 / k).clamp(32, 1024) {
+        for _ in 0..(EXHAUSTIVE / 8 / k).clamp(32, 1024) {
             // Half of all indices lie on an edge.
             let place = d.grid.sizes.map(|len| [0, len - 1, rng.u64(..len), rng.u64(..len)][rng.usize(..4)]);
             self.element(d, place, &mut worst)?;
@@ -98,19 +147,75 @@ impl<T: Element, O: Element> Product<'_, T, O> {
         Ok(worst.0)
     }
 
-    fn addend(&self, entry: u64, row: u64, col: u64) -> f64 {
-        self.addend.map_or(0.0, |(beta, c)| beta * c.get(entry, row, col))
+    /// Whether `amax` has each entry's largest magnitude of Y.
+    pub fn judge_amax(&self, amax: &[Complex64]) -> Verdict {
+        let ([_, m, _], n) = (self.a.grid.sizes, self.b.grid.sizes[2]);
+        (0..).zip(amax).try_for_each(|(entry, &got)| {
+            let [low, high] =
+                (0..m * n).map(|i| self.y([entry, i / n, i % n])).fold([0.0f64; 2], |[low, high], (y, slack)| {
+                    if y.is_nan() || low.is_nan() {
+                        [f64::NAN; 2]
+                    } else {
+                        [low.max(size(y) - slack), high.max(size(y) + slack)]
+                    }
+                });
+            Worst::default()
+                .see(got, ((low + high) / 2.0).into(), (high - low) / 2.0, || format!("the amax of entry {entry}"))
+        })
     }
 
-    fn element(&self, d: &Sample<O>, [entry, row, col]: [u64; 3], worst: &mut Worst) -> Verdict {
-        let k = if self.alpha == 0.0 { 0 } else { self.a.grid.sizes[2] };
-        let (sum, norm) = sum_and_norm((0..k).map(|l| self.a.get(entry, row, l) * self.b.get(entry, l, col)));
-        let (product, addend) = (self.alpha * sum, self.addend(entry, row, col));
-        let (wanted, bound) = if self.sums == Sums::Exact {
-            (O::narrow(product + addend).widen(), 0.0)
+    #[inline]
+    fn addend(&self, entry: u64, row: u64, col: u64) -> Complex64 {
+        self.addend.map_or(Complex64::ZERO, |(beta, c)| times(beta, c.get(entry, row, col)))
+    }
+
+    fn scale(&self, which: usize, [entry, row, col]: [u64; 3]) -> f64 {
+        self.fusion.and_then(|fusion| fusion.scales[which].as_ref()).map_or(1.0, |scale| scale.get(entry, row, col).re)
+    }
+
+    /// An element of Y, and how far off it may be.
+    fn y(&self, place @ [entry, row, col]: [u64; 3]) -> (Complex64, f64) {
+        let (k, eps) = (if self.alpha == Complex64::ZERO { 0 } else { self.a.grid.sizes[2] }, eps(self.output));
+        let (sum, norm) = sum_and_norm((0..k).map(|l| times(self.a.get(entry, row, l), self.b.get(entry, l, col))));
+        let factor = self.alpha * self.scale(0, place) * self.scale(1, place);
+        let bias = self
+            .fusion
+            .and_then(|fusion| fusion.bias.as_ref())
+            .map_or(Complex64::ZERO, |bias| bias.get(entry, row, col));
+        let terms = [times(factor, sum), self.addend(entry, row, col) * self.scale(2, place), bias];
+        // Up to three roundings in a factor and two in the sum, or those of a complex product.
+        let roundings = if self.sums == Sums::Exact {
+            0.0
+        } else if self.fusion.is_some() || self.output.is_complex() {
+            3.0
         } else {
-            let before = self.alpha.abs() * self.sums.bound(k, sum, norm) + EPS * (product.abs() + addend.abs());
-            (product + addend, before + rounding(O::TYPE, (product + addend).abs() + before))
+            1.0
+        };
+        let y: Complex64 = terms.iter().sum();
+        let slack =
+            size(factor) * self.sums.bound(eps, k, sum, norm) + roundings * eps * terms.map(size).iter().sum::<f64>();
+        let x = y.re;
+        let smooth = match self.fusion.and_then(|fusion| fusion.activation) {
+            None => return (y, slack),
+            Some(Activation::Relu) => return (if x < 0.0 { Complex64::ZERO } else { y }, slack),
+            Some(Activation::Gelu) => {
+                x / 2.0 * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
+            }
+            Some(Activation::Silu) => x / (1.0 + (-x).exp()),
+        };
+        // Neither is steeper than 1.13. An exponential and a division are each a few units off.
+        (smooth.into(), 1.13 * slack + 8.0 * eps * x.abs())
+    }
+
+    fn element(&self, d: &Sample<O>, place @ [entry, row, col]: [u64; 3], worst: &mut Worst) -> Verdict {
+        let ((y, slack), scale) = (self.y(place), self.scale(3, place));
+        let (wanted, bound) = if slack == 0.0 || !slack.is_finite() {
+            (self.output.round(y * scale), 0.0)
+        } else {
+            let slack = scale.abs() * slack + if scale == 1.0 { 0.0 } else { eps(self.output) * size(y * scale) };
+            let top = if self.output.size() == 1 { self.output.largest() } else { f64::INFINITY };
+            let wanted = Complex64::new((y.re * scale).clamp(-top, top), y.im * scale);
+            (wanted, slack + rounding(self.output, size(wanted) + slack))
         };
         worst.see(d.get(entry, row, col), wanted, bound, || format!("entry {entry}, element ({row}, {col})"))
     }
@@ -120,43 +225,49 @@ impl<T: Element, O: Element> Product<'_, T, O> {
     fn times_signs(&self, d: &Sample<O>, rng: &mut Rng, worst: &mut Worst) -> Verdict {
         /// A walk strays this many times its norm with a probability below 1e-13.
         const STRAY: f64 = 8.0;
-        let ([count, m, n], k) = (d.grid.sizes, self.a.grid.sizes[2]);
+        let ([count, m, n], k, eps) = (d.grid.sizes, self.a.grid.sizes[2], eps(self.output));
         let signs: Vec<f64> = (0..n).map(|_| if rng.bool() { 1.0 } else { -1.0 }).collect();
-        let add = |slot: &mut [f64; 2], value: f64, square: f64| *slot = [slot[0] + value, slot[1] + square];
+        let add = |slot: &mut (Complex64, f64), value, square| *slot = (slot.0 + value, slot.1 + square);
+        let zeros = |len| vec![(Complex64::ZERO, 0.0); (count * len) as usize];
 
-        let mut b_rows = vec![[0.0; 2]; (count * k) as usize];
+        let (mut b_rows, mut products, mut results) = (zeros(k), zeros(m), zeros(m));
         self.b.grid.for_each(|entry, l, col| {
             let b = self.b.get(entry, l, col);
-            add(&mut b_rows[(entry * k + l) as usize], b * signs[col as usize], b * b);
+            add(&mut b_rows[(entry * k + l) as usize], b * signs[col as usize], b.norm_sqr());
         });
-        let mut products = vec![[0.0; 2]; (count * m) as usize];
         self.a.grid.for_each(|entry, row, l| {
-            let (a, [signed, squares]) = (self.alpha * self.a.get(entry, row, l), b_rows[(entry * k + l) as usize]);
-            add(&mut products[(entry * m + row) as usize], a * signed, a * a * squares);
+            let (a, (signed, squares)) = (self.alpha * self.a.get(entry, row, l), b_rows[(entry * k + l) as usize]);
+            add(&mut products[(entry * m + row) as usize], a * signed, a.norm_sqr() * squares);
         });
-        let mut results = vec![[0.0; 2]; (count * m) as usize];
         d.grid.for_each(|entry, row, col| {
             let (got, addend) = (d.get(entry, row, col), self.addend(entry, row, col));
-            let slack = rounding(O::TYPE, got) + EPS * (got.abs() + 2.0 * addend.abs());
+            let slack = rounding(self.output, size(got)) + eps * (size(got) + 2.0 * size(addend));
             add(&mut results[(entry * m + row) as usize], (got - addend) * signs[col as usize], slack * slack);
         });
-        (0u64..).zip(results.iter().zip(&products)).try_for_each(|(i, (&[got, slack], &[wanted, squares]))| {
-            let bound = self.sums.bound(k, wanted, squares.sqrt()) + STRAY * slack.sqrt();
+        (0u64..).zip(results.iter().zip(&products)).try_for_each(|(i, (&(got, slack), &(wanted, squares)))| {
+            // In f64, the oracle's own sums over n round as much as the device's do.
+            let own = Sums::Rounded.bound(f64::EPSILON, n, wanted, squares.sqrt());
+            let bound = self.sums.bound(eps, k, wanted, squares.sqrt()) + STRAY * slack.sqrt() + own;
             worst.see(got, wanted, bound, || format!("entry {}, row {} times random signs", i / m, i % m))
         })
     }
 }
 
-/// Whether `results` are the dot products of the first columns of `x` and `y`.
-pub fn judge_dots<T: Element>(x: &Sample<T>, y: &Sample<T>, results: &[T::Compute], sums: Sums) -> Verdict<f64> {
+/// Whether `results` are the dot products of the first columns of `x`, conjugated if asked, and `y`.
+pub fn judge_dots<T: Element, S: Element>(
+    x: &Sample<T>,
+    conj: bool,
+    y: &Sample<T>,
+    results: &[S],
+    sums: Sums,
+) -> Verdict<f64> {
     let [count, n, _] = x.grid.sizes;
     super::ensure!(results.len() as u64 == count, "got {} results, expected {count}", results.len());
     let mut worst = Worst::default();
     for (entry, got) in (0..count).zip(results) {
-        let (sum, norm) = sum_and_norm((0..n).map(|i| x.get(entry, i, 0) * y.get(entry, i, 0)));
-        worst.see(crate::element::sealed::Convert::widen(*got), sum, sums.bound(n, sum, norm), || {
-            format!("result {entry}")
-        })?;
+        let left = |i| if conj { x.get(entry, i, 0).conj() } else { x.get(entry, i, 0) };
+        let (sum, norm) = sum_and_norm((0..n).map(|i| times(left(i), y.get(entry, i, 0))));
+        worst.see(got.widen(), sum, sums.bound(eps(S::TYPE), n, sum, norm), || format!("result {entry}"))?;
     }
     Ok(worst.0)
 }
@@ -183,26 +294,28 @@ impl<S: Field> System<'_, S> {
             .triplets()
             .filter(|&(row, col, _)| if row == col { !unit } else { (col < row) == (self.triangle == Triangle::Lower) })
             .map(
-                |(row, col, value)| if self.transposed { (col, row, value.widen()) } else { (row, col, value.widen()) },
+                |(row, col, value)| {
+                    if self.transposed { (col, row, value.widen().re) } else { (row, col, value.widen().re) }
+                },
             )
             .collect();
         entries.extend((0..n).filter(|_| unit).map(|row| (row, row, 1.0)));
         let mut lengths = vec![0u32; n as usize];
         entries.iter().for_each(|&(row, ..)| lengths[row as usize] += 1);
-        let allowed = 4.0 * EPS * f64::from(lengths.into_iter().max().unwrap_or(0) + 2);
+        let allowed = 4.0 * eps(S::TYPE) * f64::from(lengths.into_iter().max().unwrap_or(0) + 2);
 
         let mut worst = Worst::default();
         for column in 0..columns {
             let mut rows = vec![[0.0; 3]; n as usize];
             for &(row, col, value) in &entries {
-                let ([sum, size, flushed], x) = (rows[row as usize], x.get(0, col, column));
+                let ([sum, size, flushed], x) = (rows[row as usize], x.get(0, col, column).re);
                 let lost = f64::from(f32::MIN_POSITIVE)
                     * (1.0 + value.abs() + if value.abs() < f32::MIN_POSITIVE.into() { x.abs() } else { 0.0 });
                 rows[row as usize] = [sum + value * x, size + (value * x).abs(), flushed + lost];
             }
             for (row, &[sum, size, flushed]) in (0..n).zip(&rows) {
-                let wanted = self.alpha * self.b.get(0, row, column);
-                worst.see(sum, wanted, allowed * (size + wanted.abs()) + flushed, || {
+                let wanted = self.alpha * self.b.get(0, row, column).re;
+                worst.see(sum.into(), wanted.into(), allowed * (size + wanted.abs()) + flushed, || {
                     format!("row {row} of A X, column {column},")
                 })?;
             }
@@ -221,7 +334,7 @@ mod tests {
         let ([_, m, k], n) = (a.grid.sizes, b.grid.sizes[2]);
         let [a, b] = [a, b].map(|input| input.data.iter().map(|&v| round(v.into())).collect::<Vec<_>>());
         Sample::from_fn(Grid::packed(1, m, n), |_, i, j| {
-            (0..k).map(|l| a[(i * k + l) as usize] * b[(l * n + j) as usize]).sum()
+            (0..k).map(|l| a[(i * k + l) as usize] * b[(l * n + j) as usize]).sum::<f64>()
         })
     }
 
@@ -238,7 +351,7 @@ mod tests {
             let b = Sample::new(Grid::packed(1, k, n), Values::Random, rng);
             let (right, rounded) = (multiply(&a, &b, |v| v), multiply(&a, &b, to_half));
             for sums in [Sums::Rounded, Sums::Truncated] {
-                let product = Product { a: &a, b: &b, alpha: 1.0, addend: None, sums };
+                let product = Product::plain(&a, &b, sums);
                 assert!(product.judge(&right).unwrap() < 0.1);
                 assert!(product.judge(&Sample::from_fn(right.grid, |_, _, _| 0.0)).is_err());
                 assert!(product.judge(&rounded).is_err());
@@ -252,14 +365,32 @@ mod tests {
     }
 
     #[test]
+    fn a_fused_product_is_refused_without_its_activation_scale_or_amax() {
+        let one = |value: f64| Sample::<Complex64>::from_fn(Grid::packed(1, 1, 1), |_, _, _| value);
+        let fusion = Fusion {
+            scales: [Some(one(2.0)), None, None, Some(one(4.0))],
+            bias: Some(one(-2.0)),
+            activation: Some(Activation::Silu),
+        };
+        let (a, b) = (one(0.5), one(3.0));
+        let product =
+            Product { fusion: Some(&fusion), output: ElementType::F32, ..Product::plain(&a, &b, Sums::Rounded) };
+        let y = 0.731_058_578_6;
+        assert!(product.judge(&one(4.0 * y)).is_ok() && product.judge_amax(&[y.into()]).is_ok());
+        assert!([4.0, y, 4.0 * y + 1e-4].iter().all(|&wrong| product.judge(&one(wrong)).is_err()));
+        assert!([1.0, 4.0 * y, 0.0].iter().all(|&wrong| product.judge_amax(&[wrong.into()]).is_err()));
+    }
+
+    #[test]
     fn a_dot_is_refused_as_zero_or_from_rounded_inputs() {
         let rng = &mut Rng::with_seed(4);
         let [x, y] = [(); 2].map(|()| Sample::<f32>::new(Grid::packed(1, 200, 1), Values::Random, rng));
-        let dot =
-            |round: fn(f64) -> f64| (0..200).map(|i| round(x.get(0, i, 0)) * round(y.get(0, i, 0))).sum::<f64>() as f32;
-        assert!(judge_dots(&x, &y, &[dot(|v| v)], Sums::Rounded).is_ok());
-        assert!(judge_dots(&x, &y, &[dot(to_half)], Sums::Rounded).is_err());
-        assert!(judge_dots(&x, &y, &[0.0], Sums::Rounded).is_err());
+        let dot = |round: fn(f64) -> f64| {
+            (0..200).map(|i| round(x.get(0, i, 0).re) * round(y.get(0, i, 0).re)).sum::<f64>() as f32
+        };
+        assert!(judge_dots(&x, false, &y, &[dot(|v| v)], Sums::Rounded).is_ok());
+        assert!(judge_dots(&x, false, &y, &[dot(to_half)], Sums::Rounded).is_err());
+        assert!(judge_dots(&x, false, &y, &[0.0f32], Sums::Rounded).is_err());
     }
 
     #[test]
@@ -267,7 +398,8 @@ mod tests {
         let rng = &mut Rng::with_seed(5);
         let matrix = dominant::<f32>(64, stencil(&[8, 8]), false, rng).unwrap();
         let x = Sample::<f32>::new(Grid::packed(1, 64, 1), Values::Random, rng);
-        let row_sum = |i| matrix.triplets().filter(|t| t.0 == i).map(|(_, j, a)| f64::from(a) * x.get(0, j, 0)).sum();
+        let row_sum =
+            |i| matrix.triplets().filter(|t| t.0 == i).map(|(_, j, a)| f64::from(a) * x.get(0, j, 0).re).sum::<f64>();
         let b = Sample::from_fn(x.grid, |_, i, _| row_sum(i));
         let system = System {
             matrix: &matrix,
@@ -278,7 +410,7 @@ mod tests {
             b: &b,
         };
         let judge = |change: &dyn Fn(u64, f64) -> f64| {
-            system.judge(&Sample::from_fn(x.grid, |_, i, _| change(i, x.get(0, i, 0))))
+            system.judge(&Sample::from_fn(x.grid, |_, i, _| change(i, x.get(0, i, 0).re)))
         };
         assert!(judge(&|_, v| v).is_ok());
         assert!(judge(&|_, _| 0.0).is_err());

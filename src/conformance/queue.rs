@@ -123,7 +123,7 @@ fn transfers<T: Element>(trial: &mut Trial) -> Verdict {
     for grid in Storage::ALL.map(|storage| Grid::stored(storage, 2, 3, 5)).into_iter().chain(contiguous) {
         let [count, rows, cols] = grid.sizes;
         let values = Sample::<T>::new(Grid::packed(count, rows, cols), Values::Random, &mut trial.rng);
-        let before = Sample::<T>::new(grid, Values::Poison, &mut trial.rng);
+        let before = Sample::<T>::new(grid, Values::Poison, &mut trial.rng).guarded();
         let mut buffer = q.upload(&before.data)?;
         q.write(buffer.view_mut(grid.matrices())?, &values.data)?;
         let after = before.updated(q.read(&buffer).wait()?)?;

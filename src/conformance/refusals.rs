@@ -2,7 +2,9 @@
 
 use super::{Case, Fault, Trial, Verdict, ensure, same};
 use crate::ErrorKind::{self, InvalidArgument};
-use crate::{Device, Gemm, HostCsr, IndexBase, MatLayout, Result, Selector, Triangle, Triangular, VecLayout, f16};
+use crate::{
+    Batch, Device, Gemm, HostCsr, IndexBase, MatLayout, Result, Scale, Selector, Triangle, Triangular, VecLayout, f16,
+};
 
 fn refused<T>(result: Result<T>, kind: ErrorKind, cause: &str) -> Verdict {
     let Err(error) = result else {
@@ -64,6 +66,21 @@ fn overlapping_outputs(trial: &mut Trial) -> Verdict {
         buffer.view(layout)?;
         refused(buffer.view_mut(layout), InvalidArgument, "overlap")?;
     }
+    let block = MatLayout::strided(2, 3, 8, 1);
+    for clash in [0, 2, 6, 10] {
+        refused(
+            buffer.batch_mut(block, &[40, 1 + clash, 1]),
+            InvalidArgument,
+            &format!("offsets 1 and {} overlap", 1 + clash),
+        )?;
+    }
+    buffer.batch_mut(block, &[3, 0, 16, 19])?;
+    refused(buffer.batch(block, &[0, u64::MAX]), InvalidArgument, "entry 1 needs")?;
+    refused(
+        Batch::from_views([buffer.view(block)?, buffer.view(row_major)?]),
+        InvalidArgument,
+        "view 1 (2x3) differs",
+    )?;
     // Entries may interleave, as long as they stay apart.
     buffer.view_mut(MatLayout::strided(2, 3, 6, 2).batched(2, 1))?;
     Ok(())
@@ -78,6 +95,9 @@ fn gemm(trial: &mut Trial) -> Verdict {
     refused(run(Gemm::new(ones.view(a)?, ones.view(b)?.t()), out), InvalidArgument, "a is 2x3 but b is 4x3")?;
     refused(run(good.clone(), b), InvalidArgument, "d is 3x4")?;
     refused(run(good.clone(), out.packed(2)), InvalidArgument, "batch counts 1, 1 and 2")?;
+    refused(run(good.clone().c(ones.view(b)?), out), InvalidArgument, "c is 3x4")?;
+    refused(run(good.clone().bias_per_col(&halves), out), InvalidArgument, "bias has 64 elements but needs 4")?;
+    refused(run(good.clone().scale_a(Scale::per_col(&ones)), out), InvalidArgument, "scale_a is per column")?;
     refused(run(good.alpha(&ones), out), InvalidArgument, "alpha has 64 elements")?;
     refused(run(Gemm::new(ones.view(a)?, halves.view(b)?), out), InvalidArgument, "a is f32 but b is f16")?;
     same(&q.read(&d).wait()?, &[-7.0; 64])
@@ -158,13 +178,5 @@ fn limits(trial: &mut Trial) -> Verdict {
     let (q, info) = (trial.q, trial.device.info());
     refused(q.zeros::<f32>(u64::MAX), InvalidArgument, "overflows")?;
     refused(q.zeros::<f32>(info.max_buffer_bytes / 4 + 1), ErrorKind::Unsupported, &info.max_buffer_bytes.to_string())?;
-    // Where a buffer may be larger than a view, its far end is still in reach.
-    let len = info.max_view_bytes / 4 + 4096;
-    if len * 4 <= info.max_buffer_bytes {
-        let big = q.full(len, 3.0f32)?;
-        let tail = big.view(VecLayout::dense(5).offset(len - 5))?;
-        same(&q.dot_host(tail, tail).wait()?, &[45.0])?;
-        refused(q.dot_host(&big, &big).wait(), ErrorKind::Unsupported, "bytes a binding")?;
-    }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::{Verdict, ensure};
-use crate::{Element, Field, HostCsr, IndexBase, MatLayout, Result, VecLayout};
+use crate::{Complex64, Element, ElementType, Field, HostCsr, IndexBase, MatLayout, Result, VecLayout};
 
 /// Where a batch of matrices lies in an array: `sizes` and `strides` are by entry, row and column.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +15,8 @@ pub struct Grid {
     pub offset: u64,
     /// The length of the array, guards included.
     pub len: u64,
+    /// The entries, of which there are an odd number, lie out of order, as only a list of offsets can say.
+    pub shuffled: bool,
 }
 
 /// The ways of storing a matrix that lead kernels down different paths.
@@ -45,6 +47,7 @@ impl Grid {
             strides: [(rows * cols) as i64, cols as i64, 1],
             offset: 0,
             len: count * rows * cols,
+            shuffled: false,
         }
     }
 
@@ -54,7 +57,7 @@ impl Grid {
         let before = (0..3).map(|i| reach(i).min(0).unsigned_abs()).sum::<u64>();
         let after = (0..3).map(|i| reach(i).max(0) as u64).sum::<u64>();
         let offset = GUARD + skew + before;
-        Self { sizes, strides, offset, len: offset + after + 1 + GUARD }
+        Self { sizes, strides, offset, len: offset + after + 1 + GUARD, shuffled: false }
     }
 
     pub(super) fn stored(storage: Storage, count: u64, rows: u64, cols: u64) -> Self {
@@ -82,6 +85,7 @@ impl Grid {
 
     pub(super) fn at(&self, entry: u64, row: u64, col: u64) -> usize {
         let [batch, down, across] = self.strides;
+        let entry = if self.shuffled { (2 * entry + 1) % self.sizes[0] } else { entry };
         (self.offset as i64 + entry as i64 * batch + row as i64 * down + col as i64 * across) as usize
     }
 
@@ -101,6 +105,16 @@ impl Grid {
     pub fn matrices(&self) -> MatLayout {
         let ([count, rows, cols], [batch, row, col]) = (self.sizes, self.strides);
         MatLayout::strided(rows, cols, row, col).offset(self.offset).batched(count, batch)
+    }
+
+    /// The layout of the lowest entry, and how far past it each entry lies.
+    pub(super) fn listed(&self) -> (Self, Vec<u64>) {
+        let starts = (0..self.sizes[0]).map(|entry| self.at(entry, 0, 0) as u64);
+        let offset = starts.clone().min().unwrap_or(0);
+        (
+            Self { sizes: [1, self.sizes[1], self.sizes[2]], offset, ..*self },
+            starts.map(|start| start - offset).collect(),
+        )
     }
 
     /// Its first columns, as vectors.
@@ -126,11 +140,16 @@ impl Values {
         match self {
             Self::Integers => rng.i8(-2..=2).into(),
             Self::Random => {
-                let value = f64::from(rng.i32(..)) / 2f64.powi(31);
+                let value = rng.i64(..) as f64 / 2f64.powi(63);
                 if value.abs() < 1e-4 { 0.5 } else { value }
             }
             Self::Poison => f64::NAN,
         }
+    }
+
+    #[inline]
+    fn draw_for(self, ty: ElementType, rng: &mut Rng) -> Complex64 {
+        Complex64::new(self.draw(rng), if ty.is_complex() { self.draw(rng) } else { 0.0 })
     }
 }
 
@@ -145,19 +164,27 @@ pub struct Sample<T> {
 impl<T: Element> Sample<T> {
     /// Draws every element of the grid.
     pub fn new(grid: Grid, values: Values, rng: &mut Rng) -> Self {
-        Self::from_fn(grid, |_, _, _| values.draw(rng))
+        Self::from_fn(grid, |_, _, _| values.draw_for(T::TYPE, rng))
     }
 
     /// `value` takes the entry, row and column.
-    pub fn from_fn(grid: Grid, mut value: impl FnMut(u64, u64, u64) -> f64) -> Self {
+    pub fn from_fn<V: Into<Complex64>>(grid: Grid, mut value: impl FnMut(u64, u64, u64) -> V) -> Self {
         let mut data = vec![T::narrow(f64::NAN); grid.len as usize];
         grid.for_each(|entry, row, col| data[grid.at(entry, row, col)] = T::narrow(value(entry, row, col)));
         Self { grid, data }
     }
 
     #[inline]
-    pub(super) fn get(&self, entry: u64, row: u64, col: u64) -> f64 {
+    pub(super) fn get(&self, entry: u64, row: u64, col: u64) -> Complex64 {
         self.data[self.grid.at(entry, row, col)].widen()
+    }
+
+    /// Fills what lies outside the grid with a number, on which a stray NaN shows too.
+    pub(super) fn guarded(self) -> Self {
+        let mut data = vec![T::narrow(-7.0); self.data.len()];
+        self.grid
+            .for_each(|entry, row, col| data[self.grid.at(entry, row, col)] = self.data[self.grid.at(entry, row, col)]);
+        Self { data, ..self }
     }
 
     /// This output as it came back, once everything outside its grid is seen to have kept its bits.
@@ -170,6 +197,19 @@ impl<T: Element> Sample<T> {
         let stray = restored.iter().zip(&self.data).position(|(x, y)| bytemuck::bytes_of(x) != bytemuck::bytes_of(y));
         ensure!(stray.is_none(), "position {} lies outside the output but was written", stray.unwrap_or(0));
         Ok(Self { grid: self.grid, data })
+    }
+}
+
+/// Values of a type chosen at run time, in the one type that holds them all.
+pub(super) type Wide = Sample<Complex64>;
+
+impl Wide {
+    pub(super) fn map(&self, change: impl Fn(Complex64) -> Complex64) -> Self {
+        Self { grid: self.grid, data: self.data.iter().copied().map(change).collect() }
+    }
+
+    pub(super) fn of(ty: ElementType, grid: Grid, values: Values, rng: &mut Rng) -> Self {
+        Self::from_fn(grid, |_, _, _| ty.round(values.draw_for(ty, rng)))
     }
 }
 

@@ -27,16 +27,18 @@ impl Pattern {
     /// The number of rows, about `scale` times the usual, and the strict lower pattern.
     fn lower(self, scale: u64, rng: &mut Rng) -> (u64, Vec<(u64, u64)>) {
         let grid = |sides: &[u64]| (sides.iter().product(), stencil(sides).collect());
-        let n = 5000 * scale;
+        let n = 500 * scale;
         match self {
             Self::Diagonal => (301, Vec::new()),
-            Self::Chain => grid(&[700 * scale]),
-            Self::Grid2d => grid(&[41, 37 * scale]),
-            Self::Grid3d => grid(&[13, 11, 12 * scale]),
+            Self::Chain => grid(&[70 * scale]),
+            Self::Grid2d => grid(&[17, 4 * scale + 15]),
+            Self::Grid3d => grid(&[13, 11, 2 * scale + 1]),
             Self::Scattered => {
                 (n, (0..3 * n).map(|_| (rng.u64(..n), rng.u64(..n))).filter(|(row, col)| col < row).collect())
             }
-            Self::Dense => (90, (0..90).flat_map(|row| (0..row).map(move |col| (row, col))).collect()),
+            Self::Dense => {
+                (35 + 5 * scale, (0..35 + 5 * scale).flat_map(|row| (0..row).map(move |col| (row, col))).collect())
+            }
             Self::Arrow => (n, (1..n - 1).flat_map(|i| [(i, 0), (n - 1, i)]).collect()),
         }
     }
@@ -107,8 +109,11 @@ impl Spec {
         let matrix = self.matrix(&mut trial.rng)?;
         let grid = |storage| Grid::stored(storage, 1, matrix.nrows(), columns);
         let b = Sample::<f32>::new(grid(self.b.unwrap_or(self.x)), Values::Random, &mut trial.rng);
-        let before =
-            if self.b.is_some() { Sample::new(grid(self.x), Values::Poison, &mut trial.rng) } else { b.clone() };
+        let before = if self.b.is_some() {
+            Sample::new(grid(self.x), Values::Poison, &mut trial.rng).guarded()
+        } else {
+            b.clone()
+        };
         let (on_device, b_buffer, alpha_buffer) = (matrix.upload(q)?, q.upload(&b.data)?, q.upload(&[ALPHA])?);
         let alpha: crate::Scalar<f32> = if self.alpha_on_device { (&alpha_buffer).into() } else { ALPHA.into() };
         let triangular = Triangular::new(&on_device, triangle).diagonal(diagonal);
@@ -141,14 +146,14 @@ impl Spec {
 }
 
 pub(super) fn cases() -> Vec<Case> {
-    const COLUMNS: [u64; 3] = [1, 3, 34];
+    const COLUMNS: [u64; 3] = [1, 3, 11];
     let ways = Storage::ALL.len();
     let mut cases: Vec<_> = pairwise::rows([Pattern::ALL.len(), 2, 2, 2, COLUMNS.len(), ways + 1, ways, 2])
         .into_iter()
         .map(|(level, [pattern, triangle, diagonal, op, columns, b, x, alpha])| {
             let spec = Spec {
                 pattern: Pattern::ALL[pattern],
-                scale: 1,
+                scale: if level == Level::Quick { 1 } else { 10 },
                 triangle: [Triangle::Lower, Triangle::Upper][triangle],
                 diagonal: [Diagonal::NonUnit, Diagonal::Unit][diagonal],
                 transposed: op == 1,
@@ -162,9 +167,13 @@ pub(super) fn cases() -> Vec<Case> {
         .collect();
 
     // More levels, and a longer row, than one loop may take; many workgroups; more than one panel.
-    for (pattern, scale, columns) in
-        [(Pattern::Chain, 143, 1), (Pattern::Arrow, 20, 1), (Pattern::Grid3d, 100, 2), (Pattern::Dense, 1, 12_500)]
-    {
+    for (pattern, scale, columns) in [
+        (Pattern::Scattered, 10, 34),
+        (Pattern::Chain, 1430, 1),
+        (Pattern::Arrow, 200, 1),
+        (Pattern::Grid3d, 600, 2),
+        (Pattern::Dense, 11, 12_500),
+    ] {
         let (triangle, diagonal, x) = (Triangle::Lower, Diagonal::NonUnit, Storage::ColOdd);
         let spec = Spec {
             pattern,

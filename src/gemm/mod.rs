@@ -3,87 +3,111 @@
 mod plan;
 mod problem;
 mod proof;
+mod request;
 
+use std::marker::PhantomData;
+
+use crate::activation::Activation;
 use crate::algorithm::Algorithm;
-use crate::backend::{Engine, Epilogue, FastKernel, Op};
+use crate::batch::{Batch, BatchMut};
 use crate::device::Device;
-use crate::element::{Element, Field};
-use crate::error::{Result, error};
+use crate::element::{Element, Field, Real};
+use crate::error::Result;
+use crate::layout::MatLayout;
 use crate::queue::Queue;
-use crate::scalar::Scalar;
-use crate::view::{Argument, MatView, MatViewMut};
-use problem::Problem;
+use crate::scalar::{Scalar, Scale, Spread, Term};
+use crate::view::{VecView, VecViewMut};
+use request::Request;
 
-/// `D = alpha * A B + beta * D`, for one product or a batch of them.
+/// A product with its epilogue, for one set of matrices or a batch of them:
 ///
-/// A and B are both `f32` or both `f16`, D is either, and sums are always `f32`. The views carry
-/// layout, transposition and batching. A, B and D have the same batch count; an input with batch
-/// stride 0 serves every entry.
+/// ```text
+/// Y    = activation(alpha * scale_a[i] * scale_b[j] * sum_k A[i,k] B[k,j] + beta * scale_c * C[i,j] + bias)
+/// amax = max |Y|
+/// D    = round(scale_d * Y)
+/// ```
 ///
-/// `beta = 0` never reads D, and `alpha = 0` lets nothing of A or B through, on the host or the
-/// device. With `k = 0`, D is scaled by beta. An empty D is left alone.
+/// `S` is the type of the sums. For `f32`, A and B are both `f32`, both `f16`, both `bf16` or any two
+/// FP8 types, and C, D and the bias are each any of those. For other `S`, everything is `S`. Complex
+/// types take alpha, beta and C only.
+///
+/// The views carry layout, transposition, conjugation and batching. A, B, C and D have the same batch
+/// count; an input with batch stride 0 serves every entry.
+///
+/// `beta = 0` never reads C, and `alpha = 0` lets nothing of A or B through, on the host or the
+/// device. With `k = 0` the rest of the formula still applies. An empty D is left alone.
 ///
 /// ```
-/// use wavelin::{Device, Gemm, MatLayout, f16};
+/// use wavelin::{Activation, Device, Gemm, MatLayout, f16};
 ///
 /// let device = Device::open().wait()?;
 /// let q = device.queue();
-/// let x = q.full(8 * 64, f16::ONE)?;
-/// let w = q.full(32 * 64, f16::from_f32(0.5))?;
-/// let mut y = q.full(8 * 32, 1.0f32)?;
-/// Gemm::new(x.view(MatLayout::row_major(8, 64))?, w.view(MatLayout::row_major(32, 64))?.t())
+/// let (x, w) = (q.full(8 * 64, f16::ONE)?, q.full(2 * 64, f16::from_f32(0.5))?);
+/// let (bias, mut y) = (q.upload(&[1.0f32, -100.0])?, q.zeros::<f32>(8 * 2)?);
+/// Gemm::new(x.view(MatLayout::row_major(8, 64))?, w.view(MatLayout::row_major(2, 64))?.t())
 ///     .alpha(2.0)
-///     .beta(1.0)
-///     .run(q, y.view_mut(MatLayout::row_major(8, 32))?)?;
-/// assert_eq!(q.read(&y).wait()?, [65.0; 8 * 32]);
+///     .bias_per_col(&bias)
+///     .activation(Activation::Relu)
+///     .run(q, y.view_mut(MatLayout::row_major(8, 2))?)?;
+/// assert_eq!(q.read(&y).wait()?, [65.0, 0.0].repeat(8));
 /// # wavelin::Result::<()>::Ok(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use = "nothing is computed until `run`"]
 pub struct Gemm<'a, S: Field> {
-    a: Argument,
-    b: Argument,
-    alpha: Scalar<'a, S>,
-    beta: Scalar<'a, S>,
-    pinned: Option<Algorithm>,
+    request: Request,
+    borrow: PhantomData<&'a S>,
 }
 
 impl<'a, S: Field> Gemm<'a, S> {
-    /// The product of `a` (m by k) and `b` (k by n), with alpha 1 and beta 0.
-    pub fn new<A, B>(a: MatView<'a, A>, b: MatView<'a, B>) -> Self
-    where
-        A: Element<Compute = S>,
-        B: Element<Compute = S>,
-    {
-        Self { a: a.erase(), b: b.erase(), alpha: S::narrow(1.0).into(), beta: S::narrow(0.0).into(), pinned: None }
+    /// The product of `a` (m by k) and `b` (k by n), with beta 0 and every other factor 1.
+    pub fn new<A: Element<Compute = S>, B: Element<Compute = S>>(
+        a: impl Into<Batch<'a, A, MatLayout>>,
+        b: impl Into<Batch<'a, B, MatLayout>>,
+    ) -> Self {
+        Self { request: Request::new(a.into().argument, b.into().argument), borrow: PhantomData }
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Request)) -> Self {
+        change(&mut self.request);
+        self
     }
 
     /// The factor of the product.
     pub fn alpha(self, alpha: impl Into<Scalar<'a, S>>) -> Self {
-        Self { alpha: alpha.into(), ..self }
+        self.with(|request| request.alpha = alpha.into().erase())
     }
 
-    /// The factor of D's old contents.
+    /// The factor of C.
     pub fn beta(self, beta: impl Into<Scalar<'a, S>>) -> Self {
-        Self { beta: beta.into(), ..self }
+        self.with(|request| request.beta = beta.into().erase())
+    }
+
+    /// A separate C, with a layout and type of its own. The default is D's old contents.
+    pub fn c<C: Element<Compute = S>>(self, c: impl Into<Batch<'a, C, MatLayout>>) -> Self {
+        self.with(|request| request.c = Some(c.into().argument))
+    }
+
+    /// Rules out algorithms whose [workspace](Algorithm::workspace) is larger.
+    pub fn max_workspace(self, bytes: u64) -> Self {
+        self.with(|request| request.max_workspace = bytes)
     }
 
     /// Uses this algorithm and no other. It may have been listed for another shape.
     pub fn algorithm(self, algorithm: &Algorithm) -> Self {
-        Self { pinned: Some(algorithm.clone()), ..self }
+        self.with(|request| request.pinned = Some(algorithm.clone()))
     }
 
     /// The algorithms that can compute this product into `d`, the expected fastest first. Never empty.
     ///
     /// # Errors
-    /// `InvalidArgument`, as for [`run`](Self::run).
+    /// As for [`run`](Self::run).
     pub fn algorithms<'d, D: Element<Compute = S>>(
         &self,
         device: &Device,
-        d: impl Into<MatViewMut<'d, D>>,
+        d: impl Into<BatchMut<'d, D, MatLayout>>,
     ) -> Result<Vec<Algorithm>> {
-        let queue = device.queue();
-        Ok(plan::rank(queue.backend(), &self.check(queue, d.into().erase())?))
+        self.request.algorithms(device.queue(), &d.into().0.argument).map_err(|e| e.within("gemm"))
     }
 
     /// Checks the product and compiles its kernels, so that the first `run` is as quick as the rest.
@@ -91,54 +115,73 @@ impl<'a, S: Field> Gemm<'a, S> {
     ///
     /// # Errors
     /// As for [`run`](Self::run).
-    pub fn prepare<'d, D: Element<Compute = S>>(&self, device: &Device, d: impl Into<MatViewMut<'d, D>>) -> Result<()> {
+    pub fn prepare<'d, D: Element<Compute = S>>(
+        &self,
+        device: &Device,
+        d: impl Into<BatchMut<'d, D, MatLayout>>,
+    ) -> Result<()> {
         let queue = device.queue();
-        self.ops(queue, d.into().erase()).and_then(|ops| queue.backend().prepare(&ops)).map_err(|e| e.within("gemm"))
+        self.request
+            .ops(queue, &d.into().0.argument)
+            .and_then(|ops| queue.backend().prepare(&ops))
+            .map_err(|e| e.within("gemm"))
     }
 
     /// Enqueues the product into `d` (m by n).
     ///
     /// # Errors
     /// `InvalidArgument` if sizes, batch counts or input types disagree, or an argument is on another
-    /// device. `Unsupported` if a view exceeds a device limit or the pinned algorithm cannot run here.
-    pub fn run<'d, D: Element<Compute = S>>(&self, queue: &Queue, d: impl Into<MatViewMut<'d, D>>) -> Result<()> {
-        self.ops(queue, d.into().erase()).and_then(|ops| queue.backend().submit(&ops)).map_err(|e| e.within("gemm"))
+    /// device. `Unsupported` if the device lacks the type, or the pinned algorithm cannot run here.
+    pub fn run<'d, D: Element<Compute = S>>(
+        &self,
+        queue: &Queue,
+        d: impl Into<BatchMut<'d, D, MatLayout>>,
+    ) -> Result<()> {
+        self.request
+            .ops(queue, &d.into().0.argument)
+            .and_then(|ops| queue.backend().submit(&ops))
+            .map_err(|e| e.within("gemm"))
+    }
+}
+
+impl<'a, S: Real> Gemm<'a, S> {
+    /// A's scale: a scalar, or [`Scale::per_row`].
+    pub fn scale_a(self, scale: impl Into<Scale<'a, S>>) -> Self {
+        self.with(|request| request.scales[0] = scale.into().erase())
     }
 
-    fn check(&self, queue: &Queue, d: Argument) -> Result<Problem> {
-        let epilogue = Epilogue {
-            alpha: self.alpha.check(queue, "alpha")?,
-            beta: self.beta.check(queue, "beta")?,
-            d: queue.own("d", d)?,
-        };
-        Problem::new(queue.own("a", self.a.clone())?, queue.own("b", self.b.clone())?, epilogue)
+    /// B's scale: a scalar, or [`Scale::per_col`].
+    pub fn scale_b(self, scale: impl Into<Scale<'a, S>>) -> Self {
+        self.with(|request| request.scales[1] = scale.into().erase())
     }
 
-    fn ops(&self, queue: &Queue, d: Argument) -> Result<Vec<Op>> {
-        let problem = self.check(queue, d)?;
-        if let Some(ops) = problem.without_product() {
-            return Ok(ops);
-        }
-        let backend = queue.backend();
-        let candidates = match &self.pinned {
-            Some(pinned) => vec![pinned.clone()],
-            None => plan::rank(backend, &problem),
-        };
-        for algorithm in &candidates {
-            let variant = plan::variants(backend, &problem)
-                .find(|variant| variant.name == algorithm.variant)
-                .ok_or_else(|| {
-                    error!(Unsupported, "{} has no algorithm {algorithm} for {} inputs", backend.info(), problem.a.ty)
-                })?;
-            let split = plan::Split::new(variant, problem.k(), algorithm.parts);
-            let kernel = problem.kernel(variant, split);
-            if variant.engine == Engine::Baseline
-                || queue.proofs.passes(FastKernel::Gemm(kernel), || proof::run(queue, variant, kernel))?
-            {
-                return problem.ops(queue, kernel, split);
-            }
-        }
-        // The ranking always holds the baseline, so only a pinned algorithm gets here.
-        Err(error!(Unsupported, "algorithm {} failed its known-answer test on {}", candidates[0], backend.info()))
+    /// C's scale: a scalar, or a vector either way.
+    pub fn scale_c(self, scale: impl Into<Scale<'a, S>>) -> Self {
+        self.with(|request| request.scales[2] = scale.into().erase())
+    }
+
+    /// What Y is multiplied by before it is rounded: a scalar, or a vector either way.
+    pub fn scale_d(self, scale: impl Into<Scale<'a, S>>) -> Self {
+        self.with(|request| request.scales[3] = scale.into().erase())
+    }
+
+    /// Adds element `i` to row `i`, in place of any earlier bias. A batch of vectors gives each entry its own.
+    pub fn bias_per_row<T: Element<Compute = S>>(self, bias: impl Into<VecView<'a, T>>) -> Self {
+        self.with(|request| request.bias = Some(Term::Device(bias.into().erase(), Spread::PerRow)))
+    }
+
+    /// Adds element `j` to column `j`, in place of any earlier bias. A batch of vectors gives each entry its own.
+    pub fn bias_per_col<T: Element<Compute = S>>(self, bias: impl Into<VecView<'a, T>>) -> Self {
+        self.with(|request| request.bias = Some(Term::Device(bias.into().erase(), Spread::PerCol)))
+    }
+
+    /// Applies this after the bias.
+    pub fn activation(self, activation: Activation) -> Self {
+        self.with(|request| request.activation = Some(activation))
+    }
+
+    /// Writes each entry's largest `|Y|`, before `scale_d` and rounding. It is NaN if any Y is.
+    pub fn amax(self, out: impl Into<VecViewMut<'a, S>>) -> Self {
+        self.with(|request| request.amax = Some(out.into().erase()))
     }
 }

@@ -1,111 +1,128 @@
 //! A checked product in canonical form, and the ops that compute it.
 
-use super::plan::Split;
-use crate::backend::{Combine, Engine, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, Op, Operand, Product, WORD};
+use std::ops::Range;
+
+use crate::backend::{
+    Backend, Combine, Engine, Epilogue, Fetch, GemmKernel, GemmVariant, MAX_TRIPS, Op, Operand, Product,
+};
+use crate::blocks::{MAX_LEN, block_size, blocks, stretches};
 use crate::element::ElementType;
-use crate::error::{Result, require};
+use crate::error::Result;
 use crate::queue::Queue;
 use crate::shape::{Axis, Shape};
+
+/// No kernel takes fewer steps of k in one trip of its loop.
+const SHALLOWEST_TILE: u64 = 8;
 
 /// D's columns are at least as close together as its rows, so kernels know one way to store.
 pub(super) struct Problem {
     pub a: Operand,
     pub b: Operand,
     pub epilogue: Epilogue,
+    /// The entries, rows, columns and steps of k that one launch takes: all of them, within the device's limits.
+    pub block: [u64; 4],
+}
+
+/// The depth of each stretch when `k` is cut into about `parts`, in whole tiles.
+pub(super) fn depth(variant: &GemmVariant, k: u64, parts: u64) -> u64 {
+    k.div_ceil(parts).max(1).next_multiple_of(variant.tile[2])
 }
 
 impl Problem {
-    pub fn new(a: Operand, b: Operand, epilogue: Epilogue) -> Result<Self> {
-        let (sa, sb, sd) = (a.shape, b.shape, epilogue.d.shape);
-        require!(sa.cols.len == sb.rows.len, "a is {sa} but b is {sb}; inner sizes must match");
-        require!(
-            (sd.rows.len, sd.cols.len) == (sa.rows.len, sb.cols.len),
-            "d is {sd} but the product of a ({sa}) and b ({sb}) is {}x{}",
-            sa.rows.len,
-            sb.cols.len
-        );
-        let [na, nb, nd] = [sa, sb, sd].map(|shape| shape.batch.len);
-        require!(
-            na == nd && nb == nd,
-            "a, b and d have batch counts {na}, {nb} and {nd}; they must match (a batch stride of 0 repeats an input)"
-        );
-        require!(a.ty == b.ty, "a is {} but b is {}; the inputs must have one type", a.ty, b.ty);
-        Ok(if sd.rows.gap() < sd.cols.gap() {
-            Self { a: b.transposed(), b: a.transposed(), epilogue: Epilogue { d: epilogue.d.transposed(), ..epilogue } }
-        } else {
-            Self { a, b, epilogue }
-        })
-    }
-
-    pub fn d(&self) -> &Shape {
-        &self.epilogue.d.shape
+    pub fn new(backend: &dyn Backend, a: Operand, b: Operand, epilogue: Epilogue) -> Self {
+        let ([count, m, n], k) = (epilogue.sizes(), a.shape.cols.len);
+        let deepest = if backend.capabilities().short_loops { MAX_TRIPS * SHALLOWEST_TILE } else { MAX_LEN };
+        // A table's entries already fit.
+        let strides = |operand: &Operand| {
+            let [batch, row, col] = operand.byte_strides();
+            [if epilogue.table.is_some() { 0 } else { batch }, row, col]
+        };
+        let ([a_batch, a_row, a_col], [b_batch, b_row, b_col]) = (strides(&a), strides(&b));
+        let block = block_size([count, m, n, k.min(deepest)], backend.info().max_view_bytes, |[_, m, n, depth]| {
+            let sums = if depth < k { k.div_ceil(depth).saturating_mul(a.ty.compute().size()) } else { 0 };
+            let workspace = [sums.saturating_mul(m * n), sums.saturating_mul(n), sums, 0];
+            let results = epilogue.matrices().map(strides).map(|[batch, row, col]| [batch, row, col, 0]);
+            [[a_batch, a_row, 0, a_col], [b_batch, 0, b_col, b_row], workspace].into_iter().chain(results)
+        });
+        Self { a, b, epilogue, block }
     }
 
     pub fn k(&self) -> u64 {
         self.a.shape.cols.len
     }
 
-    /// The whole job, if it has nothing to multiply.
-    pub fn without_product(&self) -> Option<Vec<Op>> {
-        if self.d().is_empty() {
-            return Some(Vec::new());
-        }
-        // An infinite alpha times an empty sum must not make a NaN.
-        let epilogue = || Epilogue { alpha: Factor::Host(0.0), ..self.epilogue.clone() };
-        (self.k() == 0 || matches!(self.epilogue.alpha, Factor::Host(0.0)))
-            .then(|| vec![Op::Combine(Combine { partials: None, parts: 0, epilogue: epilogue() })])
-    }
-
-    /// The form of a variant that suits these layouts. A split product stores packed f32, not D.
-    pub fn kernel(&self, variant: &GemmVariant, split: Split) -> GemmKernel {
-        let plain = GemmKernel {
-            variant: variant.name,
-            input: self.a.ty,
-            a: Fetch::default(),
-            b: Fetch::default(),
-            quads: None,
-        };
-        if variant.engine == Engine::Baseline {
-            return plain;
-        }
-        let (a, b, d) = (&self.a, &self.b, &self.epilogue.d);
-        let store = if split.parts > 1 {
-            Some(ElementType::F32)
-        } else {
-            d.is_aligned(d.shape.cols, d.shape.rows, 4).then_some(d.ty)
-        };
-        GemmKernel {
-            a: fetch(a, a.shape.cols, a.shape.rows),
-            b: fetch(b, b.shape.rows, b.shape.cols),
-            quads: store.filter(|_| d.shape.cols.len.is_multiple_of(4)),
-            ..plain
-        }
+    /// The partial sums of each element when every launch's k is cut into about `parts`.
+    fn all_parts(&self, variant: &GemmVariant, parts: u64) -> u64 {
+        let (k, launch) = (self.k(), self.block[3]);
+        let depth = depth(variant, launch, parts);
+        k / launch * launch.div_ceil(depth) + (k % launch).div_ceil(depth)
     }
 
     /// Bytes of partial sums, saturated.
-    pub fn workspace(&self, parts: u64) -> u64 {
-        if parts > 1 { self.d().elements().saturating_mul(parts * WORD) } else { 0 }
+    pub fn workspace(&self, variant: &GemmVariant, parts: u64) -> u64 {
+        match self.all_parts(variant, parts) {
+            0 | 1 => 0,
+            all => {
+                self.block[..3].iter().fold(all * self.a.ty.compute().size(), |bytes, &len| bytes.saturating_mul(len))
+            }
+        }
     }
 
-    pub fn ops(self, queue: &Queue, kernel: GemmKernel, Split { parts, depth }: Split) -> Result<Vec<Op>> {
-        let workspace = self.workspace(parts);
-        let [count, m, n] = self.d().axes().map(|axis| axis.len);
-        let Self { a, b, epilogue } = self;
-        if parts == 1 {
-            return Ok(vec![Op::Product(Product { kernel, a, b, parts, depth, epilogue })]);
+    pub fn ops(&self, queue: &Queue, variant: &GemmVariant, parts: u64, ops: &mut Vec<Op>) -> Result<()> {
+        let [entries, rows, cols, launch] = self.block;
+        let (all_parts, depth) = (self.all_parts(variant, parts), depth(variant, launch, parts));
+        for block in blocks(self.epilogue.sizes(), [entries, rows, cols]) {
+            let epilogue = self.epilogue.block(&block);
+            let ([entries, rows, cols], [count, m, n], table) = (block, epilogue.sizes(), epilogue.table.clone());
+            let cut =
+                |operand: &Operand| if table.is_some() { operand.clone() } else { operand.entries(entries.clone()) };
+            let product = |inner: Range<u64>, epilogue: Epilogue| {
+                let (a, b) = (cut(&self.a).block(rows.clone(), inner.clone()), cut(&self.b).block(inner, cols.clone()));
+                Op::Product(Box::new(Product {
+                    kernel: kernel(variant, &a, &b, &epilogue),
+                    a,
+                    b,
+                    table: table.clone(),
+                    count,
+                    depth,
+                    epilogue,
+                }))
+            };
+            if all_parts == 1 {
+                ops.push(product(0..self.k(), epilogue));
+                continue;
+            }
+            let sums = Operand::new(
+                queue.scratch(self.workspace(variant, parts))?,
+                self.a.ty.compute(),
+                Shape::packed(all_parts * count, m, n),
+            );
+            let mut done = 0;
+            for inner in stretches(0..self.k(), launch) {
+                let results = (inner.end - inner.start).div_ceil(depth) * count;
+                ops.push(product(inner, Epilogue::plain(sums.entries(done..done + results))));
+                done += results;
+            }
+            ops.push(Op::Combine(Box::new(Combine { terms: Some(sums), parts: all_parts, epilogue })));
         }
-        let memory = queue.scratch(workspace)?;
-        let d = Operand { memory: memory.clone(), ty: ElementType::F32, shape: Shape::packed(count * parts, m, n) };
-        let sums = Epilogue { alpha: Factor::Host(1.0), beta: Factor::Host(0.0), d };
-        Ok(vec![
-            Op::Product(Product { kernel, a, b, parts, depth, epilogue: sums }),
-            Op::Combine(Combine { partials: Some(memory), parts, epilogue }),
-        ])
+        Ok(())
     }
 }
 
-fn fetch(operand: &Operand, k: Axis, outer: Axis) -> Fetch {
-    let along_k = k.stride == 1 || (outer.stride != 1 && k.gap() <= outer.gap());
-    let (line, across) = if along_k { (k, outer) } else { (outer, k) };
-    Fetch { along_k, wide: operand.is_aligned(line, across, operand.lanes()) }
+/// The form of a variant that suits these layouts.
+fn kernel(variant: &GemmVariant, a: &Operand, b: &Operand, epilogue: &Epilogue) -> GemmKernel {
+    let (tiled, mut store) = (variant.engine != Engine::Baseline, epilogue.store());
+    store.quads = store.quads.filter(|_| tiled);
+    let can_be_wide = variant.engine == Engine::MatrixCores || (tiled && store.compute == ElementType::F32);
+    let fetch = |operand: &Operand, k: Axis, outer: Axis| {
+        let along_k = tiled && (k.stride == 1 || (outer.stride != 1 && k.gap() <= outer.gap()));
+        let (line, across) = if along_k { (k, outer) } else { (outer, k) };
+        Fetch { ty: operand.ty, along_k, wide: can_be_wide && operand.is_aligned(line, across, operand.lanes()) }
+    };
+    GemmKernel {
+        variant: variant.name,
+        a: fetch(a, a.shape.cols, a.shape.rows),
+        b: fetch(b, b.shape.rows, b.shape.cols),
+        store,
+    }
 }

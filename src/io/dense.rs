@@ -1,14 +1,14 @@
 //! Dense matrices on the host, to and from Matrix Market files.
 
+use std::fs;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
-use std::{fs, ops};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::reader::Reader;
-use crate::element::Element;
+use crate::element::{Element, ElementType};
 use crate::error::{Error, Result, error, require, zeroed_vec};
 use crate::layout::MatLayout;
 
@@ -113,20 +113,30 @@ impl<T: Element> HostMatrix<T> {
     }
 
     fn write(&self, output: impl Write) -> io::Result<()> {
-        /// Magnitudes that read best without an exponent.
-        const PLAIN: ops::Range<f32> = 1e-4..1e9;
-        let mut output = BufWriter::new(output);
-        writeln!(output, "%%MatrixMarket matrix array real general\n{} {}", self.nrows, self.ncols)?;
-        for value in self.values.iter().map(|value| value.widen() as f32) {
-            let shortest =
-                if value == 0.0 || PLAIN.contains(&value.abs()) { format!("{value}") } else { format!("{value:e}") };
-            // Most readers go through f64, and rounding twice can miss the shortest form's value.
-            if value.is_nan() || shortest.parse::<f64>().is_ok_and(|read| read as f32 == value) {
-                writeln!(output, "{shortest}")?;
-            } else {
-                writeln!(output, "{value:.8e}")?;
-            }
+        let (mut output, is_complex) = (BufWriter::new(output), T::TYPE.is_complex());
+        let field = if is_complex { "complex" } else { "real" };
+        writeln!(output, "%%MatrixMarket matrix array {field} general\n{} {}", self.nrows, self.ncols)?;
+        for value in self.values.iter().map(|value| value.widen()) {
+            let [re, im] = [value.re, value.im].map(|part| move || digits(part, T::TYPE.real()));
+            if is_complex { writeln!(output, "{} {}", re(), im()) } else { writeln!(output, "{}", re()) }?;
         }
         output.flush()
+    }
+}
+
+/// The shortest text that reads back as `value`, which is an f32 or an f64.
+fn digits(value: f64, ty: ElementType) -> String {
+    let (single, is_plain) = (value as f32, value == 0.0 || (1e-4..1e9).contains(&value.abs()));
+    let shortest = match (ty, is_plain) {
+        (ElementType::F32, true) => format!("{single}"),
+        (ElementType::F32, false) => format!("{single:e}"),
+        (_, true) => return format!("{value}"),
+        (_, false) => return format!("{value:e}"),
+    };
+    // Most readers go through f64, and rounding twice can miss the shortest form's value.
+    if value.is_nan() || shortest.parse::<f64>().is_ok_and(|read| read as f32 == single) {
+        shortest
+    } else {
+        format!("{single:.8e}")
     }
 }

@@ -2,8 +2,10 @@
 
 use std::io::Read;
 
+use num_complex::Complex64;
+
 use super::lines::Lines;
-use crate::element::Element;
+use crate::element::{Element, ElementType};
 use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -11,6 +13,7 @@ enum Symmetry {
     General,
     Symmetric,
     Skew,
+    Hermitian,
 }
 
 /// A file whose header has been read.
@@ -22,6 +25,7 @@ pub(super) struct Reader<'a> {
     pub listed: Option<u64>,
     is_vector: bool,
     is_pattern: bool,
+    pub is_complex: bool,
     symmetry: Symmetry,
 }
 
@@ -52,11 +56,11 @@ impl<'a> Reader<'a> {
         let is_vector = choose("object", object, &["matrix", "vector"])? == 1;
         let is_array = choose("format", format, &["coordinate", "array"])? == 1;
         choose("field", field, &["real", "double", "integer", "complex", "pattern"])?;
-        // A real Hermitian matrix is symmetric.
-        let symmetry = [Symmetry::General, Symmetry::Symmetric, Symmetry::Skew, Symmetry::Symmetric]
+        let symmetry = [Symmetry::General, Symmetry::Symmetric, Symmetry::Skew, Symmetry::Hermitian]
             [choose("symmetry", symmetry, &["general", "symmetric", "skew-symmetric", "hermitian"])?];
         let is_pattern = field == "pattern";
-        if field == "complex" {
+        let is_complex = field == "complex";
+        if is_complex && !T::TYPE.is_complex() {
             return Err(lines.fault(format_args!("the file holds complex values, which {} cannot represent", T::TYPE)));
         }
         if is_pattern && (is_array || symmetry == Symmetry::Skew) {
@@ -85,7 +89,7 @@ impl<'a> Reader<'a> {
             return Err(lines.fault(format_args!("a {nrows}x{ncols} matrix cannot have a symmetry; it must be square")));
         }
         let listed = (!is_array).then(|| sizes[sizes.len() - 1]);
-        Ok(Self { lines, nrows, ncols, listed, is_vector, is_pattern, symmetry })
+        Ok(Self { lines, nrows, ncols, listed, is_vector, is_pattern, is_complex, symmetry })
     }
 
     /// Passes on every entry, mirrored ones included, with rows and columns counted from 0.
@@ -94,13 +98,13 @@ impl<'a> Reader<'a> {
         let expected = match (self.listed, self.symmetry) {
             (Some(listed), _) => listed.into(),
             (None, Symmetry::General) => nrows * ncols,
-            (None, Symmetry::Symmetric) => nrows * (nrows + 1) / 2,
+            (None, Symmetry::Symmetric | Symmetry::Hermitian) => nrows * (nrows + 1) / 2,
             (None, Symmetry::Skew) => nrows * nrows.saturating_sub(1) / 2,
         };
         let symmetry = self.symmetry;
         let top = |col: u64| match symmetry {
             Symmetry::General => 0,
-            Symmetry::Symmetric => col,
+            Symmetry::Symmetric | Symmetry::Hermitian => col,
             Symmetry::Skew => col + 1,
         };
         let mut next = (top(0), 0);
@@ -115,8 +119,11 @@ impl<'a> Reader<'a> {
             if self.listed.is_none() {
                 next = if row + 1 < self.nrows { (row + 1, col) } else { (top(col + 1), col + 1) };
             }
-            if symmetry == Symmetry::Skew && row == col && value.widen() != 0.0 {
+            if symmetry == Symmetry::Skew && row == col && value.widen() != 0.0.into() {
                 return Err(self.lines.fault("a skew-symmetric matrix has a zero diagonal"));
+            }
+            if symmetry == Symmetry::Hermitian && row == col && value.widen().im != 0.0 {
+                return Err(self.lines.fault("a Hermitian matrix has a real diagonal"));
             }
             visit(row, col, value);
             if symmetry != Symmetry::General && row != col {
@@ -126,7 +133,12 @@ impl<'a> Reader<'a> {
                         "the file has entries on both sides of the diagonal; list one triangle, or call it `general`",
                     ));
                 }
-                visit(col, row, if symmetry == Symmetry::Skew { T::narrow(-value.widen()) } else { value });
+                let mirrored = match symmetry {
+                    Symmetry::Skew => T::narrow(-value.widen()),
+                    Symmetry::Hermitian => T::narrow(value.widen().conj()),
+                    _ => value,
+                };
+                visit(col, row, mirrored);
             }
         }
         if self.lines.advance_to_data()? {
@@ -148,7 +160,9 @@ impl<'a> Reader<'a> {
                 (self.index("row", word("row")?, self.nrows)?, self.index("column", word("column")?, self.ncols)?)
             }
         };
-        let value = if self.is_pattern { T::narrow(1.0) } else { self.value(word("value")?)? };
+        let re = if self.is_pattern { 1.0 } else { self.number(word("value")?, T::TYPE)? };
+        let im = if self.is_complex { self.number(word("imaginary part")?, T::TYPE)? } else { 0.0 };
+        let value = T::narrow(Complex64::new(re, im));
         match words.next() {
             Some(extra) => Err(self.lines.fault(format_args!("unexpected `{}` after the entry", excerpt(extra)))),
             None => Ok((row, col, value)),
@@ -164,13 +178,16 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn value<T: Element>(&self, word: &str) -> Result<T> {
+    fn number(&self, word: &str, ty: ElementType) -> Result<f64> {
         // Fortran writes a double's exponent with D.
         let parsed = word.parse::<f64>().or_else(|_| word.replace(['d', 'D'], "e").parse());
-        let value =
-            T::narrow(parsed.map_err(|_| self.lines.fault(format_args!("`{}` is not a number", excerpt(word))))?);
-        if !value.widen().is_finite() && word.contains(|c: char| c.is_ascii_digit()) {
-            return Err(self.lines.fault(format_args!("`{}` is too large for {}", excerpt(word), T::TYPE)));
+        let value = parsed.map_err(|_| self.lines.fault(format_args!("`{}` is not a number", excerpt(word))))?;
+        // FP8 would saturate, and other types would overflow.
+        let overflows = value.abs() > ty.largest()
+            && (ty.is_fp8()
+                || (ty.round(value.into()).re.is_infinite() && word.contains(|c: char| c.is_ascii_digit())));
+        if overflows {
+            return Err(self.lines.fault(format_args!("`{}` is too large for {ty}", excerpt(word))));
         }
         Ok(value)
     }

@@ -21,7 +21,7 @@ impl<S: Field> HostCsr<S> {
         let (shape, keeps_zeros) = ((reader.nrows, reader.ncols), reader.listed.is_some());
         let (mut rows, mut cols, mut values) = (Vec::new(), Vec::new(), Vec::new());
         reader.entries(|row, col, value: S| {
-            if keeps_zeros || value.widen() != 0.0 {
+            if keeps_zeros || value.widen() != 0.0.into() {
                 rows.push(row);
                 cols.push(col);
                 values.push(value);

@@ -1,6 +1,7 @@
 //! Random products and dots.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use super::{Measured, Measurement, copies, time};
 use crate::conformance::Verdict;
 use crate::conformance::oracle::{Product, Sums, judge_dots};
 use crate::conformance::sample::{Grid, Sample, Values};
+use crate::element::sealed::Convert;
 use crate::error::{error, require};
 use crate::{Buffer, Device, Element, ElementType, Gemm, Result};
 
@@ -30,9 +32,12 @@ pub struct GemmShape {
 fn check_size(device: &Device, name: &str, sizes: [u64; 3], ty: ElementType) -> Result<()> {
     require!(!sizes.contains(&0), "{name} is empty, so there is nothing to measure");
     let bytes = sizes.iter().fold(u128::from(ty.size()), |bytes, &size| bytes.saturating_mul(size.into()));
-    let limit = device.info().max_view_bytes;
+    let limit = device.info().max_buffer_bytes;
     if bytes > limit.into() {
-        return Err(error!(Unsupported, "{name} spans {bytes} bytes, but this device's limit is {limit} bytes a view"));
+        return Err(error!(
+            Unsupported,
+            "{name} needs {bytes} bytes, but this device's limit is {limit} bytes a buffer"
+        ));
     }
     crate::error::zeroed_vec::<u8>(bytes as u64).map(drop)
 }
@@ -114,21 +119,30 @@ pub fn read_shapes(path: &Path) -> Result<Vec<GemmShape>> {
     read().map_err(|e: crate::Error| e.within(path.display()))
 }
 
-/// The inputs of one product, whose output has the same type.
+type Extend<S> = for<'a> fn(Gemm<'a, S>, &'a Buffer<S>) -> Gemm<'a, S>;
+
+fn flops_each(ty: ElementType) -> f64 {
+    if ty.is_complex() { 8.0 } else { 2.0 }
+}
+
+/// The inputs of one product, whose output is `O`.
 #[allow(missing_docs)]
-pub struct GemmInput<T> {
+pub struct GemmInput<T, O = T> {
     pub shape: GemmShape,
     pub a: Sample<T>,
     pub b: Sample<T>,
     pub d: Grid,
+    output: PhantomData<O>,
 }
 
-impl<T: Element<Compute = f32>> GemmInput<T> {
+impl<T: Element, O: Element<Compute = T::Compute>> GemmInput<T, O> {
     /// Draws the inputs, unless they are too large for `device`.
     pub fn new(shape: GemmShape, device: &Device) -> Result<Self> {
         let GemmShape { m, n, k, batch, .. } = shape;
-        for (name, rows, cols) in [("a", m, k), ("b", k, n), ("d", m, n)] {
-            check_size(device, name, [batch, rows, cols], T::TYPE)?;
+        for (name, sizes, ty) in
+            [("a", [batch, m, k], T::TYPE), ("b", [batch, k, n], T::TYPE), ("d", [batch, m, n], O::TYPE)]
+        {
+            check_size(device, name, sizes, ty)?;
         }
         let rng = &mut Rng::with_seed(1);
         let mut draw = |grid| Sample::new(grid, Values::Random, rng);
@@ -137,28 +151,39 @@ impl<T: Element<Compute = f32>> GemmInput<T> {
             a: draw(shape.grid(m, k, shape.trans_a)),
             b: draw(shape.grid(k, n, shape.trans_b)),
             d: shape.grid(m, n, false),
+            output: PhantomData,
         })
     }
 
     /// Bytes of A, B and D.
     pub fn bytes(&self) -> f64 {
-        ((self.a.grid.len + self.b.grid.len + self.d.len) * T::TYPE.size()) as f64
+        ((self.a.grid.len + self.b.grid.len) * T::TYPE.size() + self.d.len * O::TYPE.size()) as f64
     }
 
     /// Judges anyone's result.
-    pub fn judge(&self, data: Vec<T>, on_matrix_cores: bool) -> Verdict<f64> {
-        let sums = if on_matrix_cores { Sums::Truncated } else { Sums::Rounded };
-        Product { a: &self.a, b: &self.b, alpha: 1.0, addend: None, sums }.judge(&Sample { grid: self.d, data })
+    pub fn judge(&self, data: Vec<O>, on_matrix_cores: bool) -> Verdict<f64> {
+        Product::plain(&self.a, &self.b, Sums::of(T::TYPE, on_matrix_cores)).judge(&Sample { grid: self.d, data })
+    }
+
+    /// Judges the result of FP8 instructions, which keep fewer bits than f32 in their sums.
+    pub fn judge_roughly(&self, data: Vec<O>) -> Verdict<f64> {
+        Product::plain(&self.a, &self.b, Sums::Coarse).judge(&Sample { grid: self.d, data })
     }
 
     /// Checks and times the product on `device`.
     pub fn measure(&self, device: &Device, duration: Duration) -> Measured {
+        self.measure_with(device, duration, |gemm, _| gemm)
+    }
+
+    /// As `measure`, where `extend` may add terms that change nothing, given a 1 on the device.
+    pub fn measure_with(&self, device: &Device, duration: Duration, extend: Extend<T::Compute>) -> Measured {
         let q = device.queue();
+        let one = q.full(1, T::Compute::narrow(1.0))?;
         let mut sets = copies(device, self.bytes(), || {
-            Ok((q.upload(&self.a.data)?, q.upload(&self.b.data)?, q.full(self.d.len, T::narrow(f64::NAN))?))
+            Ok((q.upload(&self.a.data)?, q.upload(&self.b.data)?, q.full(self.d.len, O::narrow(f64::NAN))?))
         })?;
         let (a, b, d) = &mut sets[0];
-        let gemm = self.gemm(a, b)?;
+        let gemm = extend(self.gemm(a, b)?, &one);
         let algorithm = gemm.algorithms(device, d.view_mut(self.d.matrices())?)?.remove(0);
         gemm.run(q, d.view_mut(self.d.matrices())?)?;
         let error = match self.judge(q.read(&*d).wait()?, algorithm.uses_matrix_cores()) {
@@ -168,14 +193,14 @@ impl<T: Element<Compute = f32>> GemmInput<T> {
         let count = sets.len();
         let call = |i: usize| {
             let (a, b, d) = &mut sets[i % count];
-            self.gemm(a, b)?.run(q, d.view_mut(self.d.matrices())?)
+            extend(self.gemm(a, b)?, &one).run(q, d.view_mut(self.d.matrices())?)
         };
         let seconds = time(duration, call, || q.finish().wait())?;
-        let flops = 2.0 * self.d.len as f64 * self.shape.k as f64;
+        let flops = flops_each(T::TYPE) * self.d.len as f64 * self.shape.k as f64;
         Ok(Ok(Measurement { seconds, flops, bytes: self.bytes(), error, algorithm: Some(algorithm.name()) }))
     }
 
-    fn gemm<'a>(&self, a: &'a Buffer<T>, b: &'a Buffer<T>) -> Result<Gemm<'a, f32>> {
+    fn gemm<'a>(&self, a: &'a Buffer<T>, b: &'a Buffer<T>) -> Result<Gemm<'a, T::Compute>> {
         Ok(Gemm::new(a.view(self.a.grid.matrices())?, b.view(self.b.grid.matrices())?))
     }
 }
@@ -187,7 +212,7 @@ pub struct DotInput<T> {
     pub y: Sample<T>,
 }
 
-impl<T: Element<Compute = f32>> DotInput<T> {
+impl<T: Element> DotInput<T> {
     /// Draws `batch` pairs of length `n`, unless they are too large for `device`.
     pub fn new(n: u64, batch: u64, device: &Device) -> Result<Self> {
         check_size(device, "x", [batch, n, 1], T::TYPE)?;
@@ -202,16 +227,16 @@ impl<T: Element<Compute = f32>> DotInput<T> {
     }
 
     /// Judges anyone's results.
-    pub fn judge(&self, results: &[f32]) -> Verdict<f64> {
-        judge_dots(&self.x, &self.y, results, Sums::Rounded)
+    pub fn judge(&self, results: &[T::Compute]) -> Verdict<f64> {
+        judge_dots(&self.x, false, &self.y, results, Sums::Rounded)
     }
 
     /// Checks and times the dots on `device`, with the results left there.
     pub fn measure(&self, device: &Device, duration: Duration) -> Measured {
         let (q, layout) = (device.queue(), self.x.grid.vectors());
         let sets = copies(device, self.bytes(), || Ok((q.upload(&self.x.data)?, q.upload(&self.y.data)?)))?;
-        let mut out = q.full(self.x.grid.sizes[0], f32::NAN)?;
-        let call = |i: usize, out: &mut Buffer<f32>| {
+        let mut out = q.full(self.x.grid.sizes[0], T::Compute::narrow(f64::NAN))?;
+        let call = |i: usize, out: &mut Buffer<T::Compute>| {
             q.dot(sets[i % sets.len()].0.view(layout)?, sets[i % sets.len()].1.view(layout)?, out)
         };
         call(0, &mut out)?;
@@ -222,7 +247,7 @@ impl<T: Element<Compute = f32>> DotInput<T> {
         let seconds = time(duration, |i| call(i, &mut out), || q.finish().wait())?;
         Ok(Ok(Measurement {
             seconds,
-            flops: 2.0 * self.x.grid.len as f64,
+            flops: flops_each(T::TYPE) * self.x.grid.len as f64,
             bytes: self.bytes(),
             error,
             algorithm: None,

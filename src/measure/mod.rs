@@ -5,6 +5,7 @@ mod sparse;
 
 use std::time::{Duration, Instant};
 
+pub use crate::io::holds_complex;
 pub use dense::{DotInput, GemmInput, GemmShape, read_shapes};
 pub use sparse::{SolveInput, laplacian};
 
@@ -74,4 +75,10 @@ pub type Measured = Result<Verdict<Measurement>>;
 /// How many values are infinite or NaN.
 pub fn count_not_finite<T: crate::Element>(values: &[T]) -> usize {
     values.iter().filter(|value| !value.widen().is_finite()).count()
+}
+
+/// How many values are the largest of a type that saturates.
+pub fn count_saturated<T: crate::Element>(values: &[T]) -> usize {
+    let top = T::TYPE.is_fp8().then(|| T::TYPE.largest());
+    values.iter().filter(|value| Some(value.widen().re.abs()) == top).count()
 }

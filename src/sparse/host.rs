@@ -165,7 +165,7 @@ impl<S: Field> HostCsr<S> {
             order.sort_by_key(|&entry| raw.columns[entry]);
             for same in order.chunk_by(|&x, &y| raw.columns[x] == raw.columns[y]) {
                 pattern.columns.push(raw.columns[same[0]]);
-                values.push(S::narrow(same.iter().map(|&entry| value(entry).widen()).sum()));
+                values.push(S::narrow(same.iter().map(|&entry| value(entry).widen()).sum::<num_complex::Complex64>()));
             }
             pattern.offsets.push(values.len() as u32);
         }

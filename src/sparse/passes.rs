@@ -1,8 +1,7 @@
 //! Cuts a schedule's levels into kernel launches.
 
-use std::ops::Range;
-
 use crate::backend::{Capabilities, GROUP, MAX_TRIPS, Memory, Pass};
+use crate::blocks::stretches;
 
 /// A level this wide gets a launch of its own, which costs about as much as these many steps.
 const WIDE_LEVEL: u64 = 6 * GROUP;
@@ -25,10 +24,6 @@ pub(super) struct Passes {
     wait_free: Vec<Pass>,
 }
 
-fn pieces(range: Range<u64>, len: u64) -> impl Iterator<Item = Range<u64>> {
-    range.clone().step_by(len as usize).map(move |start| start..range.end.min(start + len))
-}
-
 impl Passes {
     /// Also returns the first slot of each step, then the number of slots.
     pub fn new(levels: &[u32]) -> (Self, Vec<u32>) {
@@ -36,7 +31,7 @@ impl Passes {
         for level in levels.windows(2) {
             let slots = u64::from(level[0])..u64::from(level[1]);
             let first = boundaries.len() as u64;
-            boundaries.extend(pieces(slots.clone(), GROUP).map(|step| step.start as u32));
+            boundaries.extend(stretches(slots.clone(), GROUP).map(|step| step.start as u32));
             let end = boundaries.len() as u64;
             match wait_free.last_mut() {
                 _ if slots.end - slots.start >= WIDE_LEVEL => wait_free.push(Pass::Level(slots)),
@@ -69,7 +64,7 @@ impl Passes {
         let groups = ahead.max(LEVELS_AHEAD).min(capabilities.units * GROUPS_PER_UNIT).min(chunks);
         let budget = budget.unwrap_or(SPARE_POLLS + POLLS_PER_HOP * (self.levels + chunks / groups));
         let budget = budget.min(if capabilities.short_loops { MAX_TRIPS } else { i32::MAX as u64 });
-        let rescues = pieces(0..self.steps, MAX_TRIPS).map(Pass::Rescue);
+        let rescues = stretches(0..self.steps, MAX_TRIPS).map(Pass::Rescue);
         [Pass::Waiting { groups, budget, stalled }].into_iter().chain(rescues).collect()
     }
 }

@@ -129,7 +129,7 @@ impl<S: Field> TriangularPlan<S> {
 
     fn enqueue(&self, queue: &Queue, alpha: Scalar<S>, b: Option<Argument>, x: Argument) -> Result<()> {
         queue.check_owner("the plan", self.device)?;
-        let (alpha, x) = (alpha.check(queue, "alpha")?, self.own(queue, "x", x)?);
+        let (alpha, x) = (alpha.erase().check(queue, "alpha", [1; 3])?, self.own(queue, "x", x)?);
         let b = b.map(|b| self.own(queue, "b", b)).transpose()?;
         let columns = x.shape.cols.len;
         if let Some(b) = &b {
@@ -152,7 +152,7 @@ impl<S: Field> TriangularPlan<S> {
         let mut ops = Vec::new();
         for first in (0..columns).step_by(panel as usize) {
             let width = panel.min(columns - first);
-            let cut = |operand: &Operand| operand.reshaped(operand.shape.block(0..self.n, first..first + width));
+            let cut = |operand: &Operand| operand.block(0..self.n, first..first + width);
             let passes = if waits {
                 ops.extend(Op::fill(&work, self.slots.work_bytes(width), [u8::MAX; VECTOR as usize]));
                 self.passes.waiting(backend.capabilities(), width, self.budget, self.stalls.flag(backend)?)

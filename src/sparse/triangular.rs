@@ -7,7 +7,7 @@ use super::schedule::{Diagonal, Form, Triangle};
 use crate::algorithm::Algorithm;
 use crate::backend::{Engine, FastKernel, GROUP, Waiting};
 use crate::device::Device;
-use crate::element::Field;
+use crate::element::{ElementType, Field};
 use crate::error::{Result, error, require};
 use crate::pending::Pending;
 use crate::queue::Queue;
@@ -81,12 +81,19 @@ impl<'a, S: Field> Triangular<'a, S> {
     ///
     /// # Errors
     /// `ZeroPivot` with the first row whose diagonal is missing or zero. `InvalidArgument` if the matrix
-    /// is not square or is on another device. `Unsupported` past a device limit, or if the pinned
-    /// algorithm cannot run here.
+    /// is not square or is on another device. `Unsupported` for a type other than `f32`, past a
+    /// device limit, or if the pinned algorithm cannot run here.
     pub fn analyze(&self, queue: &Queue) -> Pending<'static, TriangularPlan<S>> {
         Pending::start(|| {
             let (nrows, ncols) = (self.matrix.nrows(), self.matrix.ncols());
             require!(nrows == ncols, "triangular solve: the matrix is {nrows}x{ncols} but must be square");
+            if S::TYPE != ElementType::F32 {
+                return Err(error!(
+                    Unsupported,
+                    "triangular solve: the matrix is {}, but this version solves in f32 only",
+                    S::TYPE
+                ));
+            }
             queue.check_owner("triangular solve: the matrix", self.matrix.values.device)?;
             let plan =
                 self.method(queue).and_then(|method| TriangularPlan::build(queue, self.matrix, self.form, method));

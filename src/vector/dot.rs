@@ -1,31 +1,24 @@
-//! The dot product.
+//! Dot products, norms and largest magnitudes: one result for each entry of a batch.
 
-use crate::backend::{Dot, DotKernel, FastKernel, GROUP, MAX_TRIPS, Op, Operand, Partner, WORD};
-use crate::element::{Element, ElementType};
+use super::reduce::Reduce;
+use crate::backend::Reduction;
+use crate::batch::Batch;
+use crate::element::{Element, Field, Real};
 use crate::error::{Result, require};
+use crate::layout::VecLayout;
 use crate::pending::Pending;
 use crate::queue::Queue;
-use crate::shape::Shape;
-use crate::view::{Argument, VecView, VecViewMut};
-
-/// Loads that an invocation should have to itself before more invocations join in.
-const LOADS_EACH: u64 = 4;
-
-/// Workgroups for each compute unit that keep its memory requests in flight.
-const GROUPS_PER_UNIT: u64 = 4;
-
-/// Below this many loads for each invocation, a second pass costs more than it saves.
-const WORTH_A_PASS: u64 = 16;
+use crate::view::{Argument, VecViewMut};
 
 impl Queue {
     /// `out[e] = sum over i of x[e][i] * y[e][i]`, for each entry `e` of a batch. The results stay on the device.
     ///
-    /// Sums are `f32` for `f32` and `f16` inputs, in an order fixed by the sizes and layouts. Empty
-    /// vectors give zero, and an empty batch writes nothing. A vector dotted with itself is read once.
+    /// Sums are in the compute type, in an order fixed by the sizes and layouts. Empty vectors give
+    /// zero, and an empty batch writes nothing. A view dotted with itself is read once.
     ///
     /// # Errors
     /// `InvalidArgument` if lengths or batch counts differ, `out` is not one vector with an element
-    /// for each entry, or an argument is on another device. `Unsupported` past a device limit.
+    /// for each entry, or an argument is on another device. `Unsupported` if the device lacks the type.
     ///
     /// ```
     /// use wavelin::{Device, VecLayout};
@@ -41,21 +34,29 @@ impl Queue {
     /// ```
     pub fn dot<'a, T: Element>(
         &self,
-        x: impl Into<VecView<'a, T>>,
-        y: impl Into<VecView<'a, T>>,
+        x: impl Into<Batch<'a, T, VecLayout>>,
+        y: impl Into<Batch<'a, T, VecLayout>>,
         out: impl Into<VecViewMut<'a, T::Compute>>,
     ) -> Result<()> {
-        dot(self, x.into().erase(), y.into().erase(), out.into().erase()).map_err(|e| e.within("dot"))
+        reduce(self, Reduction::Dot, &x.into().argument, &y.into().argument, None, &out.into().erase())
+            .map_err(|e| e.within("dot"))
+    }
+
+    /// As [`dot`](Self::dot), with x conjugated.
+    pub fn dotc<'a, T: Element>(
+        &self,
+        x: impl Into<Batch<'a, T, VecLayout>>,
+        y: impl Into<Batch<'a, T, VecLayout>>,
+        out: impl Into<VecViewMut<'a, T::Compute>>,
+    ) -> Result<()> {
+        self.dot(conjugated(x.into()), y, out)
     }
 
     /// As [`dot`](Self::dot), with the results brought to the host.
-    ///
-    /// # Errors
-    /// As for [`dot`](Self::dot), and `DeviceLost`.
     pub fn dot_host<'a, T: Element>(
         &self,
-        x: impl Into<VecView<'a, T>>,
-        y: impl Into<VecView<'a, T>>,
+        x: impl Into<Batch<'a, T, VecLayout>>,
+        y: impl Into<Batch<'a, T, VecLayout>>,
     ) -> Pending<'static, Vec<T::Compute>> {
         let (x, y) = (x.into(), y.into());
         Pending::start(|| {
@@ -64,68 +65,75 @@ impl Queue {
             Ok(self.read(&out))
         })
     }
+
+    /// As [`dotc`](Self::dotc), with the results brought to the host.
+    pub fn dotc_host<'a, T: Element>(
+        &self,
+        x: impl Into<Batch<'a, T, VecLayout>>,
+        y: impl Into<Batch<'a, T, VecLayout>>,
+    ) -> Pending<'static, Vec<T::Compute>> {
+        self.dot_host(conjugated(x.into()), y)
+    }
+
+    /// `out[e] = max over i of |x[e][i]|`: the magnitude, where BLAS gives the index. It is NaN if any
+    /// element is, and zero for an empty vector.
+    ///
+    /// # Errors
+    /// As for [`dot`](Self::dot).
+    pub fn amax<'a, S: Real, T: Element<Compute = S>>(
+        &self,
+        x: impl Into<Batch<'a, T, VecLayout>>,
+        out: impl Into<VecViewMut<'a, S>>,
+    ) -> Result<()> {
+        let x = x.into().argument;
+        reduce(self, Reduction::Largest, &x, &x, None, &out.into().erase()).map_err(|e| e.within("amax"))
+    }
+
+    /// `out[e] = sqrt(sum over i of |x[e][i]|²)`. It reads x twice, the first time to find a scale that
+    /// keeps the squares from overflowing or vanishing.
+    ///
+    /// # Errors
+    /// As for [`dot`](Self::dot).
+    pub fn nrm2<'a, T: Element>(
+        &self,
+        x: impl Into<Batch<'a, T, VecLayout>>,
+        out: impl Into<VecViewMut<'a, <T::Compute as Field>::Real>>,
+    ) -> Result<()> {
+        let x = x.into();
+        let mut largest = self.zeros::<<T::Compute as Field>::Real>(x.batch_count())?;
+        let largest = VecViewMut::from(&mut largest).erase();
+        reduce(self, Reduction::Squares, &x.argument, &x.argument, Some(&largest), &out.into().erase())
+            .map_err(|e| e.within("nrm2"))
+    }
 }
 
-fn dot(queue: &Queue, x: Argument, y: Argument, out: Argument) -> Result<()> {
-    let (mut x, mut y, out) = (queue.own("x", x)?, queue.own("y", y)?, queue.own("out", out)?);
-    let (count, n) = (x.shape.batch.len, x.shape.rows.len);
-    require!(n == y.shape.rows.len, "x has {n} elements but y has {}; lengths must match", y.shape.rows.len);
+fn conjugated<T: Element>(mut x: Batch<T, VecLayout>) -> Batch<T, VecLayout> {
+    x.argument.operand.conj ^= T::TYPE.is_complex();
+    x
+}
+
+fn reduce(
+    queue: &Queue,
+    reduction: Reduction,
+    x: &Argument,
+    y: &Argument,
+    largest: Option<&Argument>,
+    out: &Argument,
+) -> Result<()> {
+    queue.check_input("x", x)?;
+    queue.check_input("y", y)?;
+    let ([count, n, _], [y_count, y_len, _]) = (x.operand.shape.sizes(), y.operand.shape.sizes());
+    require!(n == y_len, "x has {n} elements but y has {y_len}; lengths must match");
     require!(
-        count == y.shape.batch.len,
-        "x and y have batch counts {count} and {}; they must match (a batch stride of 0 repeats an input)",
-        y.shape.batch.len
+        count == y_count,
+        "x and y have batch counts {count} and {y_count}; they must match (a batch stride of 0 repeats an input)"
     );
-    let (vectors, len) = (out.shape.batch.len, out.shape.rows.len);
-    require!(
-        (vectors, len) == (1, count),
-        "out must be one vector of {count}, an element for each entry, but is {vectors} of {len}"
-    );
-    if count == 0 {
-        return Ok(());
+    let out = queue.results("out", out, count)?;
+    let largest = largest.map(|largest| queue.results("the workspace", largest, count)).transpose()?;
+    let mut ops = Vec::new();
+    if let Some(out) = &largest {
+        Reduce { reduction: Reduction::Largest, x, y, largest: None, out }.ops(queue, &mut ops)?;
     }
-    if x.shape.rows.stride < 0 && y.shape.rows.stride < 0 {
-        (x.shape, y.shape) = (x.shape.reversed(), y.shape.reversed());
-    }
-    let partner = if x.memory.is(&y.memory) && x.shape == y.shape { Partner::X } else { Partner::Y };
-    let aligned = |v: &Operand| v.is_aligned(v.shape.rows, v.shape.cols, v.lanes());
-    let wide = DotKernel { input: x.ty, partner, wide: true };
-    let use_wide = queue.backend().capabilities().wide_dot
-        && n >= x.lanes()
-        && aligned(&x)
-        && aligned(&y)
-        && queue.proofs.passes(FastKernel::Dot(wide), || prove(queue, wide))?;
-    let kernel = DotKernel { wide: use_wide, ..wide };
-
-    let loads = if use_wide { n.div_ceil(x.lanes()) } else { n };
-    let filling = (queue.backend().capabilities().units * GROUPS_PER_UNIT).div_ceil(count);
-    let parts = filling.min(loads / (GROUP * WORTH_A_PASS)).max(loads.div_ceil(GROUP * MAX_TRIPS)).max(1);
-    if parts == 1 {
-        return queue.backend().submit(&[Op::Dot(Dot { kernel, x, y, team: team(loads), parts, out })]);
-    }
-    let memory = queue.scratch(count * parts * WORD)?;
-    let partials = Operand { memory, ty: ElementType::F32, shape: Shape::packed(count, parts, 1) };
-    let listed = partials.reshaped(Shape::packed(1, count * parts, 1));
-    let sum = DotKernel { input: ElementType::F32, partner: Partner::One, wide: false };
-    queue.backend().submit(&[
-        Op::Dot(Dot { kernel, x, y, team: GROUP, parts, out: listed }),
-        Op::Dot(Dot { kernel: sum, x: partials.clone(), y: partials, team: team(parts), parts: 1, out }),
-    ])
-}
-
-fn team(loads: u64) -> u64 {
-    loads.div_ceil(LOADS_EACH).clamp(1, GROUP).next_power_of_two()
-}
-
-/// The known answer for a wide kernel: more than one trip, and a last vector cut short by NaN.
-fn prove(queue: &Queue, kernel: DotKernel) -> Result<bool> {
-    const N: u64 = 2 * 8 * GROUP + 3;
-    let vector = |period: u64| {
-        let values: Vec<_> = (0..N).map(|i| (i % period) as f64 - 2.0).chain([f64::NAN; 8]).collect();
-        queue.upload_as(kernel.input, &values).map(|operand| (operand.reshaped(Shape::packed(1, N, 1)), values))
-    };
-    let (x, xs) = vector(7)?;
-    let (y, ys) = if kernel.partner == Partner::Y { vector(11)? } else { (x.clone(), xs.clone()) };
-    let out = queue.upload_as(ElementType::F32, &[f64::NAN])?;
-    queue.backend().submit(&[Op::Dot(Dot { kernel, x, y, team: GROUP, parts: 1, out: out.clone() })])?;
-    Ok(queue.read_span(&out)? == [(0..N as usize).map(|i| xs[i] * ys[i]).sum::<f64>()])
+    Reduce { reduction, x, y, largest: largest.as_ref(), out: &out }.ops(queue, &mut ops)?;
+    queue.backend().submit(&ops)
 }

@@ -1,3 +1,9 @@
 //! Routines on vectors and batches of vectors.
 
 mod dot;
+mod elementwise;
+mod quantize;
+mod reduce;
+
+pub(crate) use elementwise::elementwise;
+pub use quantize::{Granularity, Quantizable};

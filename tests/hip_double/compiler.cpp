@@ -17,7 +17,7 @@ constexpr const char *KNOWN[] = {"amdgcn-amd-amdhsa--gfx942", "amdgcn-amd-amdhsa
 
 // Every access through a pointer becomes a call into fibers.cpp.
 constexpr const char *FLAGS = " -O1 -shared -fPIC -w -fno-strict-aliasing -fno-gnu-unique -Wl,-Bsymbolic -fsanitize=kernel-address"
-                              " --param asan-instrumentation-with-call-threshold=0 --param asan-stack=0 --param asan-globals=0";
+                              " --param asan-instrumentation-with-call-threshold=0 --param asan-stack=0 --param asan-globals=0 -fno-math-errno";
 
 constexpr const char *ENTRY = R"(
 extern "C" const char double_target[] = DOUBLE_TARGET;

@@ -7,7 +7,14 @@
 // Turns the kernels' `extern u8 shared_memory[]` into a pointer that follows the running workgroup.
 #define shared_memory (*double_shared_memory)
 
-enum class DoubleInstruction { Mfma16x16x16F16, WmmaGfx11F16, WmmaGfx12F16 };
+enum class DoubleFamily { Mfma, WmmaGfx11, WmmaGfx12 };
+// gfx942 reads Fp8 and Bf8 as FNUZ, and gfx12 as OCP.
+enum class DoubleType { F64, F32, F16, Bf16, Fp8, Bf8 };
+
+struct DoubleInstruction {
+    DoubleFamily family;
+    DoubleType a, b;
+};
 
 extern "C" {
 unsigned double_index(int which);
@@ -41,6 +48,7 @@ template <class T> __attribute__((no_sanitize_address, noinline)) T double_load(
 #define __hip_atomic_load(word, order, scope) double_load(word)
 #define __hip_atomic_store(word, value, order, scope) double_update(word, [=](auto) { return value; })
 #define __hip_atomic_fetch_add(word, value, order, scope) double_update(word, [=](auto old) { return old + value; })
+#define __hip_atomic_fetch_max(word, value, order, scope) double_update(word, [=](auto old) { return old > value ? old : value; })
 #define __hip_atomic_fetch_min(word, value, order, scope) double_update(word, [=](auto old) { return old < value ? old : value; })
 
 template <class Operand, class Sums> Sums double_instruction(DoubleInstruction instruction, Operand a, Operand b, Sums sums) {
@@ -48,11 +56,27 @@ template <class Operand, class Sums> Sums double_instruction(DoubleInstruction i
     return sums;
 }
 
+#define DOUBLE_CALL(family, left, right, a, b, c, ...) \
+    double_instruction(DoubleInstruction{DoubleFamily::family, DoubleType::left, DoubleType::right}, a, b, c)
+
 // A target has only its own instructions.
 #if defined(DOUBLE_gfx942)
-#define __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, ...) double_instruction(DoubleInstruction::Mfma16x16x16F16, a, b, c)
+#define __builtin_amdgcn_mfma_f64_16x16x4f64(...) DOUBLE_CALL(Mfma, F64, F64, __VA_ARGS__)
+#define __builtin_amdgcn_mfma_f32_16x16x4f32(...) DOUBLE_CALL(Mfma, F32, F32, __VA_ARGS__)
+#define __builtin_amdgcn_mfma_f32_16x16x16f16(...) DOUBLE_CALL(Mfma, F16, F16, __VA_ARGS__)
+#define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(...) DOUBLE_CALL(Mfma, Bf16, Bf16, __VA_ARGS__)
+#define __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(...) DOUBLE_CALL(Mfma, Fp8, Fp8, __VA_ARGS__)
+#define __builtin_amdgcn_mfma_f32_16x16x32_fp8_bf8(...) DOUBLE_CALL(Mfma, Fp8, Bf8, __VA_ARGS__)
+#define __builtin_amdgcn_mfma_f32_16x16x32_bf8_fp8(...) DOUBLE_CALL(Mfma, Bf8, Fp8, __VA_ARGS__)
+#define __builtin_amdgcn_mfma_f32_16x16x32_bf8_bf8(...) DOUBLE_CALL(Mfma, Bf8, Bf8, __VA_ARGS__)
 #elif defined(DOUBLE_gfx1100)
-#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(...) double_instruction(DoubleInstruction::WmmaGfx11F16, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(...) DOUBLE_CALL(WmmaGfx11, F16, F16, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(...) DOUBLE_CALL(WmmaGfx11, Bf16, Bf16, __VA_ARGS__)
 #elif defined(DOUBLE_gfx1201)
-#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(...) double_instruction(DoubleInstruction::WmmaGfx12F16, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(...) DOUBLE_CALL(WmmaGfx12, F16, F16, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12(...) DOUBLE_CALL(WmmaGfx12, Bf16, Bf16, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_fp8_fp8_w32_gfx12(...) DOUBLE_CALL(WmmaGfx12, Fp8, Fp8, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_fp8_bf8_w32_gfx12(...) DOUBLE_CALL(WmmaGfx12, Fp8, Bf8, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf8_fp8_w32_gfx12(...) DOUBLE_CALL(WmmaGfx12, Bf8, Fp8, __VA_ARGS__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf8_bf8_w32_gfx12(...) DOUBLE_CALL(WmmaGfx12, Bf8, Bf8, __VA_ARGS__)
 #endif

@@ -1,131 +1,189 @@
-//! Products and dots on the host.
+//! The dense ops on the host. Each reads a block into f64, works there, and writes it back, so no
+//! two buffers are ever locked at once.
 
 use std::ops::Range;
 
-use super::{cast, cast_mut, exclusive, shared, value};
-use crate::backend::{Combine, Dot, Epilogue, Operand, Partner, Product};
-use crate::element::{Element, with_element};
-use crate::shape::Shape;
+use num_complex::Complex64;
 
-/// The side of the blocks that are widened to f32 and multiplied, which bounds the temporaries.
-const BLOCK: u64 = 512;
+use super::{cast, cast_mut, exclusive, shared};
+use crate::activation::Activation;
+use crate::backend::{Combine, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
+use crate::blocks::{blocks, stretches};
+use crate::element::sealed::Convert;
+use crate::element::with_element;
 
-fn stretches(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    range.clone().step_by(BLOCK as usize).map(move |start| start..range.end.min(start + BLOCK))
+/// The side of the blocks, which bounds the temporaries.
+const BLOCK: u64 = 256;
+
+/// One entry's rows and columns.
+type Place = (u64, Range<u64>, Range<u64>);
+
+fn cut(operand: &Operand, (entry, rows, cols): &Place) -> Operand {
+    operand.entries(*entry..entry + 1).block(rows.clone(), cols.clone())
 }
 
-/// One block of one entry as packed row-major f32.
-fn load(operand: &Operand, entry: u64, rows: &Range<u64>, cols: &Range<u64>, out: &mut Vec<f32>) {
-    fn typed<T: Element>(data: &[T], shape: &Shape, entry: u64, out: &mut Vec<f32>) {
-        for row in 0..shape.rows.len {
-            out.extend((0..shape.cols.len).map(|col| data[shape.at(entry, row, col) as usize].widen() as f32));
-        }
-    }
-    out.clear();
-    let shape = operand.shape.block(rows.clone(), cols.clone());
-    with_element!(operand.ty, T => typed::<T>(cast(&shared(&operand.memory)), &shape, entry, out));
+/// Row by row.
+fn load(operand: &Operand) -> Vec<Complex64> {
+    let (block, mut values) = (shared(&operand.memory), Vec::with_capacity(operand.shape.elements() as usize));
+    with_element!(operand.ty, T => operand.shape.positions().for_each(|at| values.push(cast::<T>(&block)[at as usize].widen())));
+    values.iter_mut().filter(|_| operand.conj).for_each(|value| *value = value.conj());
+    values
 }
 
-/// Applies the epilogue to one block of one entry. `sum` takes the row and column within the block.
-fn store(epilogue: &Epilogue, entry: u64, rows: &Range<u64>, cols: &Range<u64>, sum: impl Fn(u64, u64) -> f32) {
-    fn typed<T: Element>(
-        data: &mut [T],
-        shape: &Shape,
-        entry: u64,
-        [alpha, beta]: [f32; 2],
-        sum: impl Fn(u64, u64) -> f32,
-    ) {
-        for row in 0..shape.rows.len {
-            for col in 0..shape.cols.len {
-                let slot = &mut data[shape.at(entry, row, col) as usize];
-                let product = if alpha == 0.0 { 0.0 } else { alpha * sum(row, col) };
-                let result = if beta == 0.0 { product } else { beta.mul_add(slot.widen() as f32, product) };
-                *slot = T::narrow(result.into());
-            }
-        }
+fn store(operand: &Operand, values: &[Complex64]) {
+    let (mut block, mut values) = (exclusive(&operand.memory), values.iter());
+    with_element!(operand.ty, T => {
+        operand.shape.positions().zip(&mut values).for_each(|(at, &value)| cast_mut(&mut block)[at as usize] = T::narrow(value))
+    });
+}
+
+fn numbers(table: Option<&Operand>, entry: u64) -> [u64; TABLE_WIDTH] {
+    table.map_or([entry; TABLE_WIDTH], |table| {
+        let block = shared(&table.memory);
+        std::array::from_fn(|column| block[table.shape.at(entry, 0, column as u64) as usize])
+    })
+}
+
+/// A real product has no imaginary part to make a NaN of.
+fn times(x: Complex64, y: Complex64, is_complex: bool) -> Complex64 {
+    if is_complex { x * y } else { (x.re * y.re).into() }
+}
+
+fn larger(x: f64, y: f64) -> f64 {
+    if x.is_nan() || y.is_nan() { f64::NAN } else { x.max(y) }
+}
+
+fn activate(activation: Activation, x: f64) -> f64 {
+    let gated = |gate: f64| if gate < -700.0 { 0.0 } else { x / (1.0 + (-gate).exp()) };
+    match activation {
+        Activation::Relu => larger(x, 0.0),
+        Activation::Gelu => gated((8.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x * x * x)),
+        Activation::Silu => gated(x),
     }
-    let Epilogue { alpha, beta, d } = epilogue;
-    let (shape, factors) = (d.shape.block(rows.clone(), cols.clone()), [value(alpha), value(beta)]);
-    with_element!(d.ty, T => typed::<T>(cast_mut(&mut exclusive(&d.memory)), &shape, entry, factors, sum));
+}
+
+fn finish(epilogue: &Epilogue, (entry, rows, cols): Place, mut values: Vec<Complex64>) {
+    let [own, _, _, in_c, in_d] = numbers(epilogue.table.as_ref(), entry);
+    let block = |operand: &Operand, entry| cut(operand, &(entry, rows.clone(), cols.clone()));
+    let factor = |factor: &Factor| match factor {
+        Factor::Host(value) => vec![*value],
+        Factor::Device(operand) => load(&block(operand, own)),
+    };
+    let (d, compute) = (block(&epilogue.d, in_d), epilogue.d.ty.compute());
+    let (alpha, beta, scales) =
+        (factor(&epilogue.alpha)[0], factor(&epilogue.beta)[0], epilogue.scales.each_ref().map(factor));
+    let old = (beta != Complex64::ZERO).then(|| load(&epilogue.c.as_ref().map_or(d.clone(), |c| block(c, in_c))));
+    let bias = epilogue.bias.as_ref().map(|bias| load(&block(bias, own)));
+    let (mut amax, times) = (0.0, |x, y| times(x, y, compute.is_complex()));
+    for (i, value) in values.iter_mut().enumerate() {
+        let [scale_a, scale_b, scale_c, scale_d] = scales.each_ref().map(|scale| scale.get(i).unwrap_or(&scale[0]).re);
+        let mut y = if alpha == Complex64::ZERO { alpha } else { times(alpha * scale_a * scale_b, *value) };
+        old.iter().for_each(|old| y += times(beta * scale_c, old[i]));
+        bias.iter().for_each(|bias| y += bias[i]);
+        y = compute.round(epilogue.activation.map_or(y, |activation| activate(activation, y.re).into()));
+        amax = larger(amax, y.re.abs());
+        *value = y * scale_d;
+    }
+    store(&d, &values);
+    if let Some(so_far) = epilogue.amax.as_ref().map(|all| all.entries(own..own + 1)) {
+        store(&so_far, &[larger(load(&so_far)[0].re, amax).into()]);
+    }
+}
+
+fn places(epilogue: &Epilogue) -> impl Iterator<Item = Place> {
+    let [.., n] = epilogue.sizes();
+    let cols = if epilogue.sizes()[1] == 1 { BLOCK * BLOCK } else { BLOCK };
+    blocks(epilogue.sizes(), [1, BLOCK * BLOCK / cols.min(n).max(BLOCK), cols])
+        .map(|[entries, rows, cols]| (entries.start, rows, cols))
+}
+
+fn zeros((_, rows, cols): &Place) -> Vec<Complex64> {
+    vec![Complex64::ZERO; ((rows.end - rows.start) * (cols.end - cols.start)) as usize]
 }
 
 pub(super) fn product(op: &Product) {
-    let [count, m, n] = op.epilogue.d.shape.axes().map(|axis| axis.len);
-    let (mut a, mut b, mut sums) = (Vec::new(), Vec::new(), Vec::new());
-    for result in 0..count {
-        let (entry, first) = (result / op.parts, result % op.parts * op.depth);
-        for (rows, cols) in stretches(0..m).flat_map(|rows| stretches(0..n).map(move |cols| (rows.clone(), cols))) {
-            let width = cols.end - cols.start;
-            sums.clear();
-            sums.resize(((rows.end - rows.start) * width) as usize, 0.0);
-            for inner in stretches(first..op.a.shape.cols.len.min(first + op.depth)) {
-                load(&op.a, entry, &rows, &inner, &mut a);
-                load(&op.b, entry, &inner, &cols, &mut b);
-                multiply_add(&a, &b, &mut sums, width as usize);
+    for place in places(&op.epilogue) {
+        let (result, rows, cols) = &place;
+        let [_, in_a, in_b, ..] = numbers(op.table.as_ref(), result % op.count);
+        let first = result / op.count * op.depth;
+        let mut sums = zeros(&place);
+        for inner in stretches(first..op.a.shape.cols.len.min(first + op.depth), BLOCK) {
+            let (a, b) = (
+                load(&cut(&op.a, &(in_a, rows.clone(), inner.clone()))),
+                load(&cut(&op.b, &(in_b, inner, cols.clone()))),
+            );
+            // The real part of the sums, then the imaginary part.
+            let terms = [(1.0, [0, 0, 0]), (-1.0, [1, 1, 0]), (1.0, [0, 1, 1]), (1.0, [1, 0, 1])];
+            for &(sign, parts) in &terms[..if op.a.ty.is_complex() { 4 } else { 1 }] {
+                multiply_add(sign, parts, &a, &b, &mut sums, (cols.end - cols.start) as usize);
             }
-            store(&op.epilogue, result, &rows, &cols, |row, col| sums[(row * width + col) as usize]);
         }
+        finish(&op.epilogue, place, sums);
     }
 }
 
-/// `c += a b` on packed row-major matrices, where b and c have `n` columns.
-fn multiply_add(a: &[f32], b: &[f32], c: &mut [f32], n: usize) {
+/// `c += sign a b` on one part of each packed row-major matrix, where b and c have `n` columns.
+fn multiply_add(sign: f64, parts: [usize; 3], a: &[Complex64], b: &[Complex64], c: &mut [Complex64], n: usize) {
     let (m, k) = (c.len() / n, b.len() / n);
-    assert_eq!(a.len(), m * k);
-    let (k_stride, n_stride) = (k as isize, n as isize);
-    // SAFETY: m and k come from the lengths of c and b, and the assertion covers a. `c` is borrowed exclusively.
-    unsafe {
-        matrixmultiply::sgemm(
-            m,
-            k,
-            n,
-            1.0,
-            a.as_ptr(),
-            k_stride,
-            1,
-            b.as_ptr(),
-            n_stride,
-            1,
-            1.0,
-            c.as_mut_ptr(),
-            n_stride,
-            1,
-        );
-    }
+    assert!(a.len() == m * k && parts.iter().all(|&part| part < 2));
+    let (a, b) = (bytemuck::cast_slice(a)[parts[0]..].as_ptr(), bytemuck::cast_slice(b)[parts[1]..].as_ptr());
+    let (c, k_stride, n_stride) =
+        (bytemuck::cast_slice_mut(c)[parts[2]..].as_mut_ptr(), 2 * k as isize, 2 * n as isize);
+    // SAFETY: m and k come from the lengths of c and b, and the assertion covers a and the parts. `c` is borrowed exclusively.
+    unsafe { matrixmultiply::dgemm(m, k, n, sign, a, k_stride, 2, b, n_stride, 2, 1.0, c, n_stride, 2) }
 }
 
 pub(super) fn combine(op: &Combine) {
-    let [count, m, n] = op.epilogue.d.shape.axes().map(|axis| axis.len);
-    let partials = op.partials.as_ref().map(shared);
-    let partials: &[f32] = partials.as_ref().map_or(&[], |block| cast(block));
-    for entry in 0..count {
-        store(&op.epilogue, entry, &(0..m), &(0..n), |row, col| {
-            let part = |p| partials[(((entry * op.parts + p) * m + row) * n + col) as usize];
-            (0..op.parts).fold(0.0, |sum, p| sum + part(p))
+    let [count, ..] = op.epilogue.sizes();
+    for place in places(&op.epilogue) {
+        let (entry, rows, cols) = &place;
+        let parts = op.terms.iter().flat_map(|terms| {
+            (0..op.parts).map(move |part| load(&cut(terms, &(part * count + entry, rows.clone(), cols.clone()))))
         });
+        let sums = parts
+            .reduce(|sums, part| sums.iter().zip(part).map(|(sum, term)| sum + term).collect())
+            .unwrap_or_else(|| zeros(&place));
+        finish(&op.epilogue, place, sums);
     }
 }
 
-pub(super) fn dot<T: Element>(op: &Dot) {
-    let n = op.x.shape.rows.len;
-    let stretch = n.div_ceil(op.parts);
-    let x_block = shared(&op.x.memory);
-    // One thread may not take a lock twice, even to read.
-    let y_block = (!op.y.memory.is(&op.x.memory)).then(|| shared(&op.y.memory));
-    let (x, y) = (cast::<T>(&x_block), cast::<T>(y_block.as_deref().unwrap_or(&x_block)));
-    let mut out = exclusive(&op.out.memory);
-    for result in 0..op.out.shape.rows.len {
-        let (entry, first) = (result / op.parts, result % op.parts * stretch);
-        let term = |i| {
-            let x = x[op.x.shape.at(entry, i, 0) as usize].widen();
-            match op.kernel.partner {
-                Partner::Y => x * y[op.y.shape.at(entry, i, 0) as usize].widen(),
-                Partner::X => x * x,
-                Partner::One => x,
-            }
+pub(super) fn dot(op: &Dot) {
+    let (n, parts, is_complex) = (op.x.shape.rows.len, op.out.shape.rows.len, op.x.ty.is_complex());
+    for entry in 0..op.table.as_ref().unwrap_or(&op.x).shape.batch.len {
+        let [own, in_x, in_y, ..] = numbers(op.table.as_ref(), entry);
+        // Any power of two will do that both passes agree on.
+        let largest = op.largest.as_ref().map_or(1.0, |largest| load(&largest.entries(own..own + 1))[0].re);
+        let unit = if largest.is_normal() {
+            f64::from_bits(largest.to_bits() & f64::INFINITY.to_bits())
+        } else {
+            f64::MIN_POSITIVE
         };
-        // One long f32 chain would lose more than the GPUs' trees do.
-        let sum = (first..n.min(first + stretch)).fold(0.0, |sum, i| sum + term(i));
-        cast_mut::<f32>(&mut out)[op.out.shape.at(0, result, 0) as usize] = sum as f32;
+        let share = n.div_ceil(parts);
+        let part = |part: u64| {
+            let mut sum = Complex64::ZERO;
+            for rows in stretches(n.min(part * share)..n.min((part + 1) * share), BLOCK * BLOCK) {
+                let (xs, ys) = (load(&cut(&op.x, &(in_x, rows.clone(), 0..1))), load(&cut(&op.y, &(in_y, rows, 0..1))));
+                sum = xs.into_iter().zip(ys).fold(sum, |sum, (x, y)| match op.kernel.reduction {
+                    Reduction::Dot | Reduction::Itself => sum + times(x, y, is_complex),
+                    Reduction::Sum => sum + x,
+                    Reduction::Largest => larger(sum.re, larger(x.re.abs(), x.im.abs())).into(),
+                    Reduction::Squares => sum + (x / unit).norm_sqr(),
+                });
+            }
+            if op.root { (sum.re.sqrt() * unit).into() } else { sum }
+        };
+        store(&op.out.entries(own..own + 1), &(0..parts).map(part).collect::<Vec<_>>());
     }
+}
+
+pub(super) fn scales(op: &Scales) {
+    let (factor, least) = (super::value(&op.factor), f32::MIN_POSITIVE);
+    let scale = |amax: &Complex64| match amax.re.abs() as f32 {
+        0.0 => 1.0,
+        amax if amax.is_finite() => (amax * factor).clamp(least, 1.0 / least),
+        _ => f32::NAN,
+    };
+    let scales: Vec<_> = load(&op.amax).iter().map(scale).collect();
+    store(&op.scale, &scales.iter().map(|scale| scale.widen()).collect::<Vec<_>>());
+    store(&op.inverse, &scales.iter().map(|scale| (1.0 / scale).widen()).collect::<Vec<_>>());
 }

@@ -18,16 +18,21 @@ use crate::info::{BackendKind, DeviceInfo};
 use crate::selector::Selector;
 
 pub(super) fn candidate() -> Candidate {
-    let variant = GemmVariant {
+    let variant = |&input| GemmVariant {
         name: "matrixmultiply",
         engine: Engine::Baseline,
-        inputs: ElementType::ALL,
+        input,
         tile: [1, 1, 256],
         occupancy: 1,
         speed: 1.0,
     };
-    let capabilities =
-        Capabilities { gemm: vec![variant], wide_dot: false, waiting: Waiting::Absent, units: 1, short_loops: false };
+    let capabilities = Capabilities {
+        gemm: ElementType::ALL.iter().map(variant).collect(),
+        wide_dot: false,
+        waiting: Waiting::Absent,
+        units: 1,
+        short_loops: false,
+    };
     let info = DeviceInfo {
         selector: Selector::Cpu,
         backend: BackendKind::Cpu,
@@ -35,7 +40,7 @@ pub(super) fn candidate() -> Candidate {
         driver: "built in".into(),
         is_gpu: false,
         types: ElementType::ALL.to_vec(),
-        native_types: capabilities.native_types(),
+        native_types: capabilities.native_types(|_| false),
         fast_paths: capabilities.fast_paths(),
         max_buffer_bytes: isize::MAX as u64,
         max_view_bytes: isize::MAX as u64,
@@ -72,7 +77,7 @@ fn cast_mut<T: Pod>(block: &mut [u64]) -> &mut [T] {
 
 fn value(factor: &Factor) -> f32 {
     match factor {
-        Factor::Host(value) => *value as f32,
+        Factor::Host(value) => value.re as f32,
         Factor::Device(operand) => cast(&shared(&operand.memory))[operand.shape.start as usize],
     }
 }
@@ -142,7 +147,8 @@ impl Backend for Cpu {
                 Op::Copy { src, dst } => with_element!(src.ty, T => copy::<T>(src, dst)),
                 Op::Product(op) => dense::product(op),
                 Op::Combine(op) => dense::combine(op),
-                Op::Dot(op) => with_element!(op.x.ty, T => dense::dot::<T>(op)),
+                Op::Dot(op) => dense::dot(op),
+                Op::Scales(op) => dense::scales(op),
                 Op::Gather(op) => sparse::gather(op),
                 Op::Solve(op) => sparse::solve(op),
             }

@@ -32,7 +32,10 @@ pub(super) fn solve(op: &Solve) {
     let blocks = [&op.slots.needs, &op.slots.rows, &op.slots.weights, &op.slots.diagonal].map(shared);
     let [needs, rows] = [0, 1].map(|i| cast::<u32>(&blocks[i]));
     let [weights, diagonal] = [2, 3].map(|i| cast::<f32>(&blocks[i]));
-    let b = op.b.as_ref().map(|b| (shared(&b.memory), b.shape));
+
+    // b may be another part of x's buffer, which is then reached through x.
+    let b =
+        op.b.as_ref().map(|b| ((b.memory.identity() != op.x.memory.identity()).then(|| shared(&b.memory)), b.shape));
     let (mut x, mut work) = (exclusive(&op.x.memory), exclusive(&op.work));
     let (x, work) = (cast_mut::<f32>(&mut x), &mut cast_mut::<f32>(&mut work)[CONTROL_WORDS as usize..]);
 
@@ -50,7 +53,9 @@ pub(super) fn solve(op: &Solve) {
         for column in 0..columns {
             let target = row.map(|row| op.x.shape.at(0, row, column as u64) as usize);
             let mut sum = match (row, target, &b) {
-                (Some(row), _, Some((b, shape))) => alpha * cast::<f32>(b)[shape.at(0, row, column as u64) as usize],
+                (Some(row), _, Some((b, shape))) => {
+                    alpha * b.as_ref().map_or(&*x, |b| cast(b))[shape.at(0, row, column as u64) as usize]
+                }
                 (_, Some(target), None) => alpha * x[target],
                 _ => 0.0,
             };

@@ -14,6 +14,7 @@ use super::target::{Instruction, Target};
 use crate::backend::cache::Cache;
 use crate::backend::launch::Kernel;
 use crate::backend::{Engine, forms};
+use crate::element::ElementType;
 use crate::error::Result;
 
 /// The release that `scripts/test` installs.
@@ -41,10 +42,11 @@ fn clang(source: &Source) -> Result<Vec<u8>> {
 /// Compiles every variant, and checks the code. `coherent` marks a load or store as agent-scope.
 fn check(name: &str, wave: u64, coherent: [&str; 2], version: &str, compile: impl Fn(&Source) -> Result<Vec<u8>>) {
     let target = Target { platform: Platform::Amd, name: name.into(), wave, shared_bytes: 65536 };
-    let mut kernels: Vec<_> =
-        forms::baselines().into_iter().chain([Kernel::TrsmWaiting]).map(|kernel| (kernel, Engine::Baseline)).collect();
-    for tiling in target.tilings() {
-        kernels.extend(forms::products(tiling.variant(), 4).map(|kernel| (Kernel::Gemm(kernel), tiling.engine)));
+    let others = forms::baselines().into_iter().map(|(kernel, _)| kernel).chain([Kernel::TrsmWaiting]);
+    let mut kernels: Vec<_> = others.map(|kernel| (kernel, Engine::Baseline)).collect();
+    for variant in target.variants() {
+        let count = if matches!(variant.input, ElementType::F32 | ElementType::F16) { 3 } else { 1 };
+        kernels.extend(forms::products(variant, count).map(|kernel| (Kernel::Gemm(kernel), variant.engine)));
     }
     let mut faults = Vec::new();
     for (kernel, engine) in kernels {
@@ -62,13 +64,22 @@ fn check(name: &str, wave: u64, coherent: [&str; 2], version: &str, compile: imp
             |key: &str| listing.lines().find_map(|line| line.trim().strip_prefix(key)?.trim().parse::<u64>().ok());
         expect(note(".vgpr_spill_count:") == Some(0) && note(".private_segment_fixed_size:") == Some(0), "spills");
         expect(note(".wavefront_size:") == Some(wave), "has another wave width");
-        if engine == Engine::MatrixCores {
-            let mnemonic = if target.instruction() == Some(Instruction::Mfma) {
-                "v_mfma_f32_16x16x16"
-            } else {
-                "v_wmma_f32_16x16x16_f16"
+        if let (Kernel::Gemm(product), Engine::MatrixCores) = (kernel, engine) {
+            let family = if target.instruction() == Some(Instruction::Mfma) { "v_mfma_" } else { "v_wmma_" };
+            let operands = match target.staged([product.a.ty, product.b.ty])[0] {
+                ElementType::E4M3 | ElementType::E4M3Fnuz => "fp8_fp8",
+                ElementType::E5M2 | ElementType::E5M2Fnuz => "bf8_bf8",
+                ty => ty.name(),
             };
-            expect(listing.contains(mnemonic), "lacks its matrix instruction");
+            let takes = |word: &str| {
+                word.split_once("16x16x").is_some_and(|(_, rest)| {
+                    rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_').starts_with(operands)
+                })
+            };
+            expect(
+                listing.split_whitespace().any(|word| word.starts_with(family) && takes(word)),
+                "lacks its matrix instruction",
+            );
         }
         if kernel == Kernel::TrsmWaiting {
             let marked = |access: &str, mark: &str| {

@@ -21,9 +21,7 @@ use std::sync::{Arc, Mutex};
 
 use super::cache::Cache;
 use super::launch::{Argument, Kernel, Launch};
-use super::tiling::Tiling;
-use super::{Backend, Candidate, Capabilities, Download, Factor, Fence, Memory, Op, Waiting, lock};
-use crate::element::ElementType;
+use super::{Backend, Candidate, Capabilities, Download, Factor, Fence, Memory, Op, Operand, Waiting, lock};
 use crate::error::{Result, error};
 use crate::info::{BackendKind, DeviceInfo};
 use crate::selector::Selector;
@@ -64,7 +62,7 @@ pub(super) fn discover() -> Vec<Result<Candidate, String>> {
 }
 
 fn capabilities(card: &Card) -> Capabilities {
-    let gemm = card.target.tilings().iter().map(Tiling::variant).collect();
+    let gemm = card.target.variants();
     Capabilities { gemm, wide_dot: true, waiting: Waiting::Preferred, units: card.units, short_loops: false }
 }
 
@@ -76,8 +74,8 @@ fn describe(selector: Selector, driver: &Driver, card: &Card) -> DeviceInfo {
         name: card.name.clone(),
         driver: format!("{}, {}", card.target.name, driver.compiler.version),
         is_gpu: true,
-        types: ElementType::ALL.to_vec(),
-        native_types: capabilities.native_types(),
+        types: capabilities.types(),
+        native_types: capabilities.native_types(|ty| !ty.is_fp8() || card.target.has_fp8(ty)),
         fast_paths: capabilities.fast_paths(),
         max_buffer_bytes: card.memory,
         max_view_bytes: card.memory,
@@ -107,6 +105,14 @@ struct Ready {
 
 fn address(memory: &Memory, offset: u64) -> Address {
     memory.get::<Block>().address + offset
+}
+
+fn matrix(operand: Option<&Operand>) -> [u64; 5] {
+    operand.map_or([0; 5], |operand| {
+        let [batch, row, col] = operand.shape.axes().map(|axis| axis.stride as u64);
+        let kind_and_conj = bytemuck::cast([operand.ty as u32, operand.conj.into()]);
+        [address(&operand.memory, operand.shape.start * operand.ty.size()), batch, row, col, kind_and_conj]
+    })
 }
 
 impl Hip {
@@ -148,21 +154,21 @@ impl Hip {
     fn ready(&self, op: &Op) -> Result<Ready> {
         let launch = Launch::new(op, &self.capabilities);
         let grid = launch.grid(u32::MAX)?;
-        let mut parameters = Vec::with_capacity(32);
+        let mut parameters = Vec::with_capacity(96);
         parameters.push(grid[0].into());
         for argument in &launch.arguments {
             match *argument {
-                Argument::Matrix { memory, ty, shape, .. } => {
-                    let [batch, row, col] = shape.axes().map(|axis| axis.stride as u64);
-                    parameters.extend([address(memory, shape.start * ty.size()), batch, row, col, ty.size()]);
-                }
-                Argument::NoMatrix => parameters.extend([0; 5]),
-                Argument::Factor(Factor::Host(value)) => parameters.extend([value.to_bits(), 0]),
-                Argument::Factor(Factor::Device(scalar)) => {
-                    parameters.extend([0, address(&scalar.memory, scalar.byte_span().start)])
+                Argument::Matrix(_, ref operand, _) => parameters.extend(matrix(operand.as_ref())),
+                Argument::Side(operand) => parameters.extend(matrix(operand)),
+                Argument::Factor(factor) => {
+                    parameters.extend(if let Factor::Host(value) = factor {
+                        bytemuck::cast(*value)
+                    } else {
+                        [0u64; 2]
+                    });
+                    parameters.extend(matrix(factor.on_device()));
                 }
                 Argument::Array { memory, ref bytes, .. } => parameters.push(address(memory, bytes.start)),
-                Argument::NoArray => parameters.push(0),
                 Argument::Pattern(bytes) => parameters.extend(bytemuck::cast::<_, [u64; 2]>(bytes)),
                 Argument::Size(_, size) => parameters.push(size),
             }

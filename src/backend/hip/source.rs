@@ -3,11 +3,12 @@
 use super::raw::Platform;
 use super::target::Target;
 use crate::backend::launch::Kernel;
-use crate::backend::{Engine, GROUP, GemmKernel};
+use crate::backend::{Engine, GROUP, GemmKernel, Store};
+use crate::element::ElementType;
 
-/// The files, after the two that every kernel starts with. `#line` keeps the compiler's messages right.
+/// The files, after the three that every kernel starts with. `#line` keeps the compiler's messages right.
 macro_rules! join {
-    ($($file:literal),+) => { join!(@ "lib/platform.hip", "lib/common.hip", $($file),+) };
+    ($($file:literal),+) => { join!(@ "lib/platform.hip", "lib/common.hip", "lib/number.hip", $($file),+) };
     (@ $($file:literal),+) => { concat!($("#line 1 \"", $file, "\"\n", include_str!(concat!("../../../hip_kernels/", $file))),+) };
 }
 
@@ -20,16 +21,20 @@ pub(super) struct Source {
 
 impl Source {
     pub fn new(kernel: Kernel, target: &Target) -> Self {
-        let plain = |text, shared_bytes| Self { text, options: Vec::new(), threads: GROUP, shared_bytes };
+        let bare = |text, shared_bytes| Self { text, options: Vec::new(), threads: GROUP, shared_bytes };
+        let plain = |text, shared_bytes| bare(text, shared_bytes).define("NUMBER", ElementType::F32);
         let mut resident = 1;
         let source = match kernel {
             Kernel::Fill => plain(join!("fill.hip"), 0),
             Kernel::Copy => plain(join!("copy.hip"), 0),
             Kernel::Gemm(kernel) => Self::product(kernel, target, &mut resident),
-            Kernel::GemmCombine => plain(join!("lib/epilogue.hip", "gemm_combine.hip"), 0),
-            Kernel::Dot(kernel) => plain(join!("dot.hip"), GROUP * 4)
+            Kernel::GemmCombine(store) => bare(join!("lib/epilogue.hip", "gemm_combine.hip"), 0).storing(store),
+            Kernel::Scales => plain(join!("scales.hip"), 0),
+            Kernel::Dot(kernel) => bare(join!("dot.hip"), GROUP * kernel.output().size())
+                .define("NUMBER", kernel.input.compute())
+                .define("RESULT", kernel.output())
                 .define("INPUT", kernel.input)
-                .define("PARTNER", format_args!("{:?}", kernel.partner))
+                .define("REDUCTION", format_args!("{:?}", kernel.reduction))
                 .define("WIDE", kernel.wide),
             Kernel::TrsmGather => plain(join!("trsm_gather.hip"), 0),
             Kernel::TrsmLevel => plain(join!("lib/slot.hip", "trsm_level.hip"), 0),
@@ -55,22 +60,26 @@ impl Source {
     }
 
     fn product(kernel: GemmKernel, target: &Target, resident: &mut u64) -> Self {
-        let tiling = target.tilings().into_iter().find(|tiling| tiling.name == kernel.variant);
+        let tiling = target.tilings(kernel.a.ty).into_iter().find(|tiling| tiling.name == kernel.variant);
         let tiling = tiling.expect("variants come from this list");
-        *resident = tiling.occupancy.min(1024 / tiling.threads(target.wave));
+        // Wider sums need all the registers that a thread can have.
+        let most = if kernel.store.compute == ElementType::F32 { 1024 } else { 256 };
+        *resident = tiling.occupancy.min(most / tiling.threads(target.wave));
         let text = match tiling.engine {
             Engine::Baseline => join!("lib/epilogue.hip", "lib/product.hip", "gemm_direct.hip"),
             Engine::Registers => join!("lib/epilogue.hip", "lib/product.hip", "gemm_registers.hip"),
             Engine::MatrixCores => join!("lib/epilogue.hip", "lib/product.hip", "lib/mma.hip", "gemm_matrix.hip"),
         };
         let (tile, share) = (tiling.tile, tiling.share);
-        let mut source = Self {
+        let source = Self {
             text,
             options: Vec::new(),
             threads: tiling.threads(target.wave),
-            shared_bytes: tiling.staged_bytes(),
+            shared_bytes: target.shared_for(&tiling, kernel.a.ty),
         }
-        .define("INPUT", kernel.input)
+        .storing(kernel.store)
+        .define("A_TYPE", kernel.a.ty)
+        .define("B_TYPE", kernel.b.ty)
         .define("A_ALONG_K", kernel.a.along_k)
         .define("A_WIDE", kernel.a.wide)
         .define("B_ALONG_K", kernel.b.along_k)
@@ -81,13 +90,19 @@ impl Source {
         .define("SHARE_M", share.m)
         .define("SHARE_N", share.n)
         .define("STAGES", tiling.stages);
-        if let Some(ty) = kernel.quads {
-            source = source.define("QUADS", ty);
-        }
-        match target.instruction() {
-            Some(instruction) => source.define(instruction.define(), 1),
-            None => source,
-        }
+        let Some(instruction) = target.instruction().filter(|_| tiling.engine == Engine::MatrixCores) else {
+            return source;
+        };
+        let [a, b] = target.staged([kernel.a.ty, kernel.b.ty]);
+        source
+            .define(instruction.define(), 1)
+            .define("A_STAGED", a)
+            .define("B_STAGED", b)
+            .define(&format!("STAGED_{a}"), 1)
+    }
+
+    fn storing(self, store: Store) -> Self {
+        store.quads.into_iter().fold(self.define("NUMBER", store.compute), |source, ty| source.define("QUADS", ty))
     }
 
     fn define(mut self, name: &str, value: impl std::fmt::Display) -> Self {

@@ -1,8 +1,9 @@
 //! What kernels are compiled for, and the GEMM variants that suit it.
 
 use super::raw::Platform;
-use crate::backend::Engine;
 use crate::backend::tiling::Tiling;
+use crate::backend::{Engine, GemmVariant};
+use crate::element::ElementType::{self, Bf16, E4M3, E4M3Fnuz, E5M2, E5M2Fnuz, F16, F32, F64};
 
 /// A family of matrix instructions with one lane layout, named as `hip_kernels/lib/mma.hip` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,13 @@ const WAVE64_MATRICES: [Tiling; 2] = [
 const WAVE32_MATRICES: [Tiling; 2] =
     [WAVE64_MATRICES[0], Tiling::matrix("matrix-128x128", [128, 128, 32], [64, 32, 16], 2, 1, 4.0)];
 
+/// For the exact instructions on f32 and f64. Not measured.
+const EXACT_MATRICES: [Tiling; 1] = [Tiling::matrix("matrix-64x64", [64, 64, 16], [32, 32, 4], 2, 2, 1.2)];
+const NVIDIA_F64_MATRICES: [Tiling; 2] = [
+    Tiling::matrix("matrix-64x64", [64, 64, 16], [32, 32, 4], 3, 3, 1.5),
+    Tiling::matrix("matrix-128x128", [128, 128, 16], [64, 32, 4], 3, 1, 2.0),
+];
+
 impl Target {
     /// The name without its features.
     pub fn architecture(&self) -> &str {
@@ -72,21 +80,63 @@ impl Target {
         }
     }
 
-    /// The variants that fit this target.
-    pub fn tilings(&self) -> Vec<Tiling> {
-        let matrices: &[_] = match self.instruction() {
-            None => &[],
-            Some(Instruction::MmaSync) => &NVIDIA_MATRICES,
-            Some(Instruction::Mfma) => &WAVE64_MATRICES,
-            Some(_) => &WAVE32_MATRICES,
+    /// Whether the matrix instruction takes this FP8 type as it is. Rescaling would not turn one
+    /// family into the other, since their -0 and NaN differ.
+    pub fn has_fp8(&self, ty: ElementType) -> bool {
+        match self.architecture() {
+            "gfx942" => matches!(ty, E4M3Fnuz | E5M2Fnuz),
+            "gfx950" | "gfx1200" | "gfx1201" => matches!(ty, E4M3 | E5M2),
+            _ => false,
+        }
+    }
+
+    /// The types in which the matrix instruction gets these inputs.
+    pub fn staged(&self, inputs: [ElementType; 2]) -> [ElementType; 2] {
+        match inputs {
+            _ if !inputs[0].is_fp8() || inputs.iter().all(|&ty| self.has_fp8(ty)) => inputs,
+            // Its instructions flush subnormals, which some FP8 values are in f16 but none in bf16.
+            _ if self.architecture() == "gfx90a" => [Bf16; 2],
+            _ => [F16; 2],
+        }
+    }
+
+    /// Bytes of shared memory for a tiling on inputs like this one.
+    pub fn shared_for(&self, tiling: &Tiling, input: ElementType) -> u64 {
+        if tiling.engine != Engine::MatrixCores {
+            return tiling.staged_bytes(input.compute().size());
+        }
+        // The same memory later holds a row of each wave's fragments.
+        tiling
+            .staged_bytes(input.size().max(2))
+            .max(tiling.shares() * 16 * (tiling.share.n + 8) * input.compute().size())
+    }
+
+    /// The variants that fit this target and type.
+    pub fn tilings(&self, input: ElementType) -> Vec<Tiling> {
+        let matrices: &[_] = match (self.instruction(), input) {
+            (Some(Instruction::Mfma), F32 | F64) => &EXACT_MATRICES,
+            // Other cards have the instruction, but no faster than their few f64 units.
+            (Some(Instruction::MmaSync), F64) if matches!(self.architecture(), "sm_80" | "sm_90") => {
+                &NVIDIA_F64_MATRICES
+            }
+            _ if input.size() > 2 => &[],
+            (None, _) => &[],
+            (Some(Instruction::MmaSync), _) => &NVIDIA_MATRICES,
+            (Some(Instruction::Mfma), _) => &WAVE64_MATRICES,
+            (Some(_), _) => &WAVE32_MATRICES,
         };
         let fit = |&tiling: &Tiling| {
             // Cards with less shared memory than an H100 get a shorter ring.
-            let rings = (tiling.stages.min(2)..=tiling.stages).rev().map(|stages| Tiling { stages, ..tiling });
-            rings
-                .into_iter()
-                .find(|tiling| tiling.engine == Engine::Baseline || tiling.staged_bytes() <= self.shared_bytes)
+            let mut rings = (tiling.stages.min(2)..=tiling.stages).rev().map(|stages| Tiling { stages, ..tiling });
+            rings.find(|tiling| tiling.has_registers_for(input) && self.shared_for(tiling, input) <= self.shared_bytes)
         };
         REGISTERS.iter().chain(matrices).filter_map(fit).collect()
+    }
+
+    pub fn variants(&self) -> Vec<GemmVariant> {
+        let of_type = |&input: &ElementType| self.tilings(input).into_iter().map(move |tiling| tiling.variant(input));
+        let mut variants: Vec<_> = ElementType::ALL.iter().flat_map(of_type).collect();
+        variants.sort_by_key(|variant| (variant.engine as u8, variant.tile[0] * variant.tile[1]));
+        variants
     }
 }

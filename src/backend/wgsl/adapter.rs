@@ -19,6 +19,12 @@ const MAX_BINDING: u64 = 1 << 31;
 /// The waiting solve has one binding more than WebGPU guarantees.
 const WAITING_BINDINGS: u32 = 9;
 
+/// f64 is taken apart as a 64-bit integer.
+pub(super) const DOUBLES: Features = Features::SHADER_F64.union(Features::SHADER_INT64);
+
+/// What the largest magnitude of an f64 product is found with.
+pub(super) const F64_AMAX: Features = Features::SHADER_INT64_ATOMIC_MIN_MAX;
+
 /// What kernels may use on one device.
 #[derive(Clone, Debug)]
 pub(super) struct Profile {
@@ -40,7 +46,8 @@ fn switch(name: &str) -> bool {
 impl Profile {
     fn of(adapter: &wgpu::Adapter) -> Self {
         let info = adapter.get_info();
-        let wanted = Features::SHADER_F16 | Features::SUBGROUP | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
+        let matrices = Features::SHADER_F16 | Features::SUBGROUP | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
+        let wanted = matrices | DOUBLES | F64_AMAX;
         let (features, mut limits) = if switch("WAVELIN_WGPU_DEFAULTS") {
             (Features::empty(), wgpu::Limits::defaults().or_worse_values_from(&adapter.limits()))
         } else {
@@ -50,7 +57,7 @@ impl Profile {
         let fragments = adapter
             .cooperative_matrix_properties()
             .into_iter()
-            .filter(|shape| features.contains(wanted) && shape.m_size == shape.n_size && shape.m_size == shape.k_size)
+            .filter(|shape| features.contains(matrices) && shape.m_size == shape.n_size && shape.m_size == shape.k_size)
             .filter(|shape| shape.ab_type == CooperativeScalarType::F16 && shape.cr_type == CooperativeScalarType::F32)
             // Lavapipe crashes on matrices narrower than its subgroups.
             .filter(|shape| info.device_type != DeviceType::Cpu || shape.m_size >= info.subgroup_max_size)
@@ -121,8 +128,8 @@ fn describe(index: usize, adapter: &wgpu::AdapterInfo, profile: &Profile) -> Dev
         name: adapter.name.clone(),
         driver: format!("{:?}, {} {}", adapter.backend, adapter.driver, adapter.driver_info).trim().to_owned(),
         is_gpu: profile.hardware.class != Class::Software,
-        types: ElementType::ALL.to_vec(),
-        native_types: capabilities.native_types(),
+        types: capabilities.types(),
+        native_types: capabilities.native_types(|ty| ty == ElementType::F16),
         fast_paths: capabilities.fast_paths(),
         max_buffer_bytes: profile.limits.max_buffer_size,
         max_view_bytes: profile.limits.max_storage_buffer_binding_size - slack,

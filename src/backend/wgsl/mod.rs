@@ -14,11 +14,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::launch::Launch;
-use super::{Backend, Capabilities, Download, Fence, Memory, Op, VECTOR};
-use crate::error::Result;
+use super::{Backend, Capabilities, Download, Fence, Memory, Op};
+use crate::element::ElementType;
+use crate::error::{Result, error};
 use crate::info::DeviceInfo;
 use adapter::Profile;
-use bind::Bound;
+use bind::{Bound, Spares};
 use fault::Context;
 use pipeline::Pipelines;
 use stream::{Dispatch, Stream};
@@ -32,8 +33,8 @@ struct Wgsl {
     context: Context,
     pipelines: Pipelines,
     stream: Stream,
-    /// Stands in for a read-only binding that a launch does not use.
-    placeholder: wgpu::Buffer,
+    spares: Spares,
+    has_f64_amax: bool,
 }
 
 impl Wgsl {
@@ -43,7 +44,8 @@ impl Wgsl {
             info,
             capabilities: profile.capabilities(),
             limits: profile.limits.clone(),
-            placeholder: context.buffer(VECTOR, wgpu::BufferUsages::STORAGE, false)?,
+            spares: Spares::new(context.clone())?,
+            has_f64_amax: profile.features.contains(adapter::F64_AMAX),
             stream: Stream::new(context.clone(), profile.hardware.units())?,
             pipelines: Pipelines::new(profile),
             context,
@@ -52,9 +54,17 @@ impl Wgsl {
 
     fn dispatches(&self, ops: &[Op]) -> Result<Vec<Dispatch>> {
         self.context.check()?;
-        let dispatch = |op| {
+        let dispatch = |op: &Op| {
+            let amax = match op {
+                Op::Product(op) => op.epilogue.amax.as_ref(),
+                Op::Combine(op) => op.epilogue.amax.as_ref(),
+                _ => None,
+            };
+            if amax.is_some_and(|amax| amax.ty == ElementType::F64) && !self.has_f64_amax {
+                return Err(error!(Unsupported, "an f64 amax needs 64-bit atomics, which {} lacks", self.info));
+            }
             let launch = Launch::new(op, &self.capabilities);
-            let bound = Bound::new(&launch, &self.limits, &self.placeholder)?;
+            let bound = Bound::new(&launch, &self.limits, &self.spares)?;
             let pipeline = self.pipelines.get(&self.context, launch.kernel, &bound)?;
             self.stream.dispatch(pipeline, bound, launch.cost)
         };

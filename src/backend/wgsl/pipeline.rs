@@ -47,8 +47,8 @@ impl Pipelines {
             count: None,
         };
         let mut entries = vec![entry(0, wgpu::BufferBindingType::Uniform, true)];
-        entries.extend((1..).zip(&bound.bindings).map(|(binding, (_, access))| {
-            entry(binding, wgpu::BufferBindingType::Storage { read_only: *access == Access::Read }, false)
+        entries.extend((1..).zip(&bound.bindings).map(|(binding, bound)| {
+            entry(binding, wgpu::BufferBindingType::Storage { read_only: bound.access == Access::Read }, false)
         }));
         let layout =
             device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });

@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, context};
+use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use super::adapter::Profile;
+use super::adapter::{F64_AMAX, Profile};
 use super::tiles;
-use crate::backend::Engine;
 use crate::backend::launch::Kernel;
+use crate::backend::{Engine, Fetch, Store};
 use crate::element::ElementType;
 use crate::error::{Result, error};
 
@@ -24,6 +24,7 @@ const FILES: &[(&str, &str)] = embed![
     "gemm_direct.wgsl",
     "gemm_matrix.wgsl",
     "gemm_registers.wgsl",
+    "scales.wgsl",
     "trsm_gather.wgsl",
     "trsm_level.wgsl",
     "trsm_steps.wgsl",
@@ -31,6 +32,8 @@ const FILES: &[(&str, &str)] = embed![
     "lib/common.wgsl",
     "lib/epilogue.wgsl",
     "lib/macros.wgsl",
+    "lib/narrow.wgsl",
+    "lib/number.wgsl",
     "lib/product.wgsl",
     "lib/slot.wgsl",
 ];
@@ -42,7 +45,20 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     templates
 });
 
+/// What a template knows of a type.
+fn element(ty: ElementType) -> Value {
+    context! { name => ty.name(), kind => ty as u32, size => ty.size(), real => ty.real().name(), is_complex => ty.is_complex() }
+}
+
+fn fetch(fetch: Fetch) -> Value {
+    context! { ty => element(fetch.ty), along_k => fetch.along_k, wide => fetch.wide }
+}
+
 pub(super) fn render(kernel: Kernel, profile: &Profile) -> Result<String> {
+    let output = |store: Store| {
+        context! { number => element(store.compute), quads => store.quads.map(element), f64_amax => profile.features.contains(F64_AMAX) }
+    };
+    let single = |rescue: bool| context! { number => element(ElementType::F32), rescue };
     let (file, values) = match kernel {
         Kernel::Fill => ("fill.wgsl", context! {}),
         Kernel::Copy => ("copy.wgsl", context! {}),
@@ -53,27 +69,23 @@ pub(super) fn render(kernel: Kernel, profile: &Profile) -> Result<String> {
                 Engine::Registers => "gemm_registers.wgsl",
                 Engine::MatrixCores => "gemm_matrix.wgsl",
             };
-            let values = context! {
-                input => kernel.input.name(),
-                a => Serde(kernel.a),
-                b => Serde(kernel.b),
-                quads => kernel.quads.map(ElementType::name),
-                tile => Serde(tiling.tile),
-                share => Serde(tiling.share),
-                fragment => tiling.share.k,
-                subgroup => profile.subgroup,
-            };
-            (file, values)
+            let (a, b, tile, share) = (fetch(kernel.a), fetch(kernel.b), Serde(tiling.tile), Serde(tiling.share));
+            (
+                file,
+                context! { a, b, tile, share, fragment => tiling.share.k, subgroup => profile.subgroup, ..output(kernel.store) },
+            )
         }
-        Kernel::GemmCombine => ("gemm_combine.wgsl", context! { quads => () }),
-        Kernel::Dot(kernel) => (
-            "dot.wgsl",
-            context! { input => kernel.input.name(), partner => Serde(kernel.partner), wide => kernel.wide },
-        ),
+        Kernel::GemmCombine(store) => ("gemm_combine.wgsl", output(store)),
+        Kernel::Dot(kernel) => {
+            let (input, number, result) =
+                (element(kernel.input), element(kernel.input.compute()), element(kernel.output()));
+            ("dot.wgsl", context! { input, number, result, reduction => Serde(kernel.reduction), wide => kernel.wide })
+        }
+        Kernel::Scales => ("scales.wgsl", single(false)),
         Kernel::TrsmGather => ("trsm_gather.wgsl", context! {}),
-        Kernel::TrsmLevel => ("trsm_level.wgsl", context! {}),
-        Kernel::TrsmSteps { rescue } => ("trsm_steps.wgsl", context! { rescue }),
-        Kernel::TrsmWaiting => ("trsm_waiting.wgsl", context! {}),
+        Kernel::TrsmLevel => ("trsm_level.wgsl", single(false)),
+        Kernel::TrsmSteps { rescue } => ("trsm_steps.wgsl", single(rescue)),
+        Kernel::TrsmWaiting => ("trsm_waiting.wgsl", single(false)),
     };
     let source = TEMPLATES.get_template(file).and_then(|template| template.render(values));
     source.map_err(|cause| error!(Unsupported, "{file} does not render: {cause:#}"))

@@ -8,14 +8,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use wgpu::BufferUsages;
 
-use super::bind::Bound;
+use super::bind::{Bound, Transfer};
 use super::fault::Context;
 use super::pipeline::Pipeline;
 use crate::backend::{Download, Fence, WORD, lock};
 use crate::error::Result;
 
-/// Bytes of parameters for one dispatch: the strictest offset alignment that a device may have.
-const SLOT: usize = 256;
+/// Bytes of parameters for one dispatch: a multiple of the strictest offset alignment that a device may have.
+const SLOT: usize = 768;
 
 /// A batch is submitted when it holds this many commands, or this much cost for each compute unit:
 /// some milliseconds of work, against which the gap between two submissions is small.
@@ -36,14 +36,8 @@ pub(super) struct Dispatch {
     bindings: wgpu::BindGroup,
     parameters: Vec<u32>,
     grid: [u32; 2],
+    copies: Vec<Transfer>,
     cost: u64,
-}
-
-struct Transfer {
-    src: wgpu::Buffer,
-    bytes: Range<u64>,
-    dst: wgpu::Buffer,
-    offset: u64,
 }
 
 enum Command {
@@ -78,21 +72,32 @@ impl Stream {
     pub fn dispatch(&self, pipeline: Pipeline, bound: Bound, cost: u64) -> Result<Dispatch> {
         let parameters =
             wgpu::BufferBinding { buffer: &self.parameters, offset: 0, size: wgpu::BufferSize::new(SLOT as u64) };
-        let buffers = [parameters].into_iter().chain(bound.bindings.into_iter().map(|(binding, _)| binding));
+        let buffers = [parameters].into_iter().chain(bound.bindings.iter().map(|binding| binding.resource()));
         let entries: Vec<_> = (0..)
             .zip(buffers)
             .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(buffer) })
             .collect();
         let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &pipeline.layout, entries: &entries };
         let bindings = self.context.catch(|device| device.create_bind_group(&descriptor))?;
-        Ok(Dispatch { pipeline: pipeline.compute, bindings, parameters: bound.parameters, grid: bound.grid, cost })
+        Ok(Dispatch {
+            pipeline: pipeline.compute,
+            bindings,
+            parameters: bound.parameters,
+            grid: bound.grid,
+            copies: bound.copies,
+            cost,
+        })
     }
 
     pub fn run(&self, dispatches: Vec<Dispatch>) -> Result<()> {
         let mut batch = lock(&self.batch);
-        dispatches
-            .into_iter()
-            .try_for_each(|dispatch| self.push(&mut batch, dispatch.cost, Command::Dispatch(dispatch)))
+        for mut dispatch in dispatches {
+            mem::take(&mut dispatch.copies)
+                .into_iter()
+                .try_for_each(|copy| self.push(&mut batch, 0, Command::Transfer(copy)))?;
+            self.push(&mut batch, dispatch.cost, Command::Dispatch(dispatch))?;
+        }
+        Ok(())
     }
 
     /// `Queue::write_buffer` would overtake the commands still waiting in the batch, so writes are copies in it.

@@ -1,8 +1,9 @@
 //! The GEMM variants, and which of them fit a device.
 
-use super::adapter::Profile;
+use super::adapter::{DOUBLES, Profile};
 use crate::backend::tiling::Tiling;
 use crate::backend::{Engine, GemmVariant};
+use crate::element::ElementType;
 
 /// Speeds were measured on an H200 at 4096³. That of the 8x8 matrices, which it lacks, is an estimate.
 pub(super) const TILINGS: &[Tiling] = &[
@@ -19,16 +20,18 @@ pub(super) fn named(name: &str) -> &'static Tiling {
     TILINGS.iter().find(|tiling| tiling.name == name).expect("variants come from this table")
 }
 
-/// The invocations and bytes of shared memory in a workgroup, if the device has the features.
-pub(super) fn needs(tiling: &Tiling, profile: &Profile) -> Option<(u64, u64)> {
+/// The invocations and bytes of shared memory in a workgroup, if the device and the kernel have what the type needs.
+pub(super) fn needs(tiling: &Tiling, input: ElementType, profile: &Profile) -> Option<(u64, u64)> {
     if tiling.engine != Engine::MatrixCores {
-        return Some((tiling.threads(1), tiling.staged_bytes()));
+        let has_type = input.real() == ElementType::F32 || profile.features.contains(DOUBLES);
+        return (has_type && tiling.has_registers_for(input))
+            .then(|| (tiling.threads(1), tiling.staged_bytes(input.compute().size())));
     }
     let (tile, side) = (tiling.tile, tiling.share.k);
     let threads = tiling.threads(profile.subgroup.filter(|_| profile.fragments.contains(&side))?);
-    // Every invocation must have a piece of eight halves to stage.
-    (threads * 8 <= tile.m.min(tile.n) * tile.k)
-        .then(|| (threads, tiling.staged_bytes() + tiling.shares() * side * side * 4))
+    // Every invocation must have a piece of eight elements to stage. FP8 is decoded to f16 on the way.
+    (threads * 8 <= tile.m.min(tile.n) * tile.k && (input == ElementType::F16 || input.is_fp8()))
+        .then(|| (threads, tiling.staged_bytes(2) + tiling.shares() * side * side * 4))
 }
 
 pub(super) fn offered(profile: &Profile) -> Vec<GemmVariant> {
@@ -36,5 +39,9 @@ pub(super) fn offered(profile: &Profile) -> Vec<GemmVariant> {
     let invocations = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x).into();
     let fits =
         |(threads, shared)| threads <= invocations && shared <= u64::from(limits.max_compute_workgroup_storage_size);
-    TILINGS.iter().filter(|tiling| needs(tiling, profile).is_some_and(fits)).map(Tiling::variant).collect()
+    let pairs = TILINGS.iter().flat_map(|tiling| ElementType::ALL.iter().map(move |&input| (tiling, input)));
+    pairs
+        .filter(|&(tiling, input)| needs(tiling, input, profile).is_some_and(fits))
+        .map(|(tiling, input)| tiling.variant(input))
+        .collect()
 }

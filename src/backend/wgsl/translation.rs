@@ -8,6 +8,7 @@ use super::source;
 use super::tiles::{self, TILINGS};
 use crate::backend::launch::Kernel;
 use crate::backend::{Engine, forms};
+use crate::element::ElementType;
 use crate::tuning::{Class, Hardware, Vendor};
 
 fn profile(subgroup: u64) -> Profile {
@@ -19,6 +20,11 @@ fn profile(subgroup: u64) -> Profile {
         fragments: vec![8, 16],
         checked: true,
     }
+}
+
+fn precision(compute: ElementType) -> Capabilities {
+    let double = Capabilities::FLOAT64 | Capabilities::SHADER_INT64 | Capabilities::SHADER_INT64_ATOMIC_MIN_MAX;
+    if compute.real() == ElementType::F64 { double } else { Capabilities::empty() }
 }
 
 /// Returns the bytes of shared memory that the kernel declares.
@@ -35,7 +41,8 @@ fn translate(kernel: Kernel, profile: &Profile, extras: Capabilities) -> u64 {
     let options = spv::Options { lang_version: (1, 3), ..Default::default() };
     spv::write_vec(&module, &info, &options, None).unwrap_or_else(|e| panic!("{kernel:?} to SPIR-V: {e}"));
     // DX12 has no cooperative matrices, and Metal's subgroups have no fixed width to offer them at.
-    if !extras.contains(Capabilities::COOPERATIVE_MATRIX) {
+    // wgpu offers f64 on neither.
+    if !extras.intersects(Capabilities::COOPERATIVE_MATRIX | Capabilities::FLOAT64) {
         let options = msl::Options { lang_version: (2, 3), ..Default::default() };
         let (_, entries) = msl::write_string(&module, &info, &options, &Default::default())
             .unwrap_or_else(|e| panic!("{kernel:?} to MSL: {e}"));
@@ -53,8 +60,8 @@ fn translate(kernel: Kernel, profile: &Profile, extras: Capabilities) -> u64 {
 #[test]
 fn baselines_need_no_feature_and_fit_the_default_limits() {
     let profile = profile(32);
-    for kernel in forms::baselines() {
-        let shared = translate(kernel, &profile, Capabilities::empty());
+    for (kernel, compute) in forms::baselines() {
+        let shared = translate(kernel, &profile, precision(compute));
         assert!(shared <= profile.limits.max_compute_workgroup_storage_size.into(), "{kernel:?}");
     }
 }
@@ -66,19 +73,20 @@ fn the_waiting_solve_needs_only_subgroups() {
 
 #[test]
 fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() {
-    for tiling in TILINGS {
+    for (tiling, &input) in TILINGS.iter().flat_map(|tiling| ElementType::ALL.iter().map(move |input| (tiling, input)))
+    {
         let (extras, widths): (_, &[_]) = match tiling.engine {
             Engine::MatrixCores => {
                 (Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16 | Capabilities::SUBGROUP, &[8, 32])
             }
-            _ => (Capabilities::empty(), &[32]),
+            _ => (precision(input), &[32]),
         };
         for profile in widths.iter().copied().map(profile) {
-            let (_, admitted) = tiles::needs(tiling, &profile).unwrap();
-            let most = forms::products(tiling.variant(), 16)
+            let Some((_, admitted)) = tiles::needs(tiling, input, &profile) else { continue };
+            let most = forms::products(tiling.variant(input), 16)
                 .map(|kernel| translate(Kernel::Gemm(kernel), &profile, extras))
                 .max();
-            assert_eq!(most, Some(admitted), "{}", tiling.name);
+            assert_eq!(most, Some(admitted), "{} for {input}", tiling.name);
         }
     }
 }

@@ -65,12 +65,21 @@ pub struct Gemm {
     /// Where to write the product
     #[arg(short, long, value_name = "D")]
     pub output: PathBuf,
-    /// The type of A and B
-    #[arg(long = "type", default_value = "f32", value_name = "T")]
-    pub ty: ElementType,
+    /// The type of A and B: f32 f64 c32 c64 f16 bf16 e4m3 e5m2 e4m3fnuz e5m2fnuz [default: f32, or c32 for a complex file]
+    #[arg(long = "type", value_name = "T")]
+    pub ty: Option<ElementType>,
     /// The type of the product [default: that of A and B]
     #[arg(long, value_name = "T")]
     pub out_type: Option<ElementType>,
+    /// Multiplies A
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    pub scale_a: Option<f64>,
+    /// Multiplies B
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    pub scale_b: Option<f64>,
+    /// Multiplies the product before it is rounded
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    pub scale_d: Option<f64>,
 }
 
 #[derive(Args)]

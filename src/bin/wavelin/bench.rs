@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use wavelin::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
-use wavelin::{Device, ElementType, ErrorKind, HostCsr};
+use wavelin::{Device, ElementType, ErrorKind, HostCsr, with_element};
 
 use crate::args::{Bench, Routine, Subject};
 use crate::output::{Output, on_device};
-use crate::{Outcome, files, with_type};
+use crate::{Outcome, files};
 
 /// One thing to measure.
 pub enum Job {
@@ -41,10 +41,10 @@ impl Job {
     fn measure(&self, ty: ElementType, device: &Device, duration: Duration) -> Outcome<Measured> {
         match self {
             Self::Gemm(shape) => {
-                with_type!(ty, T => Ok(GemmInput::<T>::new(*shape, device).and_then(|input| input.measure(device, duration))))
+                with_element!(ty, T => Ok(GemmInput::<T>::new(*shape, device).and_then(|input| input.measure(device, duration))))
             }
             Self::Dot { n, batch } => {
-                with_type!(ty, T => Ok(DotInput::<T>::new(*n, *batch, device).and_then(|input| input.measure(device, duration))))
+                with_element!(ty, T => Ok(DotInput::<T>::new(*n, *batch, device).and_then(|input| input.measure(device, duration))))
             }
             Self::Trsm { .. } if ty != ElementType::F32 => {
                 Err(format!("a triangular solve is in f32, not {ty}").into())
@@ -89,7 +89,7 @@ pub fn run(args: &Bench, device: &Device, out: &Output) -> Outcome {
 pub fn table(jobs: &[Job], ty: ElementType, duration: Duration, device: &Device, out: &Output) -> Outcome {
     out.remark(format_args!("Device: {}", device.info()))?;
     out.remark(format_args!(
-        "{:<9} {:<28} {:>10} {:>9} {:>8} {:>11}  algorithm",
+        "{:<13} {:<28} {:>10} {:>9} {:>8} {:>11}  algorithm",
         "routine", "case", "ms", "GFLOP/s", "GB/s", "error/bound"
     ))?;
     let bar = out.progress(jobs.len());
@@ -131,7 +131,7 @@ pub fn table(jobs: &[Job], ty: ElementType, duration: Duration, device: &Device,
         for (key, value) in [("routine", routine), ("case", &case), ("type", ty.name()), ("status", status)] {
             object[key] = json!(value);
         }
-        out.record(&on_device(device.info(), object), format!("{routine:<4} {ty:<4} {case:<28} {details}").trim_end())?;
+        out.record(&on_device(device.info(), object), format!("{routine:<4} {ty:<8} {case:<28} {details}").trim_end())?;
         bar.inc(1);
     }
     bar.finish_and_clear();

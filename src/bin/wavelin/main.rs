@@ -11,33 +11,26 @@ mod tour;
 use std::process::ExitCode;
 
 use clap::Parser;
-use wavelin::{Device, Selector};
+use wavelin::{Device, ElementType, Selector};
 
 use args::{Cli, Command};
 use output::Output;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Evaluates the body with `$T` naming the Rust type of an `ElementType`.
-macro_rules! with_type {
-    ($ty:expr, $T:ident => $body:expr) => {
-        match $ty {
-            wavelin::ElementType::F32 => {
-                type $T = f32;
-                $body
-            }
-            wavelin::ElementType::F16 => {
-                type $T = wavelin::f16;
-                $body
-            }
-            other => Err(format!("this command does not take {other}").into()),
-        }
-    };
-}
-use with_type;
-
 fn open(selector: Option<Selector>) -> wavelin::Result<Device> {
     selector.map_or_else(Device::open, Device::open_with).wait()
+}
+
+/// As `open`, but a free choice goes on to the first device that has the type.
+fn open_for(selector: Option<Selector>, ty: ElementType) -> wavelin::Result<Device> {
+    let device = open(selector)?;
+    let named = selector.or_else(|| std::env::var("WAVELIN_DEVICE").ok()?.parse().ok());
+    if device.info().types.contains(&ty) || named.unwrap_or_default() != Selector::Auto {
+        return Ok(device);
+    }
+    let able = Device::list().wait()?.devices.into_iter().find(|info| info.is_gpu && info.types.contains(&ty));
+    open(Some(able.map_or(Selector::Cpu, |info| info.selector)))
 }
 
 fn run(cli: Cli, out: &Output) -> Outcome {
@@ -46,9 +39,9 @@ fn run(cli: Cli, out: &Output) -> Outcome {
         None => tour::run(&device()?, out),
         Some(Command::Devices) => devices::run(cli.device, out),
         Some(Command::Check(args)) => check::run(&args, &device()?, out),
-        Some(Command::Gemm(args)) => files::gemm(&args, &device()?, out),
+        Some(Command::Gemm(args)) => files::gemm(&args, cli.device, out),
         Some(Command::Trsm(args)) => files::trsm(&args, &device()?, out),
-        Some(Command::Bench(args)) => bench::run(&args, &device()?, out),
+        Some(Command::Bench(args)) => bench::run(&args, &open_for(cli.device, args.ty)?, out),
     }
 }
 

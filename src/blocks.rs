@@ -1,0 +1,56 @@
+//! Cuts work into blocks whose operands fit a device's views and 32-bit indices.
+
+use std::ops::Range;
+
+use crate::backend::{Operand, VECTOR};
+
+/// The longest that any axis of a block may be.
+pub(crate) const MAX_LEN: u64 = 1 << 30;
+
+/// Bytes between neighbours along each axis of a block.
+pub(crate) type Strides<const N: usize> = [u64; N];
+
+impl Operand {
+    pub(crate) fn byte_strides(&self) -> Strides<3> {
+        self.shape.axes().map(|axis| axis.stride.unsigned_abs() * self.ty.size())
+    }
+}
+
+/// Halves the axes of `sizes`, each time the one that reaches furthest, until every operand spans at
+/// most `limit` bytes. `operands` may depend on the block, as a workspace does.
+pub(crate) fn block_size<const N: usize, I: IntoIterator<Item = Strides<N>>>(
+    sizes: [u64; N],
+    limit: u64,
+    operands: impl Fn([u64; N]) -> I,
+) -> [u64; N] {
+    let mut block = sizes.map(|len| len.clamp(1, MAX_LEN));
+    loop {
+        let reach = |strides: &Strides<N>, axis: usize| u128::from(strides[axis]) * u128::from(block[axis] - 1);
+        let too_wide = |strides: &Strides<N>| {
+            (0..N).map(|axis| reach(strides, axis)).sum::<u128>() + u128::from(VECTOR) > limit.into()
+        };
+        let Some(axis) = operands(block)
+            .into_iter()
+            .find(too_wide)
+            .and_then(|strides| (0..N).max_by_key(|&axis| reach(&strides, axis)))
+        else {
+            return block;
+        };
+        // Later blocks then start as aligned as the first.
+        let half = block[axis].div_ceil(2);
+        block[axis] = if half > 256 { half.next_multiple_of(256) } else { half };
+    }
+}
+
+/// A range in stretches of `step`.
+pub(crate) fn stretches(range: Range<u64>, step: u64) -> impl Iterator<Item = Range<u64>> + Clone {
+    range.clone().step_by(step as usize).map(move |start| start..range.end.min(start + step))
+}
+
+/// Every block of a batch of matrices, as its entries, rows and columns.
+pub(crate) fn blocks(sizes: [u64; 3], block: [u64; 3]) -> impl Iterator<Item = [Range<u64>; 3]> {
+    let along = move |axis: usize| stretches(0..sizes[axis], block[axis]);
+    along(0)
+        .flat_map(move |entries| along(1).map(move |rows| (entries.clone(), rows)))
+        .flat_map(move |(entries, rows)| along(2).map(move |cols| [entries.clone(), rows.clone(), cols]))
+}

@@ -1,0 +1,191 @@
+//! A product as the caller described it: its checks, and the choice of an algorithm.
+
+use super::problem::Problem;
+use super::{plan, proof};
+use crate::activation::Activation;
+use crate::algorithm::Algorithm;
+use crate::backend::{Engine, Epilogue, Factor, FastKernel, Op};
+use crate::error::{Result, error, require};
+use crate::listing;
+use crate::queue::Queue;
+use crate::scalar::{Spread, Term};
+use crate::vector::elementwise;
+use crate::view::Argument;
+
+#[derive(Clone, Debug)]
+pub(super) struct Request {
+    a: Argument,
+    b: Argument,
+    pub c: Option<Argument>,
+    pub amax: Option<Argument>,
+    pub alpha: Term,
+    pub beta: Term,
+    /// Of A, B, C and D.
+    pub scales: [Term; 4],
+    pub bias: Option<Term>,
+    pub activation: Option<Activation>,
+    pub max_workspace: u64,
+    pub pinned: Option<Algorithm>,
+}
+
+impl Request {
+    pub fn new(a: Argument, b: Argument) -> Self {
+        const ONE: Term = Term::Host(num_complex::Complex64::ONE);
+        let (c, amax, bias, activation, pinned) = Default::default();
+        Self {
+            a,
+            b,
+            c,
+            amax,
+            alpha: ONE,
+            beta: Term::Host(0.0.into()),
+            scales: [ONE; 4],
+            bias,
+            activation,
+            max_workspace: u64::MAX,
+            pinned,
+        }
+    }
+
+    /// Checks everything, and gives the epilogue of the whole batch.
+    fn check(&self, queue: &Queue, d: &Argument) -> Result<Epilogue> {
+        let c = self.c.as_ref().unwrap_or(d);
+        for (name, argument) in [("a", &self.a), ("b", &self.b), ("d", d), ("c", c)] {
+            queue.check_input(name, argument)?;
+        }
+        let [sa, sb, sc, sd] = [&self.a, &self.b, c, d].map(|argument| argument.operand.shape);
+        let (m, n) = (sa.rows.len, sb.cols.len);
+        require!(sa.cols.len == sb.rows.len, "a is {sa} but b is {sb}; inner sizes must match");
+        for (name, shape) in [("d", sd), ("c", sc)] {
+            require!(
+                (shape.rows.len, shape.cols.len) == (m, n),
+                "{name} is {shape} but the product of a ({sa}) and b ({sb}) is {m}x{n}"
+            );
+        }
+        let [na, nb, nc, count] = [sa, sb, sc, sd].map(|shape| shape.batch.len);
+        const HINT: &str = "they must match (a batch stride of 0 repeats an input)";
+        require!(na == count && nb == count, "a, b and d have batch counts {na}, {nb} and {count}; {HINT}");
+        require!(nc == count, "c and d have batch counts {nc} and {count}; {HINT}");
+        let (ta, tb) = (self.a.operand.ty, self.b.operand.ty);
+        require!(
+            ta == tb || (ta.is_fp8() && tb.is_fp8()),
+            "a is {ta} but b is {tb}; the inputs must have one type, or both be FP8"
+        );
+        require!(self.scales[0].spread() != Spread::PerCol, "scale_a is per column, but can only be per row");
+        require!(self.scales[1].spread() != Spread::PerRow, "scale_b is per row, but can only be per column");
+
+        let factor = |term: &Term, name| term.check(queue, name, [count, m, n]);
+        let scale = |i: usize| factor(&self.scales[i], ["scale_a", "scale_b", "scale_c", "scale_d"][i]);
+        Ok(Epilogue {
+            d: d.operand.clone(),
+            c: None,
+            amax: self.amax.as_ref().map(|amax| queue.results("amax", amax, count)).transpose()?,
+            table: None,
+            alpha: factor(&self.alpha, "alpha")?,
+            beta: factor(&self.beta, "beta")?,
+            scales: [scale(0)?, scale(1)?, scale(2)?, scale(3)?],
+            bias: self
+                .bias
+                .as_ref()
+                .map(|bias| factor(bias, "bias"))
+                .transpose()?
+                .and_then(|bias| bias.on_device().cloned()),
+            activation: self.activation,
+        })
+    }
+
+    /// One problem for each group of entries.
+    fn problems(&self, queue: &Queue, d: &Argument, whole: &Epilogue) -> Result<Vec<Problem>> {
+        // A column-major D is computed as the transposed product. The scales of A and B have D's sizes
+        // and are multiplied together, so they need not change places.
+        let (backend, turned) = (queue.backend(), whole.is_column_major());
+        let (left, right) = if turned { (&self.b, &self.a) } else { (&self.a, &self.b) };
+        let problem = |group: listing::Group| {
+            let operand = |i: usize| group.operands[i].clone();
+            let epilogue = Epilogue {
+                d: operand(3),
+                c: self.c.as_ref().map(|_| operand(2)),
+                amax: whole.amax.as_ref().map(|amax| group.share(amax)),
+                table: group.table.clone(),
+                ..whole.map(|operand| group.share(operand))
+            };
+            if turned {
+                Problem::new(
+                    backend,
+                    operand(0).transposed(),
+                    operand(1).transposed(),
+                    epilogue.map(|operand| operand.clone().transposed()),
+                )
+            } else {
+                Problem::new(backend, operand(0), operand(1), epilogue)
+            }
+        };
+        Ok(listing::groups(queue, &[left, right, self.c.as_ref().unwrap_or(d), d])?.into_iter().map(problem).collect())
+    }
+
+    fn rank(&self, queue: &Queue, problems: &[Problem]) -> Result<Vec<Algorithm>> {
+        let mut algorithms = plan::rank(queue.backend(), problems);
+        let least = algorithms.iter().map(Algorithm::workspace).min().unwrap_or(0);
+        algorithms.retain(|algorithm| algorithm.workspace <= self.max_workspace);
+        if algorithms.is_empty() {
+            let limit = self.max_workspace;
+            return Err(error!(
+                Unsupported,
+                "k must be split to fit this device, which needs {least} bytes of workspace; max_workspace is {limit}"
+            ));
+        }
+        Ok(algorithms)
+    }
+
+    pub fn algorithms(&self, queue: &Queue, d: &Argument) -> Result<Vec<Algorithm>> {
+        self.rank(queue, &self.problems(queue, d, &self.check(queue, d)?)?)
+    }
+
+    pub fn ops(&self, queue: &Queue, d: &Argument) -> Result<Vec<Op>> {
+        let (backend, whole) = (queue.backend(), self.check(queue, d)?);
+        let problems = self.problems(queue, d, &whole)?;
+        let mut ops = Vec::with_capacity(2);
+        if let Some(amax) = &whole.amax {
+            elementwise(backend, None, &Epilogue::plain(amax.clone()), &mut ops);
+        }
+        if d.operand.shape.is_empty()
+            || self.a.operand.shape.is_empty()
+            || matches!(whole.alpha, Factor::Host(alpha) if alpha == 0.0.into())
+        {
+            // An infinite alpha times an empty sum must not make a NaN.
+            problems.into_iter().for_each(|problem| {
+                elementwise(backend, None, &Epilogue { alpha: Factor::ZERO, ..problem.epilogue }, &mut ops)
+            });
+            return Ok(ops);
+        }
+        let candidates = match &self.pinned {
+            Some(pinned) => vec![pinned.clone()],
+            None => self.rank(queue, &problems)?,
+        };
+        let (start, input) = (ops.len(), self.a.operand.ty);
+        for algorithm in &candidates {
+            let variant = backend.capabilities().variant(algorithm.variant, input);
+            let variant = variant.ok_or_else(|| {
+                error!(Unsupported, "{} has no algorithm {algorithm} for {input} inputs", backend.info())
+            })?;
+            let (needed, limit) = (plan::workspace(problems.iter(), variant, algorithm.parts), self.max_workspace);
+            require!(
+                needed <= limit,
+                "algorithm {algorithm} needs {needed} bytes of workspace, but max_workspace is {limit}"
+            );
+            ops.truncate(start);
+            problems.iter().try_for_each(|problem| problem.ops(queue, variant, algorithm.parts, &mut ops))?;
+            let proved = |all: bool, op: &Op| match op {
+                Op::Product(product) if all && variant.engine != Engine::Baseline => {
+                    queue.proofs.passes(FastKernel::Gemm(product.kernel), || proof::run(queue, variant, product.kernel))
+                }
+                _ => Ok(all),
+            };
+            if ops.iter().try_fold(true, proved)? {
+                return Ok(ops);
+            }
+        }
+        // The ranking always holds the baseline, so only a pinned algorithm gets here.
+        Err(error!(Unsupported, "algorithm {} failed its known-answer test on {}", candidates[0], backend.info()))
+    }
+}

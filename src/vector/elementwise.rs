@@ -1,0 +1,101 @@
+//! Routines that are a product's epilogue on its own.
+
+use crate::backend::{Backend, Combine, Epilogue, Factor, Op, Operand};
+use crate::blocks::{block_size, blocks};
+use crate::element::{Element, Field, Real};
+use crate::error::{Result, require};
+use crate::layout::Layout;
+use crate::queue::Queue;
+use crate::scalar::{Scalar, Scale, Term};
+use crate::view::{Argument, View, ViewMut};
+
+impl Queue {
+    /// `y = alpha * x + beta * y`, on vectors or matrices of one size. A zero factor lets nothing of
+    /// its term through.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if sizes differ or an argument is on another device. `Unsupported` if the device lacks the type.
+    pub fn axpby<'a, S: Field, X: Element<Compute = S>, Y: Element<Compute = S>, L: Layout>(
+        &self,
+        alpha: impl Into<Scalar<'a, S>>,
+        x: impl Into<View<'a, X, L>>,
+        beta: impl Into<Scalar<'a, S>>,
+        y: impl Into<ViewMut<'a, Y, L>>,
+    ) -> Result<()> {
+        let (alpha, beta) = (alpha.into().erase(), beta.into().erase());
+        let factors = |sizes, plain| {
+            Ok(Epilogue { alpha: alpha.check(self, "alpha", sizes)?, beta: beta.check(self, "beta", sizes)?, ..plain })
+        };
+        self.map(&x.into().erase(), &y.into().erase(), factors).map_err(|e| e.within("axpby"))
+    }
+
+    /// `y = round(scale * x)`, on vectors or matrices of one size. It rounds to nearest even, and saturates for FP8.
+    ///
+    /// # Errors
+    /// As for [`axpby`](Self::axpby).
+    ///
+    /// ```
+    /// use wavelin::{Device, F8E4M3};
+    ///
+    /// let device = Device::open().wait()?;
+    /// let q = device.queue();
+    /// let mut y = q.zeros::<F8E4M3>(3)?;
+    /// q.convert(2.0, &q.upload(&[0.5f32, 8.4, -1000.0])?, &mut y)?;
+    /// assert_eq!(q.read(&y).wait()?, [1.0, 16.0, -448.0].map(F8E4M3::from_f32));
+    /// # wavelin::Result::<()>::Ok(())
+    /// ```
+    pub fn convert<'a, S: Real, X: Element<Compute = S>, Y: Element<Compute = S>, L: Layout>(
+        &self,
+        scale: impl Into<Scale<'a, S>>,
+        x: impl Into<View<'a, X, L>>,
+        y: impl Into<ViewMut<'a, Y, L>>,
+    ) -> Result<()> {
+        let scale: Term = scale.into().erase();
+        let scaled = |sizes, plain| Ok(scaled(scale.check(self, "scale", sizes)?, plain));
+        self.map(&x.into().erase(), &y.into().erase(), scaled).map_err(|e| e.within("convert"))
+    }
+
+    fn map(
+        &self,
+        x: &Argument,
+        y: &Argument,
+        terms: impl FnOnce([u64; 3], Epilogue) -> Result<Epilogue>,
+    ) -> Result<()> {
+        let epilogue = terms(self.check_pair(x, y)?, Epilogue::plain(y.operand.clone()))?;
+        let mut ops = Vec::new();
+        elementwise(self.backend(), Some(&x.operand), &epilogue, &mut ops);
+        self.backend().submit(&ops)
+    }
+
+    /// The sizes that an input and its output share.
+    pub(super) fn check_pair(&self, x: &Argument, y: &Argument) -> Result<[u64; 3]> {
+        self.check_input("x", x)?;
+        self.check_input("y", y)?;
+        let (x, y) = (x.operand.shape, y.operand.shape);
+        require!(
+            x.sizes() == y.sizes(),
+            "x is {} of {x} but y is {} of {y}; they must match",
+            x.batch.len,
+            y.batch.len
+        );
+        Ok(x.sizes())
+    }
+}
+
+pub(super) fn scaled(scale: Factor, plain: Epilogue) -> Epilogue {
+    Epilogue { scales: [Factor::ONE, Factor::ONE, Factor::ONE, scale], ..plain }
+}
+
+/// The ops that put `x`, or zeros, through an epilogue.
+pub(crate) fn elementwise(backend: &dyn Backend, x: Option<&Operand>, epilogue: &Epilogue, ops: &mut Vec<Op>) {
+    let turn =
+        |operand: &Operand| if epilogue.is_column_major() { operand.clone().transposed() } else { operand.clone() };
+    let (x, epilogue) = (x.map(turn), epilogue.map(turn));
+    let sizes = epilogue.sizes();
+    // A table's entries already fit.
+    let operands = |_| epilogue.matrices().chain(&x).filter(|_| epilogue.table.is_none()).map(Operand::byte_strides);
+    ops.extend(blocks(sizes, block_size(sizes, backend.info().max_view_bytes, operands)).map(|block| {
+        let terms = x.as_ref().map(|x| x.reshaped(x.shape.part(block.clone())));
+        Op::Combine(Box::new(Combine { parts: terms.is_some().into(), terms, epilogue: epilogue.block(&block) }))
+    }));
+}
