@@ -1,34 +1,29 @@
 //! What has been learnt about a device's fast kernels while using them.
 
-use std::collections::HashMap;
 use std::sync::Mutex;
 
-use crate::backend::{Backend, Download, FastKernel, Memory, WORD, lock};
+use crate::backend::{Backend, Download, FastKernel, Memo, Memory, WORD, lock};
 use crate::error::{ErrorKind, Result};
 
 /// Which fast kernels gave a known answer on this device. Validation is not enough: drivers have
 /// accepted a kernel and then computed something else.
 #[derive(Default)]
-pub(crate) struct Proofs(Mutex<HashMap<FastKernel, bool>>);
+pub(crate) struct Proofs(Memo<FastKernel, bool>);
 
 impl Proofs {
     /// Runs `prove` the first time a kernel is asked about, and remembers whether it came out right.
     pub fn passes(&self, kernel: FastKernel, prove: impl FnOnce() -> Result<bool>) -> Result<bool> {
-        if let Some(&known) = lock(&self.0).get(&kernel) {
-            return Ok(known);
-        }
-        let fault = match prove() {
-            Ok(true) => None,
-            Ok(false) => Some("it got a known answer wrong".to_owned()),
-            Err(error) if error.kind() == ErrorKind::Unsupported => Some(error.to_string()),
-            // Exhausted memory or a lost device says nothing about the kernel.
-            Err(error) => return Err(error),
-        };
-        if let Some(fault) = &fault {
+        self.0.get_or_make(kernel, || {
+            let fault = match prove() {
+                Ok(true) => return Ok(true),
+                Ok(false) => "it got a known answer wrong".to_owned(),
+                Err(error) if error.kind() == ErrorKind::Unsupported => error.to_string(),
+                // Exhausted memory or a lost device says nothing about the kernel.
+                Err(error) => return Err(error),
+            };
             log::warn!("not using {kernel} on this device: {fault}");
-        }
-        lock(&self.0).insert(kernel, fault.is_none());
-        Ok(fault.is_none())
+            Ok(false)
+        })
     }
 }
 

@@ -13,6 +13,7 @@ mod forms;
 mod hip;
 #[cfg(any(feature = "hip", feature = "wgpu"))]
 mod launch;
+mod memo;
 mod memory;
 mod sparse;
 #[cfg(any(feature = "hip", feature = "wgpu"))]
@@ -29,6 +30,7 @@ use crate::error::Result;
 use crate::info::{BackendKind, DeviceInfo};
 
 pub(crate) use dense::*;
+pub(crate) use memo::Memo;
 pub(crate) use memory::*;
 pub(crate) use sparse::*;
 

@@ -15,13 +15,12 @@ mod source;
 mod staging;
 mod target;
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::cache::Cache;
 use super::launch::{Argument, Kernel, Launch};
-use super::{Backend, Candidate, Capabilities, Download, Factor, Fence, Memory, Op, Operand, Waiting, lock};
+use super::{Backend, Candidate, Capabilities, Download, Factor, Fence, Memo, Memory, Op, Operand, Waiting, lock};
 use crate::error::{Result, error};
 use crate::info::{BackendKind, DeviceInfo};
 use crate::selector::Selector;
@@ -91,7 +90,7 @@ struct Hip {
     pool: Arc<Pool>,
     staging: Arc<Staging>,
     cache: Cache,
-    functions: Mutex<HashMap<Kernel, Arc<Function>>>,
+    functions: Memo<Kernel, Arc<Function>>,
     /// Held while a call enqueues, so that calls from several threads do not interleave.
     turn: Mutex<()>,
 }
@@ -127,7 +126,7 @@ impl Hip {
             driver,
             context,
             cache: Cache::from_env(),
-            functions: Mutex::default(),
+            functions: Memo::default(),
             turn: Mutex::default(),
         };
         // A broken installation should fail here, where `auto` can still move on.
@@ -136,18 +135,15 @@ impl Hip {
     }
 
     fn function(&self, kernel: Kernel) -> Result<Arc<Function>> {
-        if let Some(function) = lock(&self.functions).get(&kernel) {
-            return Ok(Arc::clone(function));
-        }
-        // Unlocked meanwhile, so that one thread's compile does not hold up another's warm calls.
-        let (source, compiler) = (Source::new(kernel, &self.target), &self.driver.compiler);
-        let key = [&compiler.version, source.text].into_iter().chain(source.options.iter().map(String::as_str));
-        let code = self.cache.get_or_make(key, || {
-            log::debug!("compiling {kernel:?}");
-            compiler.compile(&source)
-        })?;
-        let function = Arc::new(Function::load(&self.context, &source, &code)?);
-        Ok(Arc::clone(lock(&self.functions).entry(kernel).or_insert(function)))
+        self.functions.get_or_make(kernel, || {
+            let (source, compiler) = (Source::new(kernel, &self.target), &self.driver.compiler);
+            let key = [&compiler.version, source.text].into_iter().chain(source.options.iter().map(String::as_str));
+            let code = self.cache.get_or_make(key, || {
+                log::debug!("compiling {kernel:?}");
+                compiler.compile(&source)
+            })?;
+            Function::load(&self.context, &source, &code).map(Arc::new)
+        })
     }
 
     /// The words match the structs in hip_kernels/lib/common.hip.

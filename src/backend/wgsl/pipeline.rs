@@ -1,14 +1,11 @@
 //! Compiles each kernel the first time it is needed.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-
 use super::adapter::Profile;
 use super::bind::Bound;
 use super::fault::Context;
 use super::source;
+use crate::backend::Memo;
 use crate::backend::launch::{Access, Kernel};
-use crate::backend::lock;
 use crate::error::Result;
 
 #[derive(Clone)]
@@ -19,24 +16,21 @@ pub(super) struct Pipeline {
 
 pub(super) struct Pipelines {
     profile: Profile,
-    compiled: Mutex<HashMap<Kernel, Pipeline>>,
+    compiled: Memo<Kernel, Pipeline>,
 }
 
 impl Pipelines {
     pub fn new(profile: Profile) -> Self {
-        Self { profile, compiled: Mutex::default() }
+        Self { profile, compiled: Memo::default() }
     }
 
     /// `bound` may be any launch of the kernel: they all have the same kinds of binding.
     pub fn get(&self, context: &Context, kernel: Kernel, bound: &Bound) -> Result<Pipeline> {
-        if let Some(pipeline) = lock(&self.compiled).get(&kernel) {
-            return Ok(pipeline.clone());
-        }
-        // Unlocked meanwhile, so that one thread's compile does not hold up another's warm calls.
-        log::debug!("compiling {kernel:?}");
-        let source = source::render(kernel, &self.profile)?;
-        let pipeline = context.catch(|device| self.compile(device, source, bound))?;
-        Ok(lock(&self.compiled).entry(kernel).or_insert(pipeline).clone())
+        self.compiled.get_or_make(kernel, || {
+            log::debug!("compiling {kernel:?}");
+            let source = source::render(kernel, &self.profile)?;
+            context.catch(|device| self.compile(device, source, bound))
+        })
     }
 
     fn compile(&self, device: &wgpu::Device, source: String, bound: &Bound) -> Pipeline {
