@@ -35,7 +35,12 @@ conda_install() {
     have micromamba || return 1
     echo "Installing from conda-forge into $prefix: $*"
     rm -rf "$prefix"
-    micromamba create -y -q -p "$prefix" --override-channels -c conda-forge "$@" >/dev/null && echo "$*" >"$prefix/.installed"
+    local log
+    if ! log="$(micromamba create -y -p "$prefix" --override-channels -c conda-forge "$@" 2>&1)"; then
+        echo "$log"
+        return 1
+    fi
+    echo "$*" >"$prefix/.installed"
 }
 
 # Makes Mesa's software Vulkan driver the only one. Only conda-forge's build has cooperative matrices.
@@ -60,7 +65,7 @@ use_gxx() {
 
 # ROCm's runtime and hipRTC, and an LLVM that knows the newest targets and can read their code.
 use_rocm() {
-    conda_install rocm hip-runtime-amd=6.3.3 'rocm-device-libs=6.3.*' || return
+    conda_install rocm hip-runtime-amd=6.3.3 rocm-device-libs || return
     { have clang-22 && have ld.lld-22 && have llvm-objdump-22; } ||
         { have apt-get && system_install "clang-22 lld-22 llvm-22" "" ""; }
 }
