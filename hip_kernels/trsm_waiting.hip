@@ -4,10 +4,21 @@
 // has started. Nothing promises that it advances, so the wait is bounded: whoever runs out of polls
 // marks the solve and leaves, and the rescue passes finish it. There are fewer than 2^31 items.
 
+DEVICE Value look(const Value *place) {
+    Value value;
+    UNROLLED for (int i = 0; i < PARTS; i++) value.at[i] = atomic_load(place->at + i);
+    return value;
+}
+
+DEVICE void publish(Value *place, const Value &value) {
+    UNROLLED for (int i = 0; i < PARTS; i++) atomic_store(place->at + i, value.at[i]);
+}
+
 KERNEL run(const Params p) {
     u32 *const drawn = shared<u32>(), *const leaving = drawn + 1;
     const u32 local = local_index(), columns = p.columns, budget = p.end;
     const u32 items = p.slots * columns, chunks = div_ceil(items, GROUP);
+    const Num alpha = read_factor(p.alpha, 0);
     // A word for each wave.
     if (local < THREADS / WAVE) leaving[local] = 0;
     barrier();
@@ -15,27 +26,38 @@ KERNEL run(const Params p) {
         if (local == 0) {
             u32 anyone = 0;
             UNROLLED for (int wave = 0; wave < THREADS / WAVE; wave++) anyone |= leaving[wave];
-            // The ticket starts at NONE, like the rest of `work`.
-            *drawn = anyone ? NONE : atomic_add(p.work + TICKET, 1) + 1;
+            // The ticket starts with every bit set, like the rest of `work`.
+            *drawn = anyone ? NONE : atomic_add(reinterpret_cast<u32 *>(p.work + TICKET), 1) + 1;
         }
         barrier();
         const u32 chunk = *drawn;
         if (chunk >= chunks) return;
-        const u32 item = chunk * GROUP + local, own = least(item, items - 1);
+        const u32 item = chunk * GROUP + local, column = item % columns;
         bool done = item >= items;
-        Task task(p, own / columns, own % columns);
+        const Slot slot = load_slot(p, least(item, items - 1) / columns);
+        const Num sum = scaled(p, load_rhs(p, done ? NONE : slot.row, column, alpha), alpha);
+        Four needed;
+        UNROLLED for (int i = 0; i < 4; i++) needed.at[i] = slot.needs.at[i] == NONE ? Value{} : unset();
         // A wave leaves this loop as one. Its lanes run in lockstep, so a lane that left alone would be
         // parked, with its store still to come, until a neighbour that waits for that store had left too.
         do {
-            if (!done && task.poll(p)) {
-                task.finish(p);
+            if (!done) {
+                UNROLLED for (int i = 0; i < 4; i++) {
+                    if (!is_computed(needed.at[i])) needed.at[i] = look(place_of(p, slot.needs.at[i], column));
+                }
                 done = true;
+                UNROLLED for (int i = 0; i < 4; i++) done &= is_computed(needed.at[i]);
+                if (done) {
+                    const Value value = value_of(slot, sum, needed);
+                    publish(p.work + CONTROL + item, value);
+                    store_x(p, slot.row, column, value);
+                }
             }
             polls++;
         } while (!wave_all(done) && polls <= budget);
         if (polls > budget && local % WAVE == 0) {
-            atomic_store(p.work + GAVE_UP, 0);
-            atomic_store(p.stalled, 1);
+            publish(p.work + GAVE_UP, {});
+            atomic_store(p.stalled, 1u);
             leaving[local / WAVE] = 1;
         }
         barrier();

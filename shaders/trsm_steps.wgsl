@@ -1,30 +1,93 @@
-// Solves a run of steps with a barrier after each, so nothing waits on another workgroup. One
-// workgroup writes one column. As a rescue, it does only what the waiting pass left undone.
+// Solves a run of slots in chunks of one for each invocation, with a barrier after each level, so nothing
+// waits on another workgroup. One workgroup writes one column. A rescue does only what was left undone.
+//
+// The last two chunks' values stay in shared memory. All else is loaded a chunk or two before it is due,
+// so a level costs no trip to device memory.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/slot.wgsl" %}
 
-{% if rescue %}
-var<workgroup> mark: u32;
-{% endif %}
+@group(0) @binding(3) var<storage, read_write> work: array<Words>;
+
+const RECENT = 2u * GROUP;
+var<workgroup> recent: array<Words, RECENT>;
+var<workgroup> gave_up: u32;
+
+struct Task {
+    // The needs that are in `needed` already are NONE.
+    slot: Slot,
+    needed: Four,
+    rhs: Words,
+    // What the waiting pass left, in a rescue.
+    value: Words,
+    // Its own level, then the first and last of its chunk.
+    levels: vec3u,
+}
+
+fn load_clamped(own: u32) -> Slot {
+    return load_slot(min(own, p.end - 1u));
+}
+
+// For the chunk from `start`. The slots before `stored` are in `work`.
+fn begin(slot: Slot, start: u32, local: u32, column: u32, stored: u32, alpha: Num) -> Task {
+    var task = Task(slot, Four(), Words(), Words(NONE), vec3u(NONE));
+    let last = p.slots + p.end - 1u;
+    task.levels.y = rows[min(p.slots + start, last)];
+    task.levels.z = rows[min(p.slots + start + GROUP - 1u, last)];
+    if start + local >= p.end {
+        return task;
+    }
+    task.levels.x = rows[p.slots + start + local];
+    task.rhs = load_rhs(slot.row, column, alpha);
+    if p.rescue != 0u {
+        task.value = work[place_of(start + local, column)];
+    }
+{% for i in range(4) %}
+    if slot.needs[{{ i }}] < stored {
+        task.needed[{{ i }}] = work[place_of(slot.needs[{{ i }}], column)];
+        task.slot.needs[{{ i }}] = NONE;
+    }
+{% endfor %}
+    return task;
+}
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
-    let column = group_index(group, groups);
+    let column = group.y * groups.x + group.x;
     if column >= p.columns {
         return;
     }
-{% if rescue %}
-    if local == 0u {
-        mark = atomicLoad(&work[GAVE_UP]);
+    if p.rescue != 0u {
+        if local == 0u {
+            gave_up = u32(any(work[GAVE_UP] != Words(NONE)));
+        }
+        if workgroupUniformLoad(&gave_up) == 0u {
+            return;
+        }
     }
-    if workgroupUniformLoad(&mark) == NONE {
-        return;
-    }
-{% endif %}
-    for (var step = p.first; step < p.end; step++) {
-        let slot = rows[p.slots + step] + local;
-        if slot < rows[p.slots + step + 1u]{% if rescue %} && atomicLoad(&work[word_of(slot, column)]) == NONE{% endif %} {
-            solve_slot(slot, column);
+    let alpha = read_factor(p.alpha, 0u);
+    var later = load_clamped(p.first + GROUP + local);
+    var next = begin(load_clamped(p.first + local), p.first, local, column, p.first, alpha);
+    for (var start = p.first; start < p.end; start += GROUP) {
+        var task = next;
+        next = begin(later, start + GROUP, local, column, start, alpha);
+        later = load_clamped(start + 2u * GROUP + local);
+        let sum = scaled(task.rhs, alpha);
+        let is_due = !is_computed(task.value);
+        for (var level = task.levels.y; level <= task.levels.z; level++) {
+            if level == task.levels.x {
+{% for i in range(4) %}
+                if task.slot.needs[{{ i }}] != NONE {
+                    task.needed[{{ i }}] = recent[task.slot.needs[{{ i }}] % RECENT];
+                }
+{% endfor %}
+                task.value = select(task.value, value_of(task.slot, sum, task.needed), is_due);
+                recent[(start + local) % RECENT] = task.value;
+            }
+            workgroupBarrier();
+        }
+        if start + local < p.end {
+            work[place_of(start + local, column)] = task.value;
+            store_x(task.slot.row, column, task.value);
         }
         storageBarrier();
     }

@@ -42,6 +42,16 @@ pub(crate) fn block_size<const N: usize, I: IntoIterator<Item = Strides<N>>>(
     }
 }
 
+/// The most columns, up to `most`, of which each of these single matrices fits in `limit` bytes.
+pub(crate) fn panel_width<'a>(most: u64, limit: u64, operands: impl IntoIterator<Item = &'a Operand>) -> u64 {
+    let fitting = |operand: &Operand| {
+        let [_, row, col] = operand.byte_strides();
+        let room = limit.saturating_sub(row.saturating_mul(operand.shape.rows.len));
+        room.checked_div(col).unwrap_or(most)
+    };
+    operands.into_iter().map(fitting).fold(most, u64::min).max(1)
+}
+
 /// A range in stretches of `step`.
 pub(crate) fn stretches(range: Range<u64>, step: u64) -> impl Iterator<Item = Range<u64>> + Clone {
     range.clone().step_by(step as usize).map(move |start| start..range.end.min(start + step))

@@ -3,11 +3,11 @@
 use std::{fmt, marker::PhantomData};
 
 use crate::backend::{Memory, Operand};
-use crate::element::Element;
+use crate::element::Storable;
 use crate::shape::Shape;
 
 /// Tells one open device from another, also when both are the same card.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct DeviceId(pub u64);
 
 /// An array of `T` on one device, made by a [`Queue`](crate::Queue).
@@ -21,7 +21,7 @@ pub struct Buffer<T> {
     element: PhantomData<T>,
 }
 
-impl<T: Element> Buffer<T> {
+impl<T: Storable> Buffer<T> {
     pub(crate) fn new(memory: Memory, device: DeviceId, len: u64) -> Self {
         Self { memory, device, len, element: PhantomData }
     }
@@ -36,13 +36,18 @@ impl<T: Element> Buffer<T> {
         self.len == 0
     }
 
+    /// All of it, as one vector.
+    pub(crate) fn whole(&self) -> Operand {
+        self.operand(Shape::packed(1, self.len, 1))
+    }
+
     pub(crate) fn operand(&self, shape: Shape) -> Operand {
-        Operand::new(self.memory.clone(), T::TYPE, shape)
+        Operand::new(self.memory.clone(), T::MOVED_AS, shape)
     }
 }
 
-impl<T: Element> fmt::Debug for Buffer<T> {
+impl<T: Storable> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Buffer<{}>({})", T::TYPE, self.len)
+        write!(f, "Buffer<{}>({})", std::any::type_name::<T>(), self.len)
     }
 }

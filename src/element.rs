@@ -75,6 +75,11 @@ impl ElementType {
         if matches!(self, F64 | C64) { F64 } else { F32 }
     }
 
+    /// The distance from 1 to the next value of the compute type.
+    pub(crate) fn epsilon(self) -> f64 {
+        if self.real() == F64 { f64::EPSILON } else { f32::EPSILON.into() }
+    }
+
     /// The largest finite value.
     pub(crate) fn largest(self) -> f64 {
         match self {
@@ -122,10 +127,37 @@ pub(crate) mod sealed {
         #[doc(hidden)]
         fn narrow(value: impl Into<Complex64>) -> Self;
     }
+
+    /// What copying needs to know of a type. Not part of the API.
+    pub trait Bits: Sized {
+        /// The element type that kernels move it as.
+        #[doc(hidden)]
+        const MOVED_AS: super::ElementType;
+        #[doc(hidden)]
+        fn conjugate(self) -> Self {
+            self
+        }
+    }
 }
 
-/// A type that a [`Buffer`](crate::Buffer) can hold. Sealed.
-pub trait Element: bytemuck::Pod + fmt::Debug + PartialEq + Send + Sync + sealed::Convert {
+/// A type that a [`Buffer`](crate::Buffer) can hold: an [`Element`], or a 32- or 64-bit integer for
+/// sparse indices. Sealed.
+pub trait Storable: bytemuck::Pod + fmt::Debug + PartialEq + Send + Sync + sealed::Bits {}
+
+macro_rules! integers {
+    ($($ty:ty: $moved_as:ident),+) => {$(
+        impl Storable for $ty {}
+
+        impl sealed::Bits for $ty {
+            const MOVED_AS: ElementType = $moved_as;
+        }
+    )+};
+}
+
+integers!(i32: F32, u32: F32, i64: F64, u64: F64);
+
+/// A type that routines compute with. Sealed.
+pub trait Element: Storable + sealed::Convert {
     /// The type in which products of this type are summed: `f32` for every narrower type.
     type Compute: Field;
     /// This type as a run-time value.
@@ -136,6 +168,10 @@ pub trait Element: bytemuck::Pod + fmt::Debug + PartialEq + Send + Sync + sealed
 pub trait Field: Element<Compute = Self> {
     /// The type of its magnitude.
     type Real: Real;
+    /// 0, for code that is generic in the type.
+    const ZERO: Self;
+    /// 1.
+    const ONE: Self;
 }
 
 /// `f32` or `f64`. Sealed.
@@ -149,6 +185,17 @@ macro_rules! elements {
         impl Element for $ty {
             type Compute = $compute;
             const TYPE: ElementType = $variant;
+        }
+
+        impl Storable for $ty {}
+
+        impl sealed::Bits for $ty {
+            const MOVED_AS: ElementType = $variant;
+
+            fn conjugate(self) -> Self {
+                use sealed::Convert;
+                Self::narrow(self.widen().conj())
+            }
         }
 
         impl sealed::Convert for $ty {
@@ -181,18 +228,23 @@ elements! {
     F8E5M2Fnuz: E5M2Fnuz in f32, |x| f64::from(x.to_f32()), |z| F8E5M2Fnuz::from_f32(z.re as f32);
 }
 
-impl Field for f32 {
-    type Real = f32;
+macro_rules! fields {
+    ($($ty:ty: $real:ty, $zero:expr, $one:expr;)+) => {$(
+        impl Field for $ty {
+            type Real = $real;
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
+        }
+    )+};
 }
-impl Field for f64 {
-    type Real = f64;
+
+fields! {
+    f32: f32, 0.0, 1.0;
+    f64: f64, 0.0, 1.0;
+    Complex32: f32, Complex32::new(0.0, 0.0), Complex32::new(1.0, 0.0);
+    Complex64: f64, Complex64::new(0.0, 0.0), Complex64::new(1.0, 0.0);
 }
-impl Field for Complex32 {
-    type Real = f32;
-}
-impl Field for Complex64 {
-    type Real = f64;
-}
+
 impl Real for f32 {}
 impl Real for f64 {}
 impl Fp8 for F8E4M3 {}

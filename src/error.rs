@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use crate::report::{Report, Stop};
+
 /// The result of every fallible call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -19,12 +21,19 @@ pub enum ErrorKind {
     OutOfMemory,
     /// The device stopped working. Open it again; its buffers are gone.
     DeviceLost,
-    /// A triangular matrix is singular. [`Error::pivot`] has the row.
+    /// A diagonal entry that must be divided by is missing or zero. [`Error::pivot`] has the row.
     ZeroPivot,
+    /// An iterative solve did not reach its tolerance. [`Error::report`] says how far it got, and why.
+    NotConverged,
+    /// A factorisation or an iteration met a number that it cannot go on with. The first has an
+    /// [`Error::pivot`], and the second an [`Error::report`].
+    Breakdown,
     /// A file is malformed. The message has the line.
     Parse,
     /// Reading or writing a file failed.
     Io,
+    /// The caller's own operator or hook failed, and said so with [`Error::external`].
+    External,
 }
 
 /// What is wrong with a diagonal entry.
@@ -33,8 +42,12 @@ pub enum ErrorKind {
 pub enum PivotFault {
     /// The pattern has no entry there.
     Missing,
-    /// The entry is stored, and is zero.
+    /// The entry is stored, and is zero. In a factorisation, it became zero.
     Zero,
+    /// A Cholesky factorisation made it negative.
+    Negative,
+    /// A factorisation made it infinite or NaN.
+    NotFinite,
 }
 
 impl fmt::Display for PivotFault {
@@ -42,17 +55,19 @@ impl fmt::Display for PivotFault {
         f.write_str(match self {
             Self::Missing => "missing",
             Self::Zero => "zero",
+            Self::Negative => "negative",
+            Self::NotFinite => "infinite or NaN",
         })
     }
 }
 
-/// The first diagonal entry that makes a triangle singular.
+/// The first diagonal entry that stops a solve or a factorisation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Pivot {
     /// The row, counted from 0.
     pub row: u64,
-    /// Whether the entry is absent or zero.
+    /// What is wrong with it.
     pub fault: PivotFault,
 }
 
@@ -62,19 +77,42 @@ pub struct Pivot {
 pub struct Error {
     kind: ErrorKind,
     message: String,
-    pivot: Option<Pivot>,
-    source: Option<io::Error>,
+    detail: Option<Detail>,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
+}
+
+#[derive(Debug)]
+enum Detail {
+    Pivot(Pivot),
+    Report(Report),
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), pivot: None, source: None }
+        Self { kind, message: message.into(), detail: None, source: None }
     }
 
-    pub(crate) fn zero_pivot(pivot: Pivot) -> Self {
+    /// A failure in the caller's own [`Operator`](crate::Operator) or hook, to be passed up through a solve.
+    pub fn external(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        let cause = cause.into();
+        Self { kind: ErrorKind::External, message: cause.to_string(), detail: None, source: Some(cause) }
+    }
+
+    /// `kind` is [`ErrorKind::ZeroPivot`] for an entry as it was given, and [`ErrorKind::Breakdown`] for a computed one.
+    pub(crate) fn at_pivot(kind: ErrorKind, pivot: Pivot) -> Self {
         let Pivot { row, fault } = pivot;
-        let message = format!("triangular solve: the diagonal entry of row {row} (counted from 0) is {fault}");
-        Self { pivot: Some(pivot), ..Self::new(ErrorKind::ZeroPivot, message) }
+        let message = match kind {
+            ErrorKind::Breakdown => {
+                format!("the pivot of row {row} (counted from 0) is {fault}; a diagonal shift may avoid that")
+            }
+            _ => format!("the diagonal entry of row {row} (counted from 0) is {fault}"),
+        };
+        Self { detail: Some(Detail::Pivot(pivot)), ..Self::new(kind, message) }
+    }
+
+    pub(crate) fn unsolved(report: Report, message: String) -> Self {
+        let kind = if report.stop == Stop::Breakdown { ErrorKind::Breakdown } else { ErrorKind::NotConverged };
+        Self { detail: Some(Detail::Report(report)), ..Self::new(kind, message) }
     }
 
     /// Puts `place: ` before the message.
@@ -88,15 +126,20 @@ impl Error {
         self.kind
     }
 
-    /// The row at fault, when the kind is [`ErrorKind::ZeroPivot`].
+    /// The row at fault, if a triangle is singular or a factorisation broke down.
     pub fn pivot(&self) -> Option<Pivot> {
-        self.pivot
+        if let Some(Detail::Pivot(pivot)) = self.detail { Some(pivot) } else { None }
+    }
+
+    /// How an iterative solve ended, if it ran and did not converge.
+    pub fn report(&self) -> Option<Report> {
+        if let Some(Detail::Report(report)) = self.detail { Some(report) } else { None }
     }
 }
 
 impl From<io::Error> for Error {
     fn from(cause: io::Error) -> Self {
-        Self { kind: ErrorKind::Io, message: cause.to_string(), pivot: None, source: Some(cause) }
+        Self { kind: ErrorKind::Io, message: cause.to_string(), detail: None, source: Some(cause.into()) }
     }
 }
 

@@ -25,7 +25,8 @@ struct Faulty {
 /// The device, and a count of its fast launches since the last look.
 fn open(fault: Fault) -> (Device, impl Fn() -> u64) {
     let cpu = (backend::discover(BackendKind::Cpu).remove(0).unwrap().open)().unwrap();
-    let mut capabilities = Capabilities { wide_dot: true, waiting: Waiting::Preferred, ..cpu.capabilities().clone() };
+    let mut capabilities =
+        Capabilities { wide_dot: true, waiting: Waiting::Preferred, units: 8, ..cpu.capabilities().clone() };
     capabilities.gemm.push(GemmVariant {
         name: "fast",
         engine: Engine::Registers,
@@ -92,10 +93,11 @@ fn use_everything(device: &Device) -> Result<()> {
     Gemm::new(row, row.t()).run(q, d.view_mut(MatLayout::row_major(1, 1))?)?;
     assert_eq!(q.read(&d).wait()?, [8.0]);
     assert_eq!(q.dot_host(&ones, &ones).wait()?, [8.0]);
-    let plan = Triangular::new(&measure::laplacian(&[8])?.upload(q)?, Triangle::Lower).analyze(q).wait()?;
-    let mut x = q.zeros(8)?;
-    plan.solve(q, 1.0, &ones, &mut x)?;
-    assert_eq!(q.read(&x).wait()?[..3], [0.5, 0.75, 0.875]);
+    // Wide and deep enough for waiting to be the faster way.
+    let plan = Triangular::new(&measure::laplacian::<f32>(&[40; 3])?.upload(q)?, Triangle::Lower).analyze(q).wait()?;
+    let mut x = q.full(plan.nrows(), 6.0)?;
+    plan.solve_in_place(q, 1.0, &mut x)?;
+    assert_eq!(q.read(&x).wait()?[..2], [1.0, 7.0 / 6.0]);
     Ok(())
 }
 

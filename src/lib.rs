@@ -23,6 +23,8 @@
 //! | Batched dot products and norms | [`Queue::dot`], [`Queue::nrm2`] |
 //! | FP8 and other conversions | [`Queue::quantize`], [`Queue::convert`] |
 //! | `op(A) X = alpha B` for a sparse triangle | [`Triangular`] |
+//! | Sparse products | [`Queue::spmv`], [`Queue::spmm`] |
+//! | `A x = b` by iteration | [`Krylov`], [`Ilu0`], [`Ic0`], [`Jacobi`] |
 //! | Matrix Market files | [`HostCsr::open_mtx`], [`HostMatrix`] |
 //!
 //! Three rules hold throughout. Calls take effect in the order they are made. A call that returns
@@ -45,10 +47,13 @@ mod fp8;
 mod gemm;
 mod info;
 mod io;
+mod krylov;
 mod layout;
 mod listing;
+mod operator;
 mod pending;
 mod queue;
+mod report;
 mod scalar;
 mod selector;
 mod shape;
@@ -73,24 +78,27 @@ pub use algorithm::Algorithm;
 pub use batch::{Batch, BatchMut};
 pub use buffer::Buffer;
 pub use device::Device;
-pub use element::{Element, ElementType, Field, Fp8, Real};
+pub use element::{Element, ElementType, Field, Fp8, Real, Storable};
 pub use error::{Error, ErrorKind, Pivot, PivotFault, Result};
 pub use fp8::{F8E4M3, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz};
 pub use gemm::Gemm;
 pub use half::{bf16, f16};
 pub use info::{BackendKind, DeviceInfo, DeviceList, Unavailable};
 pub use io::HostMatrix;
+pub use krylov::Krylov;
 pub use layout::{Layout, MatLayout, VecLayout};
 pub use num_complex::{Complex32, Complex64};
+pub use operator::Operator;
 pub use pending::Pending;
 pub use queue::Queue;
+pub use report::{Progress, Report, Stop};
 pub use scalar::{Scalar, Scale};
 pub use selector::Selector;
-pub use sparse::{Csr, Diagonal, HostCsr, Index, IndexBase, Triangle, Triangular, TriangularPlan};
+pub use sparse::{Csr, Diagonal, HostCsr, Ic0, Ilu0, Index, IndexBase, Jacobi, Triangle, Triangular, TriangularPlan};
 pub use vector::{Granularity, Quantizable};
 pub use view::{MatView, MatViewMut, VecView, VecViewMut, View, ViewMut};
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/fp8.md"), include_str!("../docs/sparse.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/fp8.md"), include_str!("../docs/sparse.md"), include_str!("../docs/solvers.md"))]
 struct Manual;

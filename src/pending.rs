@@ -10,27 +10,29 @@ use crate::error::{Result, error};
 
 /// Something the device has yet to deliver. Call [`wait`](Self::wait), or `.await` it on any executor.
 ///
-/// The work is already enqueued, and runs whether or not anyone waits.
+/// The work is already enqueued, and runs whether or not anyone waits. The exception is an iterative
+/// solve, which enqueues its next steps as this is waited on, awaited or asked [`is_ready`](Self::is_ready).
 #[must_use = "the result and any error arrive only through `.wait()` or `.await`"]
 pub struct Pending<'a, T> {
     state: State<'a, T>,
-    /// Whom the watching thread wakes, once there is one.
+    /// Whom the thread that watches the present fence wakes, once there is one.
     waker: Option<Arc<Mutex<Waker>>>,
 }
 
 enum State<'a, T> {
     Ready(Result<T>),
-    After(Arc<dyn Fence>, Box<dyn FnOnce() -> Result<T> + Send + 'a>),
+    After(Arc<dyn Fence>, Box<dyn FnOnce(Result<()>) -> Pending<'a, T> + Send + 'a>),
 }
 
-impl<'a, T> Pending<'a, T> {
+impl<'a, T: 'a> Pending<'a, T> {
     pub(crate) fn ready(result: Result<T>) -> Self {
         Self { state: State::Ready(result), waker: None }
     }
 
     /// Runs `finish` on the waiting thread once the device has passed `fence`.
     pub(crate) fn after(fence: Arc<dyn Fence>, finish: impl FnOnce() -> Result<T> + Send + 'a) -> Self {
-        Self { state: State::After(fence, Box::new(finish)), waker: None }
+        let next = |waited: Result<()>| Self::ready(waited.and_then(|()| finish()));
+        Self { state: State::After(fence, Box::new(next)), waker: None }
     }
 
     /// Delivers an error from enqueueing through the same channel as an error from running.
@@ -38,33 +40,65 @@ impl<'a, T> Pending<'a, T> {
         enqueue().unwrap_or_else(|error| Self::ready(Err(error)))
     }
 
-    pub(crate) fn and_then<U>(self, next: impl FnOnce(T) -> Result<U> + Send + 'a) -> Pending<'a, U>
+    /// Goes on to another wait. A loop made of these uses no more stack than one.
+    pub(crate) fn then<'b, U: 'b>(self, next: impl FnOnce(Result<T>) -> Pending<'b, U> + Send + 'b) -> Pending<'b, U>
     where
-        T: 'a,
+        'a: 'b,
     {
         match self.state {
-            State::Ready(result) => Pending::ready(result.and_then(next)),
-            State::After(fence, finish) => Pending::after(fence, || finish().and_then(next)),
+            State::Ready(result) => next(result),
+            State::After(fence, step) => {
+                Pending { state: State::After(fence, Box::new(|waited| step(waited).then(next))), waker: None }
+            }
         }
     }
 
-    /// Whether [`wait`](Self::wait) would return without blocking.
-    pub fn is_ready(&self) -> bool {
-        match &self.state {
-            State::Ready(_) => true,
-            State::After(fence, _) => fence.is_reached(),
+    pub(crate) fn and_then<'b, U: 'b>(self, next: impl FnOnce(T) -> Result<U> + Send + 'b) -> Pending<'b, U>
+    where
+        'a: 'b,
+    {
+        self.then(|result| Pending::ready(result.and_then(next)))
+    }
+
+    /// Puts `place: ` before the message of any error.
+    pub(crate) fn within(self, place: &'static str) -> Self {
+        self.then(move |result| Self::ready(result.map_err(|error| error.within(place))))
+    }
+}
+
+impl<T> Pending<'_, T> {
+    /// Whether [`wait`](Self::wait) would return without blocking. It never blocks itself.
+    pub fn is_ready(&mut self) -> bool {
+        if matches!(&self.state, State::After(fence, _) if fence.is_reached()) {
+            self.step();
         }
+        matches!(self.state, State::Ready(_))
     }
 
     /// Blocks until the result is here.
     ///
     /// # Errors
     /// Whatever the call that made this documents, or `DeviceLost`.
-    pub fn wait(self) -> Result<T> {
-        match self.state {
-            State::Ready(result) => result,
-            State::After(fence, finish) => fence.wait().and_then(|()| finish()),
+    pub fn wait(mut self) -> Result<T> {
+        loop {
+            match self.state {
+                State::Ready(result) => return result,
+                State::After(fence, step) => self = step(fence.wait()),
+            }
         }
+    }
+
+    fn take(&mut self) -> Self {
+        let spent = State::Ready(Err(error!(InvalidArgument, "a Pending was polled after it had finished")));
+        mem::replace(self, Self { state: spent, waker: None })
+    }
+
+    /// Waits for the present fence, if there is one, and runs what follows it.
+    fn step(&mut self) {
+        *self = match self.take().state {
+            State::After(fence, step) => step(fence.wait()),
+            state => Self { state, waker: None },
+        };
     }
 }
 
@@ -89,7 +123,7 @@ impl<T> Future for Pending<'_, T> {
             let waker = Arc::new(Mutex::new(context.waker().clone()));
             let (fence, shared) = (Arc::clone(fence), Arc::clone(&waker));
             let watcher = thread::Builder::new().name("wavelin-wait".into()).spawn(move || {
-                // A failure is seen again by the `wait` below.
+                // A failure is seen again by the `step` below.
                 let _ = fence.wait();
                 let waker = lock(&shared).clone();
                 waker.wake();
@@ -99,8 +133,13 @@ impl<T> Future for Pending<'_, T> {
                 return Poll::Pending;
             }
         }
-        let spent = Self::ready(Err(error!(InvalidArgument, "a Pending was polled after it had finished")));
-        Poll::Ready(mem::replace(&mut *self, spent).wait())
+        self.step();
+        if let State::After(..) = self.state {
+            // Other tasks get a turn between two steps, so that a timeout can end a long solve.
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        Poll::Ready(self.take().wait())
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::backend::{Backend, Memory, Operand, lock};
 use crate::buffer::DeviceId;
+use crate::element::ElementType;
 use crate::error::{Result, error, require};
 use crate::pending::Pending;
 use crate::shape::Shape;
@@ -70,11 +71,24 @@ impl Queue {
     /// Refuses an argument of a routine that is on another device, or of a type that this one lacks.
     pub(crate) fn check_input(&self, name: &str, argument: &Argument) -> Result<()> {
         self.check_owner(name, argument.device)?;
-        let (info, ty) = (self.backend.info(), argument.operand.ty);
+        self.check_type(name, argument.operand.ty)
+    }
+
+    pub(crate) fn check_type(&self, name: &str, ty: ElementType) -> Result<()> {
+        let info = self.backend.info();
         if !info.types.contains(&ty) {
             return Err(error!(Unsupported, "{name} is {ty}, which needs 64-bit shader floats; {info} lacks them"));
         }
         Ok(())
+    }
+
+    /// A vector, or a matrix of vectors side by side, that a sparse matrix can act on or produce.
+    pub(crate) fn columns(&self, name: &str, argument: Argument, rows: u64) -> Result<Operand> {
+        let operand = self.own(name, argument)?;
+        let [count, found, _] = operand.shape.sizes();
+        require!(count == 1, "{name} is a batch of {count}; give several vectors as the columns of one matrix");
+        require!(found == rows, "{name} has {found} rows but the matrix needs {rows}");
+        Ok(operand)
     }
 
     /// An output vector with an element for each of `count` entries, as a batch of single elements.

@@ -9,7 +9,7 @@ use crate::backend::{Memory, Op, Operand, WORD};
 use crate::blocks::{block_size, blocks};
 use crate::buffer::Buffer;
 use crate::element::sealed::Convert;
-use crate::element::{Element, ElementType, with_element};
+use crate::element::{ElementType, Storable, with_element};
 use crate::error::{Result, error, require, zeroed_vec};
 use crate::layout::Layout;
 use crate::pending::Pending;
@@ -22,10 +22,11 @@ impl Queue {
     ///
     /// # Errors
     /// `Unsupported` past the device's largest buffer, or `OutOfMemory`.
-    pub fn zeros<T: Element>(&self, len: u64) -> Result<Buffer<T>> {
+    pub fn zeros<T: Storable>(&self, len: u64) -> Result<Buffer<T>> {
+        let size = size_of::<T>() as u64;
         let bytes = len
-            .checked_mul(T::TYPE.size())
-            .ok_or_else(|| error!(InvalidArgument, "a buffer of {len} {} elements overflows 64-bit sizes", T::TYPE))?;
+            .checked_mul(size)
+            .ok_or_else(|| error!(InvalidArgument, "a buffer of {len} {size}-byte elements overflows 64-bit sizes"))?;
         Ok(Buffer::new(self.backend().allocate(bytes)?, self.id, len))
     }
 
@@ -33,7 +34,7 @@ impl Queue {
     ///
     /// # Errors
     /// As [`zeros`](Self::zeros).
-    pub fn full<T: Element>(&self, len: u64, value: T) -> Result<Buffer<T>> {
+    pub fn full<T: Storable>(&self, len: u64, value: T) -> Result<Buffer<T>> {
         let buffer = self.zeros(len)?;
         let value = bytemuck::bytes_of(&value);
         let pattern = std::array::from_fn(|i| value[i % value.len()]);
@@ -45,7 +46,7 @@ impl Queue {
     ///
     /// # Errors
     /// As [`zeros`](Self::zeros).
-    pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
+    pub fn upload<T: Storable>(&self, values: &[T]) -> Result<Buffer<T>> {
         Ok(Buffer::new(self.upload_raw(values)?, self.id, values.len() as u64))
     }
 
@@ -53,7 +54,7 @@ impl Queue {
     ///
     /// # Errors
     /// `InvalidArgument` if the numbers of elements differ or `dst` is on another device.
-    pub fn write<'a, T: Element, L: Layout>(&self, dst: impl Into<ViewMut<'a, T, L>>, values: &[T]) -> Result<()> {
+    pub fn write<'a, T: Storable, L: Layout>(&self, dst: impl Into<ViewMut<'a, T, L>>, values: &[T]) -> Result<()> {
         let dst = self.own("write: dst", dst.into().erase())?;
         let len = dst.shape.elements();
         require!(len == values.len() as u64, "write: dst has {len} elements but {} values were given", values.len());
@@ -72,7 +73,7 @@ impl Queue {
     ///
     /// # Errors
     /// `InvalidArgument` if `src` is on another device; `OutOfMemory`; `DeviceLost`.
-    pub fn read<'a, T: Element, L: Layout>(&self, src: impl Into<View<'a, T, L>>) -> Pending<'static, Vec<T>> {
+    pub fn read<'a, T: Storable, L: Layout>(&self, src: impl Into<View<'a, T, L>>) -> Pending<'static, Vec<T>> {
         Pending::start(|| {
             let src = self.own("read: src", src.into().erase())?;
             let mut packed = src.clone();
@@ -82,7 +83,7 @@ impl Queue {
             }
             let conj = src.conj;
             Ok(self.read_raw(&packed.memory, packed.byte_span()).and_then(move |mut values: Vec<T>| {
-                values.iter_mut().take_while(|_| conj).for_each(|value| *value = T::narrow(value.widen().conj()));
+                values.iter_mut().take_while(|_| conj).for_each(|value| *value = value.conjugate());
                 Ok(values)
             }))
         })
@@ -103,7 +104,7 @@ impl Queue {
     pub(crate) fn upload_as(&self, ty: ElementType, values: &[Complex64]) -> Result<Operand> {
         let memory =
             with_element!(ty, T => self.upload_raw(&values.iter().map(|&v| T::narrow(v)).collect::<Vec<_>>()))?;
-        Ok(Operand::new(memory, ty, Shape::packed(1, values.len() as u64, 1)))
+        Ok(Operand::vector(memory, ty, values.len() as u64))
     }
 
     /// Waits for everything from an operand's first position to its last, for the known-answer tests.
@@ -117,6 +118,11 @@ impl Queue {
         let memory = self.backend().allocate(size_of_val(values) as u64)?;
         self.backend().write(&memory, 0, bytemuck::cast_slice(values))?;
         Ok(memory)
+    }
+
+    /// A dense vector of 32-bit words.
+    pub(crate) fn upload_words(&self, words: &[u32]) -> Result<Operand> {
+        self.upload(words).map(|buffer| buffer.whole())
     }
 
     pub(crate) fn read_raw<T: Pod + Send>(&self, memory: &Memory, bytes: Range<u64>) -> Pending<'static, Vec<T>> {

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use crate::backend::{Memory, Operand};
 use crate::buffer::{Buffer, DeviceId};
-use crate::element::Element;
+use crate::element::Storable;
 use crate::error::{Result, require};
 use crate::layout::{Layout, MatLayout, VecLayout};
 use crate::shape::{Axis, Shape};
 
 /// An input: part of a buffer, known to lie inside it. Transposing, reversing and cutting are free.
 #[derive(Clone, Copy, Debug)]
-pub struct View<'a, T: Element, L> {
+pub struct View<'a, T: Storable, L> {
     buffer: &'a Buffer<T>,
     shape: Shape,
     conj: bool,
@@ -33,7 +33,7 @@ pub struct View<'a, T: Element, L> {
 /// # }
 /// ```
 #[derive(Debug)]
-pub struct ViewMut<'a, T: Element, L>(View<'a, T, L>);
+pub struct ViewMut<'a, T: Storable, L>(View<'a, T, L>);
 
 /// An input vector or batch of vectors.
 pub type VecView<'a, T> = View<'a, T, VecLayout>;
@@ -69,7 +69,7 @@ impl Argument {
     }
 }
 
-impl<T: Element> Buffer<T> {
+impl<T: Storable> Buffer<T> {
     /// This buffer as an input with the given layout.
     ///
     /// # Errors
@@ -93,7 +93,7 @@ impl<T: Element> Buffer<T> {
     }
 }
 
-impl<'a, T: Element, L: Layout> View<'a, T, L> {
+impl<'a, T: Storable, L: Layout> View<'a, T, L> {
     /// The number of entries in the batch: 1 unless the layout was batched.
     pub fn batch_count(&self) -> u64 {
         self.shape.batch.len
@@ -102,7 +102,7 @@ impl<'a, T: Element, L: Layout> View<'a, T, L> {
     /// The complex conjugate. A real view is its own.
     #[must_use]
     pub fn conj(self) -> Self {
-        Self { conj: T::TYPE.is_complex() && !self.conj, ..self }
+        Self { conj: T::MOVED_AS.is_complex() && !self.conj, ..self }
     }
 
     fn with<M>(self, shape: Shape) -> View<'a, T, M> {
@@ -118,7 +118,7 @@ impl<'a, T: Element, L: Layout> View<'a, T, L> {
     }
 }
 
-impl<T: Element> VecView<'_, T> {
+impl<T: Storable> VecView<'_, T> {
     /// The length of each vector.
     pub fn len(&self) -> u64 {
         self.shape.rows.len
@@ -136,7 +136,7 @@ impl<T: Element> VecView<'_, T> {
     }
 }
 
-impl<'a, T: Element> MatView<'a, T> {
+impl<'a, T: Storable> MatView<'a, T> {
     /// The number of rows.
     pub fn nrows(&self) -> u64 {
         self.shape.rows.len
@@ -199,7 +199,7 @@ fn within(what: &str, range: impl RangeBounds<u64>, len: u64) -> Result<Range<u6
     Ok(start as u64..end as u64)
 }
 
-impl<'a, T: Element, L: Layout> ViewMut<'a, T, L> {
+impl<'a, T: Storable, L: Layout> ViewMut<'a, T, L> {
     /// The same elements as an input, for good.
     pub fn into_view(self) -> View<'a, T, L> {
         self.0
@@ -220,7 +220,7 @@ impl<'a, T: Element, L: Layout> ViewMut<'a, T, L> {
     }
 }
 
-impl<T: Element> VecViewMut<'_, T> {
+impl<T: Storable> VecViewMut<'_, T> {
     /// As [`View::rev`].
     #[must_use]
     pub fn rev(self) -> Self {
@@ -228,7 +228,7 @@ impl<T: Element> VecViewMut<'_, T> {
     }
 }
 
-impl<'a, T: Element> MatViewMut<'a, T> {
+impl<'a, T: Storable> MatViewMut<'a, T> {
     /// As [`View::t`].
     #[must_use]
     pub fn t(self) -> Self {
@@ -264,25 +264,25 @@ impl<'a, T: Element> MatViewMut<'a, T> {
     }
 }
 
-impl<'a, T: Element> From<&'a Buffer<T>> for VecView<'a, T> {
+impl<'a, T: Storable> From<&'a Buffer<T>> for VecView<'a, T> {
     fn from(buffer: &'a Buffer<T>) -> Self {
         View { buffer, shape: Shape::packed(1, buffer.len(), 1), conj: false, layout: PhantomData }
     }
 }
 
-impl<'a, T: Element> From<&'a mut Buffer<T>> for VecViewMut<'a, T> {
+impl<'a, T: Storable> From<&'a mut Buffer<T>> for VecViewMut<'a, T> {
     fn from(buffer: &'a mut Buffer<T>) -> Self {
         ViewMut(View::from(&*buffer))
     }
 }
 
-impl<'a, T: Element, L: Layout> From<&'a ViewMut<'_, T, L>> for View<'a, T, L> {
+impl<'a, T: Storable, L: Layout> From<&'a ViewMut<'_, T, L>> for View<'a, T, L> {
     fn from(view: &'a ViewMut<'_, T, L>) -> Self {
         view.as_view()
     }
 }
 
-impl<'a, T: Element, L: Layout> From<&'a mut ViewMut<'_, T, L>> for ViewMut<'a, T, L> {
+impl<'a, T: Storable, L: Layout> From<&'a mut ViewMut<'_, T, L>> for ViewMut<'a, T, L> {
     fn from(view: &'a mut ViewMut<'_, T, L>) -> Self {
         view.reborrow()
     }

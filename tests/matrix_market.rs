@@ -85,10 +85,20 @@ fn a_broken_file_is_refused_with_its_line_and_cause() {
 }
 
 #[test]
-fn an_impossible_size_is_an_error() {
-    let text = format!("{GENERAL}99999999999 99999999999 1\n1 1 1\n");
-    assert_eq!(read(&text).unwrap_err().kind(), ErrorKind::OutOfMemory);
-    assert_eq!(HostCsr::<f32>::read_mtx(text.as_bytes()).unwrap_err().kind(), ErrorKind::Unsupported);
+fn a_size_that_only_the_header_claims_is_refused() {
+    for side in [99_999_999_999u64, 2_000_000_000, 5_000_000] {
+        let text = format!("{GENERAL}{side} {side} 1\n1 1 1\n");
+        for error in [read(&text).unwrap_err(), HostCsr::<f32>::read_mtx(text.as_bytes()).unwrap_err()] {
+            assert!(
+                error.kind() == ErrorKind::Unsupported && error.to_string().contains("the header claims"),
+                "{error}"
+            );
+        }
+        let array = format!("%%MatrixMarket matrix array real general\n{side} {side}\n1\n");
+        assert!(read(array).unwrap_err().to_string().contains("ends after 1 of"));
+    }
+    let empty_rows = HostCsr::<f32>::read_mtx(format!("{GENERAL}1000000 2000000000 1\n1 1 1\n").as_bytes()).unwrap();
+    assert_eq!((empty_rows.nrows(), empty_rows.ncols()), (1_000_000, 2_000_000_000));
 }
 
 #[test]

@@ -1,12 +1,15 @@
 //! Real matrices and other projects' Matrix Market files, from the folder that `WAVELIN_TEST_DATA` names.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
-use wavelin::conformance::oracle::System;
+use wavelin::conformance::Verdict;
+use wavelin::conformance::oracle::{Op, System, relative_residual};
 use wavelin::conformance::sample::{Grid, Sample};
-use wavelin::{Complex64, Device, Diagonal, HostCsr, HostMatrix, Selector, Triangle, Triangular};
+use wavelin::measure::holds_complex;
+use wavelin::{Complex32, Complex64, Device, Diagonal, Field, HostCsr, HostMatrix, Selector, Triangle, Triangular};
 
 type Check = fn(&Path) -> Result<(), Failed>;
 
@@ -23,51 +26,99 @@ fn format_files(data: &Path) -> Result<(), Failed> {
         let by_columns = (0..rows[0].len()).flat_map(|col| rows.iter().map(move |row| row[col])).collect();
         let wanted = HostMatrix::from_col_major((rows.len() as u64, rows[0].len() as u64), by_columns)?;
         assert_eq!(HostMatrix::open_mtx(folder.join(name))?, wanted, "{name}");
+        let mut sparse = vec![Complex64::ZERO; wanted.values().len()];
+        let entries = HostCsr::open_mtx(folder.join(name))?;
+        entries.triplets().for_each(|(row, col, value)| sparse[(col * wanted.nrows() + row) as usize] = value);
+        assert_eq!(sparse, wanted.values(), "{name}");
         checked += 1;
     }
     assert!(checked > 20, "only {checked} files are listed");
     Ok(())
 }
 
-/// Each real matrix is solved in both triangles and both ops, or refused at its first bad pivot.
-fn matrices(data: &Path) -> Result<(), Failed> {
-    let devices: Vec<_> =
-        [Selector::Cpu, Selector::Wgpu].into_iter().filter_map(|s| Device::open_with(s).wait().ok()).collect();
-    let mut solved = 0;
+fn devices() -> Vec<Device> {
+    [Selector::Cpu, Selector::Hip, Selector::Wgpu]
+        .into_iter()
+        .filter_map(|s| Device::open_with(s).wait().ok())
+        .collect()
+}
+
+/// Each matrix is solved in each triangle and op, in both precisions, or refused at its first bad pivot.
+fn triangles(data: &Path) -> Result<(), Failed> {
+    let (devices, mut solved) = (devices(), 0);
     for entry in data.join("matrices").read_dir()? {
         let path = entry?.path();
-        let matrix = match HostCsr::<f32>::open_mtx(&path) {
-            Err(error) if error.to_string().contains("complex") => continue,
-            other => other?,
+        let precisions = match holds_complex(fs::File::open(&path)?)? {
+            true => [solve_triangles::<Complex32>, solve_triangles::<Complex64>],
+            false => [solve_triangles::<f32>, solve_triangles::<f64>],
         };
-        let n = matrix.nrows();
-        let mut has_pivot = vec![false; n as usize];
-        matrix.triplets().for_each(|(row, col, value)| has_pivot[row as usize] |= row == col && value != 0.0);
-        let first_bad = has_pivot.iter().position(|has| !has).map(|row| row as u64);
-        let b = Sample::<f32>::from_fn(Grid::packed(1, n, 1), |_, _, _| 1.0);
-        for q in devices.iter().map(Device::queue) {
-            let on_device = matrix.upload(q)?;
-            for (triangle, transposed) in
-                [Triangle::Lower, Triangle::Upper].into_iter().flat_map(|t| [(t, false), (t, true)])
-            {
-                let triangular = Triangular::new(&on_device, triangle);
-                let plan = if transposed { triangular.transpose() } else { triangular }.analyze(q).wait();
-                if first_bad.is_some() {
-                    assert_eq!(plan.unwrap_err().pivot().map(|pivot| pivot.row), first_bad, "{}", path.display());
-                    continue;
-                }
-                let mut x = q.upload(&b.data)?;
-                plan?.solve_in_place(q, 1.0, &mut x)?;
-                let system =
-                    System { matrix: &matrix, triangle, diagonal: Diagonal::NonUnit, transposed, alpha: 1.0, b: &b };
-                system
-                    .judge(&Sample { grid: b.grid, data: q.read(&x).wait()? })
-                    .map_err(|fault| format!("{}: {fault}", path.display()))?;
-                solved += 1;
-            }
+        for solve in precisions {
+            solved += solve(&path, &devices).map_err(|fault| format!("{}: {fault}", path.display()))?;
         }
     }
     assert!(solved > 0, "no matrix was solved");
+    Ok(())
+}
+
+fn solve_triangles<S: Field>(path: &Path, devices: &[Device]) -> Verdict<u32> {
+    let matrix = HostCsr::<S>::open_mtx(path)?;
+    let (n, mut solved) = (matrix.nrows(), 0);
+    let mut has_pivot = vec![false; n as usize];
+    matrix.triplets().for_each(|(row, col, value)| has_pivot[row as usize] |= row == col && value != S::ZERO);
+    let first_bad = has_pivot.iter().position(|has| !has).map(|row| row as u64);
+    let b = Sample::<S>::from_fn(Grid::packed(1, n, 1), |_, _, _| 1.0);
+    for q in devices.iter().filter(|device| device.supports::<S>()).map(Device::queue) {
+        let on_device = matrix.upload(q)?;
+        for (triangle, op) in [Triangle::Lower, Triangle::Upper].into_iter().flat_map(|t| Op::ALL.map(|op| (t, op))) {
+            let plan = op.of(Triangular::new(&on_device, triangle)).analyze(q).wait();
+            if first_bad.is_some() {
+                assert_eq!(plan.unwrap_err().pivot().map(|pivot| pivot.row), first_bad, "{}", path.display());
+                continue;
+            }
+            let mut x = q.upload(&b.data)?;
+            plan?.solve_in_place(q, S::ONE, &mut x)?;
+            let system =
+                System { matrix: &matrix, triangle, diagonal: Diagonal::NonUnit, op, alpha: 1.0.into(), b: &b };
+            system.judge(&Sample { grid: b.grid, data: q.read(&x).wait()? })?;
+            solved += 1;
+        }
+    }
+    Ok(solved)
+}
+
+/// `wavelin solve` reaches these residuals with its own choice of method, as recomputed from the file that it writes.
+fn systems(data: &Path) -> Result<(), Failed> {
+    const SYSTEMS: [(&str, f64); 7] = [
+        ("1138_bus", 1e-8),
+        ("bcsstk16", 1e-8),
+        ("orsirr_1", 1e-8),
+        ("sherman5", 1e-8),
+        ("young1c", 1e-8),
+        ("nos7", 1e-6),
+        ("bcsstk13", 1e-6),
+    ];
+    let folder = tempfile::tempdir()?;
+    let output = folder.path().join("x.mtx");
+    for device in devices().iter().filter(|device| device.supports::<f64>()) {
+        // A software adapter takes minutes over the two stiffness matrices.
+        let is_slow = !device.info().is_gpu && device.info().selector != Selector::Cpu;
+        for (name, rtol) in SYSTEMS.into_iter().filter(|(name, _)| !(is_slow && name.starts_with("bcsstk"))) {
+            let (path, selector) = (data.join(format!("matrices/{name}.mtx.gz")), device.info().selector.to_string());
+            let mut command = Command::new(env!("CARGO_BIN_EXE_wavelin"));
+            command.args(["solve", "--device", &selector, "--rtol", &rtol.to_string(), "-o"]).args([&output, &path]);
+            let ran = command.output()?;
+            let said = String::from_utf8_lossy(&ran.stderr);
+            assert!(ran.status.success(), "{name} on {selector}: {said}");
+            assert_eq!(
+                said.contains("row 96 is negative; retried with the diagonal shifted"),
+                name == "bcsstk13",
+                "{said}"
+            );
+            let (matrix, x) = (HostCsr::open_mtx(&path)?, HostMatrix::open_mtx(&output)?);
+            let (residual, _) = relative_residual(&matrix, &vec![Complex64::ONE; x.values().len()], x.values());
+            assert!(residual <= rtol, "{name} on {selector} has a residual of {residual:e}: {said}");
+        }
+    }
     Ok(())
 }
 
@@ -78,6 +129,6 @@ fn main() -> std::process::ExitCode {
             None => Ok(Completion::ignored_with("WAVELIN_TEST_DATA names no folder of public matrices")),
         })
     };
-    let checks: [(_, Check); 2] = [("format_files", format_files), ("matrices", matrices)];
+    let checks: [(_, Check); 3] = [("format_files", format_files), ("triangles", triangles), ("systems", systems)];
     libtest_mimic::run(&Arguments::from_args(), checks.map(trial).into()).exit_code()
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use wavelin::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
-use wavelin::{Device, Element, F8E4M3, HostCsr, bf16, f16};
+use wavelin::{Device, Element, F8E4M3, Field, HostCsr, bf16, f16};
 
 use crate::Outcome;
 use crate::vendor::Vendor;
@@ -33,9 +33,12 @@ pub const CASES: &[Case] = &[
     case("gemm-tiny-batch", |bench| bench.gemm::<f32>(GemmShape { batch: 250_000, ..GemmShape::new(4, 6, 5) })),
     case("dot-f32", |bench| bench.dot(1 << 27, 1)),
     case("dot-batched", |bench| worst([bench.dot(1024, 65536), bench.dot(65536, 1024)])),
-    case("trsv-2d", |bench| bench.solve("1024x1024", measure::laplacian(&[1024; 2])?, 1)),
-    case("trsv-3d", |bench| bench.solve("128x128x128", measure::laplacian(&[128; 3])?, 1)),
-    case("trsm-3d-16", |bench| bench.solve("128x128x128 x16", measure::laplacian(&[128; 3])?, 16)),
+    case("trsv-2d", |bench| bench.solve("1024x1024", measure::laplacian::<f32>(&[1024; 2])?, 1)),
+    case("trsv-3d", |bench| bench.solve("128x128x128", measure::laplacian::<f32>(&[128; 3])?, 1)),
+    case("trsv-3d-f64", |bench| bench.solve("128x128x128", measure::laplacian::<f64>(&[128; 3])?, 1)),
+    case("trsm-3d-16", |bench| bench.solve("128x128x128 x16", measure::laplacian::<f32>(&[128; 3])?, 16)),
+    Case { needs_data: true, ..case("trsv-real", real_matrices) },
+    case("trsv-3d-total", analysis_and_solves),
 ];
 
 fn transpose_pairs() -> [GemmShape; 4] {
@@ -49,6 +52,26 @@ fn skinny(m: u64) -> GemmShape {
 fn real_shapes(bench: &Bench) -> Outcome<Timings> {
     let shapes = measure::read_shapes(&bench.data_path("gemm_shapes.csv"))?;
     geometric_mean(shapes.into_iter().map(|shape| bench.gemm::<f32>(shape)))
+}
+
+fn real_matrices(bench: &Bench) -> Outcome<Timings> {
+    let files = bench.data_path("matrices").read_dir()?;
+    let mut paths = files.map(|file| Ok(file?.path())).collect::<Outcome<Vec<_>>>()?;
+    paths.sort();
+    let solve = |path: &PathBuf| {
+        bench.solve(path.file_name().unwrap_or_default().display(), measure::with_lower_pattern_of(path)?, 1)
+    };
+    geometric_mean(paths.iter().map(solve))
+}
+
+fn analysis_and_solves(bench: &Bench) -> Outcome<Timings> {
+    const SOLVES: u64 = 100;
+    let input = SolveInput::new(measure::laplacian::<f32>(&[128; 3])?, 1)?;
+    bench.compare(
+        format!("128x128x128, analysis and {SOLVES} solves"),
+        |device| input.measure_with_analysis(device, bench.duration, SOLVES),
+        |vendor| vendor.solve(&input, bench.duration, Some(SOLVES)),
+    )
 }
 
 /// Seconds for one call.
@@ -146,8 +169,12 @@ impl Bench {
         )
     }
 
-    fn solve(&self, label: impl Display, matrix: HostCsr<f32>, columns: u64) -> Outcome<Timings> {
+    fn solve<S: Field>(&self, label: impl Display, matrix: HostCsr<S>, columns: u64) -> Outcome<Timings> {
         let input = SolveInput::new(matrix, columns)?;
-        self.compare(label, |device| input.measure(device, self.duration), |vendor| vendor.solve(&input, self.duration))
+        self.compare(
+            label,
+            |device| input.measure(device, self.duration),
+            |vendor| vendor.solve(&input, self.duration, None),
+        )
     }
 }

@@ -1,4 +1,4 @@
-// The arguments that every kernel shares. Fields follow src/backend/launch.rs.
+// The arguments that every kernel shares. Fields follow src/backend/launch/.
 
 constexpr u32 GROUP = 256;
 

@@ -73,6 +73,14 @@ DEVICE u32 atomic_load(const u32 *word) {
 DEVICE void atomic_store(u32 *word, u32 value) {
     asm volatile("st.relaxed.gpu.u32 [%0], %1;" ::"l"(word), "r"(value) : "memory");
 }
+DEVICE u64 atomic_load(const u64 *word) {
+    u64 value;
+    asm volatile("ld.relaxed.gpu.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+    return value;
+}
+DEVICE void atomic_store(u64 *word, u64 value) {
+    asm volatile("st.relaxed.gpu.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
+}
 DEVICE u32 atomic_add(u32 *word, u32 value) { return atomicAdd(word, value); }
 DEVICE void atomic_min(u32 *word, u32 value) { atomicMin(word, value); }
 template <class T> DEVICE void atomic_max(T *word, T value) { atomicMax(word, value); }
@@ -110,8 +118,10 @@ DEVICE double square_root(double x) { return __builtin_sqrt(x); }
 DEVICE float exponential(float x) { return __builtin_expf(x); }
 
 // Agent scope, because an MI300 has a cache for each die and a narrower scope would poll a stale line.
-DEVICE u32 atomic_load(const u32 *word) { return __hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); }
-DEVICE void atomic_store(u32 *word, u32 value) {
+template <class T> DEVICE T atomic_load(const T *word) {
+    return __hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+template <class T> DEVICE void atomic_store(T *word, T value) {
     __hip_atomic_store(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 DEVICE u32 atomic_add(u32 *word, u32 value) {

@@ -1,4 +1,4 @@
-// The arguments that every kernel shares. Fields and bindings follow src/backend/launch.rs.
+// The arguments that every kernel shares. Fields and bindings follow src/backend/launch/.
 {% if number is defined and number.real == "f64" %}
 enable wgpu_f64;
 {% endif %}

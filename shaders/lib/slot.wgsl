@@ -1,98 +1,95 @@
-// One slot of a triangular solve, for one column; src/backend/sparse.rs has the formula.
+// One slot of a triangular solve, for one column; src/backend/trsm.rs has the formula.
 //
 // WGSL orders nothing between workgroups, so a value cannot be followed by a ready flag. It is its
-// own flag instead: its word of `work` holds NONE until the one invocation that owns it stores it.
+// own flag instead: each of its parts has every bit set until the one invocation that owns it stores it.
 {% import "lib/macros.wgsl" as lib %}
-{% include "lib/common.wgsl" %}
-{% include "lib/number.wgsl" %}
+{% include "lib/field.wgsl" %}
 
 struct Params {
     x: Matrix,
     b: Matrix,
     alpha: Factor,
     in_place: u32,
+    rescue: u32,
     slots: u32,
     columns: u32,
-    // Slots or steps to take; the waiting pass has its poll budget in `end`.
+    // The slots to take; the waiting pass has its poll budget in `end`.
     first: u32,
     end: u32,
 }
 
-@group(0) @binding(1) var<storage, read_write> x: array<f32>;
-@group(0) @binding(2) var<storage, read> b: array<f32>;
-@group(0) @binding(3) var<storage, read_write> work: array<atomic<u32>>;
+// Binding 3 is `work`, which only the waiting pass needs as atomics.
+@group(0) @binding(1) var<storage, read_write> x: array<Words>;
+@group(0) @binding(2) var<storage, read> b: array<Words>;
 @group(0) @binding(4) var<storage, read> needs: array<vec4u>;
 @group(0) @binding(5) var<storage, read> rows: array<u32>;
-@group(0) @binding(6) var<storage, read> weights: array<vec4f>;
-@group(0) @binding(7) var<storage, read> diagonal: array<f32>;
+@group(0) @binding(6) var<storage, read> weights: array<vec4u>;
+@group(0) @binding(7) var<storage, read> diagonal: array<Words>;
 {{ lib.sides(9 if waiting is defined else 8, 1) }}
 
-const NONE = 0xffffffffu;
+// Places in `work`, counted in values.
 const TICKET = 0u;
 const GAVE_UP = 1u;
-const CONTROL_WORDS = 32u;
+const CONTROL = {{ 128 // number.size }}u;
 
-// Everything about a slot that does not depend on other slots, loaded before any waiting.
-struct Task {
-    own: u32,
-    column: u32,
+alias Four = array<Words, 4>;
+
+struct Slot {
     row: u32,
     needs: vec4u,
-    weights: vec4f,
-    diagonal: f32,
-    rhs: f32,
+    weights: Four,
+    diagonal: Words,
 }
 
-fn word_of(slot: u32, column: u32) -> u32 {
-    return CONTROL_WORDS + slot * p.columns + column;
+fn place_of(slot: u32, column: u32) -> u32 {
+    return CONTROL + slot * p.columns + column;
 }
 
-fn load_task(slot: u32, column: u32) -> Task {
-    let row = rows[slot];
-    var rhs = 0.0;
+fn load_slot(slot: u32) -> Slot {
+{% set words = number.size // 4 %}
+{% for i in range(words) %}
+    let w{{ i }} = weights[{{ words }}u * slot + {{ i }}u];
+{% endfor %}
+    let four = Four({% for i in range(0, 4 * words, words) %}w{{ i // 4 }}.{{ "xyzw"[i % 4:i % 4 + words] }}, {% endfor %});
+    return Slot(rows[slot], needs[slot], four, diagonal[slot]);
+}
+
+fn load_rhs(row: u32, column: u32, alpha: Num) -> Words {
+    if row == NONE || is_zero(alpha) {
+        return Words();
+    }
+    if p.in_place != 0u {
+        return x[at(p.x, 0u, row, column)];
+    }
+    return b[at(p.b, 0u, row, column)];
+}
+
+fn scaled(rhs: Words, alpha: Num) -> Num {
+    return multiply(alpha, conjugated(from_words(rhs), p.b.conj));
+}
+
+{# The words of each part, as a swizzle. #}
+{% set parts = {"f32": [""], "c32": [".x", ".y"], "f64": [""], "c64": [".xy", ".zw"]}[number.name] %}
+fn is_unset(part: {{ "u32" if number.real == "f32" else "vec2u" }}) -> bool {
+    return {{ "part" if number.real == "f32" else "(part.x & part.y)" }} == NONE;
+}
+
+fn is_computed(value: Words) -> bool {
+    return {% for part in parts %}!is_unset(value{{ part }}){{ " && " if not loop.last }}{% endfor %};
+}
+
+// The explicit multiply-adds and fixed order make every pass give the same bits. An absent need is zero.
+fn value_of(slot: Slot, start: Num, needed: Four) -> Words {
+    var sum = start;
+{% for i in range(4) %}
+    sum = multiply_add(from_words(slot.weights[{{ i }}]), from_words(needed[{{ i }}]), sum);
+{% endfor %}
+    let value = to_words(divide(sum, from_words(slot.diagonal)));
+    return Words({% for part in parts %}value{{ part }} - u32(is_unset(value{{ part }})), {% endfor %});
+}
+
+fn store_x(row: u32, column: u32, value: Words) {
     if row != NONE {
-        if p.in_place != 0u {
-            rhs = x[at(p.x, 0u, row, column)];
-        } else {
-            rhs = b[at(p.b, 0u, row, column)];
-        }
-        rhs *= read_factor(p.alpha, 0u);
+        x[at(p.x, 0u, row, column)] = value;
     }
-    return Task(word_of(slot, column), column, row, needs[slot], weights[slot], diagonal[slot], rhs);
-}
-
-// What is known before any look at `work`: an absent need counts as a finished zero.
-fn nothing_seen(task: Task) -> vec4u {
-    return select(vec4u(NONE), vec4u(), task.needs == vec4u(NONE));
-}
-
-// Looks once at each need that has not been seen yet.
-fn poll(task: Task, before: vec4u) -> vec4u {
-    var seen = before;
-{% for i in range(4) %}
-    if before[{{ i }}] == NONE {
-        seen[{{ i }}] = atomicLoad(&work[word_of(task.needs[{{ i }}], task.column)]);
-    }
-{% endfor %}
-    return seen;
-}
-
-// The explicit fma and fixed order make every pass give the same bits.
-fn finish(task: Task, seen: vec4u) {
-    let values = bitcast<vec4f>(seen);
-    var sum = task.rhs;
-{% for i in range(4) %}
-    sum = fma(task.weights[{{ i }}], values[{{ i }}], sum);
-{% endfor %}
-    let bits = min(bitcast<u32>(sum / task.diagonal), NONE - 1u);
-    atomicStore(&work[task.own], bits);
-    if task.row != NONE {
-        x[at(p.x, 0u, task.row, task.column)] = bitcast<f32>(bits);
-    }
-}
-
-// For a slot whose needs are known to be finished.
-fn solve_slot(slot: u32, column: u32) {
-    let task = load_task(slot, column);
-    finish(task, poll(task, nothing_seen(task)));
 }

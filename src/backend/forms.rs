@@ -1,18 +1,20 @@
 //! Every kernel, in enough of its forms for the layers that only compile them.
 
-use super::launch::Kernel;
+use super::launch::{Family, Kernel};
 use super::{DotKernel, Engine, Fetch, GemmKernel, GemmVariant, Reduction, Store};
-use crate::element::ElementType::{self, F32};
+use crate::element::ElementType::{self, C32, C64, F32, F64};
+
+pub(super) fn typed(family: Family) -> [(Kernel, ElementType); 4] {
+    [F32, F64, C32, C64].map(|ty| (Kernel::Typed(family, ty), ty))
+}
 
 /// Everything but the products and the waiting solve, with the type that each computes in.
 pub(super) fn baselines() -> Vec<(Kernel, ElementType)> {
+    use Family::*;
     use Reduction::*;
-    let singles = [Kernel::Fill, Kernel::Copy, Kernel::Scales, Kernel::TrsmGather, Kernel::TrsmLevel];
-    let mut kernels: Vec<_> = singles
-        .into_iter()
-        .chain([false, true].map(|rescue| Kernel::TrsmSteps { rescue }))
-        .map(|kernel| (kernel, F32))
-        .collect();
+    let mut kernels =
+        [Kernel::Fill, Kernel::Copy, Kernel::Scales, Kernel::TrsmLink].map(|kernel| (kernel, F32)).to_vec();
+    kernels.extend([Arithmetic, Spmm, Pick, Pivots, Eliminate, TrsmLevel, TrsmSteps].into_iter().flat_map(typed));
     for (i, &input) in ElementType::ALL.iter().enumerate() {
         let compute = input.compute();
         kernels.push((Kernel::GemmCombine(Store { compute, quads: (input != compute).then_some(input) }), compute));

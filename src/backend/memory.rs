@@ -73,12 +73,27 @@ impl Operand {
         Self { memory, ty, shape, conj: false }
     }
 
+    /// The first `len` elements of `memory`, as one vector.
+    pub fn vector(memory: Memory, ty: ElementType, len: u64) -> Self {
+        Self::new(memory, ty, Shape::packed(1, len, 1))
+    }
+
     pub fn entries(&self, entries: Range<u64>) -> Self {
         self.reshaped(self.shape.part([entries, 0..self.shape.rows.len, 0..self.shape.cols.len]))
     }
 
     pub fn block(&self, rows: Range<u64>, cols: Range<u64>) -> Self {
         self.reshaped(self.shape.block(rows, cols))
+    }
+
+    /// Some rows, with all their columns.
+    pub fn rows(&self, rows: Range<u64>) -> Self {
+        self.block(rows, 0..self.shape.cols.len)
+    }
+
+    /// Some columns, with all their rows.
+    pub fn columns(&self, cols: Range<u64>) -> Self {
+        self.block(0..self.shape.rows.len, cols)
     }
 
     pub fn byte_span(&self) -> Range<u64> {

@@ -3,6 +3,7 @@
 // Each backend reads only some fields of an op or a launch.
 #![cfg_attr(not(all(feature = "hip", feature = "wgpu")), allow(dead_code))]
 
+mod arithmetic;
 #[cfg(feature = "hip")]
 mod cache;
 mod cpu;
@@ -18,6 +19,7 @@ mod memory;
 mod sparse;
 #[cfg(any(feature = "hip", feature = "wgpu"))]
 mod tiling;
+mod trsm;
 #[cfg(feature = "wgpu")]
 mod wgsl;
 
@@ -29,10 +31,12 @@ use crate::element::ElementType;
 use crate::error::Result;
 use crate::info::{BackendKind, DeviceInfo};
 
+pub(crate) use arithmetic::*;
 pub(crate) use dense::*;
 pub(crate) use memo::Memo;
 pub(crate) use memory::*;
 pub(crate) use sparse::*;
+pub(crate) use trsm::*;
 
 /// Invocations in a workgroup of every kernel but the tiled products: the most that WebGPU guarantees.
 pub(crate) const GROUP: u64 = 256;
@@ -103,8 +107,13 @@ pub(crate) enum Op {
     Combine(Box<Combine>),
     Dot(Dot),
     Scales(Scales),
-    Gather(Gather),
+    Arithmetic(Arithmetic),
+    Spmm(Spmm),
+    Pick(Pick),
+    Pivots(Pivots),
+    Link(Link),
     Solve(Solve),
+    Eliminate(Eliminate),
 }
 
 /// The most that one [`Op::Fill`] covers: the smallest binding that WebGPU allows.
@@ -130,6 +139,8 @@ pub(crate) struct Capabilities {
     /// Whether [`DotKernel::wide`] is a kernel of its own.
     pub wide_dot: bool,
     pub waiting: Waiting,
+    /// Whether an f64 can be polled for as one value.
+    pub wide_atomics: bool,
     /// About how many compute units there are to keep busy.
     pub units: u64,
     /// Whether even a polling loop must stay within [`MAX_TRIPS`].
@@ -139,6 +150,10 @@ pub(crate) struct Capabilities {
 impl Capabilities {
     pub fn variant(&self, name: &str, input: ElementType) -> Option<&GemmVariant> {
         self.gemm.iter().find(|variant| variant.input == input && variant.name == name)
+    }
+
+    pub fn waiting_for(&self, ty: ElementType) -> Waiting {
+        if ty.real() == ElementType::F64 && !self.wide_atomics { Waiting::Absent } else { self.waiting }
     }
 
     pub fn types(&self) -> Vec<ElementType> {
@@ -167,7 +182,7 @@ impl Capabilities {
 pub(crate) enum FastKernel {
     Gemm(GemmKernel),
     Dot(DotKernel),
-    WaitingSolve,
+    WaitingSolve(ElementType),
 }
 
 impl fmt::Display for FastKernel {
@@ -175,7 +190,7 @@ impl fmt::Display for FastKernel {
         match self {
             Self::Gemm(kernel) => write!(f, "gemm/{} for {}", kernel.variant, kernel.a.ty),
             Self::Dot(kernel) => write!(f, "dot/wide for {}", kernel.input),
-            Self::WaitingSolve => f.write_str("trsm/waiting"),
+            Self::WaitingSolve(ty) => write!(f, "trsm/waiting for {ty}"),
         }
     }
 }

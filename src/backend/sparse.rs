@@ -1,95 +1,108 @@
-//! What the sparse kernels are asked to do.
+//! What the kernels on sparse matrices are asked to do. `trsm` has those of the triangular solve.
 //!
-//! Analysis turns a triangle into *slots*, ordered so that each depends on earlier ones only:
-//!
-//! ```text
-//! value[s] = (alpha * b[row[s]] + sum over i < FAN_IN of weight[s][i] * value[need[s][i]]) / diagonal[s]
-//! x[row[s]] = value[s]
-//! ```
-//!
-//! A slot without a row holds a partial sum of a long row, and has no term in b.
+//! Values and lists of 32-bit words are dense vectors.
 
 use std::ops::Range;
 
-use super::{Factor, Memory, Operand, WORD};
+use super::{Factor, Memory, Operand};
 
-/// The most slots that one slot depends on: one vector of indices and one of weights.
-pub(crate) const FAN_IN: usize = 4;
-
-/// An absent need or row, and the source of the constant 0. In `work` it marks a value not yet
-/// computed: these bits are a NaN, and a result equal to them is stored as another NaN.
+/// An absent index, and the source of the constant 0.
 pub(crate) const NONE: u32 = u32::MAX;
 
-/// The source of the constant 1.
-pub(crate) const ONE: u32 = u32::MAX - 1;
+/// The source of the constant 1. No matrix has an entry with this index.
+pub(crate) const ONE: u32 = i32::MAX as u32;
 
-/// Words at the start of `work` that hold the ticket and the gave-up mark, on a cache line of their own.
-pub(crate) const CONTROL_WORDS: u64 = 32;
+/// Added to an index, makes it the source of that entry's conjugate.
+pub(crate) const MIRRORED: u32 = 1 << 31;
 
-/// Whether a device runs [`Pass::Waiting`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Waiting {
-    Absent,
-    /// It does, but its workgroups are not known to advance together.
-    Offered,
-    Preferred,
-}
+/// A verdict has a word for each [`crate::PivotFault`], in their order: the first row with it, or [`NONE`].
+pub(crate) const VERDICT_WORDS: usize = 4;
 
-/// A scheduled triangle on the device.
+/// A checked CSR pattern, with the columns of each row strictly increasing.
 #[derive(Clone, Debug)]
-pub(crate) struct Slots {
+pub(crate) struct Rows {
     pub count: u64,
-    /// [`FAN_IN`] slots for each slot.
-    pub needs: Memory,
-    /// The row of each slot, followed by the boundaries of the steps. A step is a run of at most
-    /// [`super::GROUP`] independent slots. They share an array to stay within eight bindings.
-    pub rows: Memory,
-    /// [`FAN_IN`] values for each slot: the matrix's entries negated, or 1 for a partial sum.
-    pub weights: Memory,
-    pub diagonal: Memory,
+    pub entries: u64,
+    pub offsets: Memory,
+    pub columns: Memory,
 }
 
-impl Slots {
-    /// The size of [`Solve::work`] for this many columns.
-    pub fn work_bytes(&self, columns: u64) -> u64 {
-        (CONTROL_WORDS + self.count * columns) * WORD
-    }
-}
-
-/// Fills `weights` and `diagonal` from a matrix's values, and lowers the word `first_zero` to the
-/// first row whose diagonal is zero. A source is an index into `values`, [`NONE`] or [`ONE`].
+/// `y = alpha A x + beta y` on some rows, by a team of invocations for each row and column. A zero
+/// factor lets nothing of its term through.
 #[derive(Clone, Debug)]
-pub(crate) struct Gather {
-    pub slots: Slots,
-    pub values: Memory,
-    pub weight_sources: Memory,
-    pub diagonal_sources: Memory,
-    pub first_zero: Memory,
-}
-
-/// One pass over some slots, for every column of x. All passes give a slot the same bits.
-#[derive(Clone, Debug)]
-pub(crate) struct Solve {
-    pub slots: Slots,
-    pub pass: Pass,
+pub(crate) struct Spmm {
+    pub rows: Rows,
+    /// All ones, if absent.
+    pub values: Option<Operand>,
+    /// The rows to take: all, if absent. Those with more than `longest` entries are left alone.
+    pub list: Option<Operand>,
+    pub longest: u64,
+    /// A power of two, at most [`super::GROUP`].
+    pub team: u64,
     pub alpha: Factor,
-    /// x holds the right-hand sides if this is absent.
-    pub b: Option<Operand>,
+    pub beta: Factor,
     pub x: Operand,
-    /// [`CONTROL_WORDS`], then the value of each slot for each column, row-major.
-    pub work: Memory,
+    pub y: Operand,
 }
 
+/// What [`Pick`] does to an entry. The kernels number these in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Change {
+    Keep,
+    Negate,
+    Invert,
+}
+
+/// `dst[i] = change(values[sources[i]])`, unless the verdict holds a fault. Constants are not changed.
 #[derive(Clone, Debug)]
-pub(crate) enum Pass {
-    /// These independent slots, all at once.
-    Level(Range<u64>),
-    /// These steps in turn, by one workgroup for each column.
-    Steps(Range<u64>),
-    /// Every slot, by `groups` workgroups that draw chunks in order and poll for what they need.
-    /// `work` starts as all [`NONE`]. An invocation that has polled `budget` times marks `work`, sets
-    /// the word `stalled` and leaves.
-    Waiting { groups: u64, budget: u64, stalled: Memory },
-    /// As `Steps`, but only what a `Waiting` pass left undone.
-    Rescue(Range<u64>),
+pub(crate) struct Pick {
+    pub dst: Operand,
+    pub values: Operand,
+    /// Indices, [`NONE`] or [`ONE`]. They count up from 0, if absent.
+    pub sources: Option<Operand>,
+    pub change: Change,
+    pub verdict: Memory,
+}
+
+/// Enters in the verdict each source that is [`NONE`] or whose value is zero.
+#[derive(Clone, Debug)]
+pub(crate) struct Pivots {
+    pub values: Operand,
+    pub sources: Operand,
+    /// The row of each source. They count up from 0, if absent.
+    pub rows: Option<Operand>,
+    pub verdict: Memory,
+}
+
+/// Some rows of one dependency level, as one workgroup takes them with a team for each.
+///
+/// In round `r`, a row eliminates the `r`th of its entries left of the diagonal.
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct Stage {
+    /// Where its rows start and end in [`Eliminate::order`].
+    pub rows: [u32; 2],
+    /// The first round, and the one after the last.
+    pub rounds: [u32; 2],
+    pub team: u32,
+    /// Non-zero if the rows have no rounds after these.
+    pub is_last: u32,
+}
+
+/// Some stages of an ILU(0) factorisation in place. Bad pivots are entered in the verdict.
+#[derive(Clone, Debug)]
+pub(crate) struct Eliminate {
+    pub rows: Rows,
+    pub values: Operand,
+    /// The index of each row's diagonal entry, then the rows by level.
+    pub order: Memory,
+    pub stages: Memory,
+    pub taken: Range<u64>,
+    /// They are independent and get a workgroup each. Otherwise one workgroup takes them in turn.
+    pub at_once: bool,
+    /// Before its first round, a diagonal entry grows by this times itself, or times 1 if it is zero.
+    pub shift: Factor,
+    /// Pivots lose their imaginary part, and must be positive.
+    pub hermitian: bool,
+    pub verdict: Memory,
 }

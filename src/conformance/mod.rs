@@ -3,25 +3,30 @@
 //! `cargo test` and `wavelin check` both run this list. Cases reach past the API for two things only:
 //! to poison the queue's scratch memory, and to shorten a solve's wait.
 
+mod csr;
 mod dot;
+mod factor;
 mod fp8;
 mod gemm;
 mod gemm_faults;
 mod held;
+mod krylov;
 mod large;
 pub mod oracle;
 mod pairwise;
+mod patterns;
 mod queue;
 mod refusals;
 pub mod sample;
 mod trsm;
+mod trsm_faults;
 mod vector;
 
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 
 use crate::backend::Op;
-use crate::{Device, ElementType, Error, Queue};
+use crate::{Device, ElementType, Error, ErrorKind, Queue};
 
 /// How much of the suite to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,6 +91,22 @@ fn same<T: PartialEq + fmt::Debug>(got: &[T], wanted: &[T]) -> Verdict {
         None => Ok(()),
     }
 }
+
+/// Passes if the call failed with this kind of error, and its message has `cause` in it.
+fn refused<T>(result: crate::Result<T>, kind: ErrorKind, cause: &str) -> Verdict<Error> {
+    let Err(error) = result else {
+        return Err(Fault::Failed(format!("expected an error about `{cause}`, but the call succeeded")));
+    };
+    ensure!(
+        error.kind() == kind && error.to_string().contains(cause),
+        "expected {kind:?} about `{cause}`, got {:?}: {error}",
+        error.kind()
+    );
+    Ok(error)
+}
+
+/// The types of the sparse routines.
+const FIELDS: [ElementType; 4] = [ElementType::F32, ElementType::F64, ElementType::C32, ElementType::C64];
 
 /// What a running case has to hand.
 struct Trial<'a> {
@@ -174,7 +195,11 @@ pub fn cases(level: Level) -> Vec<Case> {
         dot::cases,
         vector::cases,
         large::cases,
+        csr::cases,
         trsm::cases,
+        trsm_faults::cases,
+        factor::cases,
+        krylov::cases,
     ];
     families.into_iter().flat_map(|family| family()).filter(|case| case.level <= level).collect()
 }

@@ -1,21 +1,13 @@
 //! Bad input: the right kind of error, a message that names the cause, and nothing written.
 
-use super::{Case, Fault, Trial, Verdict, ensure, same};
+use super::{Case, Trial, Verdict, same};
 use crate::ErrorKind::{self, InvalidArgument};
 use crate::{
     Batch, Device, Gemm, HostCsr, IndexBase, MatLayout, Result, Scale, Selector, Triangle, Triangular, VecLayout, f16,
 };
 
 fn refused<T>(result: Result<T>, kind: ErrorKind, cause: &str) -> Verdict {
-    let Err(error) = result else {
-        return Err(Fault::Failed(format!("expected an error about `{cause}`, but the call succeeded")));
-    };
-    ensure!(
-        error.kind() == kind && error.to_string().contains(cause),
-        "expected {kind:?} about `{cause}`, got {:?}: {error}",
-        error.kind()
-    );
-    Ok(())
+    super::refused(result, kind, cause).map(drop)
 }
 
 pub(super) fn cases() -> Vec<Case> {
@@ -148,7 +140,7 @@ fn trsm(trial: &mut Trial) -> Verdict {
     )?;
     let plan = Triangular::new(&diagonal((2, 2))?.upload(q)?, Triangle::Lower).analyze(q).wait()?;
     let (b, mut x) = (q.full(2, 1.0)?, q.full(4, -7.0)?);
-    refused(plan.solve(q, 1.0, &b, &mut x), InvalidArgument, "x has 4 rows but the triangle has 2")?;
+    refused(plan.solve(q, 1.0, &b, &mut x), InvalidArgument, "x has 4 rows but the matrix needs 2")?;
     refused(plan.solve(q, 1.0, &b, x.view_mut(MatLayout::row_major(2, 2))?), InvalidArgument, "b is 2x1 but x is 2x2")?;
     refused(plan.solve_in_place(q, 1.0, x.view_mut(VecLayout::dense(2).packed(2))?), InvalidArgument, "batch of 2")?;
     same(&q.read(&x).wait()?, &[-7.0; 4])

@@ -219,7 +219,7 @@ pub(super) fn identical<T: Element>(first: &[T], second: &[T], what: &str) -> Ve
     Ok(())
 }
 
-/// A matrix with values from (-1, 1) at the given places off the diagonal. Each diagonal entry is 1
+/// A matrix with values from (-1, 1) at the given places off the diagonal. A diagonal entry's size is 1
 /// plus the absolute sums of its row and, if `both_ways`, of its column, so that solves stay bounded.
 pub fn dominant<S: Field>(
     n: u64,
@@ -228,15 +228,17 @@ pub fn dominant<S: Field>(
     rng: &mut Rng,
 ) -> Result<HostCsr<S>> {
     let (mut rows, mut cols): (Vec<_>, Vec<_>) = places.into_iter().filter(|(row, col)| row != col).unzip();
-    let mut values: Vec<_> = rows.iter().map(|_| Values::Random.draw(rng)).collect();
-    let mut diagonal = vec![1.0; n as usize];
+    let mut values: Vec<_> = rows.iter().map(|_| Values::Random.draw_for(S::TYPE, rng)).collect();
+    let mut diagonal = vec![1.0f64; n as usize];
     for (i, value) in values.iter().enumerate() {
-        diagonal[rows[i] as usize] += value.abs();
-        diagonal[cols[i] as usize] += if both_ways { value.abs() } else { 0.0 };
+        diagonal[rows[i] as usize] += value.norm();
+        diagonal[cols[i] as usize] += if both_ways { value.norm() } else { 0.0 };
     }
     rows.extend(0..n);
     cols.extend(0..n);
-    values.extend(diagonal);
+    let mut phase =
+        || if S::TYPE.is_complex() { Complex64::cis(rng.f64() * std::f64::consts::TAU) } else { Complex64::ONE };
+    values.extend(diagonal.into_iter().map(|size| size * phase()));
     HostCsr::from_triplets(
         (n, n),
         &rows,
@@ -244,6 +246,16 @@ pub fn dominant<S: Field>(
         &values.into_iter().map(S::narrow).collect::<Vec<_>>(),
         IndexBase::Zero,
     )
+}
+
+/// A matrix of the same shape from these entries.
+pub(super) fn rebuilt<S: Field>(
+    like: &HostCsr<S>,
+    entries: impl Iterator<Item = (u64, u64, Complex64)>,
+) -> Result<HostCsr<S>> {
+    let (rows, cols, values): (Vec<_>, Vec<_>, Vec<_>) =
+        entries.map(|(row, col, value)| (row, col, S::narrow(value))).collect();
+    HostCsr::from_triplets((like.nrows(), like.ncols()), &rows, &cols, &values, IndexBase::Zero)
 }
 
 /// The strict lower pattern of the Laplacian on a grid with these sides.

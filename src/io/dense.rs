@@ -9,8 +9,11 @@ use flate2::write::GzEncoder;
 
 use super::reader::Reader;
 use crate::element::{Element, ElementType};
-use crate::error::{Error, Result, error, require, zeroed_vec};
+use crate::error::{Error, Result, require, zeroed_vec};
 use crate::layout::MatLayout;
+
+/// Expanding a coordinate file: this many elements are free, and this many more for each entry.
+const ELEMENTS_ALLOWED: [u64; 2] = [1 << 24, 1 << 14];
 
 /// A dense column-major matrix on the host, as Matrix Market's array format has it.
 ///
@@ -63,17 +66,25 @@ impl<T: Element> HostMatrix<T> {
     /// Reads Matrix Market text, plain or gzipped. A coordinate file is expanded, with its duplicates summed.
     ///
     /// # Errors
-    /// `Parse` with the line and the cause, `OutOfMemory` or `Io`.
+    /// `Parse` with the line and the cause, `OutOfMemory` or `Io`. `Unsupported` for more than 2²⁴ elements
+    /// plus 2¹⁴ for each entry, so that a header alone cannot claim much memory.
     pub fn read_mtx(input: impl Read) -> Result<Self> {
         let reader = Reader::new::<T>(input)?;
         let (nrows, ncols, is_listed) = (reader.nrows, reader.ncols, reader.listed.is_some());
-        // Untouched zeroed pages cost nothing, so a header that overstates its size uses no memory.
-        let mut values = zeroed_vec::<T>(nrows.saturating_mul(ncols))
-            .map_err(|_| error!(OutOfMemory, "a dense {nrows}x{ncols} matrix does not fit in the host's memory"))?;
-        reader.entries(|row, col, value: T| {
-            let slot = &mut values[(col * nrows + row) as usize];
-            *slot = if is_listed { T::narrow(slot.widen() + value.widen()) } else { value };
-        })?;
+        // Nothing is allocated on the header's word: the entries come first.
+        let (mut values, mut placed) = (Vec::new(), Vec::new());
+        let in_order = !is_listed && reader.is_general();
+        reader
+            .entries(|row, col, value: T| if in_order { values.push(value) } else { placed.push((row, col, value)) })?;
+        if !in_order {
+            let len = nrows.saturating_mul(ncols);
+            Reader::check_claim((nrows, ncols), len, placed.len() as u64, ELEMENTS_ALLOWED)?;
+            values = zeroed_vec::<T>(len)?;
+            for (row, col, value) in placed {
+                let slot = &mut values[(col * nrows + row) as usize];
+                *slot = if is_listed { T::narrow(slot.widen() + value.widen()) } else { value };
+            }
+        }
         Ok(Self { nrows, ncols, values })
     }
 

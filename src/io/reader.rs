@@ -6,7 +6,7 @@ use num_complex::Complex64;
 
 use super::lines::Lines;
 use crate::element::{Element, ElementType};
-use crate::error::Result;
+use crate::error::{Result, error};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Symmetry {
@@ -90,6 +90,24 @@ impl<'a> Reader<'a> {
         }
         let listed = (!is_array).then(|| sizes[sizes.len() - 1]);
         Ok(Self { lines, nrows, ncols, listed, is_vector, is_pattern, is_complex, symmetry })
+    }
+
+    pub fn is_general(&self) -> bool {
+        self.symmetry == Symmetry::General
+    }
+
+    /// Refuses a header whose `cost`, in elements of memory, is out of all proportion to the entries read.
+    pub fn check_claim(shape: (u64, u64), cost: u64, entries: u64, [free, each]: [u64; 2]) -> Result<()> {
+        let allowed = free.saturating_add(entries.saturating_mul(each));
+        if cost > allowed {
+            let (nrows, ncols) = shape;
+            return Err(error!(
+                Unsupported,
+                "the header claims a {nrows}x{ncols} matrix, which takes {cost} elements of memory, but the limit for \
+                 a file of {entries} entries is {allowed}"
+            ));
+        }
+        Ok(())
     }
 
     /// Passes on every entry, mirrored ones included, with rows and columns counted from 0.

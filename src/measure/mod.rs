@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 pub use crate::io::holds_complex;
 pub use dense::{DotInput, GemmInput, GemmShape, read_shapes};
-pub use sparse::{SolveInput, laplacian};
+pub use sparse::{SolveInput, laplacian, with_lower_pattern_of};
 
 use crate::conformance::Verdict;
 use crate::{Device, Result};
@@ -81,4 +81,9 @@ pub fn count_not_finite<T: crate::Element>(values: &[T]) -> usize {
 pub fn count_saturated<T: crate::Element>(values: &[T]) -> usize {
     let top = T::TYPE.is_fp8().then(|| T::TYPE.largest());
     values.iter().filter(|value| Some(value.widen().re.abs()) == top).count()
+}
+
+/// Whether every diagonal entry is present and positive, as in a positive definite matrix.
+pub fn has_positive_diagonal<S: crate::Field>(matrix: &crate::HostCsr<S>) -> bool {
+    matrix.triplets().filter(|(row, col, value)| row == col && value.widen().re > 0.0).count() as u64 == matrix.nrows()
 }

@@ -1,40 +1,48 @@
 //! Solves with a lower triangle and random right-hand sides.
 
+use std::path::Path;
 use std::time::Duration;
 
 use fastrand::Rng;
 
 use super::{Measured, Measurement, copies, time};
 use crate::conformance::Verdict;
-use crate::conformance::oracle::System;
-use crate::conformance::sample::{Grid, Sample, Values, stencil};
+use crate::conformance::oracle::{Op, System};
+use crate::conformance::sample::{Grid, Sample, Values, dominant, stencil};
 use crate::error::require;
-use crate::{Device, Diagonal, HostCsr, IndexBase, Result, Triangle, Triangular};
+use crate::{Complex64, Device, Diagonal, Field, HostCsr, IndexBase, Result, Triangle, Triangular};
 
 /// The most rows in a generated matrix, and the most elements in B. Far more would exhaust the host.
 const MAX_LEN: u64 = 1 << 28;
 
 /// The lower triangle of the Laplacian on a grid with these sides.
-pub fn laplacian(sides: &[u64]) -> Result<HostCsr<f32>> {
+pub fn laplacian<S: Field>(sides: &[u64]) -> Result<HostCsr<S>> {
     let n = sides.iter().fold(1u64, |n, &side| n.saturating_mul(side));
     require!((1..=MAX_LEN).contains(&n), "a grid of {sides:?} must have from 1 to {MAX_LEN} points");
-    let diagonal = (0..n).map(|row| (row as u32, row as u32, 2.0 * sides.len() as f32));
+    let diagonal = (0..n).map(|row| (row as u32, row as u32, S::narrow(2.0 * sides.len() as f64)));
     let (rows, cols, values): (Vec<_>, Vec<_>, Vec<_>) =
-        stencil(sides).map(|(row, col)| (row as u32, col as u32, -1.0)).chain(diagonal).collect();
+        stencil(sides).map(|(row, col)| (row as u32, col as u32, S::narrow(-1.0))).chain(diagonal).collect();
     HostCsr::from_triplets((n, n), &rows, &cols, &values, IndexBase::Zero)
+}
+
+/// A file's strict lower pattern, with random values and a dominant diagonal: some files hold no values.
+pub fn with_lower_pattern_of(path: &Path) -> Result<HostCsr<f32>> {
+    let file = HostCsr::<Complex64>::open_mtx(path)?;
+    let places = file.triplets().map(|(row, col, _)| (row, col)).filter(|(row, col)| col < row);
+    dominant(file.nrows(), places, false, &mut Rng::with_seed(1))
 }
 
 /// A matrix, of which the lower triangle counts, and row-major right-hand sides.
 #[allow(missing_docs)]
-pub struct SolveInput {
-    pub matrix: HostCsr<f32>,
-    pub b: Sample<f32>,
+pub struct SolveInput<S> {
+    pub matrix: HostCsr<S>,
+    pub b: Sample<S>,
     entries: u64,
 }
 
-impl SolveInput {
+impl<S: Field> SolveInput<S> {
     /// Draws `columns` right-hand sides.
-    pub fn new(matrix: HostCsr<f32>, columns: u64) -> Result<Self> {
+    pub fn new(matrix: HostCsr<S>, columns: u64) -> Result<Self> {
         let n = matrix.nrows();
         require!(
             (1..=MAX_LEN).contains(&n.saturating_mul(columns)),
@@ -46,48 +54,52 @@ impl SolveInput {
 
     /// Bytes of the triangle in CSR, B and X.
     pub fn bytes(&self) -> f64 {
-        (4 * (self.matrix.nrows() + 1) + 8 * self.entries + 8 * self.b.grid.len) as f64
+        (4 * (self.matrix.nrows() + 1 + self.entries) + S::TYPE.size() * (self.entries + 2 * self.b.grid.len)) as f64
     }
 
     /// Judges anyone's solution.
-    pub fn judge(&self, data: Vec<f32>) -> Verdict<f64> {
+    pub fn judge(&self, data: Vec<S>) -> Verdict<f64> {
         let (triangle, diagonal) = (Triangle::Lower, Diagonal::NonUnit);
-        System { matrix: &self.matrix, triangle, diagonal, transposed: false, alpha: 1.0, b: &self.b }
+        System { matrix: &self.matrix, triangle, diagonal, op: Op::Plain, alpha: Complex64::ONE, b: &self.b }
             .judge(&Sample { grid: self.b.grid, data })
     }
 
     /// Checks and times the solve on `device`. Analysis is not timed.
     pub fn measure(&self, device: &Device, duration: Duration) -> Measured {
-        let (q, layout) = (device.queue(), self.b.grid.matrices());
+        self.measure_with(device, duration, None)
+    }
+
+    /// Checks and times a fresh analysis of a matrix on the device, followed by this many solves.
+    pub fn measure_with_analysis(&self, device: &Device, duration: Duration, solves: u64) -> Measured {
+        self.measure_with(device, duration, Some(solves))
+    }
+
+    fn measure_with(&self, device: &Device, duration: Duration, solves_each_analysis: Option<u64>) -> Measured {
+        let (q, layout, columns) = (device.queue(), self.b.grid.matrices(), self.b.grid.sizes[2]);
         let matrix = self.matrix.upload(q)?;
-        let triangular = Triangular::new(&matrix, Triangle::Lower);
-        let mut sets = copies(device, self.bytes(), || {
-            Ok((triangular.analyze(q).wait()?, q.upload(&self.b.data)?, q.full(self.b.grid.len, f32::NAN)?))
-        })?;
+        // Copies that shared an analysis would find it in the cache.
+        let analyze = || Triangular::new(&matrix, Triangle::Lower).fresh().analyze(q).wait();
+        let nan = S::narrow(f64::NAN);
+        let mut sets =
+            copies(device, self.bytes(), || Ok((analyze()?, q.upload(&self.b.data)?, q.full(self.b.grid.len, nan)?)))?;
         let count = sets.len();
         let (plan, b, x) = &mut sets[0];
-        plan.solve(q, 1.0, b.view(layout)?, x.view_mut(layout)?)?;
+        plan.solve(q, S::ONE, b.view(layout)?, x.view_mut(layout)?)?;
         let error = match self.judge(q.read(&*x).wait()?) {
             Ok(error) => error,
             Err(fault) => return Ok(Err(fault)),
         };
+        let solves = solves_each_analysis.unwrap_or(1);
         let call = |i: usize| {
             let (plan, b, x) = &mut sets[i % count];
-            plan.solve(q, 1.0, b.view(layout)?, x.view_mut(layout)?)
+            if solves_each_analysis.is_some() {
+                *plan = analyze()?;
+            }
+            (0..solves).try_for_each(|_| plan.solve(q, S::ONE, b.view(layout)?, x.view_mut(layout)?))
         };
         let seconds = time(duration, call, || q.finish().wait())?;
-        let flops = (2 * self.entries * self.b.grid.sizes[2]) as f64;
-        let algorithm = if q.stalls.has_stalled() {
-            triangular.algorithms(device).pop()
-        } else {
-            triangular.algorithms(device).into_iter().next()
-        };
-        Ok(Ok(Measurement {
-            seconds,
-            flops,
-            bytes: self.bytes(),
-            error,
-            algorithm: algorithm.map(|algorithm| algorithm.name()),
-        }))
+        let flops = (if S::TYPE.is_complex() { 8 } else { 2 } * self.entries * columns * solves) as f64;
+        let algorithm = Some(sets[0].0.algorithm(q, columns)?.name());
+        Ok(Ok(Measurement { seconds, flops, bytes: self.bytes() * solves as f64, error, algorithm }))
     }
 }

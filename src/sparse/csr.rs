@@ -2,17 +2,36 @@
 
 use std::sync::Arc;
 
-use super::host::{HostCsr, Pattern};
+use super::host::{Arrangement, HostCsr, Index, IndexBase};
+use super::pattern::Pattern;
+use super::structure::Structure;
+use crate::backend::{Epilogue, Factor};
 use crate::buffer::Buffer;
-use crate::element::Field;
-use crate::error::Result;
+use crate::element::{Field, Storable};
+use crate::error::{Result, require};
+use crate::operator::Operator;
+use crate::pending::Pending;
 use crate::queue::Queue;
+use crate::vector::elementwise;
+use crate::view::{Argument, VecView, VecViewMut};
 
-/// A sparse matrix in compressed rows, with its values on one device. [`HostCsr::upload`] makes one.
+/// A sparse matrix in compressed rows, on one device. [`HostCsr::upload`] and [`Csr::from_device`] make one.
+///
+/// Matrices with equal patterns share that pattern's memory, and the analyses made of it.
 #[derive(Debug)]
 pub struct Csr<S: Field> {
-    pub(super) pattern: Arc<Pattern>,
+    pub(super) structure: Arc<Structure>,
     pub(super) values: Buffer<S>,
+    origins: Origins,
+}
+
+/// The matrix of ones that takes values in the caller's order to ours.
+#[derive(Debug)]
+enum Origins {
+    Identity,
+    /// Most matrices never get new values, so it goes to the device when the first do.
+    Host(Arc<Pattern>),
+    Device(Arc<Structure>),
 }
 
 impl<S: Field> HostCsr<S> {
@@ -21,23 +40,111 @@ impl<S: Field> HostCsr<S> {
     /// # Errors
     /// As [`Queue::upload`].
     pub fn upload(&self, queue: &Queue) -> Result<Csr<S>> {
-        Ok(Csr { pattern: Arc::clone(&self.pattern), values: queue.upload(&self.values)? })
+        Csr::new(queue, &self.arrangement, queue.upload(&self.values)?)
     }
 }
 
 impl<S: Field> Csr<S> {
+    pub(super) fn new(queue: &Queue, arrangement: &Arrangement, values: Buffer<S>) -> Result<Self> {
+        let origins = arrangement.origins.clone().map_or(Origins::Identity, Origins::Host);
+        Ok(Self { structure: Structure::of(queue, &arrangement.pattern)?, values, origins })
+    }
+
+    /// From CSR arrays that are already on the device, with the meaning that they have in
+    /// [`HostCsr::from_parts`]. The offsets and indices are read back to be checked; the values are
+    /// copied on the device.
+    ///
+    /// # Errors
+    /// As for [`HostCsr::from_parts`]. `InvalidArgument` also for a batch, or an array on another device.
+    pub fn from_device<'a, I: Index + Storable, J: Index + Storable>(
+        queue: &'a Queue,
+        shape: (u64, u64),
+        offsets: impl Into<VecView<'a, I>>,
+        indices: impl Into<VecView<'a, J>>,
+        values: impl Into<VecView<'a, S>>,
+        base: IndexBase,
+    ) -> Pending<'a, Self> {
+        let (offsets, indices, values) = (offsets.into(), indices.into(), values.into());
+        let build = move |offsets: Vec<I>, indices: Vec<J>| {
+            let arrangement = Arrangement::of_rows(shape, &offsets, &indices, values.len(), base)?;
+            let mut matrix = Self::new(queue, &arrangement, queue.zeros(arrangement.pattern.nnz())?)?;
+            matrix.assign(queue, values.erase()).map(|()| matrix)
+        };
+        Pending::start(|| {
+            queue.columns("offsets", offsets.erase(), offsets.len())?;
+            queue.columns("indices", indices.erase(), indices.len())?;
+            let (offsets, indices) = (queue.read(offsets), queue.read(indices));
+            Ok(offsets.then(move |offsets| indices.and_then(move |indices| build(offsets?, indices))))
+        })
+        .within("csr")
+    }
+
+    /// Enqueues a change of every value. They come in the order that the matrix was built from, with
+    /// its duplicates; for a matrix from a file, in that of [`HostCsr::triplets`].
+    ///
+    /// Plans and factors keep the old values until their `update`.
+    ///
+    /// # Errors
+    /// `InvalidArgument` for another number of values, or an argument on another device.
+    pub fn set_values<'a>(&mut self, queue: &Queue, values: impl Into<VecView<'a, S>>) -> Result<()> {
+        self.assign(queue, values.into().erase()).map_err(|e| e.within("set_values"))
+    }
+
+    fn assign(&mut self, queue: &Queue, values: Argument) -> Result<()> {
+        queue.check_owner("the matrix", self.structure.device)?;
+        queue.check_input("values", &values)?;
+        if let Origins::Host(pattern) = &self.origins {
+            self.origins = Origins::Device(Structure::of(queue, pattern)?);
+        }
+        let origins = if let Origins::Device(origins) = &self.origins { Some(origins) } else { None };
+        let (given, wanted) =
+            (values.operand.shape.rows.len, origins.map_or(self.nnz(), |origins| origins.pattern.ncols));
+        require!(given == wanted, "{given} values were given, but the matrix was built from {wanted}");
+        let (from, to) = (queue.columns("values", values, wanted)?, self.values.whole());
+        let mut ops = Vec::new();
+        match origins {
+            Some(origins) => origins.multiply(queue, None, [Factor::ONE, Factor::ZERO], &from, &to, &mut ops)?,
+            None => elementwise(queue.backend(), Some(&from), &Epilogue::plain(to), &mut ops),
+        }
+        queue.backend().submit(&ops)
+    }
+
+    /// A copy on the host, as the matrix is after all earlier calls.
+    ///
+    /// # Errors
+    /// As [`Queue::read`].
+    pub fn read(&self, queue: &Queue) -> Pending<'static, HostCsr<S>> {
+        let origins = match &self.origins {
+            Origins::Identity => None,
+            Origins::Host(pattern) => Some(Arc::clone(pattern)),
+            Origins::Device(structure) => Some(Arc::clone(&structure.pattern)),
+        };
+        let arrangement = Arrangement { pattern: Arc::clone(&self.structure.pattern), origins };
+        queue.read(&self.values).and_then(|values| Ok(HostCsr { arrangement, values }))
+    }
+
     /// The number of rows.
     pub fn nrows(&self) -> u64 {
-        self.pattern.nrows()
+        self.structure.pattern.nrows()
     }
 
     /// The number of columns.
     pub fn ncols(&self) -> u64 {
-        self.pattern.ncols
+        self.structure.pattern.ncols
     }
 
     /// The number of entries.
     pub fn nnz(&self) -> u64 {
         self.values.len()
+    }
+}
+
+impl<S: Field> Operator<S> for Csr<S> {
+    fn shape(&self) -> (u64, u64) {
+        (self.nrows(), self.ncols())
+    }
+
+    fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()> {
+        queue.spmv(S::ONE, self, x, S::ZERO, y)
     }
 }

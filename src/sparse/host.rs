@@ -1,14 +1,14 @@
 //! A sparse matrix on the host: checked, sorted and free of duplicates.
 
 use std::fmt::Display;
-use std::ops::Range;
 use std::sync::Arc;
 
-use crate::element::Field;
-use crate::error::{Result, error, require, zeroed_vec};
+use num_complex::Complex64;
 
-/// The most rows, columns or entries. Kernels index them with 32 bits and reserve the upper half.
-pub(super) const MAX_LEN: u64 = i32::MAX as u64;
+use super::pattern::{Pattern, check_size, group_by_key};
+use crate::backend::NONE;
+use crate::element::Field;
+use crate::error::{Result, error, require};
 
 mod sealed {
     pub trait Sealed: Copy + super::Display + TryInto<u64> {}
@@ -36,56 +36,86 @@ pub enum IndexBase {
     One,
 }
 
-/// Where a matrix has entries. Within a row, columns strictly increase.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Pattern {
-    pub ncols: u64,
-    pub offsets: Vec<u32>,
-    pub columns: Vec<u32>,
+/// A finished pattern, and how the caller's entries map onto it.
+#[derive(Clone, Debug)]
+pub(super) struct Arrangement {
+    pub pattern: Arc<Pattern>,
+    /// A row for each entry, listing the caller's entries that it is the sum of. Absent if those are the same.
+    pub origins: Option<Arc<Pattern>>,
 }
 
-impl Pattern {
-    pub fn nrows(&self) -> u64 {
-        self.offsets.len() as u64 - 1
+impl Arrangement {
+    pub fn as_given(pattern: Arc<Pattern>) -> Self {
+        Self { pattern, origins: None }
     }
 
-    pub fn row(&self, row: usize) -> Range<usize> {
-        self.offsets[row] as usize..self.offsets[row + 1] as usize
+    pub fn of_rows<I: Index, J: Index>(
+        shape: (u64, u64),
+        offsets: &[I],
+        indices: &[J],
+        nnz: u64,
+        base: IndexBase,
+    ) -> Result<Self> {
+        Ok(Self::tidy(compressed("rows", shape, offsets, indices, nnz, base)?, |entry| entry as u32))
     }
 
-    /// The row and column of every entry, in order.
-    pub fn entries(&self) -> impl Iterator<Item = (u32, u32)> + Clone {
-        (0..self.offsets.len() - 1)
-            .flat_map(|row| self.columns[self.row(row)].iter().map(move |&col| (row as u32, col)))
+    fn of_places((nrows, ncols): (u64, u64), places: impl Iterator<Item = (u32, u32)> + Clone) -> Result<Self> {
+        let (offsets, entries) = group_by_key(nrows, places.zip(0..).map(|((row, col), given)| (row, [col, given])))?;
+        let columns = entries.iter().map(|entry| entry[0]).collect();
+        Ok(Self::tidy(Pattern { ncols, offsets, columns }, |entry| entries[entry][1]))
     }
-}
 
-/// A stable counting sort of items by a key below `keys`: the offset of each key's run, and the items.
-pub(super) fn group_by_key<T: bytemuck::Pod>(
-    keys: u64,
-    items: impl Iterator<Item = (u32, T)> + Clone,
-) -> Result<(Vec<u32>, Vec<T>)> {
-    // Shifted by one, so that advancing each run's cursor leaves the offsets behind.
-    let mut offsets = zeroed_vec::<u32>(keys + 2)?;
-    items.clone().for_each(|(key, _)| offsets[key as usize + 2] += 1);
-    (2..offsets.len()).for_each(|i| offsets[i] += offsets[i - 1]);
-    let mut grouped = zeroed_vec(offsets.pop().unwrap_or(0).into())?;
-    items.for_each(|(key, item)| {
-        let cursor = &mut offsets[key as usize + 1];
-        grouped[*cursor as usize] = item;
-        *cursor += 1;
-    });
-    Ok((offsets, grouped))
+    /// Sorts the rows of a pattern that is otherwise valid, and merges its duplicates.
+    fn tidy(raw: Pattern, given: impl Fn(usize) -> u32) -> Self {
+        let rows = || (0..raw.nrows() as usize).map(|row| raw.row(row));
+        if rows().all(|row| raw.columns[row].is_sorted_by(|x, y| x < y))
+            && (0..raw.columns.len()).all(|i| given(i) as usize == i)
+        {
+            return Self::as_given(Arc::new(raw));
+        }
+        let empty = |ncols| Pattern { ncols, offsets: vec![0], columns: Vec::with_capacity(raw.columns.len()) };
+        let (mut pattern, mut origins, mut order) = (empty(raw.ncols), empty(raw.nnz()), Vec::new());
+        for row in rows() {
+            order.clear();
+            order.extend(row);
+            order.sort_by_key(|&entry| raw.columns[entry]);
+            for same in order.chunk_by(|&x, &y| raw.columns[x] == raw.columns[y]) {
+                pattern.columns.push(raw.columns[same[0]]);
+                origins.columns.extend(same.iter().map(|&entry| given(entry)));
+                origins.offsets.push(origins.nnz() as u32);
+            }
+            pattern.offsets.push(pattern.nnz() as u32);
+        }
+        Self { pattern: Arc::new(pattern), origins: Some(Arc::new(origins)) }
+    }
+
+    fn with<S: Field>(self, given: &[S]) -> HostCsr<S> {
+        let values = self.origins.as_ref().map_or_else(
+            || given.to_vec(),
+            |origins| {
+                let terms = |entry| origins.columns[origins.row(entry)].iter().map(|&i| given[i as usize].widen());
+                let sum = |entry| terms(entry).reduce(|sum, term| sum + term).unwrap_or(Complex64::ZERO);
+                (0..origins.nrows() as usize).map(|entry| S::narrow(sum(entry))).collect()
+            },
+        );
+        HostCsr { arrangement: self, values }
+    }
 }
 
 /// A sparse matrix in compressed rows, on the host.
 ///
 /// Building one sorts each row and sums duplicates in the order given. Stored zeros stay in the
 /// pattern. Rows, columns and entries are each limited to 2³¹ - 1.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct HostCsr<S> {
-    pub(super) pattern: Arc<Pattern>,
+    pub(super) arrangement: Arrangement,
     pub(super) values: Vec<S>,
+}
+
+impl<S: PartialEq> PartialEq for HostCsr<S> {
+    fn eq(&self, other: &Self) -> bool {
+        self.arrangement.pattern == other.arrangement.pattern && self.values == other.values
+    }
 }
 
 impl<S: Field> HostCsr<S> {
@@ -101,36 +131,24 @@ impl<S: Field> HostCsr<S> {
         values: &[S],
         base: IndexBase,
     ) -> Result<Self> {
-        let (nrows, nnz) = (shape.0, values.len() as u64);
-        check_size(shape, nnz)?;
-        require!(
-            offsets.len() as u64 == nrows + 1,
-            "csr: {nrows} rows need {} offsets, not {}",
-            nrows + 1,
-            offsets.len()
-        );
-        require!(indices.len() == values.len(), "csr: there are {} indices but {nnz} values", indices.len());
-        let first = u64::from(base == IndexBase::One);
-        let starts = rebase("offsets", offsets, first, nnz + 1)?;
-        require!(starts[0] == 0, "csr: offsets[0] is {} but must be the index base, {first}", offsets[0]);
-        if let Some(i) = starts.windows(2).position(|pair| pair[1] < pair[0]) {
-            return Err(error!(
-                InvalidArgument,
-                "csr: offsets[{}] is {}, less than the {} before it",
-                i + 1,
-                offsets[i + 1],
-                offsets[i]
-            ));
-        }
-        let last = nrows as usize;
-        require!(
-            u64::from(starts[last]) == nnz,
-            "csr: offsets[{last}] is {} but {nnz} entries end at {}",
-            offsets[last],
-            nnz + first
-        );
-        let columns = rebase("indices", indices, first, shape.1)?;
-        Ok(Self::tidy(Pattern { ncols: shape.1, offsets: starts, columns }, |entry| values[entry]))
+        let arrangement = Arrangement::of_rows(shape, offsets, indices, values.len() as u64, base);
+        Ok(arrangement.map_err(|e| e.within("csr"))?.with(values))
+    }
+
+    /// From CSC arrays: column `j` has the entries `offsets[j]..offsets[j + 1]`, and `indices` holds rows.
+    ///
+    /// # Errors
+    /// As for [`from_parts`](Self::from_parts).
+    pub fn from_csc<I: Index, J: Index>(
+        shape: (u64, u64),
+        offsets: &[I],
+        indices: &[J],
+        values: &[S],
+        base: IndexBase,
+    ) -> Result<Self> {
+        let arrangement = compressed("columns", (shape.1, shape.0), offsets, indices, values.len() as u64, base)
+            .and_then(|transpose| Arrangement::of_places(shape, transpose.entries().map(|(col, row)| (row, col))));
+        Ok(arrangement.map_err(|e| e.within("csc"))?.with(values))
     }
 
     /// From coordinates in any order: `values[i]` is at `(rows[i], cols[i])`.
@@ -144,42 +162,29 @@ impl<S: Field> HostCsr<S> {
         values: &[S],
         base: IndexBase,
     ) -> Result<Self> {
-        check_size(shape, values.len() as u64)?;
-        let lens = [rows.len(), cols.len(), values.len()];
-        require!(lens == [lens[2]; 3], "csr: rows, cols and values have lengths {lens:?}; they must match");
-        let first = u64::from(base == IndexBase::One);
-        let (rows, cols) = (rebase("rows", rows, first, shape.0)?, rebase("cols", cols, first, shape.1)?);
-        let (offsets, order) = group_by_key(shape.0, rows.iter().copied().zip(0u32..))?;
-        let columns = order.iter().map(|&i| cols[i as usize]).collect();
-        Ok(Self::tidy(Pattern { ncols: shape.1, offsets, columns }, |entry| values[order[entry] as usize]))
+        let arrangement = || {
+            check_size(shape, values.len() as u64)?;
+            let lens = [rows.len(), cols.len(), values.len()];
+            require!(lens == [lens[2]; 3], "rows, cols and values have lengths {lens:?}; they must match");
+            let (rows, cols) = (rebase("rows", rows, base, shape.0)?, rebase("cols", cols, base, shape.1)?);
+            Arrangement::of_places(shape, rows.iter().copied().zip(cols.iter().copied()))
+        };
+        Ok(arrangement().map_err(|e| e.within("csr"))?.with(values))
     }
 
-    /// Sorts the rows of a pattern that is otherwise valid, and merges its duplicates.
-    fn tidy(raw: Pattern, value: impl Fn(usize) -> S) -> Self {
-        let mut pattern =
-            Pattern { ncols: raw.ncols, offsets: vec![0], columns: Vec::with_capacity(raw.columns.len()) };
-        let (mut values, mut order) = (Vec::with_capacity(raw.columns.len()), Vec::new());
-        for row in 0..raw.nrows() as usize {
-            order.clear();
-            order.extend(raw.row(row));
-            order.sort_by_key(|&entry| raw.columns[entry]);
-            for same in order.chunk_by(|&x, &y| raw.columns[x] == raw.columns[y]) {
-                pattern.columns.push(raw.columns[same[0]]);
-                values.push(S::narrow(same.iter().map(|&entry| value(entry).widen()).sum::<num_complex::Complex64>()));
-            }
-            pattern.offsets.push(values.len() as u32);
-        }
-        Self { pattern: Arc::new(pattern), values }
+    /// Makes the order of [`triplets`](Self::triplets) the one that new values come in.
+    pub(crate) fn in_own_order(self) -> Self {
+        Self { arrangement: Arrangement::as_given(self.arrangement.pattern), ..self }
     }
 
     /// The number of rows.
     pub fn nrows(&self) -> u64 {
-        self.pattern.nrows()
+        self.arrangement.pattern.nrows()
     }
 
     /// The number of columns.
     pub fn ncols(&self) -> u64 {
-        self.pattern.ncols
+        self.arrangement.pattern.ncols
     }
 
     /// The number of entries, after duplicates were merged.
@@ -189,27 +194,60 @@ impl<S: Field> HostCsr<S> {
 
     /// Each entry as `(row, column, value)`, row by row, counted from 0.
     pub fn triplets(&self) -> impl Iterator<Item = (u64, u64, S)> {
-        self.pattern.entries().zip(&self.values).map(|((row, col), &value)| (row.into(), col.into(), value))
+        let entries = self.arrangement.pattern.entries();
+        entries.zip(&self.values).map(|((row, col), &value)| (row.into(), col.into(), value))
+    }
+
+    /// Whether it equals its conjugate transpose exactly. For a real type, whether it is symmetric.
+    pub fn is_hermitian(&self) -> bool {
+        let at = |row: u64, col: u64| match self.arrangement.pattern.find(row as usize, col as usize) {
+            NONE => Complex64::ZERO,
+            entry => self.values[entry as usize].widen(),
+        };
+        self.nrows() == self.ncols() && self.triplets().all(|(row, col, value)| at(col, row) == value.widen().conj())
     }
 }
 
-fn check_size((nrows, ncols): (u64, u64), nnz: u64) -> Result<()> {
-    if nrows.max(ncols).max(nnz) > MAX_LEN {
+/// Checked arrays of compressed `lines`, as the rows of a pattern that may still need tidying.
+fn compressed<I: Index, J: Index>(
+    lines: &str,
+    (count, ncols): (u64, u64),
+    offsets: &[I],
+    indices: &[J],
+    nnz: u64,
+    base: IndexBase,
+) -> Result<Pattern> {
+    check_size((count, ncols), nnz)?;
+    require!(offsets.len() as u64 == count + 1, "{count} {lines} need {} offsets, not {}", count + 1, offsets.len());
+    require!(indices.len() as u64 == nnz, "there are {} indices but {nnz} values", indices.len());
+    let (first, last) = (u64::from(base == IndexBase::One), count as usize);
+    let starts = rebase("offsets", offsets, base, nnz + 1)?;
+    require!(starts[0] == 0, "offsets[0] is {} but must be the index base, {first}", offsets[0]);
+    if let Some(i) = (1..=last).find(|&i| starts[i] < starts[i - 1]) {
         return Err(error!(
-            Unsupported,
-            "csr: the matrix is {nrows}x{ncols} with {nnz} entries, but the limit of each is {MAX_LEN}"
+            InvalidArgument,
+            "offsets[{i}] is {}, less than the {} before it",
+            offsets[i],
+            offsets[i - 1]
         ));
     }
-    Ok(())
+    require!(
+        u64::from(starts[last]) == nnz,
+        "offsets[{last}] is {} but {nnz} entries end at {}",
+        offsets[last],
+        nnz + first
+    );
+    Ok(Pattern { ncols, offsets: starts, columns: rebase("indices", indices, base, ncols)? })
 }
 
-/// Indices from `first..first + len`, counted from 0.
-fn rebase<I: Index>(name: &str, indices: &[I], first: u64, len: u64) -> Result<Vec<u32>> {
+/// Indices of `len` places, counted from 0.
+fn rebase<I: Index>(name: &str, indices: &[I], base: IndexBase, len: u64) -> Result<Vec<u32>> {
+    let first = u64::from(base == IndexBase::One);
     let rebased = |(i, &index): (usize, &I)| {
         let valid = index.try_into().ok().and_then(|index: u64| index.checked_sub(first)).filter(|&index| index < len);
         valid
             .map(|index| index as u32)
-            .ok_or_else(|| error!(InvalidArgument, "csr: {name}[{i}] is {index}, outside {first}..{}", first + len))
+            .ok_or_else(|| error!(InvalidArgument, "{name}[{i}] is {index}, outside {first}..{}", first + len))
     };
     indices.iter().enumerate().map(rebased).collect()
 }

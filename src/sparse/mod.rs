@@ -1,14 +1,25 @@
-//! Sparse matrices and triangular solves.
+//! Sparse matrices, their products, triangular solves and incomplete factorisations.
 
+mod analysis;
 mod csr;
+mod elimination;
+mod factor;
 mod host;
+mod jacobi;
+mod multiply;
 mod passes;
+mod pattern;
 mod plan;
+mod proof;
 mod schedule;
+mod structure;
 mod triangular;
+mod verdict;
 
 pub use csr::Csr;
+pub use factor::{Ic0, Ilu0};
 pub use host::{HostCsr, Index, IndexBase};
-pub use plan::TriangularPlan;
-pub use schedule::{Diagonal, Triangle};
+pub use jacobi::Jacobi;
+pub use pattern::Triangle;
+pub use plan::{Diagonal, TriangularPlan};
 pub use triangular::Triangular;

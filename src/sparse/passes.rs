@@ -1,10 +1,22 @@
-//! Cuts a schedule's levels into kernel launches.
+//! Cuts a schedule's levels into kernel launches, and models which way is faster.
+
+use std::ops::Range;
 
 use crate::backend::{Capabilities, GROUP, MAX_TRIPS, Memory, Pass};
 use crate::blocks::stretches;
 
-/// A level this wide gets a launch of its own, which costs about as much as these many steps.
-const WIDE_LEVEL: u64 = 6 * GROUP;
+// Times in microseconds, from an H100. Only their ratios matter.
+const LAUNCH_TIME: f64 = 3.5;
+/// A level, and a chunk of slots, within one workgroup.
+const STEP_TIME: f64 = 0.12;
+const CHUNK_TIME: f64 = 0.6;
+/// A level whose values pass through device memory.
+const HOP_TIME: f64 = 0.42;
+/// A slot of one column, on one compute unit that has plenty of them.
+const SLOT_TIME: f64 = 0.004;
+
+/// A level this wide gets a launch of its own, although that also cuts a run of narrow ones in two.
+const WIDE_LEVEL: u64 = 12 * GROUP;
 
 /// Resident workgroups load their slots this many levels before they are due, which takes the loads
 /// off the critical path. Looking further ahead only adds polling.
@@ -20,30 +32,38 @@ const SPARE_POLLS: u64 = 1 << 16;
 pub(super) struct Passes {
     slots: u64,
     levels: u64,
-    steps: u64,
     wait_free: Vec<Pass>,
+    rescues: Vec<Pass>,
+}
+
+/// Adds a level to the last run of steps, or to new ones, so that no run passes [`MAX_TRIPS`].
+fn extend_steps(passes: &mut Vec<Pass>, level: Range<u64>) {
+    for piece in stretches(level, GROUP * (MAX_TRIPS - 1)) {
+        match passes.last_mut() {
+            Some(Pass::Steps { slots, levels }) if (piece.end - slots.start).div_ceil(GROUP) + *levels < MAX_TRIPS => {
+                (slots.end, *levels) = (piece.end, *levels + 1);
+            }
+            _ => passes.push(Pass::Steps { slots: piece, levels: 1 }),
+        }
+    }
 }
 
 impl Passes {
-    /// Also returns the first slot of each step, then the number of slots.
-    pub fn new(levels: &[u32]) -> (Self, Vec<u32>) {
-        let (mut boundaries, mut wait_free) = (Vec::new(), Vec::new());
-        for level in levels.windows(2) {
-            let slots = u64::from(level[0])..u64::from(level[1]);
-            let first = boundaries.len() as u64;
-            boundaries.extend(stretches(slots.clone(), GROUP).map(|step| step.start as u32));
-            let end = boundaries.len() as u64;
-            match wait_free.last_mut() {
-                _ if slots.end - slots.start >= WIDE_LEVEL => wait_free.push(Pass::Level(slots)),
-                Some(Pass::Steps(run)) if end - run.start <= MAX_TRIPS => run.end = end,
-                _ => wait_free.push(Pass::Steps(first..end)),
+    /// From the first slot of each level, then the number of slots.
+    pub fn new(levels: &[u32]) -> Self {
+        let (mut wait_free, mut rescues) = (Vec::new(), Vec::new());
+        for level in levels.windows(2).map(|level| u64::from(level[0])..u64::from(level[1])) {
+            extend_steps(&mut rescues, level.clone());
+            if level.end - level.start >= WIDE_LEVEL || levels.len() == 2 {
+                wait_free.push(Pass::Level(level));
+            } else {
+                extend_steps(&mut wait_free, level);
             }
         }
-        let slots = levels.last().copied().unwrap_or(0);
-        let passes =
-            Self { slots: slots.into(), levels: levels.len() as u64 - 1, steps: boundaries.len() as u64, wait_free };
-        boundaries.push(slots);
-        (passes, boundaries)
+        let as_rescue = |pass| if let Pass::Steps { slots, .. } = pass { Pass::Rescue(slots) } else { pass };
+        let (slots, rescues) =
+            (levels.last().copied().unwrap_or(0).into(), rescues.into_iter().map(as_rescue).collect());
+        Self { slots, levels: levels.len() as u64 - 1, wait_free, rescues }
     }
 
     /// A launch for each wide level, with runs of narrow levels fused into one workgroup.
@@ -64,7 +84,24 @@ impl Passes {
         let groups = ahead.max(LEVELS_AHEAD).min(capabilities.units * GROUPS_PER_UNIT).min(chunks);
         let budget = budget.unwrap_or(SPARE_POLLS + POLLS_PER_HOP * (self.levels + chunks / groups));
         let budget = budget.min(if capabilities.short_loops { MAX_TRIPS } else { i32::MAX as u64 });
-        let rescues = stretches(0..self.steps, MAX_TRIPS).map(Pass::Rescue);
-        [Pass::Waiting { groups, budget, stalled }].into_iter().chain(rescues).collect()
+        [Pass::Waiting { groups, budget, stalled }].into_iter().chain(self.rescues.iter().cloned()).collect()
+    }
+
+    /// Waiting loses on small systems, to its extra launches, and on narrow ones, to its trips to memory.
+    pub fn is_waiting_faster(&self, capabilities: &Capabilities, columns: u64) -> bool {
+        let spread = |slots: u64| slots as f64 * columns as f64 * SLOT_TIME / capabilities.units as f64;
+        let turns = columns.div_ceil(capabilities.units * GROUPS_PER_UNIT) as f64;
+        let time = |pass: &Pass| match pass {
+            Pass::Steps { slots, levels } => {
+                turns * (*levels as f64 * STEP_TIME + (slots.end - slots.start).div_ceil(GROUP) as f64 * CHUNK_TIME)
+            }
+            Pass::Level(slots) => spread(slots.end - slots.start),
+            _ => 0.0,
+        };
+        let launches = (2 + self.rescues.len()) as f64;
+        let waiting = launches * LAUNCH_TIME + spread(self.slots).max(self.levels as f64 * HOP_TIME);
+        // Stops at the first sum that is larger, since there may be thousands of passes.
+        let add = |sum: f64, pass| Some(sum + LAUNCH_TIME + time(pass)).filter(|&sum| sum <= waiting);
+        self.wait_free.iter().try_fold(0.0, add).is_none()
     }
 }

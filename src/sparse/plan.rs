@@ -1,104 +1,155 @@
 //! An analysed triangle, and the solves with it.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::analysis::Analysis;
 use super::csr::Csr;
-use super::passes::Passes;
-use super::schedule::{Form, Schedule};
-use crate::backend::{CONTROL_WORDS, FAN_IN, Gather, NONE, Op, Operand, Slots, Solve, VECTOR, WORD};
-use crate::buffer::DeviceId;
+use super::pattern::Pattern;
+use super::proof;
+use super::verdict::Verdict;
+use crate::algorithm::Algorithm;
+use crate::backend::{CONTROL_BYTES, Change, Engine, FAN_IN, Factor, Op, Operand, Solve, VECTOR, Waiting};
+use crate::blocks::{MAX_LEN, panel_width, stretches};
+use crate::buffer::Buffer;
 use crate::element::Field;
-use crate::error::{Error, Pivot, PivotFault, Result, require};
+use crate::error::{ErrorKind, Result, require};
 use crate::layout::Layout;
+use crate::operator::Operator;
 use crate::pending::Pending;
 use crate::queue::Queue;
-use crate::scalar::Scalar;
+use crate::scalar::{Scalar, Term};
 use crate::trust::StallWatch;
-use crate::view::{Argument, View, ViewMut};
+use crate::view::{Argument, VecView, VecViewMut, View, ViewMut};
+
+pub(super) const WAIT_FREE: Algorithm =
+    Algorithm { variant: "levels", engine: Engine::Baseline, parts: 1, workspace: 0 };
+pub(super) const WAITING: Algorithm =
+    Algorithm { variant: "waiting", engine: Engine::Registers, parts: 1, workspace: 0 };
 
 /// A workspace of this many values is always allowed, so that small problems go in one panel.
 const SMALL_WORKSPACE: u64 = 1 << 24;
 
-/// Kernels number a panel's values with 32 bits.
-const MAX_PANEL_VALUES: u64 = 1 << 30;
+/// What the diagonal is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Diagonal {
+    /// The stored one, which must be present and non-zero in every row.
+    #[default]
+    NonUnit,
+    /// All ones. Stored diagonal entries are ignored, and none are needed.
+    Unit,
+}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Method {
-    WaitFree,
-    Waiting,
-    /// Waiting, until some solve on the device has given up.
-    WaitingUntilStall,
+/// What a plan adds to an analysis.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Options {
+    pub diagonal: Diagonal,
+    pub conjugated: bool,
+    pub pinned: Option<Algorithm>,
 }
 
 /// A triangle ready to solve with, made by [`Triangular::analyze`](crate::Triangular::analyze).
 ///
-/// It holds its own copy of the values, so the matrix may be dropped. Threads may share it.
-pub struct TriangularPlan<S> {
-    device: DeviceId,
-    n: u64,
-    slots: Slots,
-    passes: Passes,
-    method: Method,
+/// It holds its own copy of the values, so the matrix may be changed or dropped. Threads may share it.
+/// Its triangle and op are fixed:
+///
+/// ```compile_fail,E0599
+/// fn turn(plan: wavelin::TriangularPlan<f32>) {
+///     plan.transpose();
+/// }
+/// ```
+///
+/// It cannot be updated while something else is using it:
+///
+/// ```compile_fail,E0502
+/// # use wavelin::*;
+/// fn race(q: &Queue, a: &Csr<f32>, mut plan: TriangularPlan<f32>, b: &Buffer<f32>, x: &mut Buffer<f32>) {
+///     let solving = Krylov::gmres(a).preconditioner(&plan).solve(q, b, x);
+///     let _ = plan.update(q, a).wait();
+///     let _ = solving.wait();
+/// }
+/// ```
+pub struct TriangularPlan<S: Field> {
+    pattern: Arc<Pattern>,
+    pub(super) analysis: Arc<Analysis>,
+    options: Options,
+    weights: Buffer<S>,
+    diagonal: Buffer<S>,
     stalls: Arc<StallWatch>,
     budget: Option<u64>,
-    element: PhantomData<S>,
 }
 
 impl<S: Field> TriangularPlan<S> {
-    pub(super) fn build(queue: &Queue, matrix: &Csr<S>, form: Form, method: Method) -> Result<Pending<'static, Self>> {
-        let mut schedule = Schedule::new(&matrix.pattern, form)?;
-        let (passes, steps) = Passes::new(&schedule.levels);
-        let count = schedule.rows.len() as u64;
-        schedule.rows.extend(steps);
-        let slots = Slots {
-            count,
-            needs: queue.upload_raw(&schedule.needs)?,
-            rows: queue.upload_raw(&schedule.rows)?,
-            weights: queue.zeros::<S>(count * FAN_IN as u64)?.memory,
-            diagonal: queue.zeros::<S>(count)?.memory,
-        };
-        let first_zero = queue.upload_raw(&[NONE])?;
-        if count > 0 {
-            queue.backend().submit(&[Op::Gather(Gather {
-                slots: slots.clone(),
-                values: matrix.values.memory.clone(),
-                weight_sources: queue.upload_raw(&schedule.weight_sources)?,
-                diagonal_sources: queue.upload_raw(&schedule.diagonal_sources)?,
-                first_zero: first_zero.clone(),
-            })])?;
+    /// A plan that has yet to be given values.
+    pub(super) fn blank(
+        queue: &Queue,
+        pattern: &Arc<Pattern>,
+        analysis: Arc<Analysis>,
+        options: Options,
+    ) -> Result<Self> {
+        let count = analysis.slots.count;
+        let weights = queue.zeros(count * FAN_IN as u64)?;
+        let diagonal = if options.diagonal == Diagonal::Unit { queue.full(count, S::ONE) } else { queue.zeros(count) }?;
+        let (pattern, stalls) = (Arc::clone(pattern), Arc::clone(&queue.stalls));
+        Ok(Self { pattern, analysis, options, weights, diagonal, stalls, budget: None })
+    }
+
+    /// Adds the ops that copy a matrix's values into the plan.
+    pub(super) fn take(&self, values: &Operand, verdict: &mut Verdict) {
+        let values = Operand { conj: self.options.conjugated && S::TYPE.is_complex(), ..values.clone() };
+        if self.options.diagonal == Diagonal::NonUnit {
+            verdict.pick(&self.diagonal.whole(), &values, Some(&self.analysis.diagonal_sources), Change::Keep);
         }
-        let stalls = Arc::clone(&queue.stalls);
-        let plan = Self {
-            device: queue.id,
-            n: matrix.nrows(),
-            slots,
-            passes,
-            method,
-            stalls,
-            budget: None,
-            element: PhantomData,
-        };
-        let first_missing = schedule.first_missing;
-        Ok(queue.read_raw::<u32>(&first_zero, 0..WORD).and_then(move |first| match first[0] {
-            NONE => Ok(plan),
-            row => {
-                let fault = if first_missing == Some(row) { PivotFault::Missing } else { PivotFault::Zero };
-                Err(Error::zero_pivot(Pivot { row: row.into(), fault }))
+        verdict.pick(&self.weights.whole(), &values, Some(&self.analysis.weight_sources), Change::Negate);
+    }
+
+    /// Takes the values of `matrix`, which must have the pattern that was analysed. They go from
+    /// device memory to device memory, and calls made after this one already use them.
+    ///
+    /// # Errors
+    /// `ZeroPivot` as for [`analyze`](crate::Triangular::analyze). `InvalidArgument` for another pattern
+    /// or another device. The plan is then as it was.
+    pub fn update(&mut self, queue: &Queue, matrix: &Csr<S>) -> Pending<'static, ()> {
+        Pending::start(|| {
+            queue.check_owner("the plan", self.weights.device)?;
+            matrix.structure.check_same(queue, &self.pattern)?;
+            let (mut verdict, values) = (Verdict::new(queue)?, matrix.values.whole());
+            if self.options.diagonal == Diagonal::NonUnit {
+                verdict.check(&values, &self.analysis.diagonal_sources, Some(self.analysis.rows()));
             }
-        }))
+            self.take(&values, &mut verdict);
+            verdict.submit(queue, ErrorKind::ZeroPivot)
+        })
+        .within("triangular solve")
     }
 
     /// The number of rows of the triangle, and so of B and X.
     pub fn nrows(&self) -> u64 {
-        self.n
+        self.pattern.nrows()
+    }
+
+    /// The algorithm that a solve with this many right-hand sides takes now.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if the plan is on another device. `OutOfMemory` or `DeviceLost`.
+    pub fn algorithm(&self, queue: &Queue, columns: u64) -> Result<Algorithm> {
+        queue.check_owner("the plan", self.weights.device)?;
+        if let Some(pinned) = &self.options.pinned {
+            return Ok(pinned.clone());
+        }
+        let capabilities = queue.backend().capabilities();
+        let waits = capabilities.waiting_for(S::TYPE) == Waiting::Preferred
+            && self.analysis.passes.is_waiting_faster(capabilities, columns)
+            && !self.stalls.has_stalled()
+            && proof::passes::<S>(queue)?;
+        Ok(if waits { WAITING } else { WAIT_FREE })
     }
 
     /// Enqueues `op(A) X = alpha * B`.
     ///
     /// `b` and `x` are vectors, or matrices with a column for each right-hand side, each in any
-    /// layout. The solve ends on every GPU, whatever the values are.
+    /// layout. Transpose or conjugate B through its view. The solve ends on every GPU, whatever the values are.
     ///
     /// # Errors
     /// `InvalidArgument` if sizes disagree, a view is batched, or an argument is on another device.
@@ -110,7 +161,7 @@ impl<S: Field> TriangularPlan<S> {
         b: impl Into<View<'a, S, B>>,
         x: impl Into<ViewMut<'a, S, X>>,
     ) -> Result<()> {
-        self.enqueue(queue, alpha.into(), Some(b.into().erase()), x.into().erase())
+        solve_in_turn(queue, &[self], alpha.into().erase(), Some(b.into().erase()), x.into().erase())
             .map_err(|e| e.within("triangular solve"))
     }
 
@@ -124,80 +175,103 @@ impl<S: Field> TriangularPlan<S> {
         alpha: impl Into<Scalar<'a, S>>,
         x: impl Into<ViewMut<'a, S, X>>,
     ) -> Result<()> {
-        self.enqueue(queue, alpha.into(), None, x.into().erase()).map_err(|e| e.within("triangular solve"))
+        solve_in_turn(queue, &[self], alpha.into().erase(), None, x.into().erase())
+            .map_err(|e| e.within("triangular solve"))
     }
 
-    fn enqueue(&self, queue: &Queue, alpha: Scalar<S>, b: Option<Argument>, x: Argument) -> Result<()> {
-        queue.check_owner("the plan", self.device)?;
-        let (alpha, x) = (alpha.erase().check(queue, "alpha", [1; 3])?, self.own(queue, "x", x)?);
-        let b = b.map(|b| self.own(queue, "b", b)).transpose()?;
-        let columns = x.shape.cols.len;
-        if let Some(b) = &b {
-            require!(b.shape.cols.len == columns, "b is {} but x is {}; they must match", b.shape, x.shape);
-        }
-        if x.shape.is_empty() {
-            return Ok(());
-        }
-
-        let backend = queue.backend();
-        let waits = match self.method {
-            Method::WaitFree => false,
-            Method::Waiting => true,
-            Method::WaitingUntilStall => !self.stalls.has_stalled(),
-        };
+    /// Adds the ops of a checked solve, and says whether they wait.
+    fn ops(&self, queue: &Queue, alpha: &Factor, b: Option<&Operand>, x: &Operand, ops: &mut Vec<Op>) -> Result<bool> {
+        let (backend, Analysis { slots, passes, .. }) = (queue.backend(), &*self.analysis);
+        let (columns, limit) = (x.shape.cols.len, backend.info().max_view_bytes);
         // Partial sums make the workspace taller than X, so columns go in panels that keep it X's size.
-        let room = x.shape.elements().max(SMALL_WORKSPACE).min(backend.info().max_view_bytes / WORD - CONTROL_WORDS);
-        let panel = (room.min(MAX_PANEL_VALUES) / self.slots.count).clamp(1, columns);
-        let work = queue.scratch(self.slots.work_bytes(panel))?;
-        let mut ops = Vec::new();
-        for first in (0..columns).step_by(panel as usize) {
-            let width = panel.min(columns - first);
-            let cut = |operand: &Operand| operand.block(0..self.n, first..first + width);
+        let room = x.shape.elements().clamp(SMALL_WORKSPACE, MAX_LEN).min((limit - CONTROL_BYTES) / S::TYPE.size());
+        let panel = panel_width(columns.min(room / slots.count), limit, b.into_iter().chain([x]));
+        let waits = self.algorithm(queue, panel)? == WAITING;
+        let work = queue.scratch(slots.work_bytes(S::TYPE, panel))?;
+        for columns in stretches(0..columns, panel) {
+            let width = columns.end - columns.start;
             let passes = if waits {
-                ops.extend(Op::fill(&work, self.slots.work_bytes(width), [u8::MAX; VECTOR as usize]));
-                self.passes.waiting(backend.capabilities(), width, self.budget, self.stalls.flag(backend)?)
+                ops.extend(Op::fill(&work, slots.work_bytes(S::TYPE, width), [u8::MAX; VECTOR as usize]));
+                passes.waiting(backend.capabilities(), width, self.budget, self.stalls.flag(backend)?)
             } else {
-                self.passes.wait_free().to_vec()
+                passes.wait_free().to_vec()
             };
             ops.extend(passes.into_iter().map(|pass| {
-                let (slots, alpha, work) = (self.slots.clone(), alpha.clone(), work.clone());
-                Op::Solve(Solve { slots, pass, alpha, b: b.as_ref().map(cut), x: cut(&x), work })
+                Op::Solve(Solve {
+                    slots: slots.clone(),
+                    weights: self.weights.memory.clone(),
+                    diagonal: self.diagonal.memory.clone(),
+                    pass,
+                    alpha: alpha.clone(),
+                    b: b.map(|b| b.columns(columns.clone())),
+                    x: x.columns(columns.clone()),
+                    work: work.clone(),
+                })
             }));
         }
-        backend.submit(&ops)?;
-        if waits {
-            self.stalls.solved(backend);
-        }
-        Ok(())
+        Ok(waits)
+    }
+}
+
+/// Solves with the first plan, and then in place with each of the others, as one call.
+pub(super) fn solve_in_turn<S: Field>(
+    queue: &Queue,
+    plans: &[&TriangularPlan<S>],
+    alpha: Term,
+    b: Option<Argument>,
+    x: Argument,
+) -> Result<()> {
+    let (first, n) = (plans[0], plans[0].nrows());
+    queue.check_owner("the plan", first.weights.device)?;
+    let (alpha, x) = (alpha.check(queue, "alpha", [1; 3])?, queue.columns("x", x, n)?);
+    let b = b.map(|b| queue.columns("b", b, n)).transpose()?;
+    if let Some(b) = &b {
+        require!(b.shape.cols.len == x.shape.cols.len, "b is {} but x is {}; they must match", b.shape, x.shape);
+    }
+    if x.shape.is_empty() {
+        return Ok(());
+    }
+    let mut ops = Vec::with_capacity(3 * plans.len());
+    let mut waits = first.ops(queue, &alpha, b.as_ref(), &x, &mut ops)?;
+    for plan in &plans[1..] {
+        waits |= plan.ops(queue, &Factor::ONE, None, &x, &mut ops)?;
+    }
+    queue.backend().submit(&ops)?;
+    if waits {
+        first.stalls.solved(queue.backend());
+    }
+    Ok(())
+}
+
+impl<S: Field> Operator<S> for TriangularPlan<S> {
+    fn shape(&self) -> (u64, u64) {
+        (self.nrows(), self.nrows())
     }
 
-    fn own(&self, queue: &Queue, name: &str, argument: Argument) -> Result<Operand> {
-        let operand = queue.own(name, argument)?;
-        let (count, rows) = (operand.shape.batch.len, operand.shape.rows.len);
-        require!(
-            count == 1,
-            "{name} is a batch of {count}; give several right-hand sides as the columns of one matrix"
-        );
-        require!(rows == self.n, "{name} has {rows} rows but the triangle has {}", self.n);
-        Ok(operand)
+    fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()> {
+        self.solve(queue, S::ONE, x, y)
     }
 }
 
 /// For the conformance suite, which must reach the rescue passes on a healthy device.
 #[cfg(feature = "cli")]
-impl<S> TriangularPlan<S> {
+impl<S: Field> TriangularPlan<S> {
     /// Gives up after `polls`, and keeps that from counting against the device.
     pub(crate) fn with_wait_budget(self, polls: u64) -> Self {
         Self { budget: Some(polls), stalls: Arc::default(), ..self }
     }
 
     pub(crate) fn has_given_up(&self, queue: &Queue) -> Result<bool> {
-        Ok(queue.read_raw::<u32>(&self.stalls.flag(queue.backend())?, 0..WORD).wait()? != [0])
+        let flag = self.stalls.flag(queue.backend())?;
+        Ok(queue.read_raw::<u32>(&flag, 0..crate::backend::WORD).wait()? != [0])
     }
 }
 
-impl<S> fmt::Debug for TriangularPlan<S> {
+impl<S: Field> fmt::Debug for TriangularPlan<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TriangularPlan").field("nrows", &self.n).field("method", &self.method).finish_non_exhaustive()
+        f.debug_struct("TriangularPlan")
+            .field("nrows", &self.nrows())
+            .field("options", &self.options)
+            .finish_non_exhaustive()
     }
 }

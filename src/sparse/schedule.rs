@@ -1,4 +1,4 @@
-//! Turns a triangle's pattern into slots, sorted by dependency level. `backend::sparse` defines a slot.
+//! Gives each row of a triangle its dependency level and its slot. `backend::trsm` defines a slot.
 //!
 //! A row with more than `FAN_IN` entries becomes a tree of partial sums. The entries that are ready
 //! first sink to its leaves, where they are summed while the rest is still being solved, so a long
@@ -7,49 +7,24 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::host::{MAX_LEN, Pattern, group_by_key};
-use crate::backend::{FAN_IN, NONE, ONE};
-use crate::error::{Result, error};
-
-/// Which triangle of the matrix, as stored, takes part. The other is ignored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Triangle {
-    /// The entries on and below the diagonal.
-    Lower,
-    /// The entries on and above the diagonal.
-    Upper,
-}
-
-/// What the diagonal is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Diagonal {
-    /// The stored one, which must be present and non-zero in every row.
-    #[default]
-    NonUnit,
-    /// All ones. Stored diagonal entries are ignored, and none are needed.
-    Unit,
-}
+use super::pattern::{MAX_LEN, Pattern, Triangle, group_by_key};
+use crate::backend::{FAN_IN, NONE, Node, ONE};
+use crate::error::{Result, error, zeroed_vec};
 
 /// What a schedule depends on, apart from the pattern.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Form {
     pub triangle: Triangle,
-    pub diagonal: Diagonal,
     pub transposed: bool,
 }
 
-/// Parallel arrays with an element for each slot.
 pub(super) struct Schedule {
-    pub needs: Vec<[u32; FAN_IN]>,
-    pub weight_sources: Vec<[u32; FAN_IN]>,
-    pub rows: Vec<u32>,
-    pub diagonal_sources: Vec<u32>,
+    /// The slot of each node.
+    pub places: Vec<u32>,
     /// The first slot of each level, then the number of slots.
     pub levels: Vec<u32>,
-    /// The first row that lacks the diagonal entry it needs.
-    pub first_missing: Option<u32>,
+    /// The nodes that the device cannot read from the pattern.
+    pub listed: Vec<Node>,
 }
 
 /// A value that a row waits for. Ordered by when it is ready.
@@ -60,88 +35,86 @@ struct Term {
     source: u32,
 }
 
-/// A slot before it has its place.
-struct Node {
-    level: u32,
-    row: u32,
-    diagonal: u32,
-    needs: [u32; FAN_IN],
-    sources: [u32; FAN_IN],
+struct Builder {
+    /// Of each node.
+    levels: Vec<u32>,
+    listed: Vec<Node>,
+    terms: BinaryHeap<Reverse<Term>>,
 }
 
-impl Node {
-    fn new(row: u32, diagonal: u32, terms: impl Iterator<Item = Term>) -> Self {
-        let mut node = Self { level: 0, row, diagonal, needs: [NONE; FAN_IN], sources: [NONE; FAN_IN] };
-        for (i, term) in terms.enumerate() {
-            (node.needs[i], node.sources[i], node.level) = (term.node, term.source, node.level.max(term.level + 1));
+impl Builder {
+    /// Lists a row whose entries have these columns and sources, and any partial sums that it needs.
+    fn list(&mut self, row: usize, diagonal: u32, entries: impl Iterator<Item = [u32; 2]>) {
+        self.terms
+            .extend(entries.map(|[node, source]| Reverse(Term { level: self.levels[node as usize], node, source })));
+        while self.terms.len() > FAN_IN {
+            // Only the first sum, of the earliest terms, is short; that gives the shallowest tree.
+            let (node, count) = (self.levels.len() as u32, (self.terms.len() - 2) % (FAN_IN - 1) + 2);
+            let level = self.join(node, ONE, count);
+            self.levels.push(level);
+            self.terms.push(Reverse(Term { level, node, source: ONE }));
         }
-        node
+        self.levels[row] = self.join(row as u32, diagonal, self.terms.len());
+    }
+
+    /// Makes a node of the `count` earliest terms, and gives its level.
+    fn join(&mut self, number: u32, diagonal: u32, count: usize) -> u32 {
+        let (mut node, mut level) = (Node { number, diagonal, sources: [NONE; FAN_IN], needs: [NONE; FAN_IN] }, 0);
+        for (i, Reverse(term)) in (0..count).map_while(|_| self.terms.pop()).enumerate() {
+            (node.needs[i], node.sources[i], level) = (term.node, term.source, term.level + 1);
+        }
+        self.listed.push(node);
+        level
     }
 }
 
 impl Schedule {
-    pub fn new(pattern: &Pattern, form: Form) -> Result<Self> {
-        let n = pattern.nrows();
-        let inside = |&((row, col), _): &((u32, u32), u32)| match form.triangle {
-            Triangle::Lower => col <= row,
-            Triangle::Upper => col >= row,
-        };
-        let oriented = |((row, col), source)| if form.transposed { (col, [row, source]) } else { (row, [col, source]) };
-        let (offsets, entries) = group_by_key(n, pattern.entries().zip(0u32..).filter(inside).map(oriented))?;
-        let forwards = (form.triangle == Triangle::Lower) != form.transposed;
-
-        let mut nodes: Vec<Node> = Vec::with_capacity(n as usize);
-        let mut node_of = vec![NONE; n as usize];
-        let mut terms = BinaryHeap::new();
-        for i in 0..n as usize {
-            let row = if forwards { i } else { n as usize - 1 - i };
-            let mut diagonal = NONE;
-            for &[col, source] in &entries[offsets[row] as usize..offsets[row + 1] as usize] {
-                if col as usize == row {
-                    diagonal = source;
+    pub fn new(pattern: &Pattern, Form { triangle, transposed }: Form) -> Result<Self> {
+        let n = pattern.nrows() as usize;
+        let mut builder = Builder { levels: zeroed_vec(n as u64)?, listed: Vec::new(), terms: BinaryHeap::new() };
+        let forwards = (triangle == Triangle::Lower) != transposed;
+        let rows = (0..n).map(|i| if forwards { i } else { n - 1 - i });
+        if transposed {
+            let turned =
+                |row| pattern.strictly(triangle, row).map(move |i| (pattern.columns[i], [row as u32, i as u32]));
+            let (offsets, entries) = group_by_key(n as u64, (0..n).flat_map(turned))?;
+            for row in rows {
+                let own = &entries[offsets[row] as usize..offsets[row + 1] as usize];
+                builder.list(row, pattern.find(row, row), own.iter().copied());
+            }
+        } else {
+            for row in rows {
+                let entries = pattern.strictly(triangle, row);
+                if entries.len() <= FAN_IN {
+                    let after = |level: u32, &col: &u32| level.max(builder.levels[col as usize] + 1);
+                    builder.levels[row] = pattern.columns[entries].iter().fold(0, after);
                 } else {
-                    let node = node_of[col as usize];
-                    terms.push(Reverse(Term { level: nodes[node as usize].level, node, source }));
+                    builder.list(row, pattern.find(row, row), entries.map(|i| [pattern.columns[i], i as u32]));
                 }
             }
-            while terms.len() > FAN_IN {
-                // Only the first sum, of the earliest terms, is short; that gives the shallowest tree.
-                let take = (terms.len() - 2) % (FAN_IN - 1) + 2;
-                let partial = Node::new(NONE, ONE, (0..take).filter_map(|_| Some(terms.pop()?.0)));
-                terms.push(Reverse(Term { level: partial.level, node: nodes.len() as u32, source: ONE }));
-                nodes.push(partial);
-            }
-            node_of[row] = nodes.len() as u32;
-            let diagonal = if form.diagonal == Diagonal::Unit { ONE } else { diagonal };
-            nodes.push(Node::new(row as u32, diagonal, std::iter::from_fn(|| Some(terms.pop()?.0))));
         }
-        if nodes.len() as u64 > MAX_LEN {
-            return Err(error!(Unsupported, "the triangle needs {} slots, but the limit is {MAX_LEN}", nodes.len()));
+        if builder.levels.len() as u64 > MAX_LEN {
+            return Err(error!(
+                Unsupported,
+                "the triangle needs {} slots, but the limit is {MAX_LEN}",
+                builder.levels.len()
+            ));
         }
-        Self::place(&nodes)
+        Self::place(builder)
     }
 
-    fn place(nodes: &[Node]) -> Result<Self> {
-        let depth = nodes.iter().map(|node| u64::from(node.level) + 1).max().unwrap_or(0);
-        let (levels, order) = group_by_key(depth, nodes.iter().map(|node| node.level).zip(0u32..))?;
-        let mut slot_of = vec![0; nodes.len()];
-        (0..).zip(&order).for_each(|(slot, &node)| slot_of[node as usize] = slot);
-
-        let mut schedule = Self {
-            needs: Vec::with_capacity(nodes.len()),
-            weight_sources: Vec::with_capacity(nodes.len()),
-            rows: Vec::with_capacity(nodes.len()),
-            diagonal_sources: Vec::with_capacity(nodes.len()),
-            levels,
-            first_missing: nodes.iter().filter(|node| node.diagonal == NONE).map(|node| node.row).min(),
-        };
-        for node in order.iter().map(|&node| &nodes[node as usize]) {
-            schedule.needs.push(node.needs.map(|need| if need == NONE { NONE } else { slot_of[need as usize] }));
-            schedule.weight_sources.push(node.sources);
-            schedule.rows.push(node.row);
-            schedule.diagonal_sources.push(node.diagonal);
+    /// A counting sort that turns each node's level into its slot, where it stands.
+    fn place(Builder { levels: mut places, listed, .. }: Builder) -> Result<Self> {
+        let depth = places.iter().copied().max().map_or(0, |last| u64::from(last) + 1);
+        let mut levels = zeroed_vec::<u32>(depth + 2)?;
+        places.iter().for_each(|&level| levels[level as usize + 2] += 1);
+        (2..levels.len()).for_each(|i| levels[i] += levels[i - 1]);
+        levels.pop();
+        for place in &mut places {
+            let cursor = &mut levels[*place as usize + 1];
+            (*place, *cursor) = (*cursor, *cursor + 1);
         }
-        Ok(schedule)
+        Ok(Self { places, levels, listed })
     }
 }
 
@@ -155,8 +128,7 @@ mod tests {
             pattern.columns.extend(row);
             pattern.offsets.push(pattern.columns.len() as u32);
         }
-        let form = Form { triangle: Triangle::Lower, diagonal: Diagonal::Unit, transposed: false };
-        Schedule::new(&pattern, form).unwrap().levels.len() - 1
+        Schedule::new(&pattern, Form { triangle: Triangle::Lower, transposed: false }).unwrap().levels.len() - 1
     }
 
     #[test]

@@ -1,19 +1,17 @@
 //! Describing a triangular solve, and analysing it into a plan.
 
 use super::csr::Csr;
-use super::host::{HostCsr, IndexBase};
-use super::plan::{Method, TriangularPlan};
-use super::schedule::{Diagonal, Form, Triangle};
+use super::pattern::Triangle;
+use super::plan::{Diagonal, Options, TriangularPlan, WAIT_FREE, WAITING};
+use super::proof;
+use super::schedule::Form;
 use crate::algorithm::Algorithm;
-use crate::backend::{Engine, FastKernel, GROUP, Waiting};
+use crate::backend::Waiting;
 use crate::device::Device;
-use crate::element::{ElementType, Field};
-use crate::error::{Result, error, require};
+use crate::element::Field;
+use crate::error::{Result, error};
 use crate::pending::Pending;
 use crate::queue::Queue;
-
-const WAIT_FREE: Algorithm = Algorithm { variant: "levels", engine: Engine::Baseline, parts: 1, workspace: 0 };
-const WAITING: Algorithm = Algorithm { variant: "waiting", engine: Engine::Registers, parts: 1, workspace: 0 };
 
 /// `op(A) X = alpha * B`, for one triangle of a square sparse A.
 ///
@@ -33,107 +31,111 @@ const WAITING: Algorithm = Algorithm { variant: "waiting", engine: Engine::Regis
 /// assert_eq!(q.read(&x).wait()?, [1.0, 3.0]);
 /// # wavelin::Result::<()>::Ok(())
 /// ```
+///
+/// Only a plan solves, and only a finished analysis is a plan:
+///
+/// ```compile_fail,E0599
+/// # use wavelin::*;
+/// fn early(q: &Queue, a: &Csr<f32>, x: &mut Buffer<f32>) {
+///     Triangular::new(a, Triangle::Lower).solve_in_place(q, 1.0, x);
+/// }
+/// ```
+///
+/// ```compile_fail,E0599
+/// # use wavelin::*;
+/// fn unchecked(q: &Queue, a: &Csr<f32>, x: &mut Buffer<f32>) {
+///     Triangular::new(a, Triangle::Lower).analyze(q).solve_in_place(q, 1.0, x);
+/// }
+/// ```
+///
+/// A plan solves in the type that it was analysed for:
+///
+/// ```compile_fail,E0277
+/// # use wavelin::*;
+/// fn mixed(q: &Queue, plan: &TriangularPlan<f32>, x: &mut Buffer<f64>) {
+///     plan.solve_in_place(q, 1.0, x);
+/// }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "nothing happens until `analyze`"]
 pub struct Triangular<'a, S: Field> {
     matrix: &'a Csr<S>,
     form: Form,
-    pinned: Option<Algorithm>,
+    options: Options,
+    is_fresh: bool,
 }
 
 impl<'a, S: Field> Triangular<'a, S> {
     /// One triangle of `matrix`, with its stored diagonal. One LU matrix can serve both its solves.
     pub fn new(matrix: &'a Csr<S>, triangle: Triangle) -> Self {
-        Self { matrix, form: Form { triangle, diagonal: Diagonal::NonUnit, transposed: false }, pinned: None }
+        Self { matrix, form: Form { triangle, transposed: false }, options: Options::default(), is_fresh: false }
     }
 
     /// Chooses the stored diagonal or a unit one.
-    pub fn diagonal(self, diagonal: Diagonal) -> Self {
-        Self { form: Form { diagonal, ..self.form }, ..self }
+    pub fn diagonal(mut self, diagonal: Diagonal) -> Self {
+        self.options.diagonal = diagonal;
+        self
     }
 
     /// Sets `op(A)` to the triangle's transpose.
-    pub fn transpose(self) -> Self {
-        Self { form: Form { transposed: true, ..self.form }, ..self }
+    pub fn transpose(mut self) -> Self {
+        (self.form.transposed, self.options.conjugated) = (true, false);
+        self
     }
 
     /// Sets `op(A)` to the triangle's conjugate transpose, which for a real type is its transpose.
-    pub fn adjoint(self) -> Self {
-        self.transpose()
+    pub fn adjoint(mut self) -> Self {
+        (self.form.transposed, self.options.conjugated) = (true, true);
+        self
     }
 
-    /// Uses this algorithm and no other. All give the same bits.
-    pub fn algorithm(self, algorithm: &Algorithm) -> Self {
-        Self { pinned: Some(algorithm.clone()), ..self }
+    /// Analyses anew, and for this plan alone. Otherwise an analysis is kept with the pattern, for as
+    /// long as a matrix has it, and serves every plan and factor with this triangle and transposition.
+    pub fn fresh(self) -> Self {
+        Self { is_fresh: true, ..self }
     }
 
-    /// The algorithms that `device` offers, its default first. Never empty. They report no
-    /// workspace, which depends on the number of right-hand sides and is the same for all.
+    /// Uses this algorithm and no other. Otherwise each solve takes the one that should be faster. All give the same bits.
+    pub fn algorithm(mut self, algorithm: &Algorithm) -> Self {
+        self.options.pinned = Some(algorithm.clone());
+        self
+    }
+
+    /// The algorithms that `device` offers for this type. Never empty. They report no workspace,
+    /// which depends on the number of right-hand sides and is the same for all.
     pub fn algorithms(&self, device: &Device) -> Vec<Algorithm> {
-        match device.queue().backend().capabilities().waiting {
-            Waiting::Absent => vec![WAIT_FREE],
-            Waiting::Offered => vec![WAIT_FREE, WAITING],
-            Waiting::Preferred => vec![WAITING, WAIT_FREE],
-        }
+        let can_wait = device.queue().backend().capabilities().waiting_for(S::TYPE) != Waiting::Absent;
+        [WAIT_FREE].into_iter().chain(can_wait.then_some(WAITING)).collect()
     }
 
-    /// Schedules the rows, copies the triangle's values into the plan, and checks the diagonal.
+    /// Schedules the rows, checks the diagonal, and copies the triangle's values into the plan.
     ///
     /// # Errors
     /// `ZeroPivot` with the first row whose diagonal is missing or zero. `InvalidArgument` if the matrix
-    /// is not square or is on another device. `Unsupported` for a type other than `f32`, past a
-    /// device limit, or if the pinned algorithm cannot run here.
+    /// is not square or is on another device. `Unsupported` if the device lacks the type, past one of
+    /// its limits, or if the pinned algorithm cannot run here.
     pub fn analyze(&self, queue: &Queue) -> Pending<'static, TriangularPlan<S>> {
         Pending::start(|| {
-            let (nrows, ncols) = (self.matrix.nrows(), self.matrix.ncols());
-            require!(nrows == ncols, "triangular solve: the matrix is {nrows}x{ncols} but must be square");
-            if S::TYPE != ElementType::F32 {
-                return Err(error!(
-                    Unsupported,
-                    "triangular solve: the matrix is {}, but this version solves in f32 only",
-                    S::TYPE
-                ));
-            }
-            queue.check_owner("triangular solve: the matrix", self.matrix.values.device)?;
-            let plan =
-                self.method(queue).and_then(|method| TriangularPlan::build(queue, self.matrix, self.form, method));
-            plan.map_err(|e| e.within("triangular solve"))
+            let mut plan = self.blank_plan(queue).map_err(|e| e.within("triangular solve"))?;
+            Ok(plan.update(queue, self.matrix).and_then(|()| Ok(plan)))
         })
     }
 
-    fn method(&self, queue: &Queue) -> Result<Method> {
-        let waiting = queue.backend().capabilities().waiting;
-        let proven = || queue.proofs.passes(FastKernel::WaitingSolve, || prove(queue));
-        Ok(match &self.pinned {
-            None if waiting == Waiting::Preferred && proven()? => Method::WaitingUntilStall,
-            None => Method::WaitFree,
-            Some(pinned) if *pinned == WAIT_FREE => Method::WaitFree,
-            Some(pinned) if *pinned == WAITING && waiting != Waiting::Absent && proven()? => Method::Waiting,
-            Some(pinned) => {
+    fn blank_plan(&self, queue: &Queue) -> Result<TriangularPlan<S>> {
+        let structure = &self.matrix.structure;
+        structure.check_square(queue)?;
+        queue.check_type("the matrix", S::TYPE)?;
+        if let Some(pinned) = self.options.pinned.as_ref().filter(|&pinned| *pinned != WAIT_FREE) {
+            let can_wait = queue.backend().capabilities().waiting_for(S::TYPE) != Waiting::Absent;
+            if !(*pinned == WAITING && can_wait && proof::passes::<S>(queue)?) {
                 return Err(error!(Unsupported, "algorithm {pinned} cannot run on {}", queue.backend().info()));
             }
-        })
+        }
+        let analysis = if self.is_fresh {
+            structure.fresh_analysis(queue, self.form)
+        } else {
+            structure.analysis(queue, self.form)
+        };
+        TriangularPlan::blank(queue, &structure.pattern, analysis?, self.options.clone())
     }
-}
-
-/// The known answer for the waiting kernel: chains within a subgroup and across workgroups, and a
-/// last row that needs partial sums. Every value is a small integer.
-fn prove(queue: &Queue) -> Result<bool> {
-    const N: u64 = 3 * GROUP + 5;
-    let mut entries: Vec<(u64, u64)> = (0..N).map(|row| (row, row)).collect();
-    entries.extend((8..N - 1).map(|row| (row, row - 8)));
-    entries.extend((0..N - 1).step_by(7).map(|col| (N - 1, col)));
-    let values: Vec<f32> = entries.iter().map(|(row, col)| if row == col { 2.0 } else { -1.0 }).collect();
-    let answer: Vec<f32> = (0..N).map(|row| (row % 13) as f32 - 6.0).collect();
-    let mut b = vec![0.0; N as usize];
-    entries.iter().zip(&values).for_each(|(&(row, col), value)| b[row as usize] += value * answer[col as usize]);
-
-    let (rows, cols): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
-    let matrix = HostCsr::from_triplets((N, N), &rows, &cols, &values, IndexBase::Zero)?.upload(queue)?;
-    let form = Form { triangle: Triangle::Lower, diagonal: Diagonal::NonUnit, transposed: false };
-    let plan = TriangularPlan::build(queue, &matrix, form, Method::Waiting)?.wait()?;
-    let mut x = queue.full(N, f32::NAN)?;
-    plan.solve(queue, 1.0, &queue.upload(&b)?, &mut x)?;
-    // Division may be a few units off in the last place.
-    Ok(queue.read(&x).wait()?.iter().zip(&answer).all(|(got, wanted)| (got - wanted).abs() < 1e-3))
 }

@@ -5,12 +5,11 @@ use std::ops::Range;
 
 use num_complex::Complex64;
 
-use super::{cast, cast_mut, exclusive, shared};
+use super::{load, shared, store, times};
 use crate::activation::Activation;
 use crate::backend::{Combine, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
 use crate::blocks::{blocks, stretches};
 use crate::element::sealed::Convert;
-use crate::element::with_element;
 
 /// The side of the blocks, which bounds the temporaries.
 const BLOCK: u64 = 256;
@@ -22,31 +21,11 @@ fn cut(operand: &Operand, (entry, rows, cols): &Place) -> Operand {
     operand.entries(*entry..entry + 1).block(rows.clone(), cols.clone())
 }
 
-/// Row by row.
-fn load(operand: &Operand) -> Vec<Complex64> {
-    let (block, mut values) = (shared(&operand.memory), Vec::with_capacity(operand.shape.elements() as usize));
-    with_element!(operand.ty, T => operand.shape.positions().for_each(|at| values.push(cast::<T>(&block)[at as usize].widen())));
-    values.iter_mut().filter(|_| operand.conj).for_each(|value| *value = value.conj());
-    values
-}
-
-fn store(operand: &Operand, values: &[Complex64]) {
-    let (mut block, mut values) = (exclusive(&operand.memory), values.iter());
-    with_element!(operand.ty, T => {
-        operand.shape.positions().zip(&mut values).for_each(|(at, &value)| cast_mut(&mut block)[at as usize] = T::narrow(value))
-    });
-}
-
 fn numbers(table: Option<&Operand>, entry: u64) -> [u64; TABLE_WIDTH] {
     table.map_or([entry; TABLE_WIDTH], |table| {
         let block = shared(&table.memory);
         std::array::from_fn(|column| block[table.shape.at(entry, 0, column as u64) as usize])
     })
-}
-
-/// A real product has no imaginary part to make a NaN of.
-fn times(x: Complex64, y: Complex64, is_complex: bool) -> Complex64 {
-    if is_complex { x * y } else { (x.re * y.re).into() }
 }
 
 fn larger(x: f64, y: f64) -> f64 {
@@ -177,7 +156,7 @@ pub(super) fn dot(op: &Dot) {
 }
 
 pub(super) fn scales(op: &Scales) {
-    let (factor, least) = (super::value(&op.factor), f32::MIN_POSITIVE);
+    let (factor, least) = (super::value(&op.factor).re as f32, f32::MIN_POSITIVE);
     let scale = |amax: &Complex64| match amax.re.abs() as f32 {
         0.0 => 1.0,
         amax if amax.is_finite() => (amax * factor).clamp(least, 1.0 / least),

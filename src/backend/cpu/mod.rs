@@ -1,17 +1,21 @@
 //! The backend that needs no GPU. It runs each op on the calling thread as it is submitted.
 
+mod arithmetic;
 mod dense;
 mod sparse;
+mod trsm;
 
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use bytemuck::Pod;
+use num_complex::Complex64;
 
 use super::{
     Backend, Candidate, Capabilities, Download, Engine, Factor, Fence, GemmVariant, Memory, Op, Operand, VECTOR,
     Waiting, lock,
 };
+use crate::element::sealed::Convert;
 use crate::element::{ElementType, with_element};
 use crate::error::{Result, zeroed_vec};
 use crate::info::{BackendKind, DeviceInfo};
@@ -30,6 +34,7 @@ pub(super) fn candidate() -> Candidate {
         gemm: ElementType::ALL.iter().map(variant).collect(),
         wide_dot: false,
         waiting: Waiting::Absent,
+        wide_atomics: false,
         units: 1,
         short_loops: false,
     };
@@ -75,11 +80,41 @@ fn cast_mut<T: Pod>(block: &mut [u64]) -> &mut [T] {
     bytemuck::cast_slice_mut(block)
 }
 
-fn value(factor: &Factor) -> f32 {
+/// Row by row, and conjugated if the operand says so.
+fn load(operand: &Operand) -> Vec<Complex64> {
+    let (block, mut values) = (shared(&operand.memory), Vec::with_capacity(operand.shape.elements() as usize));
+    with_element!(operand.ty, T => operand.shape.positions().for_each(|at| values.push(cast::<T>(&block)[at as usize].widen())));
+    values.iter_mut().filter(|_| operand.conj).for_each(|value| *value = value.conj());
+    values
+}
+
+fn store(operand: &Operand, values: &[Complex64]) {
+    let (mut block, mut values) = (exclusive(&operand.memory), values.iter());
+    with_element!(operand.ty, T => {
+        operand.shape.positions().zip(&mut values).for_each(|(at, &value)| cast_mut(&mut block)[at as usize] = T::narrow(value))
+    });
+}
+
+fn value(factor: &Factor) -> Complex64 {
     match factor {
-        Factor::Host(value) => value.re as f32,
-        Factor::Device(operand) => cast(&shared(&operand.memory))[operand.shape.start as usize],
+        Factor::Host(value) => *value,
+        Factor::Device(operand) => load(&operand.reshaped(operand.shape.part([0..1, 0..1, 0..1])))[0],
     }
+}
+
+/// A real product has no imaginary part to make a NaN of.
+fn times(x: Complex64, y: Complex64, is_complex: bool) -> Complex64 {
+    if is_complex { x * y } else { (x.re * y.re).into() }
+}
+
+/// A complex quotient goes by the ratio of y's parts, since their squares could overflow.
+fn over(x: Complex64, y: Complex64, is_complex: bool) -> Complex64 {
+    if !is_complex {
+        return (x.re / y.re).into();
+    }
+    let [x, y] = [x, y].map(|z| if y.im.abs() > y.re.abs() { Complex64::new(z.im, -z.re) } else { z });
+    let ratio = y.im / y.re;
+    Complex64::new(x.re + x.im * ratio, x.im - x.re * ratio) / (y.re + y.im * ratio)
 }
 
 fn copy<T: Pod>(src: &Operand, dst: &Operand) {
@@ -149,8 +184,13 @@ impl Backend for Cpu {
                 Op::Combine(op) => dense::combine(op),
                 Op::Dot(op) => dense::dot(op),
                 Op::Scales(op) => dense::scales(op),
-                Op::Gather(op) => sparse::gather(op),
-                Op::Solve(op) => sparse::solve(op),
+                Op::Arithmetic(op) => with_element!(op.cells.ty, S in Field => arithmetic::run::<S>(op)),
+                Op::Spmm(op) => with_element!(op.y.ty, S in Field => sparse::spmm::<S>(op)),
+                Op::Pick(op) => with_element!(op.dst.ty, S in Field => sparse::pick::<S>(op)),
+                Op::Pivots(op) => sparse::pivots(op),
+                Op::Eliminate(op) => with_element!(op.values.ty, S in Field => sparse::eliminate::<S>(op)),
+                Op::Link(op) => trsm::link(op),
+                Op::Solve(op) => with_element!(op.x.ty, S in Field => trsm::solve::<S>(op)),
             }
         }
         Ok(())

@@ -1,72 +1,131 @@
-//! Triangular solves on the host: the slots, one after another.
+//! The ops on sparse matrices, on the host. They compute in f64, and round what they store.
 
-use super::{cast, cast_mut, exclusive, shared, value};
-use crate::backend::{CONTROL_WORDS, FAN_IN, Gather, NONE, ONE, Pass, Solve};
+use num_complex::Complex64;
 
-pub(super) fn gather(op: &Gather) {
-    let blocks = [&op.values, &op.weight_sources, &op.diagonal_sources, &op.slots.rows].map(shared);
-    let values = cast::<f32>(&blocks[0]);
-    let [weight_sources, diagonal_sources, rows] = [1, 2, 3].map(|i| cast::<u32>(&blocks[i]));
-    let mut blocks = [&op.slots.weights, &op.slots.diagonal, &op.first_zero].map(exclusive);
-    let [weights, diagonal, first_zero] = &mut blocks;
-    let fetch = |source: u32, sign: f32| match source {
-        NONE => 0.0,
-        ONE => 1.0,
-        index => sign * values[index as usize],
-    };
-    for (weight, &source) in cast_mut(weights).iter_mut().zip(&weight_sources[..op.slots.count as usize * FAN_IN]) {
-        *weight = fetch(source, -1.0);
-    }
-    for slot in 0..op.slots.count as usize {
-        let pivot = fetch(diagonal_sources[slot], 1.0);
-        cast_mut(diagonal)[slot] = pivot;
-        if pivot == 0.0 {
-            let first = &mut cast_mut::<u32>(first_zero)[0];
-            *first = rows[slot].min(*first);
+use super::{cast, cast_mut, exclusive, load, over, shared, store, times, value};
+use crate::backend::{Change, Eliminate, MIRRORED, Memory, NONE, ONE, Operand, Pick, Pivots, Spmm, Stage};
+use crate::element::Field;
+use crate::error::PivotFault;
+
+/// The words of a list, or else the first `len` numbers.
+fn words(list: Option<&Operand>, len: u64) -> Vec<u32> {
+    let Some(list) = list else { return (0..len as u32).collect() };
+    cast(&shared(&list.memory))[list.shape.start as usize..][..list.shape.rows.len as usize].to_vec()
+}
+
+fn enter(verdict: &Memory, fault: PivotFault, row: u32) {
+    let mut block = exclusive(verdict);
+    let first = &mut cast_mut::<u32>(&mut block)[fault as usize];
+    *first = row.min(*first);
+}
+
+pub(super) fn spmm<S: Field>(op: &Spmm) {
+    let (alpha, beta, is_complex) = (value(&op.alpha), value(&op.beta), S::TYPE.is_complex());
+    // Read first, since x may be another part of y's buffer.
+    let (x, width) = (load(&op.x), op.y.shape.cols.len);
+    let blocks = [&op.rows.offsets, &op.rows.columns].map(shared);
+    let [offsets, columns] = [0, 1].map(|i| cast::<u32>(&blocks[i]));
+    let values = op.values.as_ref().map(|values| (shared(&values.memory), values.shape.start as usize));
+    let values = values.as_ref().map(|(block, start)| &cast::<S>(block)[*start..]);
+    let mut y = exclusive(&op.y.memory);
+    for row in words(op.list.as_ref(), op.rows.count) {
+        let entries = offsets[row as usize] as usize..offsets[row as usize + 1] as usize;
+        for column in (0..width).filter(|_| entries.len() as u64 <= op.longest) {
+            let term = |entry: usize| {
+                let x = x[(u64::from(columns[entry]) * width + column) as usize];
+                values.map_or(x, |values| times(values[entry].widen(), x, is_complex))
+            };
+            let y = &mut cast_mut::<S>(&mut y)[op.y.shape.at(0, row.into(), column) as usize];
+            let terms = [(alpha, entries.clone().map(term).sum()), (beta, y.widen())];
+            let scaled =
+                terms.into_iter().filter(|term| term.0 != Complex64::ZERO).map(|(by, x)| times(by, x, is_complex));
+            *y = S::narrow(scaled.sum::<Complex64>());
         }
     }
 }
 
-pub(super) fn solve(op: &Solve) {
-    let alpha = value(&op.alpha);
-    let blocks = [&op.slots.needs, &op.slots.rows, &op.slots.weights, &op.slots.diagonal].map(shared);
-    let [needs, rows] = [0, 1].map(|i| cast::<u32>(&blocks[i]));
-    let [weights, diagonal] = [2, 3].map(|i| cast::<f32>(&blocks[i]));
-
-    // b may be another part of x's buffer, which is then reached through x.
-    let b =
-        op.b.as_ref().map(|b| ((b.memory.identity() != op.x.memory.identity()).then(|| shared(&b.memory)), b.shape));
-    let (mut x, mut work) = (exclusive(&op.x.memory), exclusive(&op.work));
-    let (x, work) = (cast_mut::<f32>(&mut x), &mut cast_mut::<f32>(&mut work)[CONTROL_WORDS as usize..]);
-
-    let boundary = |step: u64| u64::from(rows[(op.slots.count + step) as usize]);
-    let slots = match &op.pass {
-        Pass::Level(slots) => slots.clone(),
-        Pass::Steps(steps) => boundary(steps.start)..boundary(steps.end),
-        // In slot order, nothing ever has to wait, so nothing is left to rescue.
-        Pass::Waiting { .. } => 0..op.slots.count,
-        Pass::Rescue(_) => 0..0,
+pub(super) fn pick<S: Field>(op: &Pick) {
+    if cast::<u32>(&shared(&op.verdict)).iter().any(|&row| row != NONE) {
+        return;
+    }
+    let values = load(&op.values);
+    let picked = |source: u32| {
+        let value = match source {
+            NONE => return Complex64::ZERO,
+            ONE => return Complex64::ONE,
+            MIRRORED.. => values[(source - MIRRORED) as usize].conj(),
+            _ => values[source as usize],
+        };
+        match op.change {
+            Change::Keep => value,
+            Change::Negate => -value,
+            Change::Invert => over(Complex64::ONE, value, S::TYPE.is_complex()),
+        }
     };
-    let columns = op.x.shape.cols.len as usize;
-    for slot in slots.start as usize..slots.end as usize {
-        let row = (rows[slot] != NONE).then(|| u64::from(rows[slot]));
-        for column in 0..columns {
-            let target = row.map(|row| op.x.shape.at(0, row, column as u64) as usize);
-            let mut sum = match (row, target, &b) {
-                (Some(row), _, Some((b, shape))) => {
-                    alpha * b.as_ref().map_or(&*x, |b| cast(b))[shape.at(0, row, column as u64) as usize]
-                }
-                (_, Some(target), None) => alpha * x[target],
-                _ => 0.0,
-            };
-            for i in (slot * FAN_IN..(slot + 1) * FAN_IN).filter(|&i| needs[i] != NONE) {
-                sum += weights[i] * work[needs[i] as usize * columns + column];
+    store(&op.dst, &words(op.sources.as_ref(), op.dst.shape.rows.len).into_iter().map(picked).collect::<Vec<_>>());
+}
+
+pub(super) fn pivots(op: &Pivots) {
+    let (values, len) = (load(&op.values), op.sources.shape.rows.len);
+    for (source, row) in words(Some(&op.sources), len).into_iter().zip(words(op.rows.as_ref(), len)) {
+        match source {
+            NONE => enter(&op.verdict, PivotFault::Missing, row),
+            ONE => {}
+            _ if values[source as usize] == Complex64::ZERO => enter(&op.verdict, PivotFault::Zero, row),
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn eliminate<S: Field>(op: &Eliminate) {
+    let (shift, is_complex) = (value(&op.shift), S::TYPE.is_complex());
+    let blocks = [&op.rows.offsets, &op.rows.columns, &op.order, &op.stages].map(shared);
+    let [offsets, columns, order, stages] = [0, 1, 2, 3].map(|i| cast::<u32>(&blocks[i]));
+    let (diagonals, order) = order.split_at(op.rows.count as usize);
+    let mut values = exclusive(&op.values.memory);
+    let values = &mut cast_mut::<S>(&mut values)[op.values.shape.start as usize..];
+    let stages: &[Stage] = bytemuck::cast_slice(&stages[..op.taken.end as usize * size_of::<Stage>() / 4]);
+    for stage in &stages[op.taken.start as usize..] {
+        for &row in &order[stage.rows[0] as usize..stage.rows[1] as usize] {
+            let [first, diagonal, end] =
+                [offsets[row as usize], diagonals[row as usize], offsets[row as usize + 1]].map(|entry| entry as usize);
+            if stage.rounds[0] == 0 {
+                let given = values[diagonal].widen();
+                let unit = if given == Complex64::ZERO { Complex64::ONE } else { given };
+                values[diagonal] = S::narrow(given + times(shift, unit, is_complex));
             }
-            let result = sum / diagonal[slot];
-            work[slot * columns + column] = result;
-            if let Some(target) = target {
-                x[target] = result;
+            for entry in first + stage.rounds[0] as usize..diagonal.min(first + stage.rounds[1] as usize) {
+                let k = columns[entry] as usize;
+                values[entry] =
+                    S::narrow(over(values[entry].widen(), values[diagonals[k] as usize].widen(), is_complex));
+                let (own, other) = (entry + 1..end, diagonals[k] as usize + 1..offsets[k + 1] as usize);
+                let walks_own = own.len() < other.len();
+                let (walked, searched) = if walks_own { (own, other) } else { (other, own) };
+                for at in walked {
+                    let Ok(found) = columns[searched.clone()].binary_search(&columns[at]) else { continue };
+                    let (to, from) =
+                        if walks_own { (at, searched.start + found) } else { (searched.start + found, at) };
+                    let product = times(values[entry].widen(), values[from].widen(), is_complex);
+                    values[to] = S::narrow(values[to].widen() - product);
+                }
+            }
+            if stage.is_last != 0 {
+                judge_pivot(op, row, &mut values[diagonal]);
             }
         }
+    }
+}
+
+fn judge_pivot<S: Field>(op: &Eliminate, row: u32, pivot: &mut S) {
+    if !pivot.widen().is_finite() {
+        return enter(&op.verdict, PivotFault::NotFinite, row);
+    }
+    if op.hermitian {
+        *pivot = S::narrow(pivot.widen().re);
+    }
+    if pivot.widen() == Complex64::ZERO {
+        enter(&op.verdict, PivotFault::Zero, row);
+    } else if op.hermitian && pivot.widen().re < 0.0 {
+        enter(&op.verdict, PivotFault::Negative, row);
     }
 }

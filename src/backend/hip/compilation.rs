@@ -12,7 +12,7 @@ use super::raw::Platform;
 use super::source::Source;
 use super::target::{Instruction, Target};
 use crate::backend::cache::Cache;
-use crate::backend::launch::Kernel;
+use crate::backend::launch::{Family, Kernel};
 use crate::backend::{Engine, forms};
 use crate::element::ElementType;
 use crate::error::Result;
@@ -42,7 +42,7 @@ fn clang(source: &Source) -> Result<Vec<u8>> {
 /// Compiles every variant, and checks the code. `coherent` marks a load or store as agent-scope.
 fn check(name: &str, wave: u64, coherent: [&str; 2], version: &str, compile: impl Fn(&Source) -> Result<Vec<u8>>) {
     let target = Target { platform: Platform::Amd, name: name.into(), wave, shared_bytes: 65536 };
-    let others = forms::baselines().into_iter().map(|(kernel, _)| kernel).chain([Kernel::TrsmWaiting]);
+    let others = forms::baselines().into_iter().chain(forms::typed(Family::TrsmWaiting)).map(|(kernel, _)| kernel);
     let mut kernels: Vec<_> = others.map(|kernel| (kernel, Engine::Baseline)).collect();
     for variant in target.variants() {
         let count = if matches!(variant.input, ElementType::F32 | ElementType::F16) { 3 } else { 1 };
@@ -81,7 +81,7 @@ fn check(name: &str, wave: u64, coherent: [&str; 2], version: &str, compile: imp
                 "lacks its matrix instruction",
             );
         }
-        if kernel == Kernel::TrsmWaiting {
+        if let Kernel::Typed(Family::TrsmWaiting, _) = kernel {
             let marked = |access: &str, mark: &str| {
                 listing.lines().filter(|line| line.contains(access) && line.contains(mark)).count()
             };

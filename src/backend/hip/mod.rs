@@ -62,7 +62,14 @@ pub(super) fn discover() -> Vec<Result<Candidate, String>> {
 
 fn capabilities(card: &Card) -> Capabilities {
     let gemm = card.target.variants();
-    Capabilities { gemm, wide_dot: true, waiting: Waiting::Preferred, units: card.units, short_loops: false }
+    Capabilities {
+        gemm,
+        wide_dot: true,
+        waiting: Waiting::Preferred,
+        wide_atomics: true,
+        units: card.units,
+        short_loops: false,
+    }
 }
 
 fn describe(selector: Selector, driver: &Driver, card: &Card) -> DeviceInfo {

@@ -2,7 +2,7 @@
 
 use super::raw::Platform;
 use super::target::Target;
-use crate::backend::launch::Kernel;
+use crate::backend::launch::{Family, Kernel};
 use crate::backend::{Engine, GROUP, GemmKernel, Store};
 use crate::element::ElementType;
 
@@ -36,10 +36,22 @@ impl Source {
                 .define("INPUT", kernel.input)
                 .define("REDUCTION", format_args!("{:?}", kernel.reduction))
                 .define("WIDE", kernel.wide),
-            Kernel::TrsmGather => plain(join!("trsm_gather.hip"), 0),
-            Kernel::TrsmLevel => plain(join!("lib/slot.hip", "trsm_level.hip"), 0),
-            Kernel::TrsmSteps { rescue } => plain(join!("lib/slot.hip", "trsm_steps.hip"), 0).define("RESCUE", rescue),
-            Kernel::TrsmWaiting => plain(join!("lib/slot.hip", "trsm_waiting.hip"), 64).define("WAITING", 1),
+            Kernel::TrsmLink => plain(join!("lib/field.hip", "trsm_link.hip"), 0),
+            Kernel::Typed(family, ty) => match family {
+                Family::Arithmetic => bare(join!("lib/field.hip", "arithmetic.hip"), 0),
+                Family::Spmm => bare(join!("lib/field.hip", "spmm.hip"), GROUP * ty.size()),
+                Family::Pick => bare(join!("lib/field.hip", "pick.hip"), 0),
+                Family::Pivots => bare(join!("lib/field.hip", "pivots.hip"), 0),
+                Family::Eliminate => bare(join!("lib/field.hip", "eliminate.hip"), 0),
+                Family::TrsmLevel => bare(join!("lib/field.hip", "lib/slot.hip", "trsm_level.hip"), 0),
+                Family::TrsmSteps => {
+                    bare(join!("lib/field.hip", "lib/slot.hip", "trsm_steps.hip"), 2 * GROUP * ty.size())
+                }
+                Family::TrsmWaiting => {
+                    bare(join!("lib/field.hip", "lib/slot.hip", "trsm_waiting.hip"), 64).define("WAITING", 1)
+                }
+            }
+            .define("NUMBER", ty),
         };
         let sizes = [
             ("WAVE", target.wave),

@@ -25,6 +25,9 @@ pub(super) const DOUBLES: Features = Features::SHADER_F64.union(Features::SHADER
 /// What the largest magnitude of an f64 product is found with.
 pub(super) const F64_AMAX: Features = Features::SHADER_INT64_ATOMIC_MIN_MAX;
 
+/// What the waiting solve loads and stores an f64 with.
+const F64_POLLING: Features = Features::SHADER_INT64_ATOMIC_ALL_OPS;
+
 /// What kernels may use on one device.
 #[derive(Clone, Debug)]
 pub(super) struct Profile {
@@ -47,7 +50,7 @@ impl Profile {
     fn of(adapter: &wgpu::Adapter) -> Self {
         let info = adapter.get_info();
         let matrices = Features::SHADER_F16 | Features::SUBGROUP | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
-        let wanted = matrices | DOUBLES | F64_AMAX;
+        let wanted = matrices | DOUBLES | F64_AMAX | F64_POLLING;
         let (features, mut limits) = if switch("WAVELIN_WGPU_DEFAULTS") {
             (Features::empty(), wgpu::Limits::defaults().or_worse_values_from(&adapter.limits()))
         } else {
@@ -87,6 +90,7 @@ impl Profile {
             gemm: tiles::offered(self),
             wide_dot: true,
             waiting: if can_wait { self.hardware.waiting() } else { Waiting::Absent },
+            wide_atomics: self.features.contains(F64_POLLING),
             units: self.hardware.units(),
             short_loops: self.hardware.class == Class::Software,
         }

@@ -7,7 +7,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::adapter::{F64_AMAX, Profile};
 use super::tiles;
-use crate::backend::launch::Kernel;
+use crate::backend::launch::{Family, Kernel};
 use crate::backend::{Engine, Fetch, Store};
 use crate::element::ElementType;
 use crate::error::{Result, error};
@@ -17,20 +17,26 @@ macro_rules! embed {
 }
 
 const FILES: &[(&str, &str)] = embed![
+    "arithmetic.wgsl",
     "copy.wgsl",
     "dot.wgsl",
+    "eliminate.wgsl",
     "fill.wgsl",
     "gemm_combine.wgsl",
     "gemm_direct.wgsl",
     "gemm_matrix.wgsl",
     "gemm_registers.wgsl",
+    "pick.wgsl",
+    "pivots.wgsl",
     "scales.wgsl",
-    "trsm_gather.wgsl",
+    "spmm.wgsl",
     "trsm_level.wgsl",
+    "trsm_link.wgsl",
     "trsm_steps.wgsl",
     "trsm_waiting.wgsl",
     "lib/common.wgsl",
     "lib/epilogue.wgsl",
+    "lib/field.wgsl",
     "lib/macros.wgsl",
     "lib/narrow.wgsl",
     "lib/number.wgsl",
@@ -58,7 +64,7 @@ pub(super) fn render(kernel: Kernel, profile: &Profile) -> Result<String> {
     let output = |store: Store| {
         context! { number => element(store.compute), quads => store.quads.map(element), f64_amax => profile.features.contains(F64_AMAX) }
     };
-    let single = |rescue: bool| context! { number => element(ElementType::F32), rescue };
+    let typed = |ty| context! { number => element(ty) };
     let (file, values) = match kernel {
         Kernel::Fill => ("fill.wgsl", context! {}),
         Kernel::Copy => ("copy.wgsl", context! {}),
@@ -81,11 +87,21 @@ pub(super) fn render(kernel: Kernel, profile: &Profile) -> Result<String> {
                 (element(kernel.input), element(kernel.input.compute()), element(kernel.output()));
             ("dot.wgsl", context! { input, number, result, reduction => Serde(kernel.reduction), wide => kernel.wide })
         }
-        Kernel::Scales => ("scales.wgsl", single(false)),
-        Kernel::TrsmGather => ("trsm_gather.wgsl", context! {}),
-        Kernel::TrsmLevel => ("trsm_level.wgsl", single(false)),
-        Kernel::TrsmSteps { rescue } => ("trsm_steps.wgsl", single(rescue)),
-        Kernel::TrsmWaiting => ("trsm_waiting.wgsl", single(false)),
+        Kernel::Scales => ("scales.wgsl", typed(ElementType::F32)),
+        Kernel::TrsmLink => ("trsm_link.wgsl", typed(ElementType::F32)),
+        Kernel::Typed(family, ty) => {
+            let file = match family {
+                Family::Arithmetic => "arithmetic.wgsl",
+                Family::Spmm => "spmm.wgsl",
+                Family::Pick => "pick.wgsl",
+                Family::Pivots => "pivots.wgsl",
+                Family::Eliminate => "eliminate.wgsl",
+                Family::TrsmLevel => "trsm_level.wgsl",
+                Family::TrsmSteps => "trsm_steps.wgsl",
+                Family::TrsmWaiting => "trsm_waiting.wgsl",
+            };
+            (file, typed(ty))
+        }
     };
     let source = TEMPLATES.get_template(file).and_then(|template| template.render(values));
     source.map_err(|cause| error!(Unsupported, "{file} does not render: {cause:#}"))

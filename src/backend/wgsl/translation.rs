@@ -6,7 +6,7 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 use super::adapter::Profile;
 use super::source;
 use super::tiles::{self, TILINGS};
-use crate::backend::launch::Kernel;
+use crate::backend::launch::{Family, Kernel};
 use crate::backend::{Engine, forms};
 use crate::element::ElementType;
 use crate::tuning::{Class, Hardware, Vendor};
@@ -67,8 +67,15 @@ fn baselines_need_no_feature_and_fit_the_default_limits() {
 }
 
 #[test]
-fn the_waiting_solve_needs_only_subgroups() {
-    translate(Kernel::TrsmWaiting, &profile(32), Capabilities::SUBGROUP);
+fn the_waiting_solve_needs_only_subgroups_and_atomics_of_its_precision() {
+    for (kernel, ty) in forms::typed(Family::TrsmWaiting) {
+        let atomics = if ty.real() == ElementType::F64 {
+            Capabilities::SHADER_INT64_ATOMIC_ALL_OPS
+        } else {
+            Capabilities::empty()
+        };
+        translate(kernel, &profile(32), Capabilities::SUBGROUP | precision(ty) | atomics);
+    }
 }
 
 #[test]

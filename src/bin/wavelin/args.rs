@@ -32,6 +32,8 @@ pub enum Command {
     Gemm(Gemm),
     /// Solve with one triangle of a sparse Matrix Market file
     Trsm(Trsm),
+    /// Solve a sparse system from a Matrix Market file by iteration
+    Solve(Solve),
     /// Check and time a routine on random input
     Bench(Bench),
 }
@@ -83,7 +85,7 @@ pub struct Gemm {
 }
 
 #[derive(Args)]
-pub struct Trsm {
+pub struct System {
     /// The square matrix, plain or gzipped
     pub a: PathBuf,
     /// The right-hand sides, one a column [default: a column of ones]
@@ -92,6 +94,12 @@ pub struct Trsm {
     /// Where to write the solution
     #[arg(short, long, value_name = "X")]
     pub output: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Trsm {
+    #[command(flatten)]
+    pub system: System,
     /// Use the upper triangle, not the lower
     #[arg(long)]
     pub upper: bool,
@@ -104,9 +112,60 @@ pub struct Trsm {
     /// Solve with the triangle's conjugate transpose
     #[arg(long)]
     pub adjoint: bool,
-    /// The type to solve in
-    #[arg(long = "type", default_value = "f32", value_name = "T")]
-    pub ty: ElementType,
+    /// f32, f64, c32 or c64 [default: f32, or c32 for a complex file]
+    #[arg(long = "type", value_name = "T")]
+    pub ty: Option<ElementType>,
+}
+
+#[derive(Args)]
+pub struct Solve {
+    #[command(flatten)]
+    pub system: System,
+    /// [default: cg for a symmetric matrix with a positive diagonal, then the others in turn]
+    #[arg(long, value_enum)]
+    pub method: Option<Method>,
+    /// [default: ic0 with cg and ilu0 with the others, or none if that fails]
+    #[arg(long, value_enum)]
+    pub precond: Option<Precond>,
+    /// The true relative residual to reach
+    #[arg(long, default_value = "1e-6", value_parser = tolerance, allow_negative_numbers = true, value_name = "X")]
+    pub rtol: f64,
+    /// The most iterations for each method tried
+    #[arg(long, default_value_t = 10_000, value_parser = positive(), value_name = "N")]
+    pub max_iterations: u64,
+    /// The steps between restarts of GMRES
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=1000), value_name = "N")]
+    pub restart: u64,
+    /// f32, f64, c32 or c64 [default: f64, or c64 for a complex file]
+    #[arg(long = "type", value_name = "T")]
+    pub ty: Option<ElementType>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Method {
+    /// Conjugate gradients, for a symmetric positive definite matrix
+    Cg,
+    /// For any matrix, in little memory
+    Bicgstab,
+    /// For any matrix; the slowest, and the most robust
+    Gmres,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Precond {
+    /// No preconditioner
+    None,
+    /// The diagonal
+    Jacobi,
+    /// Incomplete LU
+    Ilu0,
+    /// Incomplete Cholesky, for a symmetric positive definite matrix
+    Ic0,
+}
+
+/// A choice as it is spelled on the command line.
+pub fn name(choice: impl ValueEnum) -> String {
+    choice.to_possible_value().map_or_else(String::new, |value| value.get_name().to_owned())
 }
 
 #[derive(Args)]
@@ -175,6 +234,13 @@ fn subject(text: &str) -> Result<Subject, String> {
 
 fn positive() -> clap::builder::RangedU64ValueParser {
     clap::value_parser!(u64).range(1..)
+}
+
+fn tolerance(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|&rtol: &f64| rtol > 0.0 && rtol.is_finite())
+        .ok_or("expected a positive number, such as 1e-8".into())
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {

@@ -8,7 +8,7 @@ use wavelin::{Device, ElementType, ErrorKind, HostCsr, with_element};
 
 use crate::args::{Bench, Routine, Subject};
 use crate::output::{Output, on_device};
-use crate::{Outcome, files};
+use crate::{Outcome, system};
 
 /// One thing to measure.
 pub enum Job {
@@ -46,16 +46,13 @@ impl Job {
             Self::Dot { n, batch } => {
                 with_element!(ty, T => Ok(DotInput::<T>::new(*n, *batch, device).and_then(|input| input.measure(device, duration))))
             }
-            Self::Trsm { .. } if ty != ElementType::F32 => {
-                Err(format!("a triangular solve is in f32, not {ty}").into())
-            }
-            Self::Trsm { subject, columns } => {
+            Self::Trsm { subject, columns } => with_element!(system::sparse_type(ty)?, S in Field => {
                 let matrix = match subject {
-                    Subject::Sizes(sides) => measure::laplacian(sides),
+                    Subject::Sizes(sides) => measure::laplacian::<S>(sides),
                     Subject::File(path) => HostCsr::open_mtx(path),
                 };
                 Ok(matrix.and_then(|matrix| SolveInput::new(matrix, *columns)?.measure(device, duration)))
-            }
+            }),
         }
     }
 }
@@ -118,7 +115,7 @@ pub fn table(jobs: &[Job], ty: ElementType, duration: Duration, device: &Device,
                 let (status, reason) = match (other, job) {
                     (Err(error), _) if error.kind() == ErrorKind::Unsupported => ("unsupported", error.to_string()),
                     (Err(error), Job::Trsm { subject: Subject::File(path), .. }) if error.pivot().is_some() => {
-                        ("failed", files::explain(&error, path))
+                        ("failed", system::explain(&error, path))
                     }
                     (Err(error), _) => ("failed", error.to_string()),
                     (Ok(verdict), _) => ("failed", verdict.err().map(|fault| fault.to_string()).unwrap_or_default()),

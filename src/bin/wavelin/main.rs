@@ -5,8 +5,12 @@ mod bench;
 mod check;
 mod devices;
 mod files;
+mod gemm;
 mod output;
+mod solve;
+mod system;
 mod tour;
+mod trsm;
 
 use std::process::ExitCode;
 
@@ -39,8 +43,9 @@ fn run(cli: Cli, out: &Output) -> Outcome {
         None => tour::run(&device()?, out),
         Some(Command::Devices) => devices::run(cli.device, out),
         Some(Command::Check(args)) => check::run(&args, &device()?, out),
-        Some(Command::Gemm(args)) => files::gemm(&args, cli.device, out),
-        Some(Command::Trsm(args)) => files::trsm(&args, &device()?, out),
+        Some(Command::Gemm(args)) => gemm::run(&args, cli.device, out),
+        Some(Command::Trsm(args)) => trsm::run(&args, cli.device, out),
+        Some(Command::Solve(args)) => solve::run(&args, cli.device, out),
         Some(Command::Bench(args)) => bench::run(&args, &open_for(cli.device, args.ty)?, out),
     }
 }

@@ -29,7 +29,7 @@ impl Output {
 
     /// A result for programs, or a line on standard error for people.
     pub fn status(&self, object: &Value, text: impl Display) -> io::Result<()> {
-        if self.json { self.print(object) } else { writeln!(io::stderr(), "{text}") }
+        if self.json { self.print(object) } else { self.note(text) }
     }
 
     /// A line that only people want.
@@ -44,10 +44,26 @@ impl Output {
     /// A bar of `len` steps, drawn if standard error is a terminal.
     pub fn progress(&self, len: usize) -> &ProgressBar {
         self.bar.set_length(len as u64);
-        self.bar.set_style(
-            ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")
-                .unwrap_or_else(|_| ProgressStyle::default_bar()),
-        );
+        self.show("{bar:30} {pos}/{len} {wide_msg}")
+    }
+
+    /// As `progress`, for work of unknown length.
+    pub fn spinner(&self) -> &ProgressBar {
+        self.show("{spinner} {elapsed} {wide_msg}")
+    }
+
+    /// A line on standard error that only people want.
+    pub fn aside(&self, text: impl Display) -> io::Result<()> {
+        if self.json { Ok(()) } else { self.note(text) }
+    }
+
+    /// A line on standard error, in either form of output.
+    pub fn note(&self, text: impl Display) -> io::Result<()> {
+        self.bar.suspend(|| writeln!(io::stderr(), "{text}"))
+    }
+
+    fn show(&self, template: &str) -> &ProgressBar {
+        self.bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
         self.bar.set_draw_target(ProgressDrawTarget::stderr());
         &self.bar
     }

@@ -1,12 +1,15 @@
 //! An op as a kernel, a grid and a list of arguments. This is the kernels' calling convention, and it
 //! is the same in every kernel language; a backend only encodes the arguments.
 
+mod sparse;
+
 use std::ops::Range;
 
 use super::{
-    Capabilities, DotKernel, Epilogue, FAN_IN, Factor, GROUP, GemmKernel, Memory, Op, Operand, Pass, Solve, Store,
+    Capabilities, DotKernel, Epilogue, Factor, GROUP, GemmKernel, INSTRUCTION_WORDS, Memory, Op, Operand, Store,
     VECTOR, WORD,
 };
+use crate::element::ElementType;
 use crate::error::{Result, error};
 
 /// A kernel with everything that it is compiled for.
@@ -18,9 +21,20 @@ pub(super) enum Kernel {
     GemmCombine(Store),
     Dot(DotKernel),
     Scales,
-    TrsmGather,
+    TrsmLink,
+    Typed(Family, ElementType),
+}
+
+/// The kernels that are compiled for a compute type and nothing else.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Family {
+    Arithmetic,
+    Spmm,
+    Pick,
+    Pivots,
+    Eliminate,
     TrsmLevel,
-    TrsmSteps { rescue: bool },
+    TrsmSteps,
     TrsmWaiting,
 }
 
@@ -60,7 +74,7 @@ pub(super) struct Launch<'a> {
 /// Multiply-adds that a GPU does while its memory delivers one byte.
 const PRODUCTS_PER_BYTE: u64 = 8;
 
-/// The cost of one dependent step of a solve, which is all latency.
+/// The cost of one step that depends on the last, which is all latency.
 const STEP_COST: u64 = 1 << 20;
 
 use Access::{Read, Write};
@@ -149,20 +163,24 @@ impl<'a> Launch<'a> {
                 arguments.extend([Side(Some(&op.amax)), Argument::Factor(&op.factor), Size("the length", count)]);
                 Self::flat(Kernel::Scales, count, 3 * WORD, arguments)
             }
-            Op::Gather(op) => {
-                let arguments = vec![
-                    array("the plan", &op.slots.weights, Write),
-                    array("the plan", &op.slots.diagonal, Write),
-                    array("the plan", &op.first_zero, Write),
-                    array("the matrix", &op.values, Read),
-                    array("the plan", &op.weight_sources, Read),
-                    array("the plan", &op.diagonal_sources, Read),
-                    array("the plan", &op.slots.rows, Read),
-                    Size("the plan's length", op.slots.count),
-                ];
-                Self::flat(Kernel::TrsmGather, op.slots.count, SLOT_BYTES, arguments)
+            Op::Arithmetic(op) => {
+                let len = op.program.shape.rows.len / INSTRUCTION_WORDS;
+                let mut arguments =
+                    vec![matrix("the scalars", &op.cells, Write), matrix("the program", &op.program, Read)];
+                arguments.push(Size("the program's length", len));
+                Self {
+                    kernel: Kernel::Typed(Family::Arithmetic, op.cells.ty),
+                    groups: 1,
+                    arguments,
+                    cost: len * STEP_COST,
+                }
             }
+            Op::Spmm(op) => Self::spmm(op),
+            Op::Pick(op) => Self::pick(op),
+            Op::Pivots(op) => Self::pivots(op),
+            Op::Link(op) => Self::link(op),
             Op::Solve(op) => Self::solve(op),
+            Op::Eliminate(op) => Self::eliminate(op),
         }
     }
 
@@ -184,48 +202,4 @@ impl<'a> Launch<'a> {
     fn flat(kernel: Kernel, items: u64, bytes_each: u64, arguments: Vec<Argument<'a>>) -> Self {
         Self { kernel, groups: items.div_ceil(GROUP), arguments, cost: items.saturating_mul(bytes_each) }
     }
-
-    fn solve(op: &'a Solve) -> Self {
-        let columns = op.x.shape.cols.len;
-        let mut arguments = vec![
-            matrix("x", &op.x, Write),
-            Argument::Matrix("b", op.b.clone(), Read),
-            Argument::Factor(&op.alpha),
-            Argument::Array {
-                name: "the workspace",
-                memory: &op.work,
-                bytes: 0..op.slots.work_bytes(columns),
-                access: Write,
-            },
-            array("the plan", &op.slots.needs, Read),
-            array("the plan", &op.slots.rows, Read),
-            array("the plan", &op.slots.weights, Read),
-            array("the plan", &op.slots.diagonal, Read),
-        ];
-        let (kernel, groups, range, cost) = match &op.pass {
-            Pass::Level(slots) => {
-                let items = (slots.end - slots.start) * columns;
-                (Kernel::TrsmLevel, items.div_ceil(GROUP), slots.clone(), items * SLOT_BYTES)
-            }
-            Pass::Steps(steps) => {
-                (Kernel::TrsmSteps { rescue: false }, columns, steps.clone(), (steps.end - steps.start) * STEP_COST)
-            }
-            Pass::Rescue(steps) => (Kernel::TrsmSteps { rescue: true }, columns, steps.clone(), 0),
-            Pass::Waiting { groups, budget, stalled } => {
-                arguments.push(array("the plan", stalled, Write));
-                (Kernel::TrsmWaiting, *groups, 0..*budget, op.slots.count * columns * SLOT_BYTES)
-            }
-        };
-        arguments.extend([
-            Size("in place", op.b.is_none().into()),
-            Size("the plan's length", op.slots.count),
-            Size("the number of columns", columns),
-            Size("the first step", range.start),
-            Size("the last step", range.end),
-        ]);
-        Self { kernel, groups, arguments, cost }
-    }
 }
-
-/// Needs, weights, the row, the diagonal, and one value each of b, x and the workspace.
-const SLOT_BYTES: u64 = (2 * FAN_IN as u64 + 5) * WORD;

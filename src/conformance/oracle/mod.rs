@@ -2,11 +2,14 @@
 //!
 //! Each judge returns the worst error that it saw, as a fraction of the error allowed.
 
+mod sparse;
+
 use fastrand::Rng;
 
 use super::sample::Sample;
 use super::{Fault, Verdict};
-use crate::{Activation, Complex64, Diagonal, Element, ElementType, Field, HostCsr, Triangle};
+use crate::{Activation, Complex64, Element, ElementType};
+pub use sparse::{Op, System, judge_factors, judge_product, relative_residual};
 
 /// Products of more multiply-adds than this are judged by samples and a random vector.
 const EXHAUSTIVE: u64 = 1 << 25;
@@ -272,61 +275,9 @@ pub fn judge_dots<T: Element, S: Element>(
     Ok(worst.0)
 }
 
-/// `op(A) X = alpha B`.
-#[allow(missing_docs)]
-pub struct System<'a, S> {
-    pub matrix: &'a HostCsr<S>,
-    pub triangle: Triangle,
-    pub diagonal: Diagonal,
-    pub transposed: bool,
-    pub alpha: f64,
-    pub b: &'a Sample<S>,
-}
-
-impl<S: Field> System<'_, S> {
-    /// Whether `x` has a componentwise backward error of at most `4 eps (longest row + 2)`.
-    /// Terms below the smallest normal number may have been flushed, and do not count.
-    pub fn judge(&self, x: &Sample<S>) -> Verdict<f64> {
-        let [_, n, columns] = x.grid.sizes;
-        let unit = self.diagonal == Diagonal::Unit;
-        let mut entries: Vec<_> = self
-            .matrix
-            .triplets()
-            .filter(|&(row, col, _)| if row == col { !unit } else { (col < row) == (self.triangle == Triangle::Lower) })
-            .map(
-                |(row, col, value)| {
-                    if self.transposed { (col, row, value.widen().re) } else { (row, col, value.widen().re) }
-                },
-            )
-            .collect();
-        entries.extend((0..n).filter(|_| unit).map(|row| (row, row, 1.0)));
-        let mut lengths = vec![0u32; n as usize];
-        entries.iter().for_each(|&(row, ..)| lengths[row as usize] += 1);
-        let allowed = 4.0 * eps(S::TYPE) * f64::from(lengths.into_iter().max().unwrap_or(0) + 2);
-
-        let mut worst = Worst::default();
-        for column in 0..columns {
-            let mut rows = vec![[0.0; 3]; n as usize];
-            for &(row, col, value) in &entries {
-                let ([sum, size, flushed], x) = (rows[row as usize], x.get(0, col, column).re);
-                let lost = f64::from(f32::MIN_POSITIVE)
-                    * (1.0 + value.abs() + if value.abs() < f32::MIN_POSITIVE.into() { x.abs() } else { 0.0 });
-                rows[row as usize] = [sum + value * x, size + (value * x).abs(), flushed + lost];
-            }
-            for (row, &[sum, size, flushed]) in (0..n).zip(&rows) {
-                let wanted = self.alpha * self.b.get(0, row, column).re;
-                worst.see(sum.into(), wanted.into(), allowed * (size + wanted.abs()) + flushed, || {
-                    format!("row {row} of A X, column {column},")
-                })?;
-            }
-        }
-        Ok(worst.0)
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::super::sample::{Grid, Storage, Values, dominant, stencil};
+    use super::super::sample::{Grid, Storage, Values};
     use super::*;
     use crate::f16;
 
@@ -391,33 +342,6 @@ mod tests {
         assert!(judge_dots(&x, false, &y, &[dot(|v| v)], Sums::Rounded).is_ok());
         assert!(judge_dots(&x, false, &y, &[dot(to_half)], Sums::Rounded).is_err());
         assert!(judge_dots(&x, false, &y, &[0.0f32], Sums::Rounded).is_err());
-    }
-
-    #[test]
-    fn a_solution_is_refused_as_zeros_with_one_bad_element_or_rounded() {
-        let rng = &mut Rng::with_seed(5);
-        let matrix = dominant::<f32>(64, stencil(&[8, 8]), false, rng).unwrap();
-        let x = Sample::<f32>::new(Grid::packed(1, 64, 1), Values::Random, rng);
-        let row_sum =
-            |i| matrix.triplets().filter(|t| t.0 == i).map(|(_, j, a)| f64::from(a) * x.get(0, j, 0).re).sum::<f64>();
-        let b = Sample::from_fn(x.grid, |_, i, _| row_sum(i));
-        let system = System {
-            matrix: &matrix,
-            triangle: Triangle::Lower,
-            diagonal: Diagonal::NonUnit,
-            transposed: false,
-            alpha: 1.0,
-            b: &b,
-        };
-        let judge = |change: &dyn Fn(u64, f64) -> f64| {
-            system.judge(&Sample::from_fn(x.grid, |_, i, _| change(i, x.get(0, i, 0).re)))
-        };
-        assert!(judge(&|_, v| v).is_ok());
-        assert!(judge(&|_, _| 0.0).is_err());
-        assert!(judge(&|_, v| to_half(v)).is_err());
-        for bad in [1e-4, f64::INFINITY, f64::NAN] {
-            assert!(judge(&|i, v| if i == 63 { v + bad } else { v }).is_err());
-        }
     }
 
     #[test]

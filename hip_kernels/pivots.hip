@@ -1,0 +1,16 @@
+// Lowers the verdict to the first rows whose diagonal entry is missing or zero. One thread looks at one entry.
+
+struct Params {
+    Grid grid;
+    Matrix values, sources, rows;
+    u32 *verdict;
+    u64 count;
+};
+
+KERNEL run(const Params p) {
+    const u64 i = p.grid.item();
+    if (i >= p.count) return;
+    const u32 source = element<u32>(p.sources, i);
+    if (source == ONE || (source != NONE && !is_zero(element(p.values, source).bits))) return;
+    atomic_min(p.verdict + (source == NONE ? MISSING : ZERO), p.rows.start ? element<u32>(p.rows, i) : i);
+}

@@ -1,0 +1,113 @@
+// Stages of ILU(0) in place; src/backend/sparse.rs describes one. A team writes one row, and reads rows
+// that earlier stages finished. In a round, each member updates other entries of the row.
+{% import "lib/macros.wgsl" as lib %}
+{% include "lib/field.wgsl" %}
+
+struct Params {
+    values: Matrix,
+    shift: Factor,
+    n: u32,
+    first: u32,
+    end: u32,
+    in_turn: u32,
+    hermitian: u32,
+}
+
+struct Stage {
+    rows: vec2u,
+    rounds: vec2u,
+    team: u32,
+    is_last: u32,
+}
+
+@group(0) @binding(1) var<storage, read_write> values: array<Words>;
+@group(0) @binding(2) var<storage, read> offsets: array<u32>;
+@group(0) @binding(3) var<storage, read> columns: array<u32>;
+@group(0) @binding(4) var<storage, read> order: array<u32>;
+@group(0) @binding(5) var<storage, read> stages: array<Stage>;
+@group(0) @binding(6) var<storage, read_write> verdict: array<atomic<u32>>;
+{{ lib.sides(7, 1) }}
+
+fn value(entry: u32) -> Num {
+    return from_words(values[p.values.start + entry]);
+}
+
+fn put(entry: u32, x: Num) {
+    values[p.values.start + entry] = to_words(x);
+}
+
+// The entry of a non-empty run that has this column, or NONE.
+fn find(run: vec2u, column: u32) -> u32 {
+    var low = run.x;
+    for (var len = run.y - run.x; len > 1u; len -= len / 2u) {
+        low += select(0u, len / 2u, columns[low + len / 2u] <= column);
+    }
+    return select(NONE, low, columns[low] == column);
+}
+
+// Takes `factor` times the run `other` from the run `own`, where their columns meet. It walks the
+// shorter and searches the longer, so that one long row does not slow every row that touches it.
+fn subtract(own: vec2u, factor: Num, other: vec2u, member: u32, team: u32) {
+    let walks_own = own.y - own.x < other.y - other.x;
+    let walked = select(other, own, walks_own);
+    for (var entry = walked.x + member; entry < walked.y; entry += team) {
+        let found = find(select(own, other, walks_own), columns[entry]);
+        if found != NONE {
+            let to = select(found, entry, walks_own);
+            put(to, multiply_add(-factor, value(select(entry, found, walks_own)), value(to)));
+        }
+    }
+}
+
+fn judge_pivot(row: u32, diagonal: u32) {
+    var pivot = value(diagonal);
+    if !is_finite(pivot) {
+        atomicMin(&verdict[NOT_FINITE], row);
+        return;
+    }
+    if p.hermitian != 0u {
+        pivot = from_real(real_part(pivot));
+        put(diagonal, pivot);
+    }
+    if is_zero(pivot) {
+        atomicMin(&verdict[ZERO], row);
+    } else if p.hermitian != 0u && real_part(pivot) < Real(0) {
+        atomicMin(&verdict[NEGATIVE], row);
+    }
+}
+
+@compute @workgroup_size(GROUP)
+fn main({{ lib.builtins() }}) {
+    let first = p.first + (group.y * groups.x + group.x) * p.in_turn;
+    for (var s = first; s < min(first + p.in_turn, p.end); s++) {
+        let stage = stages[s];
+        let place = stage.rows.x + local / stage.team;
+        let member = local % stage.team;
+        let has_row = place < stage.rows.y;
+        let leads = has_row && member == 0u;
+        let row = order[p.n + min(place, stage.rows.y - 1u)];
+        let diagonal = order[row];
+        if leads && stage.rounds.x == 0u {
+            let given = value(diagonal);
+            put(diagonal, multiply_add(read_factor(p.shift, 0u), select(given, from_real(Real(1)), is_zero(given)), given));
+        }
+        storageBarrier();
+        for (var round = stage.rounds.x; round < stage.rounds.y; round++) {
+            let entry = offsets[row] + round;
+            var factor = Num();
+            if has_row && entry < diagonal {
+                let k = columns[entry];
+                factor = divide(value(entry), value(order[k]));
+                subtract(vec2u(entry + 1u, offsets[row + 1u]), factor, vec2u(order[k] + 1u, offsets[k + 1u]), member, stage.team);
+            }
+            storageBarrier();
+            if leads && entry < diagonal {
+                put(entry, factor);
+            }
+        }
+        if leads && stage.is_last != 0u {
+            judge_pivot(row, diagonal);
+        }
+        storageBarrier();
+    }
+}

@@ -1,0 +1,43 @@
+// What the sparse kernels and the solvers need of `Num` beyond sums and products.
+{% include "lib/common.wgsl" %}
+{% include "lib/number.wgsl" %}
+
+// As in src/backend/sparse.rs.
+const NONE = 0xffffffffu;
+const ONE = 0x7fffffffu;
+const MIRRORED = 0x80000000u;
+
+// The words of a verdict.
+const MISSING = 0u;
+const ZERO = 1u;
+const NEGATIVE = 2u;
+const NOT_FINITE = 3u;
+
+fn is_real_finite(x: Real) -> bool {
+    return {{ "(real_words(x) << 1u) < 0xff000000u" if number.real == "f32" else "(real_words(x).y << 1u) < 0xffe00000u" }};
+}
+
+fn real_part(x: Num) -> Real {
+    return x{{ ".x" if number.is_complex }};
+}
+
+fn from_real(x: Real) -> Num {
+    return {{ "Num(x, Real(0))" if number.is_complex else "x" }};
+}
+
+fn is_finite(x: Num) -> bool {
+    return is_real_finite(real_part(x)){{ " && is_real_finite(x.y)" if number.is_complex }};
+}
+
+fn divide(a: Num, b: Num) -> Num {
+{% if number.is_complex %}
+    // By the ratio of b's parts, since their squares could overflow. Both are turned by -i if that puts the larger first.
+    let turn = abs(b.y) > abs(b.x);
+    let top = select(a, Num(a.y, -a.x), turn);
+    let bottom = select(b, Num(b.y, -b.x), turn);
+    let ratio = bottom.y / bottom.x;
+    return fma(Num(top.y, -top.x), Num(ratio), top) / fma(bottom.y, ratio, bottom.x);
+{% else %}
+    return a / b;
+{% endif %}
+}

@@ -1,0 +1,41 @@
+// dst[i] = change(values[sources[i]]), unless the verdict holds a fault. One invocation writes one element.
+{% import "lib/macros.wgsl" as lib %}
+{% include "lib/field.wgsl" %}
+
+struct Params {
+    dst: Matrix,
+    values: Matrix,
+    sources: Matrix,
+    count: u32,
+    change: u32,
+}
+
+@group(0) @binding(1) var<storage, read_write> dst: array<Words>;
+@group(0) @binding(2) var<storage, read> values: array<Words>;
+@group(0) @binding(3) var<storage, read> sources: array<u32>;
+@group(0) @binding(4) var<storage, read> verdict: vec4u;
+
+const NEGATE = 1u;
+const INVERT = 2u;
+
+@compute @workgroup_size(GROUP)
+fn main({{ lib.builtins() }}) {
+    let i = group_index(group, groups) * GROUP + local;
+    if i >= p.count || any(verdict != vec4u(NONE)) {
+        return;
+    }
+    var source = i;
+    if p.sources.place != 0u {
+        source = sources[p.sources.start + i];
+    }
+    var value = from_real(select(Real(0), Real(1), source == ONE));
+    if source != NONE && source != ONE {
+        value = conjugated(from_words(values[p.values.start + source % MIRRORED]), p.values.conj ^ (source / MIRRORED));
+        if p.change == NEGATE {
+            value = -value;
+        } else if p.change == INVERT {
+            value = divide(from_real(Real(1)), value);
+        }
+    }
+    dst[p.dst.start + i] = to_words(value);
+}

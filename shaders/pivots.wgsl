@@ -1,0 +1,32 @@
+// Lowers the verdict to the first rows whose diagonal entry is missing or zero. One invocation looks at one entry.
+{% import "lib/macros.wgsl" as lib %}
+{% include "lib/field.wgsl" %}
+
+struct Params {
+    values: Matrix,
+    sources: Matrix,
+    rows: Matrix,
+    count: u32,
+}
+
+@group(0) @binding(1) var<storage, read> values: array<Words>;
+@group(0) @binding(2) var<storage, read> sources: array<u32>;
+@group(0) @binding(3) var<storage, read> rows: array<u32>;
+@group(0) @binding(4) var<storage, read_write> verdict: array<atomic<u32>>;
+
+@compute @workgroup_size(GROUP)
+fn main({{ lib.builtins() }}) {
+    let i = group_index(group, groups) * GROUP + local;
+    if i >= p.count {
+        return;
+    }
+    let source = sources[p.sources.start + i];
+    if source == ONE || (source != NONE && !is_zero(from_words(values[p.values.start + source]))) {
+        return;
+    }
+    var row = i;
+    if p.rows.place != 0u {
+        row = rows[p.rows.start + i];
+    }
+    atomicMin(&verdict[select(ZERO, MISSING, source == NONE)], row);
+}

@@ -1,0 +1,133 @@
+//! The launches of the sparse kernels.
+
+use super::Access::{Read, Write};
+use super::Argument::{self, Size};
+use super::{Family, Kernel, Launch, STEP_COST, array, matrix};
+use crate::backend::{Eliminate, FAN_IN, GROUP, Link, Pass, Pick, Pivots, Rows, Solve, Spmm, WORD};
+
+/// Needs, weights, the row, the diagonal, and one value each of b, x and the workspace.
+const SLOT_BYTES: u64 = (2 * FAN_IN as u64 + 5) * WORD;
+
+/// A stage of a factorisation is some tens of dependent loads.
+const STAGE_COST: u64 = 16 * STEP_COST;
+
+fn pattern(rows: &Rows) -> [Argument<'_>; 2] {
+    [array("the matrix", &rows.offsets, Read), array("the matrix", &rows.columns, Read)]
+}
+
+impl<'a> Launch<'a> {
+    pub(super) fn spmm(op: &'a Spmm) -> Self {
+        let (rows, columns) = (op.list.as_ref().map_or(op.rows.count, |list| list.shape.rows.len), op.y.shape.cols.len);
+        let mut arguments = vec![
+            matrix("y", &op.y, Write),
+            matrix("x", &op.x, Read),
+            Argument::Matrix("the matrix", op.values.clone(), Read),
+            Argument::Matrix("the matrix", op.list.clone(), Read),
+            Argument::Factor(&op.alpha),
+            Argument::Factor(&op.beta),
+        ];
+        arguments.extend(pattern(&op.rows));
+        arguments.extend([Size("the number of rows", rows), Size("the number of columns", columns)]);
+        arguments.extend([Size("the longest row", op.longest), Size("the team", op.team)]);
+        let (kernel, groups) = (Kernel::Typed(Family::Spmm, op.y.ty), (rows * columns).div_ceil(GROUP / op.team));
+        Self { kernel, groups, arguments, cost: (op.rows.entries + rows) * columns * (WORD + 2 * op.y.ty.size()) }
+    }
+
+    pub(super) fn pick(op: &'a Pick) -> Self {
+        let arguments = vec![
+            matrix("the plan", &op.dst, Write),
+            matrix("the matrix", &op.values, Read),
+            Argument::Matrix("the plan", op.sources.clone(), Read),
+            array("the plan", &op.verdict, Read),
+            Size("the plan's length", op.dst.shape.rows.len),
+            Size("the change", op.change as u64),
+        ];
+        Self::flat(Kernel::Typed(Family::Pick, op.dst.ty), op.dst.shape.rows.len, 3 * op.dst.ty.size(), arguments)
+    }
+
+    pub(super) fn pivots(op: &'a Pivots) -> Self {
+        let arguments = vec![
+            matrix("the matrix", &op.values, Read),
+            matrix("the plan", &op.sources, Read),
+            Argument::Matrix("the plan", op.rows.clone(), Read),
+            array("the plan", &op.verdict, Write),
+            Size("the plan's length", op.sources.shape.rows.len),
+        ];
+        Self::flat(Kernel::Typed(Family::Pivots, op.values.ty), op.sources.shape.rows.len, 3 * WORD, arguments)
+    }
+
+    pub(super) fn eliminate(op: &'a Eliminate) -> Self {
+        let count = op.taken.end - op.taken.start;
+        let mut arguments = vec![matrix("the matrix", &op.values, Write), Argument::Factor(&op.shift)];
+        arguments.extend(pattern(&op.rows));
+        arguments.extend([
+            array("the plan", &op.order, Read),
+            array("the plan", &op.stages, Read),
+            array("the plan", &op.verdict, Write),
+            Size("the number of rows", op.rows.count),
+            Size("the first stage", op.taken.start),
+            Size("the last stage", op.taken.end),
+            Size("the stages in turn", if op.at_once { 1 } else { count }),
+            Size("hermitian", op.hermitian.into()),
+        ]);
+        let (groups, cost) =
+            if op.at_once { (count, STAGE_COST + count * GROUP * SLOT_BYTES) } else { (1, count * STAGE_COST) };
+        Self { kernel: Kernel::Typed(Family::Eliminate, op.values.ty), groups, arguments, cost }
+    }
+
+    pub(super) fn link(op: &'a Link) -> Self {
+        let read = if op.reads_rows { op.rows.count } else { 0 };
+        let mut arguments: Vec<_> =
+            [&op.slots.needs, &op.slots.rows, &op.sources].map(|memory| array("the plan", memory, Write)).into();
+        arguments.extend(pattern(&op.rows));
+        arguments.extend([
+            array("the plan", &op.places, Read),
+            array("the plan", &op.listed, Read),
+            Size("the number of rows", op.rows.count),
+            Size("the plan's length", op.slots.count),
+            Size("the number of levels", op.levels),
+            Size("the rows to read", read),
+            Size("the plan's length", op.listed_count),
+            Size("upper", op.upper.into()),
+        ]);
+        Self::flat(Kernel::TrsmLink, read + op.listed_count, 2 * SLOT_BYTES, arguments)
+    }
+
+    pub(super) fn solve(op: &'a Solve) -> Self {
+        let (columns, ty) = (op.x.shape.cols.len, op.x.ty);
+        let bytes = 0..op.slots.work_bytes(ty, columns);
+        let mut arguments = vec![
+            matrix("x", &op.x, Write),
+            Argument::Matrix("b", op.b.clone(), Read),
+            Argument::Factor(&op.alpha),
+            Argument::Array { name: "the workspace", memory: &op.work, bytes, access: Write },
+            array("the plan", &op.slots.needs, Read),
+            array("the plan", &op.slots.rows, Read),
+            array("the plan", &op.weights, Read),
+            array("the plan", &op.diagonal, Read),
+        ];
+        let (family, groups, range, cost) = match &op.pass {
+            Pass::Level(slots) => {
+                let items = (slots.end - slots.start) * columns;
+                (Family::TrsmLevel, items.div_ceil(GROUP), slots.clone(), items * SLOT_BYTES)
+            }
+            Pass::Steps { slots, levels } => {
+                (Family::TrsmSteps, columns, slots.clone(), (levels + (slots.end - slots.start) / GROUP) * STEP_COST)
+            }
+            Pass::Rescue(slots) => (Family::TrsmSteps, columns, slots.clone(), 0),
+            Pass::Waiting { groups, budget, stalled } => {
+                arguments.push(array("the plan", stalled, Write));
+                (Family::TrsmWaiting, *groups, 0..*budget, op.slots.count * columns * SLOT_BYTES)
+            }
+        };
+        arguments.extend([
+            Size("in place", op.b.is_none().into()),
+            Size("rescue", matches!(op.pass, Pass::Rescue(_)).into()),
+            Size("the plan's length", op.slots.count),
+            Size("the number of columns", columns),
+            Size("the first slot", range.start),
+            Size("the last slot", range.end),
+        ]);
+        Self { kernel: Kernel::Typed(family, ty), groups, arguments, cost }
+    }
+}

@@ -1,0 +1,79 @@
+//! BiCGStab, preconditioned from the right. A step is two products, two preconditionings, six dots and six updates.
+
+use super::program::{Cell, ONE, Program, ZERO};
+use super::space::{ABOVE, BELOW, FREE, LENGTH, Method, Space, System, cells};
+use crate::backend::Operand;
+use crate::buffer::Buffer;
+use crate::element::Field;
+use crate::error::Result;
+
+cells! {
+    FREE,
+    /// The last step's `shadowᴴr`, or zero in the first.
+    RHO,
+    ALPHA,
+    BETA,
+    MINUS_OMEGA,
+    pub(super) CELLS,
+}
+
+pub(super) struct BiCgStab<S> {
+    shadow: Buffer<S>,
+    p: Buffer<S>,
+    /// A times the preconditioned p, and times the preconditioned residual.
+    v: Buffer<S>,
+    t: Buffer<S>,
+    z: Buffer<S>,
+    forget: Operand,
+    find_beta: Operand,
+    keep_alpha: Operand,
+}
+
+/// `LENGTH` still holds the last step's omega.
+fn find_beta(p: &mut Program) -> &mut Program {
+    p.set(BETA, ZERO).set(MINUS_OMEGA, ZERO).when(RHO, |p| {
+        p.divide(ALPHA, ALPHA, LENGTH).divide(BETA, ABOVE, RHO).multiply(BETA, BETA, ALPHA);
+        p.negated_product(MINUS_OMEGA, LENGTH, ONE)
+    });
+    p.set(RHO, ABOVE)
+}
+
+impl<S: Field> BiCgStab<S> {
+    pub fn new(system: System<S>) -> Result<Self> {
+        Ok(Self {
+            shadow: system.vector()?,
+            p: system.vector()?,
+            v: system.vector()?,
+            t: system.vector()?,
+            z: system.vector()?,
+            forget: Program::upload(system.queue, |p| p.set(RHO, ZERO))?,
+            find_beta: Program::upload(system.queue, find_beta)?,
+            keep_alpha: Program::upload(system.queue, |p| p.set(ALPHA, LENGTH))?,
+        })
+    }
+}
+
+impl<S: Field> Method<S> for BiCgStab<S> {
+    fn begin(&mut self, space: &mut Space<S>) -> Result<()> {
+        space.system.queue.axpby(S::ONE, &space.r, S::ZERO, &mut self.shadow)?;
+        space.scalars.run(&self.forget)
+    }
+
+    fn step(&mut self, space: &mut Space<S>) -> Result<()> {
+        let (system, q, one) = (space.system, space.system.queue, S::ONE);
+        space.scalars.dots(ABOVE, (&self.shadow).into(), (&space.r).into())?;
+        space.scalars.run(&self.find_beta)?;
+        q.axpby(space.scalars.get(MINUS_OMEGA)?, &self.v, one, &mut self.p)?;
+        q.axpby(one, &space.r, space.scalars.get(BETA)?, &mut self.p)?;
+        let direction = system.precondition((&self.p).into(), &mut self.z)?;
+        system.multiply(direction, &mut self.v)?;
+        space.scalars.dots(BELOW, (&self.shadow).into(), (&self.v).into())?;
+        space.advance(Some(direction), &self.v, true)?;
+        space.scalars.run(&self.keep_alpha)?;
+
+        system.multiply(system.precondition((&space.r).into(), &mut self.z)?, &mut self.t)?;
+        space.scalars.dots(ABOVE, (&self.t).into(), (&space.r).into())?;
+        space.scalars.dots(BELOW, (&self.t).into(), (&self.t).into())?;
+        space.advance(system.preconditioner.map(|_| (&self.z).into()), &self.t, false)
+    }
+}

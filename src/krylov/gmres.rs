@@ -1,0 +1,192 @@
+//! Restarted GMRES, preconditioned from the right so that it minimises the true residual.
+//!
+//! Step j is one product, one preconditioning and four passes over j + 1 vectors: classical Gram-Schmidt
+//! twice, which is as stable as the modified form and needs three global sums in place of j + 2.
+
+use super::program::{Cell, ONE, Program, ZERO};
+use super::space::{
+    FREE, Method, OF_R, OF_X, RUNNING, SCALE, SQUARE, STEPS, Space, System, TEMPORARY, judge, require_usable,
+};
+use crate::algorithm::Algorithm;
+use crate::backend::{Engine, Operand};
+use crate::buffer::Buffer;
+use crate::element::Field;
+use crate::error::Result;
+use crate::gemm::Gemm;
+use crate::layout::{MatLayout, VecLayout};
+
+/// Keeps each program within one launch, and all of them within some tens of megabytes.
+pub(super) const MAX_RESTART: u64 = 1000;
+
+/// Columns of the back substitution in one program.
+const COLUMNS_AT_ONCE: usize = 16;
+
+/// Where the small least-squares problem of a cycle of this length is.
+#[derive(Clone, Copy)]
+pub(super) struct Cells(pub Cell);
+
+impl Cells {
+    fn list(self, which: Cell, i: Cell) -> Cell {
+        FREE + which * (self.0 + 1) + i
+    }
+
+    /// The rotated right-hand side, and the solution.
+    fn g(self, i: Cell) -> Cell {
+        self.list(0, i)
+    }
+
+    fn y(self, i: Cell) -> Cell {
+        self.list(1, i)
+    }
+
+    /// The cosine of a rotation, its conjugate, and the sine, which is real.
+    fn rotation(self, i: Cell) -> [Cell; 3] {
+        [2, 3, 4].map(|which| self.list(which, i))
+    }
+
+    /// Whether step i took effect.
+    fn taken(self, i: Cell) -> Cell {
+        self.list(5, i)
+    }
+
+    /// What the second orthogonalisation took away.
+    fn correction(self, i: Cell) -> Cell {
+        self.list(6, i)
+    }
+
+    /// The upper triangle, column by column.
+    fn h(self, i: Cell, j: Cell) -> Cell {
+        self.list(7, j * (j + 1) / 2 + i)
+    }
+
+    pub fn count(self) -> Cell {
+        self.h(0, self.0)
+    }
+
+    /// Rotates column j into the triangle. `SQUARE` comes as that of the entry below the diagonal.
+    fn absorb(self, p: &mut Program, j: Cell) -> &mut Program {
+        let ([cosine, conjugate, sine], pivot) = (self.rotation(j), self.h(j, j));
+        p.set(OF_R, ZERO).when(RUNNING, |p| {
+            (0..=j).for_each(|i| _ = p.add(self.h(i, j), self.correction(i)));
+            for i in 0..j {
+                let ([cosine, conjugate, sine], upper, lower) = (self.rotation(i), self.h(i, j), self.h(i + 1, j));
+                p.negated_product(TEMPORARY, sine, upper)
+                    .multiply(upper, conjugate, upper)
+                    .add_product(upper, sine, lower);
+                p.multiply(lower, cosine, lower).add(lower, TEMPORARY);
+            }
+            p.root(OF_X, SQUARE).set(cosine, pivot).conjugate(conjugate, pivot).add_product(SQUARE, cosine, conjugate);
+            require_usable(p.root(pivot, SQUARE), pivot)
+        });
+        p.when(RUNNING, |p| {
+            p.divide(cosine, cosine, pivot).conjugate(conjugate, cosine).divide(sine, OF_X, pivot);
+            p.negated_product(self.g(j + 1), sine, self.g(j)).multiply(self.g(j), conjugate, self.g(j));
+            judge(p.multiply(SQUARE, self.g(j + 1), self.g(j + 1)).set(self.taken(j), ONE).add(STEPS, ONE))
+        });
+        p.when(RUNNING, |p| p.divide(OF_R, ONE, OF_X))
+    }
+
+    /// Solves for `y[j]`, which is zero if its step was not taken.
+    fn substitute(self, p: &mut Program, j: Cell) -> &mut Program {
+        p.set(self.y(j), ZERO).when(self.taken(j), |p| {
+            p.divide(self.y(j), self.g(j), self.h(j, j)).set(self.taken(j), ZERO).set(OF_X, SCALE);
+            (0..j).fold(p, |p, i| p.subtract_product(self.g(i), self.h(i, j), self.y(j)))
+        })
+    }
+}
+
+pub(super) struct Gmres<S> {
+    cells: Cells,
+    /// The steps enqueued in this cycle.
+    filled: Cell,
+    /// Column-major. A column after the last step taken is zero.
+    basis: Buffer<S>,
+    /// The next column, before it is divided by its length.
+    w: Buffer<S>,
+    z: Buffer<S>,
+    /// The product kernel that streams a tall matrix, and needs no known-answer test to wait for.
+    plain: Option<Algorithm>,
+    begin: Operand,
+    /// Made as they are first needed.
+    absorb: Vec<Operand>,
+    substitute: Vec<Operand>,
+}
+
+impl<S: Field> Gmres<S> {
+    pub fn new(system: System<S>, cells: Cells) -> Result<Self> {
+        let (q, mut variants) = (system.queue, system.queue.backend().capabilities().gemm.iter());
+        let plain = variants.find(|variant| variant.input == S::TYPE && variant.engine == Engine::Baseline);
+        let begin = Program::upload(q, |p| {
+            p.root(cells.g(0), SQUARE).set(OF_R, ZERO).when(RUNNING, |p| p.divide(OF_R, ONE, cells.g(0)))
+        })?;
+        Ok(Self {
+            cells,
+            filled: 0,
+            basis: q.zeros(system.matrix.shape().0.saturating_mul(cells.0.into()))?,
+            w: system.vector()?,
+            z: system.vector()?,
+            plain: plain.map(|variant| Algorithm {
+                variant: variant.name,
+                engine: variant.engine,
+                parts: 1,
+                workspace: 0,
+            }),
+            begin,
+            absorb: Vec::new(),
+            substitute: Vec::new(),
+        })
+    }
+
+    /// `w = alpha * basis * coefficients + beta * w`, over the filled columns.
+    fn combine(&mut self, space: &Space<S>, alpha: f64, coefficients: Cell, beta: f64) -> Result<()> {
+        let (n, filled) = (self.w.len(), u64::from(self.filled));
+        let coefficients = space.scalars.cells().view(MatLayout::col_major(filled, 1).offset(coefficients.into()))?;
+        let gemm = Gemm::new(self.basis.view(MatLayout::col_major(n, filled))?, coefficients);
+        let gemm = self.plain.iter().fold(gemm, Gemm::algorithm).alpha(S::narrow(alpha)).beta(S::narrow(beta));
+        gemm.run(space.system.queue, self.w.view_mut(MatLayout::col_major(n, 1))?)
+    }
+}
+
+impl<S: Field> Method<S> for Gmres<S> {
+    fn begin(&mut self, space: &mut Space<S>) -> Result<()> {
+        self.filled = 0;
+        space.scalars.run(&self.begin)
+    }
+
+    fn step(&mut self, space: &mut Space<S>) -> Result<()> {
+        let (system, cells, j, vector) = (space.system, self.cells, self.filled, VecLayout::dense(self.w.len()));
+        let (column, next) = (vector.offset(u64::from(j) * self.w.len()), if j == 0 { &space.r } else { &self.w });
+        system.queue.axpby(space.scalars.get(OF_R)?, next, S::ZERO, self.basis.view_mut(column)?)?;
+        system.multiply(system.precondition(self.basis.view(column)?, &mut self.z)?, &mut self.w)?;
+        self.filled += 1;
+        for coefficients in [cells.h(0, j), cells.correction(0)] {
+            let count = self.filled.into();
+            space.scalars.dots(
+                coefficients,
+                self.basis.view(vector.packed(count))?,
+                self.w.view(vector.batched(count, 0))?,
+            )?;
+            self.combine(space, -1.0, coefficients, 1.0)?;
+        }
+        space.scalars.dots(SQUARE, (&self.w).into(), (&self.w).into())?;
+        if self.absorb.len() == j as usize {
+            self.absorb.push(Program::upload(system.queue, |p| cells.absorb(p, j))?);
+        }
+        space.scalars.run(&self.absorb[j as usize])
+    }
+
+    fn end(&mut self, space: &mut Space<S>) -> Result<()> {
+        let (system, cells, needed) = (space.system, self.cells, (self.filled as usize).div_ceil(COLUMNS_AT_ONCE));
+        for first in (self.substitute.len()..needed).map(|i| (i * COLUMNS_AT_ONCE) as Cell) {
+            let columns = (first..cells.0.min(first + COLUMNS_AT_ONCE as Cell)).rev();
+            // The one with column 0 runs last, and that step was taken if any was.
+            let program =
+                Program::upload(system.queue, |p| columns.fold(p.set(OF_X, ZERO), |p, j| cells.substitute(p, j)));
+            self.substitute.push(program?);
+        }
+        self.substitute[..needed].iter().rev().try_for_each(|program| space.scalars.run(program))?;
+        self.combine(space, 1.0, cells.y(0), 0.0)?;
+        let direction = system.precondition((&self.w).into(), &mut self.z)?;
+        system.queue.axpby(space.scalars.get(OF_X)?, direction, S::ONE, &mut space.x)
+    }
+}

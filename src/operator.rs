@@ -1,0 +1,39 @@
+//! The one interface that matrices and preconditioners share.
+
+use crate::element::Field;
+use crate::error::Result;
+use crate::queue::Queue;
+use crate::view::{VecView, VecViewMut};
+
+/// A linear map on device vectors, for [`Krylov`](crate::Krylov) to solve with or precondition by.
+///
+/// A [`Csr`](crate::Csr) multiplies. A [`TriangularPlan`](crate::TriangularPlan), an
+/// [`Ilu0`](crate::Ilu0), an [`Ic0`](crate::Ic0) and a [`Jacobi`](crate::Jacobi) solve.
+///
+/// ```
+/// use wavelin::{Csr, Operator, Queue, Result, VecView, VecViewMut};
+///
+/// /// A + shift I, without forming it.
+/// struct Shifted<'a>(&'a Csr<f32>, f32);
+///
+/// impl Operator<f32> for Shifted<'_> {
+///     fn shape(&self) -> (u64, u64) {
+///         self.0.shape()
+///     }
+///
+///     fn apply(&self, q: &Queue, x: VecView<f32>, mut y: VecViewMut<f32>) -> Result<()> {
+///         q.spmv(1.0, self.0, x, 0.0, &mut y)?;
+///         q.axpby(self.1, x, 1.0, y)
+///     }
+/// }
+/// ```
+pub trait Operator<S: Field>: Sync {
+    /// The lengths of `y` and of `x`.
+    fn shape(&self) -> (u64, u64);
+
+    /// Enqueues `y = op(x)`. What `y` holds beforehand is unspecified, and may be NaN.
+    ///
+    /// # Errors
+    /// Any, which ends the solve. [`Error::external`](crate::Error::external) wraps one of your own.
+    fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()>;
+}

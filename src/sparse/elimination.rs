@@ -1,0 +1,145 @@
+//! The order in which an incomplete factorisation takes the rows of a pattern, cut into launches.
+
+use std::ops::Range;
+
+use super::pattern::{Pattern, Triangle, group_by_key};
+use crate::backend::{GROUP, MAX_TRIPS, Memory, NONE, Stage};
+use crate::error::{Error, ErrorKind, Pivot, PivotFault, Result, error, zeroed_vec};
+use crate::queue::Queue;
+
+/// A level with this many stages gets a launch of its own.
+const WIDE_LEVEL: usize = 3;
+
+/// As [`Eliminate`](crate::backend::Eliminate) takes them.
+pub(super) struct Elimination {
+    pub order: Memory,
+    pub stages: Memory,
+    /// Some stages, and whether they run at once.
+    pub launches: Vec<(Range<u64>, bool)>,
+}
+
+/// What some rows ask of a workgroup: the most of each.
+#[derive(Clone, Copy, Default)]
+struct Demand {
+    rounds: u32,
+    /// Entries that one round walks, and entries that it searches among.
+    walked: u32,
+    searched: u32,
+}
+
+impl Demand {
+    fn and(self, other: Self) -> Self {
+        Self {
+            rounds: self.rounds.max(other.rounds),
+            walked: self.walked.max(other.walked),
+            searched: self.searched.max(other.searched),
+        }
+    }
+
+    fn team(self) -> u32 {
+        self.walked.next_power_of_two().min(GROUP as u32)
+    }
+
+    fn trips_a_round(self) -> u64 {
+        1 + u64::from(self.walked.div_ceil(self.team())) * u64::from(self.searched.max(1).ilog2() + 2)
+    }
+}
+
+#[derive(Default)]
+struct Builder {
+    stages: Vec<Stage>,
+    launches: Vec<(Range<u64>, bool)>,
+    /// Of the last launch, if it takes its stages in turn.
+    trips: u64,
+}
+
+impl Builder {
+    fn push(&mut self, stage: Stage, trips: u64, at_once: bool, starts_level: bool) {
+        let index = self.stages.len() as u64;
+        self.stages.push(stage);
+        let joins = if at_once { !starts_level } else { self.trips + trips <= MAX_TRIPS };
+        match self.launches.last_mut() {
+            Some((taken, kind)) if *kind == at_once && joins => {
+                (taken.end, self.trips) = (index + 1, self.trips + trips)
+            }
+            _ => {
+                self.launches.push((index..index + 1, at_once));
+                self.trips = trips;
+            }
+        }
+    }
+
+    /// Rows with more rounds than one launch may take go on in later stages.
+    fn level(&mut self, packs: &[([u32; 2], Demand)]) {
+        let stages = |&(rows, demand): &([u32; 2], Demand)| {
+            let (each, team) = (demand.trips_a_round(), demand.team());
+            let step = ((MAX_TRIPS - 1) / each).max(1) as u32;
+            (0..demand.rounds.max(1)).step_by(step as usize).map(move |first| {
+                let end = demand.rounds.min(first + step);
+                let stage = Stage { rows, rounds: [first, end], team, is_last: (end == demand.rounds).into() };
+                (stage, 1 + u64::from(end - first) * each)
+            })
+        };
+        for (i, (stage, trips)) in packs.iter().flat_map(|pack| stages(pack).take(1)).enumerate() {
+            self.push(stage, trips, packs.len() >= WIDE_LEVEL, i == 0);
+        }
+        packs
+            .iter()
+            .flat_map(|pack| stages(pack).skip(1))
+            .for_each(|(stage, trips)| self.push(stage, trips, false, false));
+    }
+}
+
+impl Elimination {
+    pub fn new(queue: &Queue, pattern: &Pattern) -> Result<Self> {
+        let mut order = pattern.diagonal();
+        if let Some(row) = order.iter().position(|&entry| entry == NONE) {
+            return Err(Error::at_pivot(ErrorKind::ZeroPivot, Pivot { row: row as u64, fault: PivotFault::Missing }));
+        }
+        let (levels, demands) = survey(pattern, &order)?;
+        let depth = levels.iter().max().map_or(0, |&last| u64::from(last) + 1);
+        let (starts, rows) = group_by_key(depth, levels.iter().copied().zip(0u32..))?;
+        let (mut builder, mut packs) = (Builder::default(), Vec::<([u32; 2], Demand)>::new());
+        for level in starts.windows(2) {
+            packs.clear();
+            for place in level[0]..level[1] {
+                let demand = demands[rows[place as usize] as usize];
+                match packs.last_mut() {
+                    Some((taken, all)) if (place + 1 - taken[0]) * all.and(demand).team() <= GROUP as u32 => {
+                        (taken[1], *all) = (place + 1, all.and(demand));
+                    }
+                    _ => packs.push(([place, place + 1], demand)),
+                }
+            }
+            if queue.backend().capabilities().short_loops && packs.iter().any(|pack| pack.1.trips_a_round() > MAX_TRIPS)
+            {
+                let longest = pattern.longest_row();
+                return Err(error!(Unsupported, "rows of up to {longest} entries are too long for a software adapter"));
+            }
+            builder.level(&packs);
+        }
+        order.extend(rows);
+        Ok(Self {
+            order: queue.upload_raw(&order)?,
+            stages: queue.upload_raw(&builder.stages)?,
+            launches: builder.launches,
+        })
+    }
+}
+
+/// Each row's dependency level and demand.
+fn survey(pattern: &Pattern, diagonal: &[u32]) -> Result<(Vec<u32>, Vec<Demand>)> {
+    let mut levels = zeroed_vec::<u32>(pattern.nrows())?;
+    let mut demands = Vec::with_capacity(levels.len());
+    for row in 0..levels.len() {
+        let mut demand = Demand::default();
+        for (rounds, entry) in (1..).zip(pattern.strictly(Triangle::Lower, row)) {
+            let k = pattern.columns[entry] as usize;
+            let (own, other) = (pattern.offsets[row + 1] - entry as u32 - 1, pattern.offsets[k + 1] - diagonal[k] - 1);
+            demand = demand.and(Demand { rounds, walked: own.min(other), searched: own.max(other) });
+            levels[row] = levels[row].max(levels[k] + 1);
+        }
+        demands.push(demand);
+    }
+    Ok((levels, demands))
+}

@@ -1,0 +1,45 @@
+//! The first bad pivot, found on the device. The ops after it see it too, and then change nothing.
+
+use crate::backend::{Change, Memory, NONE, Op, Operand, Pick, Pivots, VERDICT_WORDS};
+use crate::error::{Error, ErrorKind, Pivot, PivotFault, Result};
+use crate::pending::Pending;
+use crate::queue::Queue;
+
+/// Ops that take effect only if every pivot looked at before them is sound.
+pub(super) struct Verdict {
+    pub memory: Memory,
+    pub ops: Vec<Op>,
+}
+
+impl Verdict {
+    pub fn new(queue: &Queue) -> Result<Self> {
+        Ok(Self { memory: queue.upload_raw(&[NONE; VERDICT_WORDS])?, ops: Vec::new() })
+    }
+
+    /// As [`Pivots`].
+    pub fn check(&mut self, values: &Operand, sources: &Operand, rows: Option<Operand>) {
+        let op = Pivots { values: values.clone(), sources: sources.clone(), rows, verdict: self.memory.clone() };
+        self.ops.extend((!sources.shape.is_empty()).then_some(Op::Pivots(op)));
+    }
+
+    /// As [`Pick`].
+    pub fn pick(&mut self, dst: &Operand, values: &Operand, sources: Option<&Operand>, change: Change) {
+        let (values, sources, verdict) = (values.clone(), sources.cloned(), self.memory.clone());
+        self.ops.extend(
+            (!dst.shape.is_empty()).then(|| Op::Pick(Pick { dst: dst.clone(), values, sources, change, verdict })),
+        );
+    }
+
+    /// Enqueues the ops. A bad pivot arrives as an error of this kind.
+    pub fn submit(self, queue: &Queue, kind: ErrorKind) -> Result<Pending<'static, ()>> {
+        use PivotFault::*;
+        queue.backend().submit(&self.ops)?;
+        Ok(queue.read_raw::<u32>(&self.memory, 0..self.memory.bytes()).and_then(move |rows| {
+            let faults = rows.into_iter().zip([Missing, Zero, Negative, NotFinite]);
+            match faults.filter(|&(row, _)| row != NONE).min_by_key(|&(row, _)| row) {
+                Some((row, fault)) => Err(Error::at_pivot(kind, Pivot { row: row.into(), fault })),
+                None => Ok(()),
+            }
+        }))
+    }
+}
