@@ -15,15 +15,15 @@ constexpr int RUN = 1;
 #endif
 
 KERNEL run(const Params p) {
-    const u64 m = p.sizes.m, n = p.sizes.n, index = p.grid.item() * RUN, entry = index / (m * n), row = index / n % m, col = index % n;
+    const auto [entry, row, col] = Place(p.sizes, p.grid.item() * RUN);
     if (entry >= p.sizes.results) return;
     Quad sums = {};
-    ROLLED for (u64 part = 0; part < p.parts; part++) {
-        UNROLLED for (int j = 0; j < RUN; j++) {
-            const Num term = read_any(p.terms, part * p.sizes.results + entry, row, col + j);
-            // Adding the first term to zero would lose the sign of -0.
-            sums.at[j] = part == 0 ? term : sums.at[j] + term;
-        }
+    // Adding the first term to zero would lose the sign of -0. Only it can be of a narrow type.
+    UNROLLED for (int j = 0; j < RUN; j++) {
+        if (p.parts > 0) sums.at[j] = read_any(p.terms, entry, row, col + j);
+    }
+    _Pragma("unroll 4") for (u64 part = 1; part < p.parts; part++) {
+        UNROLLED for (int j = 0; j < RUN; j++) sums.at[j] = sums.at[j] + read_wide(p.terms, part * p.sizes.results + entry, row, col + j);
     }
     Output output(p.e, p.sizes, entry);
     RUN == 4 ? output.store_quad(row, col, sums) : output.store_one(row, col, sums.at[0]);

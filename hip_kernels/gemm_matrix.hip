@@ -4,7 +4,7 @@
 // Each input is staged the way round it lies in memory, in pieces of up to 16 bytes, through a ring of
 // STAGES tiles. FP8 that the instruction does not take is decoded as it lands. Edges are handled as in gemm_registers.hip.
 
-constexpr int PIECE = STAGED_SIZE > 2 ? 16 / STAGED_SIZE : 8;
+constexpr int PIECE = STAGED_SIZE > 2 || HAS_DIRECT_COPIES ? 16 / STAGED_SIZE : 8;
 constexpr int DOWN = SHARE_M / 16, ACROSS = SHARE_N / 16;
 
 template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE> struct Stager {
@@ -99,25 +99,46 @@ KERNEL run(const Params p) {
     const int first_row = wave / (TILE_N / SHARE_N) * SHARE_M, first_col = wave % (TILE_N / SHARE_N) * SHARE_N;
     Sums sums[DOWN][ACROSS] = {};
 
-    ROLLED for (int step = 0, stage = 0; step < steps; step++, stage = stage + 1 == STAGES ? 0 : stage + 1) {
-        await_copies<STAGES - 2>();
-        barrier(); // This step's tile is whole, and the last step's is free.
-        const A_STAGED *const current = staged + stage * STAGE;
+    // Fragments are loaded one instruction's depth ahead, also across tiles, so the matrix cores need not
+    // wait for shared memory after a barrier.
+    Fragment left[DOWN], right[ACROSS];
+    const auto load_fragments = [&](int stage, int k, Fragment(&left)[DOWN], Fragment(&right)[ACROSS]) INLINED {
+        const A_STAGED *const tile = staged + stage * STAGE;
+        UNROLLED for (int r = 0; r < DOWN; r++) left[r] = a.template fragment<false>(tile, first_row, 16 * r, k);
+        UNROLLED for (int c = 0; c < ACROSS; c++) right[c] = b.template fragment<true>(tile + a.SIZE, first_col, 16 * c, k);
+    };
+    await_copies<STAGES - 2>();
+    barrier(); // The first tile is whole.
+    load_fragments(0, 0, left, right);
+
+    ROLLED for (int step = 0, stage = 0; step < steps; step++) {
         A_STAGED *const ahead = staged + (stage == 0 ? STAGES - 1 : stage - 1) * STAGE;
         const bool more = step + STAGES - 1 < steps;
         UNROLLED for (int k = 0; k < TILE_K; k += MMA_K) {
-            Fragment left[DOWN];
-            UNROLLED for (int r = 0; r < DOWN; r++) left[r] = a.fragment<false>(current, first_row, 16 * r, k);
-            UNROLLED for (int c = 0; c < ACROSS; c++) {
-                const Fragment right = b.fragment<true>(current + a.SIZE, first_col, 16 * c, k);
-                UNROLLED for (int r = 0; r < DOWN; r++) multiply(left[r], right, sums[r][c]);
-            }
-            // Once the matrix cores have work, and not all at once.
+            // Not all at once, and early if they come through registers.
             if (more && k == 0) a.fetch(ahead);
-            if (more && k == (TILE_K > 2 * MMA_K ? MMA_K : 0)) b.fetch(ahead + a.SIZE);
+            if (more && k == (TILE_K > 2 * MMA_K && b.DIRECT ? MMA_K : 0)) b.fetch(ahead + a.SIZE);
+            const bool is_last = k + MMA_K == TILE_K;
+            Fragment next_left[DOWN], next_right[ACROSS];
+            const auto look_ahead = [&]() INLINED {
+                if (is_last) {
+                    close_copies();
+                    if (more) a.land(ahead), b.land(ahead + a.SIZE);
+                    await_copies<STAGES - 2>();
+                    barrier(); // The next tile is whole, and this one is free.
+                    stage = stage + 1 == STAGES ? 0 : stage + 1;
+                }
+                load_fragments(stage, is_last ? 0 : k + MMA_K, next_left, next_right);
+            };
+            // With one instruction to a tile, that is all there is to hide the fetch behind.
+            if (TILE_K > MMA_K) look_ahead();
+            UNROLLED for (int c = 0; c < ACROSS; c++) {
+                UNROLLED for (int r = 0; r < DOWN; r++) multiply(left[r], right[c], sums[r][c]);
+            }
+            if (TILE_K == MMA_K) look_ahead();
+            UNROLLED for (int r = 0; r < DOWN; r++) left[r] = next_left[r];
+            UNROLLED for (int c = 0; c < ACROSS; c++) right[c] = next_right[c];
         }
-        close_copies();
-        if (more) a.land(ahead), b.land(ahead + a.SIZE);
     }
 
     // Each row of fragments passes through the idle shared memory, to be stored in runs of four.

@@ -44,6 +44,10 @@ template <class Input, int SIDE, bool ALONG_K, bool WIDE> struct Stager {
     }
 };
 
+// Sums are held with neighbours swapped. Vectors take aligned registers, so a sum and the factor from B
+// then lie in different register banks.
+DEVICE constexpr int swapped(int lane) { return lane ^ 1; }
+
 KERNEL run(const Params p) {
     const Tile tile = tile_of(p);
     if (tile.result >= p.sizes.results) return;
@@ -75,8 +79,10 @@ KERNEL run(const Params p) {
             UNROLLED for (int q = 0; q < QUADS_DOWN; q++) left[q] = staged[stage + first_row + k * a.PITCH + 4 * q];
             UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) right[c] = staged[stage + a.SIZE + first_col + k * b.PITCH + 8 * c];
             UNROLLED for (int r = 0; r < SHARE_M; r++) {
-                UNROLLED for (int j = 0; j < SHARE_N; j++) {
-                    Num &sum = sums[r][j / 4].at[j % 4];
+                UNROLLED for (int i = 0; i < SHARE_N; i++) {
+                    // Back and forth, so that each multiply-add shares a factor with the one before.
+                    const int j = r % 2 ? SHARE_N - 1 - i : i;
+                    Num &sum = sums[r][j / 4].at[swapped(j % 4)];
                     sum = multiply_add(left[r / 4].at[r % 4], right[j / 4].at[j % 4], sum);
                 }
             }
@@ -96,7 +102,10 @@ KERNEL run(const Params p) {
         }
         ROLLED for (int i = 0; i < 4 * QUADS_ACROSS; i++) {
             const int row = (first_row + 4 * q) * 4 + i / QUADS_ACROSS, col = (first_col + i % QUADS_ACROSS * 8) * 4;
-            output.store_quad(tile.row + row, tile.col + col, staged[local + i * THREADS]);
+            const Quad held = staged[local + i * THREADS];
+            Quad run;
+            UNROLLED for (int j = 0; j < 4; j++) run.at[j] = held.at[swapped(j)];
+            output.store_quad(tile.row + row, tile.col + col, run);
         }
     }
 }

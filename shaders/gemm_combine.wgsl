@@ -7,7 +7,7 @@ struct Params {
     e: Epilogue,
     terms: Matrix,
     activation: u32,
-    fused: u32,
+    extent: u32,
     count: u32,
     m: u32,
     n: u32,

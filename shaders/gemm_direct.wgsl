@@ -8,12 +8,13 @@
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
     let index = group_index(group, groups) * GROUP + local;
-    let result = index / (p.m * p.n);
+    let line = index / p.n;
+    let result = line / p.m;
     if result >= p.results {
         return;
     }
-    let row = index / p.n % p.m;
-    let col = index % p.n;
+    let row = line - result * p.m;
+    let col = index - line * p.n;
     let stretch = stretch_of(result);
     var a_at = at(p.a, stretch.a, row, stretch.first);
     var b_at = at(p.b, stretch.b, col, stretch.first);
@@ -31,7 +32,5 @@ fn main({{ lib.builtins() }}) {
         a_at += p.a.col;
         b_at += p.b.col;
     }
-    begin_epilogue(result);
-    store_one(row, col, sum);
-    end_epilogue();
+    store_only(result, row, col, sum);
 }

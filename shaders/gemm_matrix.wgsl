@@ -6,6 +6,7 @@
 enable f16;
 enable wgpu_cooperative_matrix;
 {% import "lib/macros.wgsl" as lib %}
+{% set stores_down = true %}
 {% include "lib/product.wgsl" %}
 
 {% set f = fragment %}
@@ -31,21 +32,28 @@ alias Sums = coop_mat{{ f }}x{{ f }}<f32, C>;
 var<workgroup> staged: array<vec4h, {{ a_lines * a_pitch + b_lines * b_pitch }}>;
 var<workgroup> finished: array<vec4f, {{ subgroups * f * f // 4 }}>;
 
-// The low bytes of a word's two halves, as f16. Every FP8 value is exact in f16.
-fn decode_pair(kind: u32, codes: u32) -> u32 {
+// The high bytes of a word's two halves, as f16. Every FP8 value is exact in f16. The known-answer test
+// has subnormals, since this relies on their not being flushed. NaN is right only if `with_nan`.
+fn decode_pair(kind: u32, word: u32, with_nan: bool) -> vec2h {
     const BOTH = 0x10001u;
-    if kind == E5M2 {
-        return codes << 8u;
+    var bits = word & (0xff00u * BOTH);
+    if kind == E4M3 || kind == E4M3_FNUZ {
+        bits = (word & (0x8000u * BOTH)) | ((word >> 1u) & (0x3f80u * BOTH));
+    }
+    if with_nan {
+        bits |= ((nan_marks(kind, word) >> 8u) & (0x80u * BOTH)) * 0xfcu;
     }
     if kind == E5M2_FNUZ {
-        return encode(F16, decode(kind, codes)) | (encode(F16, decode(kind, codes >> 16u)) << 16u);
+        // Its top exponent is an ordinary one, where f16's is not.
+        return vec2h(vec2f(decode(kind, word >> 8u), decode(kind, word >> 24u)));
     }
-    // As in `decode_fp8`, on both at once.
-    let magnitudes = codes & (0x7fu * BOTH);
-    let as_normal = bitcast<vec2h>((magnitudes << 7u) + select(7u, 8u, kind == E4M3) * 0x400u * BOTH);
-    let values = min(as_normal, fma(as_normal, vec2h(2.0), vec2h(select(-0.0078125h, -0.015625h, kind == E4M3))));
-    let nan = select(codes & ~(magnitudes + 0x7fu * BOTH), magnitudes + BOTH, kind == E4M3) & (0x80u * BOTH);
-    return bitcast<u32>(values) | ((codes & (0x80u * BOTH)) << 8u) | (nan * 0xfcu);
+    return bitcast<vec2h>(bits) * select(select(128.0h, 256.0h, kind == E4M3), 1.0h, kind == E5M2);
+}
+
+// The top bit of each byte that is a NaN of a type with four exponent bits. Other bits are arbitrary.
+fn nan_marks(kind: u32, word: u32) -> u32 {
+    let magnitudes = word & 0x7f7f7f7fu;
+    return select(select(0u, magnitudes + 0x01010101u, kind == E4M3), word & ~(magnitudes + 0x7f7f7f7fu), kind == E4M3_FNUZ);
 }
 
 {% for x in inputs %}
@@ -74,18 +82,31 @@ fn keep_{{ n }}(piece: {{ piece }}, count: i32) -> {{ piece }} {
     return {{ piece }}({% for i in range(2 * size) %}extractBits(piece[{{ i }}], 0u, u32(clamp(count * {{ 8 * size }} - {{ 32 * i }}, 0, 32))), {% endfor %});
 }
 
-fn put_{{ n }}(slot: u32, piece: {{ piece }}) {
-{% for i in range(2) %}
 {% if size == 2 %}
-    staged[slot + {{ i }}u] = bitcast<vec4h>(piece.{{ "zw" if i else "xy" }});
+fn put_{{ n }}(slot: u32, piece: vec4u, with_nan: bool) {
+    staged[slot] = bitcast<vec4h>(piece.xy);
+    staged[slot + 1u] = bitcast<vec4h>(piece.zw);
+}
 {% else %}
-    let even{{ i }} = bitcast<vec2h>(decode_pair({{ x.fetch.ty.kind }}u, piece[{{ i }}] & 0xff00ffu));
-    let odd{{ i }} = bitcast<vec2h>(decode_pair({{ x.fetch.ty.kind }}u, (piece[{{ i }}] >> 8u) & 0xff00ffu));
-    staged[slot + {{ i }}u] = vec4h(even{{ i }}.x, odd{{ i }}.x, even{{ i }}.y, odd{{ i }}.y);
+{% set kind = x.fetch.ty.kind ~ "u" %}
+fn decode_{{ n }}(word: u32, with_nan: bool) -> vec4h {
+    let pairs = vec4h(decode_pair({{ kind }}, word << 8u, with_nan), decode_pair({{ kind }}, word, with_nan));
+    // Where both inputs lie along k, it does not matter in which order they both have it.
+    return pairs{{ ".xzyw" if not (a.along_k and b.along_k) }};
+}
+
+fn put_{{ n }}(slot: u32, piece: vec2u, with_nan: bool) {
+    staged[slot] = decode_{{ n }}(piece.x, with_nan);
+    staged[slot + 1u] = decode_{{ n }}(piece.y, with_nan);
+}
 {% endif %}
 {% endfor %}
-}
-{% endfor %}
+
+{% macro land(with_nan) %}
+{% for x in inputs %}{% for i in range(x.lines // x.sweep) %}
+put_{{ x.name }}({{ x.name }}_slot + {{ i * x.sweep * x.pitch }}u, {{ x.name }}_next{{ i }}, {{ with_nan }});
+{% endfor %}{% endfor %}
+{% endmacro %}
 
 @compute @workgroup_size({{ threads }})
 fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) member: u32) {
@@ -96,8 +117,7 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
     }
     let tile = tile_of(index, {{ tile.m }}u, {{ tile.n }}u);
     let stretch = stretch_of(tile.result);
-    let steps = div_ceil(stretch.len, {{ tile.k }}u);
-    let ragged = (steps - 1u) * {{ tile.k }}u;
+    let ragged = (stretch.len - 1u) / {{ tile.k }}u * {{ tile.k }}u;
 
 {% for x in inputs %}
 {% set n = x.name %}
@@ -115,7 +135,7 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
     var {{ n }}_next{{ i }} = keep_{{ n }}(
         fetch_{{ n }}({{ n }}_at + ragged * p.{{ n }}.col + {{ i }}u * {{ n }}_sweep),
 {% if x.fetch.along_k %}
-        i32(stretch.len - ragged) - i32({{ n }}_along),
+        clamp(i32(stretch.len - ragged - {{ n }}_along), 0, 8),
 {% else %}
         select(0, 8, ragged + {{ n }}_line + {{ i * x.sweep }}u < stretch.len),
 {% endif %}
@@ -131,12 +151,27 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
     var sum_{{ r }}_{{ c }} = Sums();
 {% endfor %}{% endfor %}
 
-    for (var step = 1u; step <= steps; step++) {
-{% for x in inputs %}{% for i in range(x.lines // x.sweep) %}
-        put_{{ x.name }}({{ x.name }}_slot + {{ i * x.sweep * x.pitch }}u, {{ x.name }}_next{{ i }});
-{% endfor %}{% endfor %}
-        workgroupBarrier();
-        if step < steps {
+    for (var left = ragged + 1u; left > 0u; left -= min(left, {{ tile.k }}u)) {
+{% if a.ty.size == 1 %}
+        // NaN is rare, so it is looked for once.
+        let marks = {% for x in inputs %}{% for i in range(2 * x.lines // x.sweep) %}
+            nan_marks({{ x.fetch.ty.kind }}u, {{ x.name }}_next{{ i // 2 }}[{{ i % 2 }}]) |
+{% endfor %}{% endfor %} 0u;
+        if (marks & 0x80808080u) != 0u {
+            {{ land("true") }}
+        } else {
+            {{ land("false") }}
+        }
+{% else %}
+        {{ land("false") }}
+{% endif %}
+{% if a.ty.size == 2 and down * across > 1 %}
+        // At most one trip, as the depth is whole tiles. NVIDIA's driver unrolls a short innermost loop eight
+        // times, and this keeps the main loop from being one, which would double the time to compile.
+        for (var due = min(left - 1u, {{ tile.k }}u); due > 0u; due -= min(due, p.depth)) {
+{% else %}
+        if left > 1u {
+{% endif %}
 {% for x in inputs %}
 {% for i in range(x.lines // x.sweep) %}
             {{ x.name }}_next{{ i }} = fetch_{{ x.name }}({{ x.name }}_at + {{ i }}u * {{ x.name }}_sweep);
@@ -144,6 +179,7 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
             {{ x.name }}_at += {{ tile.k }}u * p.{{ x.name }}.col;
 {% endfor %}
         }
+        workgroupBarrier();
 {% for k in range(0, tile.k, f) %}
         {
 {% for r in range(down) %}
@@ -169,14 +205,14 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
         switch i {
 {% for i in range(down * across) %}
             {{ "default" if loop.last else "case " ~ i ~ "u" }}: {
-                coopStoreT(sum_{{ i // across }}_{{ i % across }}, &finished[own], {{ f // 4 }}u);
+                coopStoreT(sum_{{ i % down }}_{{ i // down }}, &finished[own], {{ f // 4 }}u);
             }
 {% endfor %}
         }
         workgroupBarrier();
         for (var run = member; run < {{ f * f // 4 }}u; run += {{ subgroup }}u) {
-            let row = tile.row + first_row + i / {{ across }}u * {{ f }}u + run / {{ f // 4 }}u;
-            let col = tile.col + first_col + i % {{ across }}u * {{ f }}u + run % {{ f // 4 }}u * 4u;
+            let row = tile.row + first_row + i % {{ down }}u * {{ f }}u + run / {{ f // 4 }}u;
+            let col = tile.col + first_col + i / {{ down }}u * {{ f }}u + run % {{ f // 4 }}u * 4u;
             store_quad(row, col, finished[own + run]);
         }
         workgroupBarrier();

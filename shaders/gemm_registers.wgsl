@@ -19,32 +19,46 @@
      "run": tile.k * tile.n // 4 // threads},
 ] %}
 
-var<workgroup> staged: array<Quad, {{ 2 * stage }}>;
+{% set is_double = number.name == "f64" %}
+{# A vector of f64 is kept as two halves far apart, so that neighbours read neighbouring banks. #}
+var<workgroup> staged: array<{{ "vec2<f64>" if is_double else "Quad" }}, {{ (4 if is_double else 2) * stage }}>;
+
+fn take(i: u32) -> Quad {
+    return {{ "Quad(staged[i], staged[i + %du])" | format(2 * stage) if is_double else "staged[i]" }};
+}
+
+fn put(i: u32, value: Quad) {
+{% if is_double %}
+    staged[i] = value.xy;
+    staged[i + {{ 2 * stage }}u] = value.zw;
+{% else %}
+    staged[i] = value;
+{% endif %}
+}
 
 {% for x in inputs %}
-{{ lib.input(x.name, x.binding, x.fetch.ty, (x.run if x.fetch.along_k else 4) if x.fetch.wide else 1) }}
+{{ lib.blocks(x.name, x.binding, x.fetch, x.run) }}
+{% endfor %}
 
-fn fetch_{{ x.name }}(corner: u32) -> array<Quad, {{ x.run }}> {
-    let row = p.{{ x.name }}.row;
-    let col = p.{{ x.name }}.col;
-{% if x.fetch.wide and x.fetch.along_k %}
-{% for i in range(4) %}
-    let row{{ i }} = load_{{ x.name }}(corner + {{ i }}u * row);
+{# Narrow elements wait as they were loaded, since widening them would wait for the loads. #}
+{% set waits_raw = a.ty.size < 4 %}
+{% macro fetched(x, corner) -%}
+{{ "fetch_%s(%s)" | format(x.name, corner) if waits_raw else "block_%s(fetch_%s(%s))" | format(x.name, x.name, corner) }}
+{%- endmacro %}
+{% macro block(x) -%}
+{{ "block_%s(%s_next)" | format(x.name, x.name) if waits_raw else x.name ~ "_next" }}
+{%- endmacro %}
+
+{# The branch keeps a compiler from sinking these loads to where they are used. In f64 that is not enough,
+   so there they also go before the barrier that ends the step before, which costs registers. #}
+{% macro fetch_ahead(step) %}
+if {{ step }} < steps {
+{% for x in inputs %}
+    {{ x.name }}_next = {{ fetched(x, x.name ~ "_at") }};
+    {{ x.name }}_at += {{ tile.k }}u * p.{{ x.name }}.col;
 {% endfor %}
-{% endif %}
-    return array<Quad, {{ x.run }}>(
-{% for j in range(x.run) %}
-{% if not x.fetch.wide %}
-        quad({% for i in range(4) %}load_{{ x.name }}(corner + {{ i }}u * row + {{ j }}u * col), {% endfor %}),
-{% elif x.fetch.along_k %}
-        vec4f({% for i in range(4) %}row{{ i }}[{{ j }}], {% endfor %}),
-{% else %}
-        load_{{ x.name }}(corner + {{ j }}u * col),
-{% endif %}
-{% endfor %}
-    );
 }
-{% endfor %}
+{% endmacro %}
 
 @compute @workgroup_size({{ threads }})
 fn main({{ lib.builtins() }}) {
@@ -67,11 +81,12 @@ fn main({{ lib.builtins() }}) {
 {% endif %}
     let {{ n }}_slot = {{ x.base }}u + {{ n }}_k * {{ x.pitch }}u + {{ n }}_quad;
     var {{ n }}_at = at(p.{{ n }}, stretch.{{ n }}, {{ x.origin }} + {{ n }}_quad * 4u, stretch.first + {{ n }}_k);
-    var {{ n }}_next = fetch_{{ n }}({{ n }}_at + ragged * p.{{ n }}.col);
+    var {{ n }}_next = {{ fetched(x, "%s_at + ragged * p.%s.col" | format(n, n)) }};
 {% for j in range(x.run) %}
-    staged[{{ n }}_slot + {{ j * x.pitch }}u] = quad_or_zero({{ n }}_next[{{ j }}], ragged + {{ n }}_k + {{ j }}u < stretch.len);
+    put({{ n }}_slot + {{ j * x.pitch }}u, quad_or_zero({{ block(x) }}[{{ j }}], ragged + {{ n }}_k + {{ j }}u < stretch.len));
 {% endfor %}
 {% endfor %}
+    {{ fetch_ahead("1u") if is_double }}
     workgroupBarrier();
 
     // Each 32 invocations form a 4 by 8 patch, whose reads of one step of k are broadcasts.
@@ -84,20 +99,14 @@ fn main({{ lib.builtins() }}) {
 
     var stage = 0u;
     for (var step = 1u; step <= steps; step++) {
-        // The branch also keeps the compiler from sinking these loads to where they are used.
-        if step < steps {
-{% for x in inputs %}
-            {{ x.name }}_next = fetch_{{ x.name }}({{ x.name }}_at);
-            {{ x.name }}_at += {{ tile.k }}u * p.{{ x.name }}.col;
-{% endfor %}
-        }
+        {{ fetch_ahead("step") if not is_double }}
 {% for k in range(tile.k) %}
         {
 {% for q in range(rows // 4) %}
-            let a{{ q }} = staged[stage + first_row + {{ k * a_pitch + 4 * q }}u];
+            let a{{ q }} = take(stage + first_row + {{ k * a_pitch + 4 * q }}u);
 {% endfor %}
 {% for c in range(quads_across) %}
-            let b{{ c }} = staged[stage + first_col + {{ tile.k * a_pitch + k * b_pitch + 8 * c }}u];
+            let b{{ c }} = take(stage + first_col + {{ tile.k * a_pitch + k * b_pitch + 8 * c }}u);
 {% endfor %}
 {% for r in range(rows) %}{% for c in range(quads_across) %}
             sum_{{ r }}_{{ c }} = {{ "quad_multiply_add(lane(a%d, %du)" | format(r // 4, r % 4) if number.is_complex else "fma(Quad(a%d[%d])" | format(r // 4, r % 4) }}, b{{ c }}, sum_{{ r }}_{{ c }});
@@ -106,28 +115,29 @@ fn main({{ lib.builtins() }}) {
 {% endfor %}
         stage = {{ stage }}u - stage;
 {% for x in inputs %}{% for j in range(x.run) %}
-        staged[stage + {{ x.name }}_slot + {{ j * x.pitch }}u] = {{ x.name }}_next[{{ j }}];
+        put(stage + {{ x.name }}_slot + {{ j * x.pitch }}u, {{ block(x) }}[{{ j }}]);
 {% endfor %}{% endfor %}
+        {{ fetch_ahead("step + 1u") if is_double }}
         workgroupBarrier();
     }
 
-    // Registers cannot be indexed, so four rows at a time pass through this invocation's own part of
+    // Registers cannot be indexed, so two rows at a time pass through this invocation's own part of
     // the idle shared memory. The epilogue is then compiled once, not once for each sum.
     begin_epilogue(tile.result);
-    for (var q = 0u; q < {{ rows // 4 }}u; q++) {
-        switch q {
-{% for q in range(rows // 4) %}
-            {{ "default" if loop.last else "case " ~ q ~ "u" }}: {
-{% for i in range(4 * quads_across) %}
-                staged[local + {{ i * threads }}u] = sum_{{ 4 * q + i // quads_across }}_{{ i % quads_across }};
+    for (var r = 0u; r < {{ rows }}u; r += 2u) {
+        switch r {
+{% for r in range(0, rows, 2) %}
+            {{ "default" if loop.last else "case " ~ r ~ "u" }}: {
+{% for i in range(2 * quads_across) %}
+                put(local + {{ i * threads }}u, sum_{{ r + i // quads_across }}_{{ i % quads_across }});
 {% endfor %}
             }
 {% endfor %}
         }
-        for (var i = 0u; i < {{ 4 * quads_across }}u; i++) {
-            let row = tile.row + (first_row + 4u * q) * 4u + i / {{ quads_across }}u;
+        for (var i = 0u; i < {{ 2 * quads_across }}u; i++) {
+            let row = tile.row + (first_row + r / 4u * 4u) * 4u + r % 4u + i / {{ quads_across }}u;
             let col = tile.col + (first_col + i % {{ quads_across }}u * 8u) * 4u;
-            store_quad(row, col, staged[local + i * {{ threads }}u]);
+            store_quad(row, col, take(local + i * {{ threads }}u));
         }
     }
     end_epilogue();

@@ -47,6 +47,8 @@ pub struct DeviceInfo {
     pub native_types: Vec<ElementType>,
     /// The kernels it offers beyond the baseline ones, for people to read.
     pub fast_paths: Vec<String>,
+    /// What the built-in choice of kernels rests on here, for people to read.
+    pub tuning: String,
     /// The size of the largest buffer.
     pub max_buffer_bytes: u64,
     /// The most that a view may span in one launch. Dense routines split larger work.

@@ -60,7 +60,6 @@ mod shape;
 mod sparse;
 mod transfer;
 mod trust;
-#[cfg(feature = "wgpu")]
 mod tuning;
 mod vector;
 mod view;

@@ -17,21 +17,29 @@ pub(crate) struct Group {
     entries: Range<u64>,
     /// As `backend::TABLE_WIDTH` describes. Without one, the operands are plain strided batches.
     pub table: Option<Operand>,
+    /// Whether the first two arguments have the same entries.
+    pub are_twins: bool,
 }
 
 impl Group {
+    fn new(operands: Vec<Operand>, entries: Range<u64>, table: Option<Operand>, numbered_alike: bool) -> Self {
+        let (x, y) = (&operands[0], &operands[1]);
+        let are_twins = numbered_alike && x.memory.identity() == y.memory.identity() && x.shape == y.shape;
+        Self { operands, entries, table, are_twins }
+    }
+
     /// This group's part of an operand that has an entry for each of the call's.
     pub fn share(&self, operand: &Operand) -> Operand {
-        if self.table.is_some() { operand.clone() } else { operand.entries(self.entries.clone()) }
+        operand.entries_unless(&self.table, &self.entries)
     }
 }
 
-/// The groups for up to four arguments with one batch count. A group with a table fits the device's views.
+/// The groups for two to four arguments with one batch count. A group with a table fits the device's views.
 pub(crate) fn groups(queue: &Queue, arguments: &[&Argument]) -> Result<Vec<Group>> {
     let count = arguments[0].operand.shape.batch.len;
     if count == 0 || arguments.iter().all(|argument| argument.places.is_none()) {
         let operands = arguments.iter().map(|argument| argument.operand.clone()).collect();
-        return Ok(vec![Group { operands, entries: 0..count, table: None }]);
+        return Ok(vec![Group::new(operands, 0..count, None, true)]);
     }
     // In order of first appearance, so that the launches are the same from run to run.
     let (mut seen, mut pending) = (HashMap::new(), Vec::<Vec<u64>>::new());
@@ -46,7 +54,7 @@ pub(crate) fn groups(queue: &Queue, arguments: &[&Argument]) -> Result<Vec<Group
     while let Some(mut entries) = pending.pop() {
         if let [entry] = entries[..] {
             let operands = arguments.iter().map(|argument| argument.entry(entry)).collect();
-            groups.push(Group { operands, entries: entry..entry + 1, table: None });
+            groups.push(Group::new(operands, entry..entry + 1, None, true));
             continue;
         }
         let (operands, columns): (Vec<_>, Vec<_>) = arguments.iter().map(|argument| number(argument, &entries)).unzip();
@@ -63,9 +71,9 @@ pub(crate) fn groups(queue: &Queue, arguments: &[&Argument]) -> Result<Vec<Group
                 if column == 0 { entries[i] } else { columns.get(column - 1).map_or(0, |numbers| numbers[i]) }
             })
         };
-        let memory = queue.upload_raw(&(0..entries.len()).map(row).collect::<Vec<_>>())?;
+        let memory = queue.table((0..entries.len()).flat_map(row).collect())?;
         let table = Operand::new(memory, ElementType::F64, Shape::packed(entries.len() as u64, 1, TABLE_WIDTH as u64));
-        groups.push(Group { operands, entries: 0..count, table: Some(table) });
+        groups.push(Group::new(operands, 0..count, Some(table), columns[0] == columns[1]));
     }
     Ok(groups)
 }

@@ -1,5 +1,6 @@
 //! The in-order stream of work on one device, and the state that its calls share.
 
+use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -11,7 +12,11 @@ use crate::error::{Result, error, require};
 use crate::pending::Pending;
 use crate::shape::Shape;
 use crate::trust::{Proofs, StallWatch};
+use crate::tuning::{Product, TuningFile, Winners};
 use crate::view::Argument;
+
+/// Indices of GEMM variants, each with a split of k.
+pub(crate) type Ranking = Arc<[(usize, u64)]>;
 
 /// Where work for a device is enqueued.
 ///
@@ -26,14 +31,20 @@ pub struct Queue {
     pub(crate) id: DeviceId,
     pub(crate) proofs: Proofs,
     pub(crate) stalls: Arc<StallWatch>,
-    scratch: Mutex<Option<Memory>>,
+    pub(crate) winners: Winners,
+    /// For each product seen, fastest first.
+    pub(crate) rankings: Mutex<HashMap<Product, Ranking>>,
+    scratch: [Mutex<Option<Memory>>; 2],
+    /// The latest tables of pointer-array batches, with their contents.
+    tables: Mutex<VecDeque<(Vec<u64>, Memory)>>,
 }
 
 impl Queue {
     pub(crate) fn new(backend: Box<dyn Backend>) -> Self {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let id = DeviceId(OPENED.fetch_add(1, Ordering::Relaxed));
-        Self { backend, id, proofs: Proofs::default(), stalls: Arc::default(), scratch: Mutex::default() }
+        let (proofs, stalls, rankings, scratch, tables) = Default::default();
+        Self { winners: TuningFile::load(backend.info()), backend, id, proofs, stalls, rankings, scratch, tables }
     }
 
     /// Starts everything enqueued so far. Work also starts by itself once enough is pending, and
@@ -106,7 +117,27 @@ impl Queue {
     /// At least `bytes` of memory with unspecified contents, for use within one submission. Calls
     /// run in order and whole, so they can all share one allocation.
     pub(crate) fn scratch(&self, bytes: u64) -> Result<Memory> {
-        let mut scratch = lock(&self.scratch);
+        self.scratch_from(0, bytes)
+    }
+
+    /// As `scratch`, for a call that needs two.
+    pub(crate) fn second_scratch(&self, bytes: u64) -> Result<Memory> {
+        self.scratch_from(1, bytes)
+    }
+
+    /// Memory that holds these words and is never written again, so a repeated call allocates nothing.
+    pub(crate) fn table(&self, words: Vec<u64>) -> Result<Memory> {
+        const KEPT: usize = 16;
+        let mut tables = lock(&self.tables);
+        let known = tables.iter().position(|table| table.0 == words).and_then(|i| tables.remove(i));
+        let memory = known.map_or_else(|| self.upload_raw(&words), |table| Ok(table.1))?;
+        tables.push_front((words, memory.clone()));
+        tables.truncate(KEPT);
+        Ok(memory)
+    }
+
+    fn scratch_from(&self, which: usize, bytes: u64) -> Result<Memory> {
+        let mut scratch = lock(&self.scratch[which]);
         match &*scratch {
             Some(memory) if memory.bytes() >= bytes => Ok(memory.clone()),
             _ => Ok(scratch.insert(self.backend.allocate(bytes)?).clone()),

@@ -37,6 +37,7 @@ impl Shell {
 
     fn run_on(&self, device: &str, line: &str) -> Ran {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wavelin"));
+        command.env("WAVELIN_TUNING", "tuned/tuning.json");
         let output =
             command.args(line.split_whitespace()).current_dir(&self.0).env("WAVELIN_DEVICE", device).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -185,6 +186,51 @@ fn bench_checks_and_times_sizes_and_files() {
         assert!(rows.iter().all(|row| row["status"] == "passed"
             && row["ms"].as_f64() > Some(0.0)
             && row["error"].as_f64() < Some(1.0)));
+    }
+}
+
+#[test]
+fn tune_stores_winners_that_later_runs_use_and_keeps_the_rest() {
+    let shell = Shell::new();
+    let lines = shell.json("tune 8x9x300 16 --type f32,e4m3 --seconds 0.001");
+    assert_eq!(lines.last().unwrap()["stored"], 4);
+    assert_eq!(lines.iter().filter(|line| line["winner"] == true).count(), 4);
+
+    let stored = || serde_json::from_str::<Value>(&shell.read("tuned/tuning.json")).unwrap();
+    let chosen = || shell.json("bench gemm 8x9x300 --seconds 0.001")[0]["algorithm"].clone();
+    let mut file = stored();
+    file["devices"][0]["gemm"][0]["parts"] = 2.into();
+    let mut other = file["devices"][0].clone();
+    (other["name"], other["gemm"][0]["parts"]) = ("another card".into(), 7.into());
+    file["devices"].as_array_mut().unwrap().insert(0, other);
+    shell.write("tuned/tuning.json", &file.to_string());
+    assert_eq!(chosen(), "matrixmultiply/split-2");
+
+    file["devices"][1]["gemm"][0]["variant"] = "no-such-kernel".into();
+    shell.write("tuned/tuning.json", &file.to_string());
+    assert_eq!(chosen(), "matrixmultiply");
+    shell.json("tune 16 --type e4m3 --seconds 0.001");
+    assert_eq!(stored()["devices"][0], file["devices"][0]);
+    assert_eq!(stored()["devices"][1]["gemm"][0], file["devices"][1]["gemm"][0]);
+    assert_eq!(stored()["devices"][1]["gemm"].as_array().unwrap().len(), 4);
+}
+
+#[test]
+fn a_damaged_or_newer_tuning_file_is_reported_ignored_and_left_alone() {
+    let shell = Shell::new();
+    fs::create_dir(shell.0.path().join("tuned")).unwrap();
+    for (text, cause) in [
+        ("", "damaged"),
+        (r#"{"format": 1, "devices": [{"backend": "cpu""#, "damaged"),
+        (r#"{"format": 1, "devices": [], "notes": "mine"}"#, "damaged"),
+        (r#"{"format": 2, "cards": {}}"#, "format 2, from a newer release"),
+    ] {
+        shell.write("tuned/tuning.json", text);
+        for (line, code) in [("gemm a.mtx b.mtx -o out.mtx", 0), ("tune 8 --seconds 0.001", 1)] {
+            let ran = shell.run_on("cpu", line);
+            assert!(ran.code == Some(code) && ran.stderr.contains(cause), "{line}: {}", ran.stderr);
+            assert_eq!(shell.read("tuned/tuning.json"), text);
+        }
     }
 }
 

@@ -1,14 +1,14 @@
 //! The table of cases.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use wavelin::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
 use wavelin::{Device, Element, F8E4M3, Field, HostCsr, bf16, f16};
 
-use crate::Outcome;
 use crate::vendor::Vendor;
+use crate::{Outcome, budgets};
 
 pub struct Case {
     pub name: &'static str,
@@ -39,6 +39,11 @@ pub const CASES: &[Case] = &[
     case("trsm-3d-16", |bench| bench.solve("128x128x128 x16", measure::laplacian::<f32>(&[128; 3])?, 16)),
     Case { needs_data: true, ..case("trsv-real", real_matrices) },
     case("trsv-3d-total", analysis_and_solves),
+    case("budget-host", budgets::host_time),
+    case("budget-first-cold", |bench| budgets::first_calls(bench, false)),
+    case("budget-first-cached", |bench| budgets::first_calls(bench, true)),
+    case("budget-fused", budgets::fused_epilogue),
+    case("budget-tenfold", budgets::tenfold),
 ];
 
 fn transpose_pairs() -> [GemmShape; 4] {
@@ -51,7 +56,7 @@ fn skinny(m: u64) -> GemmShape {
 
 fn real_shapes(bench: &Bench) -> Outcome<Timings> {
     let shapes = measure::read_shapes(&bench.data_path("gemm_shapes.csv"))?;
-    geometric_mean(shapes.into_iter().map(|shape| bench.gemm::<f32>(shape)))
+    geometric_mean(shapes.into_iter().map(|shape| bench.brief().gemm::<f32>(shape)))
 }
 
 fn real_matrices(bench: &Bench) -> Outcome<Timings> {
@@ -59,7 +64,7 @@ fn real_matrices(bench: &Bench) -> Outcome<Timings> {
     let mut paths = files.map(|file| Ok(file?.path())).collect::<Outcome<Vec<_>>>()?;
     paths.sort();
     let solve = |path: &PathBuf| {
-        bench.solve(path.file_name().unwrap_or_default().display(), measure::with_lower_pattern_of(path)?, 1)
+        bench.brief().solve(path.file_name().unwrap_or_default().display(), measure::with_lower_pattern_of(path)?, 1)
     };
     geometric_mean(paths.iter().map(solve))
 }
@@ -97,7 +102,7 @@ fn per_device(runs: impl IntoIterator<Item = Outcome<Timings>>, merge: fn(&[Timi
     Ok((0..devices).map(|device| merge(&runs.iter().map(|run| run[device]).collect::<Vec<_>>())).collect())
 }
 
-fn worst(runs: impl IntoIterator<Item = Outcome<Timings>>) -> Outcome<Timings> {
+pub fn worst(runs: impl IntoIterator<Item = Outcome<Timings>>) -> Outcome<Timings> {
     per_device(runs, |timings| {
         let merit = |timing: &Timing| timing.ratio().unwrap_or(-timing.ours);
         timings.iter().fold(timings[0], |worst, &next| if merit(&next) < merit(&worst) { next } else { worst })
@@ -112,16 +117,22 @@ fn geometric_mean(runs: impl IntoIterator<Item = Outcome<Timings>>) -> Outcome<T
     })
 }
 
-pub struct Bench {
-    pub devices: Vec<Device>,
-    pub vendor: Option<Vendor>,
-    pub data: Option<PathBuf>,
+#[derive(Clone, Copy)]
+pub struct Bench<'a> {
+    pub devices: &'a [Device],
+    pub vendor: Option<&'a Vendor>,
+    pub data: Option<&'a Path>,
     pub duration: Duration,
 }
 
-impl Bench {
+impl Bench<'_> {
+    /// For a mean over many inputs, which evens out noise by itself.
+    fn brief(&self) -> Self {
+        Self { duration: self.duration / 3, ..*self }
+    }
+
     fn data_path(&self, name: &str) -> PathBuf {
-        self.data.clone().unwrap_or_default().join(name)
+        self.data.unwrap_or(Path::new("")).join(name)
     }
 
     /// Times one input on every side, and reports it on standard error.
@@ -131,7 +142,7 @@ impl Bench {
         ours: impl Fn(&Device) -> Measured,
         peer: impl Fn(&Vendor) -> Outcome<f64>,
     ) -> Outcome<Timings> {
-        let peer = self.vendor.as_ref().map(peer).transpose().map_err(|why| format!("{label}, vendor: {why}"))?;
+        let peer = self.vendor.map(peer).transpose().map_err(|why| format!("{label}, vendor: {why}"))?;
         let timing = |device: &Device| {
             let result = ours(device)?.map_err(|fault| format!("{label}: {fault}"))?;
             let timing = Timing { ours: result.seconds, peer };

@@ -3,7 +3,9 @@
 //! `cargo bench --bench versus -- [FILTER] [--json] [--data DIR]`. Both sides get the same random
 //! input, and each side's result is checked before its time counts.
 
+mod budgets;
 mod cases;
+mod chart;
 mod vendor;
 
 use std::path::PathBuf;
@@ -28,12 +30,18 @@ struct Args {
     /// A folder with gemm_shapes.csv and matrices/, for the cases on real input
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Also draw the ratios in this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
     /// Measure this device only [default: the first GPU of each backend]
     #[arg(long, value_name = "SELECTOR")]
     device: Option<Selector>,
     /// Time to spend on each measurement, half of it warming up
     #[arg(long, default_value_t = 1.0, value_name = "S")]
     seconds: f64,
+    /// Run by the cases that need a new process
+    #[arg(long, hide = true)]
+    first_call: Option<String>,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -60,32 +68,50 @@ fn main() -> Outcome {
         return Err(format!("no case matches {:?}", args.filters).into());
     }
     let devices = devices(args.device)?;
+    if let Some(ty) = &args.first_call {
+        return budgets::first_call(&devices[0], ty == "f16");
+    }
     let vendor = Vendor::open(&devices).inspect_err(|why| eprintln!("Timing wavelin alone: {why}")).ok();
     devices.iter().for_each(|device| eprintln!("Device: {}", device.info()));
-    let bench =
-        Bench { devices, vendor, data: args.data.clone(), duration: Duration::try_from_secs_f64(args.seconds)? };
+    let bench = Bench {
+        devices: &devices,
+        vendor: vendor.as_ref(),
+        data: args.data.as_deref(),
+        duration: Duration::try_from_secs_f64(args.seconds)?,
+    };
 
+    let mut bars = Vec::new();
     for case in CASES.iter().filter(|case| wanted(case.name)) {
         if case.needs_data && bench.data.is_none() {
             eprintln!("Skipped {}: it needs --data", case.name);
             continue;
         }
+        let is_budget = case.name.starts_with("budget-");
+        let other = if is_budget { "budget" } else { "vendor" };
         for (device, timing) in bench.devices.iter().zip((case.run)(&bench)?) {
             let (info, ms, peer_ms, ratio) =
                 (device.info(), timing.ours * 1e3, timing.peer.map(|s| s * 1e3), timing.ratio());
+            bars.extend(ratio.filter(|_| !is_budget).map(|ratio| (case.name, info.backend, ratio)));
             if args.json {
-                let backend = info.backend.to_string();
-                println!(
-                    "{}",
-                    json!({"case": case.name, "backend": backend, "card": info.name, "ms": ms, "peer_ms": peer_ms, "ratio": ratio})
-                );
+                let mut line =
+                    json!({"case": case.name, "backend": info.backend.to_string(), "card": info.name, "ms": ms});
+                (line["peer_ms"], line["ratio"]) = (json!(null), json!(null));
+                if is_budget {
+                    line["budget_ms"] = json!(peer_ms);
+                } else {
+                    (line["peer_ms"], line["ratio"]) = (json!(peer_ms), json!(ratio));
+                }
+                println!("{line}");
             } else {
                 let peer = peer_ms
                     .zip(ratio)
-                    .map_or(String::new(), |(ms, ratio)| format!("   vendor {ms:>9.4} ms   ratio {ratio:>5.2}"));
-                println!("{:<18} {:<5} {ms:>9.4} ms{peer}", case.name, info.backend);
+                    .map_or(String::new(), |(ms, ratio)| format!("   {other} {ms:>9.4} ms   ratio {ratio:>5.2}"));
+                println!("{:<19} {:<5} {ms:>9.4} ms{peer}", case.name, info.backend);
             }
         }
+    }
+    if let Some(path) = &args.chart {
+        std::fs::write(path, chart::draw(&bench.devices[0].info().name, &bars)?)?;
     }
     Ok(())
 }

@@ -7,20 +7,26 @@ struct Epilogue {
 };
 
 struct Sizes {
-    u64 activation, fused, results, m, n;
+    u64 activation, extent, results, m, n;
 };
+
+// The values of `extent`, as `Terms` in src/backend/dense.rs has them.
+constexpr u64 PLAIN = 0, FUSED = 2;
 
 typedef Pack<Num, 4> Quad;
 
-// GELU's tanh form is x times a sigmoid too. Clamping first keeps every step finite.
-template <class R> DEVICE R activate(u64 activation, R x) {
+constexpr u64 RELU = 1, GELU = 2;
+
+// GELU's tanh form is x times a sigmoid too. The clamps keep every step finite, and let NaN through.
+template <class R> DEVICE R gated(u64 activation, R x) {
     constexpr R LIMIT = sizeof(R) == 4 ? 80 : 700;
-    if (x != x) return x;
-    if (activation == 1) return x > 0 ? x : 0;
-    R gate = least(-least(-x, 2 * LIMIT), LIMIT);
-    if (activation == 2) gate *= multiply_add(gate * gate, R(0.044715 * 1.5957691216057308), R(1.5957691216057308));
-    return gate < -LIMIT ? 0 : x / (1 + exponential(-least(gate, LIMIT)));
+    const R linear = activation == GELU ? R(1.5957691216057308) : 1, cubic = activation == GELU ? R(0.044715) * linear : 0;
+    const R bounded = least(-least(-x, 2 * LIMIT), LIMIT), gate = bounded * multiply_add(bounded * bounded, cubic, linear);
+    const R y = quick_divide(x, 1 + exponential(least(-least(gate, LIMIT), LIMIT)));
+    return x < 0 && gate < -LIMIT ? 0 : y;
 }
+
+template <class R> DEVICE R activate(u64 activation, R x) { return activation != RELU ? gated(activation, x) : x <= 0 ? 0 : x; }
 
 template <class N> struct OutputOf {
     static constexpr bool IS_REAL = SAME<N, Real>;
@@ -78,13 +84,80 @@ template <class N> struct OutputOf {
         return y;
     }
 
+    static DEVICE void put(const Matrix &d, u64 entry, u64 row, u64 col, N y) {
+        with_kind<N>(d.kind, [&](auto element) INLINED { *d.at<decltype(element)>(entry, row, col) = element.narrow(y); });
+    }
+
     DEVICE void store_one(u64 row, u64 col, N sum) {
-        const N y = blend(row, col, sum, uses_old_d() ? read_any(e.d, in_d, row, col) : N{});
-        with_kind<N>(e.d.kind, [&](auto element) INLINED { *e.d.at<decltype(element)>(in_d, row, col) = element.narrow(y); });
+        put(e.d, in_d, row, col, blend(row, col, sum, uses_old_d() ? read_any(e.d, in_d, row, col) : N{}));
+    }
+
+    // For a thread with one element to store, which would notice the cost of reading every factor.
+    static DEVICE void store_only(const Epilogue &e, const Sizes &sizes, u64 entry, u64 row, u64 col, N sum) {
+        if (sizes.extent != PLAIN) return OutputOf(e, sizes, entry).store_one(row, col, sum);
+        N alpha;
+        assign(alpha, e.alpha.re, e.alpha.im);
+        const N y = is_zero(alpha) ? N{} : alpha * sum;
+        // The compute types come first, and need no search for their conversion.
+        if (e.d.kind < 4) return void(*e.d.at<N>(entry, row, col) = y);
+        put(e.d, entry, row, col, y);
     }
 
     // Registers cannot be indexed, so a loop over four of them takes the first and rotates.
     static DEVICE void rotate(Quad &quad, N last) { quad = {{quad.at[1], quad.at[2], quad.at[3], last}}; }
+
+#if defined(QUADS) && defined(STORES_DOWN)
+    // Rolled, since each type's decoder four times over would add half to the time it takes to compile.
+    DEVICE Quad read_quad(const Matrix &m, u64 entry, u64 row, u64 col) const {
+        Quad values = {};
+        ROLLED for (int j = 0; j < 4; j++) rotate(values, read_any(m, entry, row, col + j));
+        return values;
+    }
+
+    // The terms that vary by column, for the run of four that was stored last. A kernel that stores down its
+    // runs is then left with few loads for each element. The others have no registers to spare for this.
+    u64 run = ~0ull;
+    Quad run_of_sum, run_bias, run_of_y;
+
+    DEVICE void scale_by_column(Quad &x, const Factor &scale) const {
+        if (!scale.m.col) return;
+        const N *const first = scale.m.at<N>(own, 0, run);
+        UNROLLED for (int j = 0; j < 4; j++) x.at[j] *= first[j * scale.m.col];
+    }
+
+    DEVICE N by_row(const Factor &scale, u64 row) const { return scale.m.row ? *scale.m.at<N>(own, row, 0) : 1; }
+
+    // As `blend`, on four elements. y comes as D's old contents.
+    DEVICE void blend_quad(u64 row, u64 col, const Quad &sums, Quad &y) {
+        if (col != run) {
+            run = col, run_of_sum = {{of_sum, of_sum, of_sum, of_sum}}, run_of_y = {{of_y, of_y, of_y, of_y}};
+            scale_by_column(run_of_sum, e.scale_a), scale_by_column(run_of_sum, e.scale_b), scale_by_column(run_of_y, e.scale_d);
+            run_bias = e.bias.start && !e.bias.row ? read_quad(e.bias, own, 0, col) : Quad{};
+        }
+        const N row_of_sum = by_row(e.scale_a, row) * by_row(e.scale_b, row), row_of_y = by_row(e.scale_d, row);
+        Quad rest = run_bias;
+        if (e.bias.row) {
+            const N bias = read_any(e.bias, own, row, 0);
+            rest = {{bias, bias, bias, bias}};
+        }
+        if (uses_c) {
+            const N row_of_c = of_c * by_row(e.scale_c, row);
+            const Quad c = e.c.start ? read_quad(e.c, in_c, row, col) : y;
+            Quad factor = {{row_of_c, row_of_c, row_of_c, row_of_c}};
+            scale_by_column(factor, e.scale_c);
+            UNROLLED for (int j = 0; j < 4; j++) rest.at[j] = multiply_add(factor.at[j], c.at[j], rest.at[j]);
+        }
+        UNROLLED for (int j = 0; j < 4; j++) {
+            y.at[j] = uses_sum ? multiply_add(run_of_sum.at[j] * row_of_sum, sums.at[j], rest.at[j]) : rest.at[j];
+        }
+        if (sizes.activation == RELU) {
+            UNROLLED for (int j = 0; j < 4; j++) y.at[j] = activate(RELU, y.at[j]);
+        } else if (sizes.activation) {
+            UNROLLED for (int j = 0; j < 4; j++) y.at[j] = gated(sizes.activation, y.at[j]);
+        }
+        UNROLLED for (int j = 0; j < 4; j++) largest = larger(largest, y.at[j]), y.at[j] *= run_of_y.at[j] * row_of_y;
+    }
+#endif
 
     // Four sums of one row, from a column that is a multiple of four.
     DEVICE void store_quad(u64 row, u64 col, Quad sums) {
@@ -95,8 +168,12 @@ template <class N> struct OutputOf {
         if (uses_old_d()) stored = load<QUADS, 4>(to);
         Quad y;
         UNROLLED for (int j = 0; j < 4; j++) y.at[j] = stored.at[j].widen();
-        if (sizes.fused) {
+        if (sizes.extent == FUSED) {
+#ifdef STORES_DOWN
+            blend_quad(row, col, sums, y);
+#else
             ROLLED for (int j = 0; j < 4; j++) rotate(y, blend(row, col + j, sums.at[0], y.at[0])), rotate(sums, 0);
+#endif
         } else {
             UNROLLED for (int j = 0; j < 4; j++) {
                 const N product = uses_sum ? of_sum * sums.at[j] : 0;
@@ -112,3 +189,16 @@ template <class N> struct OutputOf {
 };
 
 typedef OutputOf<Num> Output;
+
+// Element `index` of D, counted entry by entry and row by row.
+struct Place {
+    u64 entry, row, col;
+
+    DEVICE Place(const Sizes &sizes, u64 index) {
+        // A 64-bit division costs as much as a tiny product.
+        const bool fits = index >> 32 == 0;
+        const u64 line = fits ? u32(index) / u32(sizes.n) : index / sizes.n;
+        entry = fits ? u32(line) / u32(sizes.m) : line / sizes.m;
+        row = u32(line) - u32(entry) * u32(sizes.m), col = u32(index) - u32(line) * u32(sizes.n);
+    }
+};

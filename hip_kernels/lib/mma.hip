@@ -7,6 +7,33 @@
 constexpr int STAGED_SIZE = sizeof(A_STAGED), SUMS = 16 * 16 / WAVE;
 typedef Pack<Num, SUMS> Sums;
 
+// A piece of an input as the type that it is staged in. Every FP8 value is exact in f16 and bf16.
+template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded(const Pack<T, N> &piece) {
+    if constexpr (SAME<Staged, T>) {
+        return piece;
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 890
+    } else if constexpr (SAME<T, e4m3> || SAME<T, e5m2>) {
+        const auto words = bit_cast<Pack<u32, N / 4>>(piece);
+        Pack<u32, N / 2> halves;
+        UNROLLED for (int j = 0; j < N / 4; j++) {
+#define DECODE(type)                                                                                                   \
+    asm("{ .reg .b16 x, y; mov.b32 {x, y}, %2; cvt.rn.f16x2." type " %0, x; cvt.rn.f16x2." type " %1, y; }"            \
+        : "=r"(halves.at[2 * j]), "=r"(halves.at[2 * j + 1]) : "r"(words.at[j]))
+            if constexpr (SAME<T, e4m3>) {
+                DECODE("e4m3x2");
+            } else {
+                DECODE("e5m2x2");
+            }
+        }
+        return bit_cast<Pack<Staged, N>>(halves);
+#endif
+    } else {
+        Pack<Staged, N> staged;
+        UNROLLED for (int j = 0; j < N; j++) staged.at[j] = Staged::narrow(piece.at[j].widen());
+        return staged;
+    }
+}
+
 #ifdef MMA_SYNC
 
 constexpr int MMA_K = 32 / STAGED_SIZE;
@@ -21,7 +48,9 @@ template <bool RIGHT, bool ALONG_K, int PITCH, class T> DEVICE Fragment load_fra
     // Four 8x8 blocks, in the order that puts each instruction's operands in adjacent registers: rows
     // first on the left, k first on the right. Each lane names one line of one block.
     const int first = lane & 8, second = (lane & 16) / 2, line = lane & 7, row = RIGHT ? second : first, k = RIGHT ? first : second;
-    const u32 address = shared_address(share + (ALONG_K ? (row + line) * PITCH + k : (k + line) * PITCH + row)) + offset * 2;
+    // FP8 comes as pairs, and only along k.
+    const int own = ALONG_K ? (row + line) * PITCH + k * 2 / STAGED_SIZE : (k + line) * PITCH + row;
+    const u32 address = shared_address(share + own) + offset * STAGED_SIZE;
     Fragment f;
 #define LOAD(how)                                                                                                      \
     asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0,%1,%2,%3}, [%4];"                                \
@@ -34,7 +63,7 @@ template <bool RIGHT, bool ALONG_K, int PITCH, class T> DEVICE Fragment load_fra
     return f;
 }
 
-DEVICE void multiply(const Fragment &a, const Fragment &b, Pack<float, SUMS> &sums) {
+DEVICE void multiply_halves(const Fragment &a, const Fragment &b, Pack<float, SUMS> &sums) {
     UNROLLED for (int half = 0; half < 2; half++) {
         float *c = sums.at + 4 * half;
 #define MULTIPLY(type)                                                                                                 \
@@ -46,6 +75,23 @@ DEVICE void multiply(const Fragment &a, const Fragment &b, Pack<float, SUMS> &su
         } else {
             MULTIPLY("f16");
         }
+    }
+}
+
+// The first or the second pair in each word of a fragment of FP8, as f16.
+template <class T> DEVICE Fragment pairs(const Fragment &fragment, int which) {
+    const auto all = bit_cast<Pack<u32, 8>>(decoded<f16>(bit_cast<Pack<T, 16 / sizeof(T)>>(fragment)));
+    return {{all.at[which], all.at[2 + which], all.at[4 + which], all.at[6 + which]}};
+}
+
+// FP8 is decoded here, since its own instruction keeps fewer bits than f32 in its sums. The order of k
+// is then another, but the same in both operands.
+template <class A = A_STAGED, class B = B_STAGED>
+DEVICE void multiply(const Fragment &a, const Fragment &b, Pack<float, SUMS> &sums) {
+    if constexpr (sizeof(A) == 1) {
+        UNROLLED for (int which = 0; which < 2; which++) multiply_halves(pairs<A>(a, which), pairs<B>(b, which), sums);
+    } else {
+        multiply_halves(a, b, sums);
     }
 }
 
@@ -152,30 +198,3 @@ DEVICE void multiply(const Fragment &a, const Fragment &b, Sums &sums) {
 }
 
 #endif
-
-// A piece of an input as the type that it is staged in. Every FP8 value is exact in f16 and bf16.
-template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded(const Pack<T, N> &piece) {
-    if constexpr (SAME<Staged, T>) {
-        return piece;
-#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 890
-    } else if constexpr (SAME<T, e4m3> || SAME<T, e5m2>) {
-        const auto words = bit_cast<Pack<u32, N / 4>>(piece);
-        Pack<u32, N / 2> halves;
-        UNROLLED for (int j = 0; j < N / 4; j++) {
-#define DECODE(type)                                                                                                   \
-    asm("{ .reg .b16 x, y; mov.b32 {x, y}, %2; cvt.rn.f16x2." type " %0, x; cvt.rn.f16x2." type " %1, y; }"            \
-        : "=r"(halves.at[2 * j]), "=r"(halves.at[2 * j + 1]) : "r"(words.at[j]))
-            if constexpr (SAME<T, e4m3>) {
-                DECODE("e4m3x2");
-            } else {
-                DECODE("e5m2x2");
-            }
-        }
-        return bit_cast<Pack<Staged, N>>(halves);
-#endif
-    } else {
-        Pack<Staged, N> staged;
-        UNROLLED for (int j = 0; j < N; j++) staged.at[j] = Staged::narrow(piece.at[j].widen());
-        return staged;
-    }
-}

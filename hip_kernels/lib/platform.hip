@@ -63,7 +63,9 @@ DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
 DEVICE double multiply_add(double a, double b, double c) { return fma(a, b, c); }
 DEVICE float square_root(float x) { return sqrtf(x); }
 DEVICE double square_root(double x) { return sqrt(x); }
-DEVICE float exponential(float x) { return expf(x); }
+DEVICE float exponential(float x) { return __expf(x); }
+// Within 2 ulp, for a divisor between 2^-126 and 2^126.
+DEVICE float quick_divide(float a, float b) { return __fdividef(a, b); }
 
 DEVICE u32 atomic_load(const u32 *word) {
     u32 value;
@@ -116,6 +118,7 @@ DEVICE double multiply_add(double a, double b, double c) { return __builtin_fma(
 DEVICE float square_root(float x) { return __builtin_sqrtf(x); }
 DEVICE double square_root(double x) { return __builtin_sqrt(x); }
 DEVICE float exponential(float x) { return __builtin_expf(x); }
+DEVICE float quick_divide(float a, float b) { return a / b; }
 
 // Agent scope, because an MI300 has a cache for each die and a narrower scope would poll a stale line.
 template <class T> DEVICE T atomic_load(const T *word) {
@@ -138,6 +141,8 @@ DEVICE float from_half(u16 bits) { return bit_cast<_Float16>(bits); }
 DEVICE u16 half_bits(float value) { return bit_cast<u16>(static_cast<_Float16>(value)); }
 
 #endif
+
+DEVICE double quick_divide(double a, double b) { return a / b; }
 
 // AMD has no built-in for this. x is n ln 2 plus a rest, on which the series is exact to f64.
 DEVICE double exponential(double x) {

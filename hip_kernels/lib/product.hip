@@ -16,7 +16,8 @@ struct Stretch {
 };
 
 DEVICE Stretch stretch_of(const Params &p, u64 result) {
-    const u64 entry = result % p.count, first = result / p.count * p.depth;
+    // Most products are not split, and a tiny one would notice the division.
+    const u64 part = result < p.count ? 0 : result / p.count, entry = result - part * p.count, first = part * p.depth;
     return {listed(p.table, entry, 1), listed(p.table, entry, 2), first, int(least(p.depth, p.k - first))};
 }
 

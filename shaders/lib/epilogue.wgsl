@@ -1,6 +1,6 @@
 // What happens to a sum on its way to D; src/backend/dense.rs has the formula. An invocation works
 // within one entry, between `begin_epilogue` and `end_epilogue`.
-// Takes bindings 1 and 2, and the parameters e, activation, fused, m and n.
+// Takes bindings 1 and 2, and the parameters e, activation, extent, m and n.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/common.wgsl" %}
 {% include "lib/number.wgsl" %}
@@ -25,6 +25,10 @@ struct Epilogue {
 {% if has_amax %}
 @group(0) @binding(2) var<storage, read_write> amax: array<atomic<{{ "u32" if is_single else "u64" }}>>;
 {% endif %}
+
+// The values of `extent`, as `Terms` in src/backend/dense.rs has them.
+const PLAIN = 0u;
+const FUSED = 2u;
 
 struct Output {
     // The entry's number in the call, in C and in D.
@@ -79,17 +83,25 @@ fn exponential(x: Real) -> Real {
 }
 {% endif %}
 
-// GELU's tanh form is x times a sigmoid too. Clamping first keeps every step finite.
-fn activate(x: Real) -> Real {
-    var y = max(x, Real(0));
-    if p.activation != 1u {
-        var gate = clamp(x, Real(-2.0 * EXP_LIMIT), Real(EXP_LIMIT));
-        if p.activation == 2u {
-            gate *= fma(gate * gate, Real(0.044715 * 1.5957691216057308), Real(1.5957691216057308));
-        }
-        y = select(x / (Real(1) + exponential(-clamp(gate, Real(-EXP_LIMIT), Real(EXP_LIMIT)))), Real(0), gate < Real(-EXP_LIMIT));
-    }
+const RELU = 1u;
+const GELU = 2u;
+
+fn unless_nan(x: Real, y: Real) -> Real {
     return from_words(select(to_words(y), to_words(x), is_nan(x)));
+}
+
+fn rectified(x: Real) -> Real {
+    return unless_nan(x, max(x, Real(0)));
+}
+
+// GELU's tanh form is x times a sigmoid too. Clamping first keeps every step finite.
+fn gated(x: Real) -> Real {
+    let linear = select(Real(1), Real(1.5957691216057308), p.activation == GELU);
+    let cubic = select(Real(0), Real(0.044715 * 1.5957691216057308), p.activation == GELU);
+    let bounded = clamp(x, Real(-2.0 * EXP_LIMIT), Real(EXP_LIMIT));
+    let gate = bounded * fma(bounded * bounded, cubic, linear);
+    let y = x / (Real(1) + exponential(-clamp(gate, Real(-EXP_LIMIT), Real(EXP_LIMIT))));
+    return unless_nan(x, select(y, Real(0), gate < Real(-EXP_LIMIT)));
 }
 {% endif %}
 
@@ -143,8 +155,10 @@ fn blend(row: u32, col: u32, sum: Num, old: Num) -> Num {
     if p.e.bias.place != 0u {
         y += read_any(p.e.bias, at(p.e.bias, output.own, row, col));
     }
-    if p.activation != 0u {
-        y = activate(y);
+    if p.activation == RELU {
+        y = rectified(y);
+    } else if p.activation != 0u {
+        y = gated(y);
     }
     output.largest = larger(output.largest, y);
     y *= scaled(output.of_y, p.e.scale_d, row, col);
@@ -153,6 +167,73 @@ fn blend(row: u32, col: u32, sum: Num, old: Num) -> Num {
 }
 
 {% if quads %}
+{% if stores_down is defined %}
+fn read_quad(m: Matrix, entry: u32, row: u32, col: u32) -> vec4f {
+    let bytes = (at(m, entry, row, col) + vec4u(0u, 1u, 2u, 3u) * m.col) * size_of(m.kind);
+    let bits = vec4u({% for j in range(4) %}side_word(m, bytes[{{ j }}] / 4u), {% endfor %}) >> (bytes % 4u * 8u);
+    if m.kind == F32 {
+        return bitcast<vec4f>(bits);
+    }
+    return vec4f({% for j in range(4) %}decode(m.kind, bits[{{ j }}]), {% endfor %});
+}
+
+// The terms that vary by column, for the run of four that was stored last. A kernel that stores down its
+// runs is then left with few loads for each element. The others have no registers to spare for this.
+var<private> run = 0xffffffffu;
+var<private> run_of_sum: vec4f;
+var<private> run_bias: vec4f;
+var<private> run_of_y: vec4f;
+
+fn by_column(scale: Factor) -> vec4f {
+    if scale.m.col == 0u {
+        return vec4f(1.0);
+    }
+    let i = at(scale.m, output.own, 0u, run);
+    return vec4f({% for j in range(4) %}read_wide(scale.m, i + {{ j }}u * scale.m.col), {% endfor %});
+}
+
+fn by_row(scale: Factor, row: u32) -> f32 {
+    if scale.m.row == 0u {
+        return 1.0;
+    }
+    return read_wide(scale.m, at(scale.m, output.own, row, 0u));
+}
+
+// As `blend`, on four elements.
+fn blend_quad(row: u32, col: u32, sums: vec4f, old: vec4f) -> vec4f {
+    if col != run {
+        run = col;
+        run_of_sum = output.of_sum * by_column(p.e.scale_a) * by_column(p.e.scale_b);
+        run_of_y = output.of_y * by_column(p.e.scale_d);
+        run_bias = vec4f();
+        if p.e.bias.place != 0u && p.e.bias.row == 0u {
+            run_bias = read_quad(p.e.bias, output.own, 0u, col);
+        }
+    }
+    let of_sum = run_of_sum * (by_row(p.e.scale_a, row) * by_row(p.e.scale_b, row));
+    let of_y = run_of_y * by_row(p.e.scale_d, row);
+    var rest = run_bias;
+    if p.e.bias.row != 0u {
+        rest = vec4f(read_any(p.e.bias, at(p.e.bias, output.own, row, 0u)));
+    }
+    if output.uses_c {
+        var c = old;
+        if p.e.c.place != 0u {
+            c = read_quad(p.e.c, output.in_c, row, col);
+        }
+        rest = fma(by_column(p.e.scale_c) * (output.of_c * by_row(p.e.scale_c, row)), c, rest);
+    }
+    var y = select(rest, fma(of_sum, sums, rest), output.uses_sum);
+    if p.activation == RELU {
+        y = vec4f({% for j in range(4) %}rectified(y[{{ j }}]), {% endfor %});
+    } else if p.activation != 0u {
+        y = vec4f({% for j in range(4) %}gated(y[{{ j }}]), {% endfor %});
+    }
+    output.largest = larger(output.largest, larger(larger(y.x, y.y), larger(y.z, y.w)));
+    return y * of_y;
+}
+{% endif %}
+
 // Four sums of one row, from a column that is a multiple of four.
 fn store_quad(row: u32, col: u32, sums: Quad) {
     if row >= p.m || col >= p.n {
@@ -164,10 +245,14 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
         let bits = d[i];
         y = vec4f({{ lib.unpack(quads, "bits", 4 * quads.size, 0, 4) }});
     }
-    if p.fused != 0u {
+    if p.extent == FUSED {
+{% if stores_down is defined %}
+        y = blend_quad(row, col, sums, y);
+{% else %}
         for (var j = 0u; j < 4u; j++) {
             y[j] = blend(row, col + j, sums[j], y[j]);
         }
+{% endif %}
     } else {
         let product = select(vec4f(), output.of_sum * sums, output.uses_sum);
         y = select(product, fma(vec4f(output.of_c), y, product), output.uses_c) * output.of_y;
@@ -183,21 +268,34 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
 {{ lib.store_bits("d") }}
 {% endif %}
 
+fn put_d(i: u32, y: Num) {
+    {{ "store_bits_d(i, size_of(p.e.d.kind), encode(p.e.d.kind, y))" if is_single else "d[i] = to_words(y)" }};
+}
+
 fn store_one(row: u32, col: u32, sum: Num) {
     let i = at(p.e.d, output.in_d, row, col);
     var old = Num();
+    if uses_old_d() {
 {% if is_single %}
-    let size = size_of(p.e.d.kind);
-    if uses_old_d() {
+        let size = size_of(p.e.d.kind);
         old = decode(p.e.d.kind, atomicLoad(&d[i * size / 4u]) >> (i * size % 4u * 8u));
-    }
-    store_bits_d(i, size, encode(p.e.d.kind, blend(row, col, sum, old)));
 {% else %}
-    if uses_old_d() {
         old = from_words(d[i]);
-    }
-    d[i] = to_words(blend(row, col, sum, old));
 {% endif %}
+    }
+    put_d(i, blend(row, col, sum, old));
+}
+
+// For an invocation with one element to store, which would notice the cost of reading every factor.
+fn store_only(entry: u32, row: u32, col: u32, sum: Num) {
+    if p.extent == PLAIN {
+        let alpha = host_value(p.e.alpha);
+        put_d(at(p.e.d, entry, row, col), select(multiply(alpha, sum), Num(), is_zero(alpha)));
+        return;
+    }
+    begin_epilogue(entry);
+    store_one(row, col, sum);
+    end_epilogue();
 }
 
 fn store_quad(row: u32, col: u32, sums: Quad) {

@@ -38,11 +38,15 @@ fn read_any(m: Matrix, position: u32) -> Num {
 {% endif %}
 }
 
+fn host_value(factor: Factor) -> Num {
+    return from_words(factor.{{ "single" if number.real == "f32" else "double" }}.{{ "xyzw"[:number.size // 4] }});
+}
+
 fn read_factor(factor: Factor, entry: u32) -> Num {
     if factor.m.place != 0u {
         return read_wide(factor.m, at(factor.m, entry, 0u, 0u));
     }
-    return from_words(factor.{{ "single" if number.real == "f32" else "double" }}.{{ "xyzw"[:number.size // 4] }});
+    return host_value(factor);
 }
 
 // One column of an entry's row in a table, or the entry itself if there is no table.
@@ -60,18 +64,26 @@ fn listed(table: Matrix, entry: u32, column: u32) -> u32 {
 {% set bytes = ty.size * width %}
 @group(0) @binding({{ binding }}) var<storage, read> {{ name }}: array<{{ words_type(bytes // 4) }}>;
 
-fn load_{{ name }}(position: u32) -> {{ "Num" if width == 1 else "vec" ~ width ~ "f" }} {
+fn bits_{{ name }}(position: u32) -> {{ words_type(bytes // 4) }} {
     let i = min(position, p.{{ name }}.last);
 {% if bytes < 4 %}
-    let bits = {{ name }}[i / {{ 4 // ty.size }}u] >> (i % {{ 4 // ty.size }}u * {{ 8 * ty.size }}u);
+    return {{ name }}[i / {{ 4 // ty.size }}u] >> (i % {{ 4 // ty.size }}u * {{ 8 * ty.size }}u);
 {% else %}
-    let bits = {{ name }}[i / {{ width }}u];
+    return {{ name }}[i / {{ width }}u];
 {% endif %}
+}
+
+{% set result = "Num" if width == 1 else "vec" ~ width ~ "f" %}
+fn widen_{{ name }}(bits: {{ words_type(bytes // 4) }}) -> {{ result }} {
 {% if ty.size >= 4 and width == 1 %}
     return conjugated(from_words(bits), p.{{ name }}.conj);
 {% else %}
-    return {{ "f32" if width == 1 else "vec" ~ width ~ "f" }}({{ unpack(ty, "bits", bytes, 0, width) }});
+    return {{ result }}({{ unpack(ty, "bits", bytes, 0, width) }});
 {% endif %}
+}
+
+fn load_{{ name }}(position: u32) -> {{ result }} {
+    return widen_{{ name }}(bits_{{ name }}(position));
 }
 {% endmacro %}
 
@@ -94,5 +106,41 @@ fn store_bits_{{ name }}(position: u32, size: u32, bits: u32) {
         atomicAnd(&{{ name }}[byte / 4u], ~(mask << (byte % 4u * 8u)));
         atomicOr(&{{ name }}[byte / 4u], (bits & mask) << (byte % 4u * 8u));
     }
+}
+{% endmacro %}
+
+{# An input read in blocks of four rows by `run` steps of k. `fetch_NAME(corner)` only loads one, so nothing
+   waits for memory until `block_NAME` makes a vector of rows for each step. #}
+{% macro blocks(name, binding, fetch, run) %}
+{% set width = (run if fetch.along_k else 4) if fetch.wide else 1 %}
+{% set loads = 4 * run // width %}
+{{ input(name, binding, fetch.ty, width) }}
+
+alias Fetched_{{ name }} = array<{{ words_type(fetch.ty.size * width // 4) }}, {{ loads }}>;
+
+fn fetch_{{ name }}(corner: u32) -> Fetched_{{ name }} {
+    return Fetched_{{ name }}(
+{% for i in range(loads) %}
+{% set row, k = [i % 4, i // 4] if not fetch.wide else [i, 0] if fetch.along_k else [0, i] %}
+        bits_{{ name }}(corner + {{ row }}u * p.{{ name }}.row + {{ k }}u * p.{{ name }}.col),
+{% endfor %}
+    );
+}
+
+fn block_{{ name }}(fetched: Fetched_{{ name }}) -> array<Quad, {{ run }}> {
+{% for i in range(loads) %}
+    let x{{ i }} = widen_{{ name }}(fetched[{{ i }}]);
+{% endfor %}
+    return array<Quad, {{ run }}>(
+{% for k in range(run) %}
+{% if not fetch.wide %}
+        quad({% for row in range(4) %}x{{ 4 * k + row }}, {% endfor %}),
+{% elif fetch.along_k %}
+        vec4f({% for row in range(4) %}x{{ row }}[{{ k }}], {% endfor %}),
+{% else %}
+        x{{ k }},
+{% endif %}
+{% endfor %}
+    );
 }
 {% endmacro %}

@@ -9,7 +9,7 @@ struct Params {
     b: Matrix,
     table: Matrix,
     activation: u32,
-    fused: u32,
+    extent: u32,
     // Entries of D: one for each part of each of the inputs' `count` entries.
     results: u32,
     m: u32,
@@ -28,8 +28,13 @@ struct Stretch {
 }
 
 fn stretch_of(result: u32) -> Stretch {
-    let entry = result % p.count;
-    let first = result / p.count * p.depth;
+    var part = 0u;
+    // Most products are not split, and a tiny one would notice the division.
+    if result >= p.count {
+        part = result / p.count;
+    }
+    let entry = result - part * p.count;
+    let first = part * p.depth;
     return Stretch(listed(p.table, entry, 1u), listed(p.table, entry, 2u), first, min(p.depth, p.k - first));
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{Factor, GROUP, Operand};
 use crate::activation::Activation;
 use crate::element::ElementType;
+use crate::tuning::Rate;
 
 /// A table makes a batch of chosen entries. Its row of u64 for an entry holds that entry's number in
 /// the call, which every operand without a column goes by, then its numbers in A, B, C and D, or x and y.
@@ -15,6 +16,8 @@ pub(crate) const TABLE_WIDTH: usize = 5;
 pub(crate) enum Engine {
     /// The obvious loop, which every device runs and which needs no proof.
     Baseline,
+    /// Scalar multiply-adds on a few rows of A, with B read straight into registers. Only for f32 sums.
+    Stream,
     /// Scalar multiply-adds on a tile held in registers.
     Registers,
     /// Matrix instructions, which may truncate their sums of narrow types.
@@ -31,10 +34,7 @@ pub(crate) struct GemmVariant {
     /// The rows, columns and depth that a workgroup takes at a time. A baseline packs elements of
     /// any rows and entries into a workgroup, so its tile is one element.
     pub tile: [u64; 3],
-    /// Workgroups that one compute unit needs to reach `speed`.
-    pub occupancy: u64,
-    /// Throughput on a large product, where the best register tile has 1.
-    pub speed: f64,
+    pub rate: Rate,
 }
 
 impl GemmVariant {
@@ -99,6 +99,16 @@ pub(crate) struct Epilogue {
     pub activation: Option<Activation>,
 }
 
+/// How much of the formula there is, so that kernels can pass over the rest. They number these in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Terms {
+    /// The sum times an alpha on the host, with no table.
+    Plain,
+    /// The sum and D's old contents, times scalars.
+    Scalars,
+    Fused,
+}
+
 impl Epilogue {
     /// `D = sum`.
     pub fn plain(d: Operand) -> Self {
@@ -119,8 +129,23 @@ impl Epilogue {
         Store { compute, quads: in_quads.then_some(d.ty) }
     }
 
-    /// Whether there is more to do than to multiply the sum and D's old contents by scalars.
-    pub fn is_fused(&self) -> bool {
+    pub fn terms(&self) -> Terms {
+        let is_host = |factor: &Factor, wanted: f64| matches!(factor, Factor::Host(value) if *value == wanted.into());
+        let is_plain = self.table.is_none()
+            && self.alpha.on_device().is_none()
+            && !is_host(&self.alpha, 0.0)
+            && is_host(&self.beta, 0.0)
+            && self.scales.iter().all(|scale| is_host(scale, 1.0));
+        if self.is_fused() {
+            Terms::Fused
+        } else if is_plain {
+            Terms::Plain
+        } else {
+            Terms::Scalars
+        }
+    }
+
+    fn is_fused(&self) -> bool {
         let varies =
             |scale: &Factor| scale.on_device().is_some_and(|v| v.shape.rows.stride != 0 || v.shape.cols.stride != 0);
         self.c.is_some()
@@ -160,8 +185,7 @@ impl Epilogue {
     }
 
     pub fn block(&self, [entries, rows, cols]: &[Range<u64>; 3]) -> Self {
-        let cut =
-            |operand: &Operand| if self.table.is_some() { operand.clone() } else { operand.entries(entries.clone()) };
+        let cut = |operand: &Operand| operand.entries_unless(&self.table, entries);
         Self {
             amax: self.amax.as_ref().map(cut),
             table: self.table.as_ref().map(|table| table.entries(entries.clone())),

@@ -82,6 +82,11 @@ impl Operand {
         self.reshaped(self.shape.part([entries, 0..self.shape.rows.len, 0..self.shape.cols.len]))
     }
 
+    /// As `entries`, but a table numbers the entries of the whole operand, which then stays whole.
+    pub fn entries_unless(&self, table: &Option<Operand>, entries: &Range<u64>) -> Self {
+        if table.is_some() { self.clone() } else { self.entries(entries.clone()) }
+    }
+
     pub fn block(&self, rows: Range<u64>, cols: Range<u64>) -> Self {
         self.reshaped(self.shape.block(rows, cols))
     }

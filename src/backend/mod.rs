@@ -4,7 +4,7 @@
 #![cfg_attr(not(all(feature = "hip", feature = "wgpu")), allow(dead_code))]
 
 mod arithmetic;
-#[cfg(feature = "hip")]
+#[cfg(any(feature = "hip", feature = "wgpu"))]
 mod cache;
 mod cpu;
 mod dense;
@@ -30,6 +30,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::element::ElementType;
 use crate::error::Result;
 use crate::info::{BackendKind, DeviceInfo};
+use crate::tuning::Traits;
 
 pub(crate) use arithmetic::*;
 pub(crate) use dense::*;
@@ -145,6 +146,7 @@ pub(crate) struct Capabilities {
     pub units: u64,
     /// Whether even a polling loop must stay within [`MAX_TRIPS`].
     pub short_loops: bool,
+    pub traits: Traits,
 }
 
 impl Capabilities {

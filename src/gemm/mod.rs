@@ -110,6 +110,15 @@ impl<'a, S: Field> Gemm<'a, S> {
         self.request.algorithms(device.queue(), &d.into().0.argument).map_err(|e| e.within("gemm"))
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn candidates<D: Element<Compute = S>>(
+        &self,
+        device: &Device,
+        d: crate::view::MatViewMut<D>,
+    ) -> Result<(crate::tuning::Product, Vec<Algorithm>)> {
+        self.request.candidates(device.queue(), &d.erase()).map_err(|e| e.within("gemm"))
+    }
+
     /// Checks the product and compiles its kernels, so that the first `run` is as quick as the rest.
     /// It leaves `d` alone.
     ///

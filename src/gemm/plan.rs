@@ -1,20 +1,21 @@
-//! Ranks the kernel variants for a product by a model of their time. Nothing is ever timed here, so
-//! the choice, and with it every bit of the result, depends on the problem and the device alone.
+//! Ranks the kernel variants for a product, by the tuning file and a model of their time. Nothing is ever
+//! timed here, so the choice, and with it every bit of the result, depends on the problem and the device alone.
+
+use std::sync::Arc;
 
 use super::problem::{Problem, depth};
 use crate::algorithm::Algorithm;
-use crate::backend::{Backend, Engine, GROUP, GemmVariant};
+use crate::backend::{Capabilities, Engine, GROUP, GemmVariant, lock};
+use crate::queue::{Queue, Ranking};
+use crate::tuning::Product;
 
 // The model's constants are an H100's. Only their ratios matter.
 /// Multiply-adds that one compute unit does in a microsecond at speed 1.
 const PRODUCTS_PER_MICROSECOND: f64 = 174e3;
 /// Bytes that memory moves in a microsecond, for each compute unit.
-const BYTES_PER_MICROSECOND: f64 = 19e3;
-/// A second pass, and each partial sum that it waits for in turn, in microseconds.
-const PASS_TIME: f64 = 5.0;
+const BYTES_PER_MICROSECOND: f64 = 22e3;
+/// Microseconds for each partial sum that a second pass waits for in turn.
 const PART_TIME: f64 = 0.08;
-/// Starting and storing a tile, as steps of k at speed 1.
-const TILE_OVERHEAD: f64 = 24.0;
 /// The slowdown of the baseline when neighbouring invocations read distant addresses.
 const SCATTER_PENALTY: f64 = 4.0;
 
@@ -22,56 +23,89 @@ const SCATTER_PENALTY: f64 = 4.0;
 const MIN_DEPTH: u64 = 64;
 const MAX_PARTS: u64 = 512;
 
+/// A program with more shapes than this pays for ranking some of them again.
+const MAX_REMEMBERED: usize = 4096;
+
 /// The most that any of the problems needs, since they run one after another.
-pub(super) fn workspace<'a>(problems: impl Iterator<Item = &'a Problem>, variant: &GemmVariant, parts: u64) -> u64 {
-    problems.map(|problem| problem.workspace(variant, parts)).max().unwrap_or(0)
+pub(super) fn workspace(problems: &[Problem], variant: &GemmVariant, parts: u64) -> u64 {
+    problems.iter().map(|problem| problem.workspace(variant, parts)).max().unwrap_or(0)
 }
 
-/// Every variant at its best split of k, and unsplit too, fastest first on the first problem.
-pub(super) fn rank(backend: &dyn Backend, problems: &[Problem]) -> Vec<Algorithm> {
-    let (problem, units) = (&problems[0], backend.capabilities().units);
-    let [count, m, n, k] = problem.block;
-    let mut timed = Vec::with_capacity(16);
-    for variant in backend.capabilities().gemm.iter().filter(|variant| variant.input == problem.a.ty) {
-        let entry = |parts| {
-            let workspace = workspace(problems.iter(), variant, parts);
-            (
-                time(variant, problem, parts, units),
-                Algorithm { variant: variant.name, engine: variant.engine, parts, workspace },
-            )
-        };
-        let whole = entry(1);
-        let most = (4 * units * variant.occupancy / variant.groups(count, m, n)).min(k / MIN_DEPTH).min(MAX_PARTS);
-        let splits =
-            std::iter::successors(Some(2), |&parts| Some(parts + parts / 2)).take_while(|&parts| parts <= most);
-        let best = splits
-            .map(entry)
-            .filter(|(time, algorithm)| *time < whole.0 && algorithm.workspace <= backend.info().max_view_bytes)
-            .min_by(|x, y| x.0.total_cmp(&y.0));
-        timed.extend(best);
-        timed.push(whole);
+/// The algorithms for these choices of variant and split, less the splits that the device has no room for.
+pub(super) fn algorithms<'a>(
+    queue: &'a Queue,
+    problems: &'a [Problem],
+    choices: &'a [(usize, u64)],
+) -> impl Iterator<Item = Algorithm> + 'a {
+    choices.iter().filter_map(move |&(index, parts)| {
+        let variant = &queue.backend().capabilities().gemm[index];
+        let workspace = workspace(problems, variant, parts);
+        let fits = parts == 1 || workspace <= queue.backend().info().max_view_bytes;
+        fits.then_some(Algorithm { variant: variant.name, engine: variant.engine, parts, workspace })
+    })
+}
+
+/// Every variant at its best split of k, and unsplit too, fastest first.
+pub(super) fn rank(queue: &Queue, product: Product) -> Ranking {
+    if let Some(known) = lock(&queue.rankings).get(&product) {
+        return Arc::clone(known);
+    }
+    let mut ranking: Vec<(usize, u64)> = Vec::new();
+    for (_, (index, parts)) in estimates(queue, &product) {
+        if parts == 1 || ranking.iter().all(|known| known.0 != index) {
+            ranking.push((index, parts));
+        }
+    }
+    let variants = &queue.backend().capabilities().gemm;
+    // A winner may name a variant that this release or this device no longer has.
+    if let Some(winner) = queue.winners.nearest(&product)
+        && let Some(&(index, modelled)) = ranking.iter().find(|known| variants[known.0].name == winner.variant)
+    {
+        let first = (index, if winner.product == product { winner.parts.clamp(1, MAX_PARTS) } else { modelled });
+        ranking.retain(|&known| known != first);
+        ranking.insert(0, first);
+    }
+    let mut rankings = lock(&queue.rankings);
+    if rankings.len() >= MAX_REMEMBERED {
+        rankings.clear();
+    }
+    Arc::clone(rankings.entry(product).or_insert(ranking.into()))
+}
+
+/// The modelled microseconds of every variant at every split worth a look, fastest first.
+pub(super) fn estimates(queue: &Queue, product: &Product) -> Vec<(f64, (usize, u64))> {
+    let (capabilities, &Product { batch, m, n, k, .. }) = (queue.backend().capabilities(), product);
+    let mut timed = Vec::new();
+    for (index, variant) in capabilities.gemm.iter().enumerate().filter(|(_, variant)| variant.input == product.ty) {
+        let filling = (4.0 * capabilities.units as f64 * variant.rate.occupancy) as u64 / variant.groups(batch, m, n);
+        let most = filling.min(k / MIN_DEPTH.max(variant.tile[2])).clamp(1, MAX_PARTS);
+        let splits = std::iter::successors(Some(1), |&parts| Some(parts + (parts / 2).max(1)));
+        let timing = |parts| (time(variant, product, parts, capabilities), (index, parts));
+        timed.extend(splits.take_while(|&parts| parts <= most).map(timing));
     }
     timed.sort_by(|x, y| x.0.total_cmp(&y.0));
-    timed.into_iter().map(|(_, algorithm)| algorithm).collect()
+    timed
 }
 
-/// Microseconds that the busiest compute unit needs for one launch.
-fn time(variant: &GemmVariant, problem: &Problem, parts: u64, units: u64) -> f64 {
-    let [count, m, n, k] = problem.block;
+fn time(variant: &GemmVariant, product: &Product, parts: u64, capabilities: &Capabilities) -> f64 {
+    let units = capabilities.units;
+    let (&Product { ty, batch, m, n, k, .. }, rate) = (product, variant.rate);
     let (depth, parts) = (depth(variant, k, parts), k.div_ceil(depth(variant, k, parts)));
-    let steps = depth as f64 / variant.speed;
-    let products = if variant.engine == Engine::Baseline {
-        let walked = if n > 1 { problem.b.shape.cols } else { problem.a.shape.rows };
-        GROUP as f64 * steps * if walked.gap() > 8 && k > 8 { SCATTER_PENALTY } else { 1.0 }
-    } else {
-        (variant.tile[0] * variant.tile[1]) as f64 * (steps + TILE_OVERHEAD)
-    };
-    let turns = (variant.groups(count, m, n) * parts).div_ceil(units) as f64;
-    // A unit with too few workgroups cannot hide their latency.
-    let turns = turns.max((turns + variant.occupancy as f64) / 2.0);
-    let second_pass = match problem.workspace(variant, parts) {
-        0 => 0.0,
-        bytes => PASS_TIME + PART_TIME * parts as f64 + 2.0 * bytes as f64 / (BYTES_PER_MICROSECOND * units as f64),
-    };
-    turns * products / PRODUCTS_PER_MICROSECOND + second_pass
+    let mut steps = depth as f64 / rate.speed;
+    let mut elements = variant.tile[0] * variant.tile[1];
+    if variant.engine == Engine::Baseline {
+        let is_scattered = k > 8 && if n > 1 { product.b_along_k } else { product.a_along_k };
+        (steps, elements) = (steps * if is_scattered { SCATTER_PENALTY } else { 1.0 }, GROUP);
+    }
+    // The busiest unit's workgroups. With too few, it cannot hide their latency.
+    let turns = (variant.groups(batch, m, n) * parts).div_ceil(units) as f64;
+    let turns = turns.max((turns + rate.occupancy) / 2.0);
+    let computing = turns * elements as f64 * (steps + rate.overhead) / PRODUCTS_PER_MICROSECOND;
+
+    let [batch, m, n, k, all] = [batch, m, n, k, parts].map(|size| size as f64);
+    let moving = |elements: f64, size: u64| batch * elements * size as f64 / (BYTES_PER_MICROSECOND * units as f64);
+    let sums = moving(all * m * n, ty.compute().size());
+    let second_pass = if parts == 1 { 0.0 } else { capabilities.traits.pass_time() + PART_TIME * all + 2.0 * sums };
+    // The two overlap, but not fully.
+    (computing.powi(3) + moving((m + n) * k + m * n, ty.size()).powi(3)).cbrt() + second_pass
 }

@@ -10,6 +10,7 @@ use crate::element::ElementType;
 use crate::error::Result;
 use crate::queue::Queue;
 use crate::shape::{Axis, Shape};
+use crate::tuning;
 
 /// No kernel takes fewer steps of k in one trip of its loop.
 const SHALLOWEST_TILE: u64 = 8;
@@ -47,6 +48,13 @@ impl Problem {
         Self { a, b, epilogue, block }
     }
 
+    /// One launch of it, as the planner and the tuning file see it.
+    pub fn summary(&self) -> tuning::Product {
+        let ([batch, m, n, k], a, b) = (self.block, self.a.shape, self.b.shape);
+        let (a_along_k, b_along_k) = (lies_along(a.cols, a.rows), lies_along(b.rows, b.cols));
+        tuning::Product { ty: self.a.ty, batch, m, n, k, a_along_k, b_along_k }
+    }
+
     pub fn k(&self) -> u64 {
         self.a.shape.cols.len
     }
@@ -74,8 +82,7 @@ impl Problem {
         for block in blocks(self.epilogue.sizes(), [entries, rows, cols]) {
             let epilogue = self.epilogue.block(&block);
             let ([entries, rows, cols], [count, m, n], table) = (block, epilogue.sizes(), epilogue.table.clone());
-            let cut =
-                |operand: &Operand| if table.is_some() { operand.clone() } else { operand.entries(entries.clone()) };
+            let cut = |operand: &Operand| operand.entries_unless(&table, &entries);
             let product = |inner: Range<u64>, epilogue: Epilogue| {
                 let (a, b) = (cut(&self.a).block(rows.clone(), inner.clone()), cut(&self.b).block(inner, cols.clone()));
                 Op::Product(Box::new(Product {
@@ -109,13 +116,17 @@ impl Problem {
     }
 }
 
+fn lies_along(k: Axis, outer: Axis) -> bool {
+    k.stride == 1 || (outer.stride != 1 && k.gap() <= outer.gap())
+}
+
 /// The form of a variant that suits these layouts.
 fn kernel(variant: &GemmVariant, a: &Operand, b: &Operand, epilogue: &Epilogue) -> GemmKernel {
     let (tiled, mut store) = (variant.engine != Engine::Baseline, epilogue.store());
     store.quads = store.quads.filter(|_| tiled);
     let can_be_wide = variant.engine == Engine::MatrixCores || (tiled && store.compute == ElementType::F32);
     let fetch = |operand: &Operand, k: Axis, outer: Axis| {
-        let along_k = tiled && (k.stride == 1 || (outer.stride != 1 && k.gap() <= outer.gap()));
+        let along_k = tiled && lies_along(k, outer);
         let (line, across) = if along_k { (k, outer) } else { (outer, k) };
         Fetch { ty: operand.ty, along_k, wide: can_be_wide && operand.is_aligned(line, across, operand.lanes()) }
     };

@@ -14,6 +14,12 @@ fn small(ty: ElementType, i: u64, j: u64, salt: u64) -> Complex64 {
     Complex64::new(part(salt), if ty.is_complex() { part(salt + j) } else { 0.0 })
 }
 
+/// The smallest positive value of an FP8 type, and 1 for any other.
+fn smallest_fp8(ty: ElementType) -> f64 {
+    let halvings = std::iter::successors(Some(1.0), |value: &f64| Some(value / 2.0).filter(|_| ty.is_fp8()));
+    halvings.take_while(|&value| ty.round(value.into()).re == value).last().unwrap_or(1.0)
+}
+
 /// A matrix whose lines are aligned for any kernel and padded with NaN.
 fn padded(
     queue: &Queue,
@@ -30,17 +36,23 @@ fn padded(
 
 /// Computes `A B / 4 - D` over four tiles, ragged in every direction, with exactly this compiled kernel.
 pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: GemmKernel) -> Result<bool> {
-    let [m, n, k] = [variant.tile[0] + 3, variant.tile[1] + 4, 2 * variant.tile[2] + 3];
+    let [m, n, k] = [variant.tile[0] + 3, variant.tile[1] + 4, 4 * variant.tile[2] + 3];
     let output = kernel.store.quads.unwrap_or(kernel.store.compute);
     let small = |i, j, salt| small(output, i, j, salt);
+    // Each term has one factor scaled by this. In FP8 that makes it a subnormal, which a driver might flush.
+    let tiny = [kernel.a.ty, kernel.b.ty].map(smallest_fp8).into_iter().fold(0.0, f64::max);
+    let element = |i, l: u64, salt| small(i, l, salt) * if l % 2 == salt { tiny } else { 1.0 };
     let input = |outer, fetch: Fetch, salt| match fetch.along_k {
-        true => padded(queue, fetch.ty, [outer, k], |i, l| small(i, l, salt)),
-        false => padded(queue, fetch.ty, [k, outer], |l, i| small(i, l, salt)).map(Operand::transposed),
+        true => padded(queue, fetch.ty, [outer, k], |i, l| element(i, l, salt)),
+        false => padded(queue, fetch.ty, [k, outer], |l, i| element(i, l, salt)).map(Operand::transposed),
     };
     let (a, b) = (input(m, kernel.a, 0)?, input(n, kernel.b, 1)?.transposed());
     let d = padded(queue, output, [m, n], |i, j| small(i, j, 2))?;
-    let epilogue =
-        Epilogue { alpha: Factor::Host(0.25.into()), beta: Factor::Host((-1.0).into()), ..Epilogue::plain(d.clone()) };
+    let epilogue = Epilogue {
+        alpha: Factor::Host((0.25 / tiny).into()),
+        beta: Factor::Host((-1.0).into()),
+        ..Epilogue::plain(d.clone())
+    };
     let depth = k.next_multiple_of(variant.tile[2]);
     queue.backend().submit(&[Op::Product(Box::new(Product {
         kernel,

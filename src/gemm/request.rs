@@ -124,7 +124,8 @@ impl Request {
     }
 
     fn rank(&self, queue: &Queue, problems: &[Problem]) -> Result<Vec<Algorithm>> {
-        let mut algorithms = plan::rank(queue.backend(), problems);
+        let mut algorithms: Vec<_> =
+            plan::algorithms(queue, problems, &plan::rank(queue, problems[0].summary())).collect();
         let least = algorithms.iter().map(Algorithm::workspace).min().unwrap_or(0);
         algorithms.retain(|algorithm| algorithm.workspace <= self.max_workspace);
         if algorithms.is_empty() {
@@ -139,6 +140,24 @@ impl Request {
 
     pub fn algorithms(&self, queue: &Queue, d: &Argument) -> Result<Vec<Algorithm>> {
         self.rank(queue, &self.problems(queue, d, &self.check(queue, d)?)?)
+    }
+
+    /// The product as it is tuned, and the algorithms worth timing: the model's choice first.
+    #[cfg(feature = "cli")]
+    pub fn candidates(&self, queue: &Queue, d: &Argument) -> Result<(crate::tuning::Product, Vec<Algorithm>)> {
+        /// On a device that it was not fitted to, the model may be off by about this factor.
+        const DOUBT: f64 = 4.0;
+        const SPLITS_EACH: usize = 3;
+        let problems = self.problems(queue, d, &self.check(queue, d)?)?;
+        let (estimates, mut choices) = (plan::estimates(queue, &problems[0].summary()), Vec::<(usize, u64)>::new());
+        for &(time, choice) in &estimates {
+            if time <= DOUBT * estimates[0].0
+                && choices.iter().filter(|known| known.0 == choice.0).count() < SPLITS_EACH
+            {
+                choices.push(choice);
+            }
+        }
+        Ok((problems[0].summary(), plan::algorithms(queue, &problems, &choices).collect()))
     }
 
     pub fn ops(&self, queue: &Queue, d: &Argument) -> Result<Vec<Op>> {
@@ -168,7 +187,7 @@ impl Request {
             let variant = variant.ok_or_else(|| {
                 error!(Unsupported, "{} has no algorithm {algorithm} for {input} inputs", backend.info())
             })?;
-            let (needed, limit) = (plan::workspace(problems.iter(), variant, algorithm.parts), self.max_workspace);
+            let (needed, limit) = (plan::workspace(&problems, variant, algorithm.parts), self.max_workspace);
             require!(
                 needed <= limit,
                 "algorithm {algorithm} needs {needed} bytes of workspace, but max_workspace is {limit}"

@@ -148,7 +148,7 @@ impl<'a, S: Field> Krylov<'a, S> {
         queue.check_type("the system", S::TYPE)?;
         queue.columns("b", b.erase(), n)?;
         queue.columns("x", x.erase(), n)?;
-        require!(rtol >= 0.0, "rtol is {rtol} but must be zero or more");
+        require!((0.0..).contains(&rtol), "rtol is {rtol} but must be zero or more");
         let (usual, most) = if self.kind == Kind::Gmres { (30, gmres::MAX_RESTART) } else { (u64::MAX, u64::MAX) };
         let cycle = self.restart.unwrap_or(usual);
         require!((1..=most).contains(&cycle), "restart is {cycle} but must be from 1 to {most}");

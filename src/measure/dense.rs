@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{Measured, Measurement, copies, time};
+use super::{Measured, Measurement, copies, meanwhile, time};
 use crate::conformance::Verdict;
 use crate::conformance::oracle::{Product, Sums, judge_dots};
 use crate::conformance::sample::{Grid, Sample, Values};
@@ -119,6 +119,8 @@ pub fn read_shapes(path: &Path) -> Result<Vec<GemmShape>> {
     read().map_err(|e: crate::Error| e.within(path.display()))
 }
 
+type Operands<T, O> = (Buffer<T>, Buffer<T>, Buffer<O>);
+
 type Extend<S> = for<'a> fn(Gemm<'a, S>, &'a Buffer<S>) -> Gemm<'a, S>;
 
 fn flops_each(ty: ElementType) -> f64 {
@@ -144,12 +146,12 @@ impl<T: Element, O: Element<Compute = T::Compute>> GemmInput<T, O> {
         {
             check_size(device, name, sizes, ty)?;
         }
-        let rng = &mut Rng::with_seed(1);
-        let mut draw = |grid| Sample::new(grid, Values::Random, rng);
+        let draw = |grid, seed| Sample::new(grid, Values::Random, &mut Rng::with_seed(seed));
+        let (a, b) = meanwhile(|| draw(shape.grid(m, k, shape.trans_a), 1), || draw(shape.grid(k, n, shape.trans_b), 4));
         Ok(Self {
             shape,
-            a: draw(shape.grid(m, k, shape.trans_a)),
-            b: draw(shape.grid(k, n, shape.trans_b)),
+            a,
+            b,
             d: shape.grid(m, n, false),
             output: PhantomData,
         })
@@ -179,28 +181,38 @@ impl<T: Element, O: Element<Compute = T::Compute>> GemmInput<T, O> {
     pub fn measure_with(&self, device: &Device, duration: Duration, extend: Extend<T::Compute>) -> Measured {
         let q = device.queue();
         let one = q.full(1, T::Compute::narrow(1.0))?;
-        let mut sets = copies(device, self.bytes(), || {
-            Ok((q.upload(&self.a.data)?, q.upload(&self.b.data)?, q.full(self.d.len, O::narrow(f64::NAN))?))
-        })?;
+        let mut sets = self.upload(device)?;
         let (a, b, d) = &mut sets[0];
         let gemm = extend(self.gemm(a, b)?, &one);
         let algorithm = gemm.algorithms(device, d.view_mut(self.d.matrices())?)?.remove(0);
         gemm.run(q, d.view_mut(self.d.matrices())?)?;
-        let error = match self.judge(q.read(&*d).wait()?, algorithm.uses_matrix_cores()) {
-            Ok(error) => error,
-            Err(fault) => return Ok(Err(fault)),
-        };
-        let count = sets.len();
+        let (result, count) = (q.read(&*d).wait()?, sets.len());
         let call = |i: usize| {
             let (a, b, d) = &mut sets[i % count];
             extend(self.gemm(a, b)?, &one).run(q, d.view_mut(self.d.matrices())?)
         };
-        let seconds = time(duration, call, || q.finish().wait())?;
-        let flops = flops_each(T::TYPE) * self.d.len as f64 * self.shape.k as f64;
-        Ok(Ok(Measurement { seconds, flops, bytes: self.bytes(), error, algorithm: Some(algorithm.name()) }))
+        let judge = || self.judge(result, algorithm.uses_matrix_cores());
+        let (verdict, seconds) = meanwhile(judge, || time(duration, call, || q.finish().wait()));
+        let (seconds, flops) = (seconds?, flops_each(T::TYPE) * self.d.len as f64 * self.shape.k as f64);
+        Ok(verdict.map(|error| Measurement {
+            seconds,
+            flops,
+            bytes: self.bytes(),
+            error,
+            algorithm: Some(algorithm.name()),
+        }))
     }
 
-    fn gemm<'a>(&self, a: &'a Buffer<T>, b: &'a Buffer<T>) -> Result<Gemm<'a, T::Compute>> {
+    /// Enough copies of A, B and a poisoned D to keep them out of the cache.
+    pub fn upload(&self, device: &Device) -> Result<Vec<Operands<T, O>>> {
+        let q = device.queue();
+        copies(device, self.bytes(), || {
+            Ok((q.upload(&self.a.data)?, q.upload(&self.b.data)?, q.full(self.d.len, O::narrow(f64::NAN))?))
+        })
+    }
+
+    /// The plain product of a copy of the inputs.
+    pub fn gemm<'a>(&self, a: &'a Buffer<T>, b: &'a Buffer<T>) -> Result<Gemm<'a, T::Compute>> {
         Ok(Gemm::new(a.view(self.a.grid.matrices())?, b.view(self.b.grid.matrices())?))
     }
 }

@@ -2,12 +2,15 @@
 
 mod dense;
 mod sparse;
+mod tune;
 
 use std::time::{Duration, Instant};
 
 pub use crate::io::holds_complex;
+pub use crate::tuning::TuningFile;
 pub use dense::{DotInput, GemmInput, GemmShape, read_shapes};
 pub use sparse::{SolveInput, laplacian, with_lower_pattern_of};
+pub use tune::{Trial, Trials, tune, usual_shapes};
 
 use crate::conformance::Verdict;
 use crate::{Device, Result};
@@ -57,6 +60,14 @@ pub fn time<E>(
     let mut times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<Vec<_>, E>>()?;
     times.sort_by(f64::total_cmp);
     Ok(times[BATCHES / 2])
+}
+
+/// Runs `aside` on another thread. Drawing or judging a large input takes as long as timing it.
+pub fn meanwhile<A: Send, B>(aside: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (thread, result) = (scope.spawn(aside), here());
+        (thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), result)
+    })
 }
 
 /// How many copies of inputs this large to use in turn, so that a GPU's cache cannot hold them.

@@ -6,10 +6,8 @@ use crate::backend::{Capabilities, GROUP, MAX_TRIPS, Memory, Pass};
 use crate::blocks::stretches;
 
 // Times in microseconds, from an H100. Only their ratios matter.
-const LAUNCH_TIME: f64 = 3.5;
-/// A level, and a chunk of slots, within one workgroup.
-const STEP_TIME: f64 = 0.12;
-const CHUNK_TIME: f64 = 0.6;
+/// A level within one workgroup.
+const STEP_TIME: f64 = 0.14;
 /// A level whose values pass through device memory.
 const HOP_TIME: f64 = 0.42;
 /// A slot of one column, on one compute unit that has plenty of them.
@@ -91,17 +89,18 @@ impl Passes {
     pub fn is_waiting_faster(&self, capabilities: &Capabilities, columns: u64) -> bool {
         let spread = |slots: u64| slots as f64 * columns as f64 * SLOT_TIME / capabilities.units as f64;
         let turns = columns.div_ceil(capabilities.units * GROUPS_PER_UNIT) as f64;
+        let (chunk_time, launch_time) = (capabilities.traits.chunk_time(), capabilities.traits.pass_time());
         let time = |pass: &Pass| match pass {
             Pass::Steps { slots, levels } => {
-                turns * (*levels as f64 * STEP_TIME + (slots.end - slots.start).div_ceil(GROUP) as f64 * CHUNK_TIME)
+                turns * (*levels as f64 * STEP_TIME + (slots.end - slots.start).div_ceil(GROUP) as f64 * chunk_time)
             }
             Pass::Level(slots) => spread(slots.end - slots.start),
             _ => 0.0,
         };
         let launches = (2 + self.rescues.len()) as f64;
-        let waiting = launches * LAUNCH_TIME + spread(self.slots).max(self.levels as f64 * HOP_TIME);
+        let waiting = launches * launch_time + spread(self.slots).max(self.levels as f64 * HOP_TIME);
         // Stops at the first sum that is larger, since there may be thousands of passes.
-        let add = |sum: f64, pass| Some(sum + LAUNCH_TIME + time(pass)).filter(|&sum| sum <= waiting);
+        let add = |sum: f64, pass| Some(sum + launch_time + time(pass)).filter(|&sum| sum <= waiting);
         self.wait_free.iter().try_fold(0.0, add).is_none()
     }
 }

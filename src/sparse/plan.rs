@@ -141,8 +141,8 @@ impl<S: Field> TriangularPlan<S> {
         let capabilities = queue.backend().capabilities();
         let waits = capabilities.waiting_for(S::TYPE) == Waiting::Preferred
             && self.analysis.passes.is_waiting_faster(capabilities, columns)
-            && !self.stalls.has_stalled()
-            && proof::passes::<S>(queue)?;
+            && proof::passes::<S>(queue)?
+            && !self.stalls.has_stalled();
         Ok(if waits { WAITING } else { WAIT_FREE })
     }
 

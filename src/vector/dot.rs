@@ -1,13 +1,14 @@
 //! Dot products, norms and largest magnitudes: one result for each entry of a batch.
 
 use super::reduce::Reduce;
-use crate::backend::Reduction;
+use crate::backend::{Operand, Reduction};
 use crate::batch::Batch;
 use crate::element::{Element, Field, Real};
 use crate::error::{Result, require};
 use crate::layout::VecLayout;
 use crate::pending::Pending;
 use crate::queue::Queue;
+use crate::shape::Shape;
 use crate::view::{Argument, VecViewMut};
 
 impl Queue {
@@ -38,7 +39,7 @@ impl Queue {
         y: impl Into<Batch<'a, T, VecLayout>>,
         out: impl Into<VecViewMut<'a, T::Compute>>,
     ) -> Result<()> {
-        reduce(self, Reduction::Dot, &x.into().argument, &y.into().argument, None, &out.into().erase())
+        reduce(self, Reduction::Dot, &x.into().argument, &y.into().argument, &out.into().erase())
             .map_err(|e| e.within("dot"))
     }
 
@@ -86,7 +87,7 @@ impl Queue {
         out: impl Into<VecViewMut<'a, S>>,
     ) -> Result<()> {
         let x = x.into().argument;
-        reduce(self, Reduction::Largest, &x, &x, None, &out.into().erase()).map_err(|e| e.within("amax"))
+        reduce(self, Reduction::Largest, &x, &x, &out.into().erase()).map_err(|e| e.within("amax"))
     }
 
     /// `out[e] = sqrt(sum over i of |x[e][i]|²)`. It reads x twice, the first time to find a scale that
@@ -99,11 +100,8 @@ impl Queue {
         x: impl Into<Batch<'a, T, VecLayout>>,
         out: impl Into<VecViewMut<'a, <T::Compute as Field>::Real>>,
     ) -> Result<()> {
-        let x = x.into();
-        let mut largest = self.zeros::<<T::Compute as Field>::Real>(x.batch_count())?;
-        let largest = VecViewMut::from(&mut largest).erase();
-        reduce(self, Reduction::Squares, &x.argument, &x.argument, Some(&largest), &out.into().erase())
-            .map_err(|e| e.within("nrm2"))
+        let x = x.into().argument;
+        reduce(self, Reduction::Squares, &x, &x, &out.into().erase()).map_err(|e| e.within("nrm2"))
     }
 }
 
@@ -112,14 +110,7 @@ fn conjugated<T: Element>(mut x: Batch<T, VecLayout>) -> Batch<T, VecLayout> {
     x
 }
 
-fn reduce(
-    queue: &Queue,
-    reduction: Reduction,
-    x: &Argument,
-    y: &Argument,
-    largest: Option<&Argument>,
-    out: &Argument,
-) -> Result<()> {
+fn reduce(queue: &Queue, reduction: Reduction, x: &Argument, y: &Argument, out: &Argument) -> Result<()> {
     queue.check_input("x", x)?;
     queue.check_input("y", y)?;
     let ([count, n, _], [y_count, y_len, _]) = (x.operand.shape.sizes(), y.operand.shape.sizes());
@@ -129,7 +120,9 @@ fn reduce(
         "x and y have batch counts {count} and {y_count}; they must match (a batch stride of 0 repeats an input)"
     );
     let out = queue.results("out", out, count)?;
-    let largest = largest.map(|largest| queue.results("the workspace", largest, count)).transpose()?;
+    let room = || queue.second_scratch(count.saturating_mul(out.ty.size()));
+    let largest = (reduction == Reduction::Squares).then(room).transpose()?;
+    let largest = largest.map(|memory| Operand::new(memory, out.ty, Shape::packed(count, 1, 1)));
     let mut ops = Vec::new();
     if let Some(out) = &largest {
         Reduce { reduction: Reduction::Largest, x, y, largest: None, out }.ops(queue, &mut ops)?;

@@ -3,7 +3,7 @@
 use num_complex::Complex64;
 
 use crate::backend::{Dot, DotKernel, FastKernel, GROUP, MAX_TRIPS, Op, Operand, Reduction};
-use crate::blocks::{MAX_LEN, block_size, stretches};
+use crate::blocks::{MAX_LEN, block_size, panel_width, stretches};
 use crate::element::ElementType;
 use crate::error::Result;
 use crate::listing;
@@ -13,9 +13,6 @@ use crate::view::Argument;
 
 /// Loads that an invocation should have to itself before more invocations join in.
 const LOADS_EACH: u64 = 4;
-
-/// Workgroups for each compute unit that keep its memory requests in flight.
-const GROUPS_PER_UNIT: u64 = 4;
 
 /// Below this many loads for each invocation, a second pass costs more than it saves.
 const WORTH_A_PASS: u64 = 16;
@@ -34,15 +31,15 @@ pub(super) struct Reduce<'a> {
 impl Reduce<'_> {
     pub fn ops(&self, queue: &Queue, ops: &mut Vec<Op>) -> Result<()> {
         let (backend, x, y) = (queue.backend(), &self.x.operand, &self.y.operand);
-        let ([count, n, _], limit) = (x.shape.sizes(), backend.info().max_view_bytes);
+        let ([count, n, _], capabilities) = (x.shape.sizes(), backend.capabilities());
         if count == 0 {
             return Ok(());
         }
-        let [stretch] = block_size([n], limit, |_| [[x.byte_strides()[1]], [y.byte_strides()[1]]]);
-        let filling = (backend.capabilities().units * GROUPS_PER_UNIT).div_ceil(count);
+        let [stretch] =
+            block_size([n], backend.info().max_view_bytes, |_| [[x.byte_strides()[1]], [y.byte_strides()[1]]]);
+        let filling = (capabilities.units * capabilities.traits.dot_groups()).div_ceil(count);
         let parts = filling.min(stretch / x.lanes() / (GROUP * WORTH_A_PASS)).max(stretch.div_ceil(GROUP * MAX_TRIPS));
-        let all_parts = parts * n.div_ceil(stretch).max(1);
-        let (ty, root) = (self.out.ty, self.largest.is_some());
+        let (all_parts, ty) = (parts * n.div_ceil(stretch).max(1), self.out.ty);
         let sums = match all_parts {
             1 => self.out.clone(),
             _ => Operand::new(
@@ -51,85 +48,49 @@ impl Reduce<'_> {
                 Shape::packed(count, all_parts, 1),
             ),
         };
-        let mut pass = |whole: Dot| -> Result<()> {
-            let count = whole.table.as_ref().unwrap_or(&whole.x).shape.batch.len;
-            let strides =
-                [&whole.x, &whole.y, &whole.out].map(|operand| [operand.byte_strides()[0], operand.byte_strides()[1]]);
-            // One entry fits, so what is left of the limit goes to the batch.
-            let lens = [whole.x.shape.rows.len, whole.x.shape.rows.len, whole.out.shape.rows.len];
-            let room = |i: usize| {
-                limit.saturating_sub(strides[i][1] * lens[i]).checked_div(strides[i][0]).unwrap_or(count).max(1)
-            };
-            let step = if whole.table.is_some() {
-                count
-            } else {
-                (0..3).map(room).fold(MAX_LEN / whole.out.shape.rows.len, u64::min)
-            };
-            for entries in stretches(0..count, step) {
-                let cut = |operand: &Operand| {
-                    if whole.table.is_some() { operand.clone() } else { operand.entries(entries.clone()) }
-                };
-                let (x, y, out) = (cut(&whole.x), cut(&whole.y), cut(&whole.out));
-                let kernel = choose(queue, whole.kernel, &x, &y)?;
-                let loads =
-                    x.shape.rows.len.div_ceil(if kernel.wide { x.lanes() } else { 1 }).div_ceil(out.shape.rows.len);
-                let team = loads.div_ceil(LOADS_EACH).clamp(1, GROUP).next_power_of_two();
-                ops.push(Op::Dot(Dot {
-                    kernel,
-                    x,
-                    y,
-                    table: whole.table.clone(),
-                    largest: whole.largest.as_ref().map(cut),
-                    root: whole.root,
-                    team,
-                    out,
-                }));
-            }
-            Ok(())
-        };
-
         for group in listing::groups(queue, &[self.x, self.y])? {
+            let reduction =
+                if group.are_twins && self.reduction == Reduction::Dot { Reduction::Itself } else { self.reduction };
             for (piece, rows) in (0..).zip(stretches(0..n.max(1), stretch)) {
-                let [mut x, mut y] = [0, 1].map(|i| group.operands[i].block(rows.start..rows.end.min(n), 0..1));
+                let [mut x, mut y] = [0, 1].map(|i| group.operands[i].rows(rows.start..rows.end.min(n)));
                 if x.shape.rows.stride < 0 && y.shape.rows.stride < 0 {
                     (x.shape, y.shape) = (x.shape.reversed(), y.shape.reversed());
                 }
-                let is_one = group.table.is_none() && x.memory.identity() == y.memory.identity() && x.shape == y.shape;
-                let reduction =
-                    if is_one && self.reduction == Reduction::Dot { Reduction::Itself } else { self.reduction };
-                let (kernel, largest) = (
-                    DotKernel { input: x.ty, reduction, wide: false },
-                    self.largest.map(|largest| group.share(largest)),
-                );
-                let out = group.share(&sums).block(piece * parts..(piece + 1) * parts, 0..1);
-                pass(Dot {
-                    kernel,
-                    x,
-                    y,
-                    table: group.table.clone(),
-                    largest,
-                    root: root && all_parts == 1,
-                    team: GROUP,
-                    out,
-                })?;
+                let (table, largest) = (group.table.clone(), self.largest.map(|largest| group.share(largest)));
+                let (root, out) =
+                    (largest.is_some() && all_parts == 1, group.share(&sums).rows(piece * parts..(piece + 1) * parts));
+                let kernel = DotKernel { input: x.ty, reduction, wide: false };
+                pass(queue, &Dot { kernel, x, y, table, largest, root, team: GROUP, out }, ops)?;
             }
         }
-        if all_parts > 1 {
-            let reduction = if self.reduction == Reduction::Largest { Reduction::Largest } else { Reduction::Sum };
-            let (kernel, largest) = (DotKernel { input: ty, reduction, wide: false }, self.largest.cloned());
-            pass(Dot {
-                kernel,
-                x: sums.clone(),
-                y: sums,
-                table: None,
-                largest,
-                root,
-                team: GROUP,
-                out: self.out.clone(),
-            })?;
+        if all_parts == 1 {
+            return Ok(());
         }
-        Ok(())
+        let reduction = if self.reduction == Reduction::Largest { Reduction::Largest } else { Reduction::Sum };
+        let (kernel, largest, out) =
+            (DotKernel { input: ty, reduction, wide: false }, self.largest.cloned(), self.out.clone());
+        let root = largest.is_some();
+        pass(queue, &Dot { kernel, x: sums.clone(), y: sums, table: None, largest, root, team: GROUP, out }, ops)
     }
+}
+
+/// Cuts a pass, of which one entry fits the device, into launches that fit, each with the kernel and team that suit it.
+fn pass(queue: &Queue, whole: &Dot, ops: &mut Vec<Op>) -> Result<()> {
+    let (count, limit) =
+        (whole.table.as_ref().unwrap_or(&whole.x).shape.batch.len, queue.backend().info().max_view_bytes);
+    let fitting = || {
+        let as_columns = |operand: &Operand| operand.reshaped(Shape { cols: operand.shape.batch, ..operand.shape });
+        panel_width(MAX_LEN / whole.out.shape.rows.len, limit, &[&whole.x, &whole.y, &whole.out].map(as_columns))
+    };
+    for entries in stretches(0..count, if whole.table.is_some() { count } else { fitting() }) {
+        let cut = |operand: &Operand| operand.entries_unless(&whole.table, &entries);
+        let (x, y, out, largest) = (cut(&whole.x), cut(&whole.y), cut(&whole.out), whole.largest.as_ref().map(cut));
+        let kernel = choose(queue, whole.kernel, &x, &y)?;
+        let loads = x.shape.rows.len.div_ceil(if kernel.wide { x.lanes() } else { 1 }).div_ceil(out.shape.rows.len);
+        let team = loads.div_ceil(LOADS_EACH).clamp(1, GROUP).next_power_of_two();
+        ops.push(Op::Dot(Dot { kernel, x, y, table: whole.table.clone(), largest, root: whole.root, team, out }));
+    }
+    Ok(())
 }
 
 /// The wide form of a kernel, where the vectors allow it and it has proved itself.

@@ -20,6 +20,7 @@ use crate::element::{ElementType, with_element};
 use crate::error::{Result, zeroed_vec};
 use crate::info::{BackendKind, DeviceInfo};
 use crate::selector::Selector;
+use crate::tuning::{Class, Hardware, Rate, Traits, Vendor};
 
 pub(super) fn candidate() -> Candidate {
     let variant = |&input| GemmVariant {
@@ -27,9 +28,11 @@ pub(super) fn candidate() -> Candidate {
         engine: Engine::Baseline,
         input,
         tile: [1, 1, 256],
-        occupancy: 1,
-        speed: 1.0,
+        rate: Rate { speed: 1.0, occupancy: 0.0, overhead: 0.0 },
     };
+    let (name, architecture) = (format!("CPU backend on {}", std::env::consts::ARCH), String::new());
+    let hardware =
+        Hardware { backend: BackendKind::Cpu, vendor: Vendor::Other, class: Class::Software, architecture, name };
     let capabilities = Capabilities {
         gemm: ElementType::ALL.iter().map(variant).collect(),
         wide_dot: false,
@@ -37,16 +40,18 @@ pub(super) fn candidate() -> Candidate {
         wide_atomics: false,
         units: 1,
         short_loops: false,
+        traits: Traits::of(&hardware),
     };
     let info = DeviceInfo {
         selector: Selector::Cpu,
         backend: BackendKind::Cpu,
-        name: format!("CPU backend on {}", std::env::consts::ARCH),
+        name: hardware.name,
         driver: "built in".into(),
         is_gpu: false,
         types: ElementType::ALL.to_vec(),
         native_types: capabilities.native_types(|_| false),
         fast_paths: capabilities.fast_paths(),
+        tuning: "there is one kernel".into(),
         max_buffer_bytes: isize::MAX as u64,
         max_view_bytes: isize::MAX as u64,
     };

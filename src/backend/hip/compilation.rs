@@ -44,7 +44,7 @@ fn check(name: &str, wave: u64, coherent: [&str; 2], version: &str, compile: imp
     let target = Target { platform: Platform::Amd, name: name.into(), wave, shared_bytes: 65536 };
     let others = forms::baselines().into_iter().chain(forms::typed(Family::TrsmWaiting)).map(|(kernel, _)| kernel);
     let mut kernels: Vec<_> = others.map(|kernel| (kernel, Engine::Baseline)).collect();
-    for variant in target.variants() {
+    for variant in target.variants(&target.traits("", crate::tuning::Class::Discrete)) {
         let count = if matches!(variant.input, ElementType::F32 | ElementType::F16) { 3 } else { 1 };
         kernels.extend(forms::products(variant, count).map(|kernel| (Kernel::Gemm(kernel), variant.engine)));
     }
@@ -66,7 +66,7 @@ fn check(name: &str, wave: u64, coherent: [&str; 2], version: &str, compile: imp
         expect(note(".wavefront_size:") == Some(wave), "has another wave width");
         if let (Kernel::Gemm(product), Engine::MatrixCores) = (kernel, engine) {
             let family = if target.instruction() == Some(Instruction::Mfma) { "v_mfma_" } else { "v_wmma_" };
-            let operands = match target.staged([product.a.ty, product.b.ty])[0] {
+            let operands = match target.staged(&product)[0] {
                 ElementType::E4M3 | ElementType::E4M3Fnuz => "fp8_fp8",
                 ElementType::E5M2 | ElementType::E5M2Fnuz => "bf8_bf8",
                 ty => ty.name(),

@@ -24,6 +24,7 @@ use super::{Backend, Candidate, Capabilities, Download, Factor, Fence, Memo, Mem
 use crate::error::{Result, error};
 use crate::info::{BackendKind, DeviceInfo};
 use crate::selector::Selector;
+use crate::tuning::Class;
 use context::{Context, Event, Function};
 use driver::{Card, Driver};
 use pool::{Block, Pool};
@@ -61,7 +62,8 @@ pub(super) fn discover() -> Vec<Result<Candidate, String>> {
 }
 
 fn capabilities(card: &Card) -> Capabilities {
-    let gemm = card.target.variants();
+    let traits = card.target.traits(&card.name, if card.is_integrated { Class::Integrated } else { Class::Discrete });
+    let gemm = card.target.variants(&traits);
     Capabilities {
         gemm,
         wide_dot: true,
@@ -69,6 +71,7 @@ fn capabilities(card: &Card) -> Capabilities {
         wide_atomics: true,
         units: card.units,
         short_loops: false,
+        traits,
     }
 }
 
@@ -83,6 +86,7 @@ fn describe(selector: Selector, driver: &Driver, card: &Card) -> DeviceInfo {
         types: capabilities.types(),
         native_types: capabilities.native_types(|ty| !ty.is_fp8() || card.target.has_fp8(ty)),
         fast_paths: capabilities.fast_paths(),
+        tuning: capabilities.traits.basis().into(),
         max_buffer_bytes: card.memory,
         max_view_bytes: card.memory,
     }

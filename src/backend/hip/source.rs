@@ -76,13 +76,16 @@ impl Source {
         let tiling = tiling.expect("variants come from this list");
         // Wider sums need all the registers that a thread can have.
         let most = if kernel.store.compute == ElementType::F32 { 1024 } else { 256 };
-        *resident = tiling.occupancy.min(most / tiling.threads(target.wave));
+        *resident = tiling.resident.min(most / tiling.threads(target.wave));
         let text = match tiling.engine {
             Engine::Baseline => join!("lib/epilogue.hip", "lib/product.hip", "gemm_direct.hip"),
+            Engine::Stream => join!("lib/epilogue.hip", "lib/product.hip", "gemm_stream.hip"),
             Engine::Registers => join!("lib/epilogue.hip", "lib/product.hip", "gemm_registers.hip"),
             Engine::MatrixCores => join!("lib/epilogue.hip", "lib/product.hip", "lib/mma.hip", "gemm_matrix.hip"),
         };
         let (tile, share) = (tiling.tile, tiling.share);
+        let depth =
+            if tiling.engine == Engine::MatrixCores && target.decodes_late(&kernel) { 2 * tile.k } else { tile.k };
         let source = Self {
             text,
             options: Vec::new(),
@@ -98,16 +101,17 @@ impl Source {
         .define("B_WIDE", kernel.b.wide)
         .define("TILE_M", tile.m)
         .define("TILE_N", tile.n)
-        .define("TILE_K", tile.k)
+        .define("TILE_K", depth)
         .define("SHARE_M", share.m)
         .define("SHARE_N", share.n)
         .define("STAGES", tiling.stages);
         let Some(instruction) = target.instruction().filter(|_| tiling.engine == Engine::MatrixCores) else {
             return source;
         };
-        let [a, b] = target.staged([kernel.a.ty, kernel.b.ty]);
+        let [a, b] = target.staged(&kernel);
         source
             .define(instruction.define(), 1)
+            .define("STORES_DOWN", 1)
             .define("A_STAGED", a)
             .define("B_STAGED", b)
             .define(&format!("STAGED_{a}"), 1)

@@ -2,8 +2,10 @@
 
 use super::raw::Platform;
 use crate::backend::tiling::Tiling;
-use crate::backend::{Engine, GemmVariant};
+use crate::backend::{Engine, Fetch, GemmKernel, GemmVariant};
 use crate::element::ElementType::{self, Bf16, E4M3, E4M3Fnuz, E5M2, E5M2Fnuz, F16, F32, F64};
+use crate::info::BackendKind;
+use crate::tuning::{Class, Hardware, Traits, Vendor};
 
 /// A family of matrix instructions with one lane layout, named as `hip_kernels/lib/mma.hip` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,33 +36,27 @@ pub(super) struct Target {
     pub shared_bytes: u64,
 }
 
-const REGISTERS: [Tiling; 4] = [
-    Tiling::DIRECT,
-    Tiling::registers("registers-32x32", [32, 32, 16], [4, 4], 12, 0.59),
-    Tiling::registers("registers-64x64", [64, 64, 8], [8, 8], 6, 0.87),
-    Tiling::registers("registers-128x128", [128, 128, 16], [8, 8], 2, 1.0),
+const NVIDIA_MATRICES: &[Tiling] = &[
+    Tiling::matrix("matrix-16x128", [16, 128, 128], [16, 32, 16], 4, 1),
+    Tiling::matrix("matrix-64x64", [64, 64, 64], [32, 32, 16], 3, 4),
+    Tiling::matrix("matrix-128x128", [128, 128, 64], [64, 64, 16], 3, 2),
+    Tiling::matrix("matrix-128x256", [128, 256, 64], [64, 64, 16], 3, 1),
 ];
 
-/// Measured on an H100.
-const NVIDIA_MATRICES: [Tiling; 3] = [
-    Tiling::matrix("matrix-64x64", [64, 64, 64], [32, 32, 16], 3, 4, 3.6),
-    Tiling::matrix("matrix-128x128", [128, 128, 64], [64, 64, 16], 3, 2, 6.5),
-    Tiling::matrix("matrix-128x256", [128, 256, 64], [64, 64, 16], 3, 1, 6.9),
+/// They are sized to 64 KiB of shared memory, and to 64 sums a lane at either wave width.
+const WAVE64_MATRICES: [Tiling; 3] = [
+    Tiling::matrix("matrix-16x64", [16, 64, 128], [16, 16, 16], 2, 1),
+    Tiling::matrix("matrix-64x64", [64, 64, 32], [32, 32, 16], 2, 3),
+    Tiling::matrix("matrix-128x128", [128, 128, 32], [64, 64, 16], 2, 1),
 ];
+const WAVE32_MATRICES: [Tiling; 3] =
+    [WAVE64_MATRICES[0], WAVE64_MATRICES[1], Tiling::matrix("matrix-128x128", [128, 128, 32], [64, 32, 16], 2, 1)];
 
-/// Not measured. They are sized to 64 KiB of shared memory, and to 64 sums a lane at either wave width.
-const WAVE64_MATRICES: [Tiling; 2] = [
-    Tiling::matrix("matrix-64x64", [64, 64, 32], [32, 32, 16], 2, 3, 2.5),
-    Tiling::matrix("matrix-128x128", [128, 128, 32], [64, 64, 16], 2, 1, 4.0),
-];
-const WAVE32_MATRICES: [Tiling; 2] =
-    [WAVE64_MATRICES[0], Tiling::matrix("matrix-128x128", [128, 128, 32], [64, 32, 16], 2, 1, 4.0)];
-
-/// For the exact instructions on f32 and f64. Not measured.
-const EXACT_MATRICES: [Tiling; 1] = [Tiling::matrix("matrix-64x64", [64, 64, 16], [32, 32, 4], 2, 2, 1.2)];
+/// For the exact instructions on f32 and f64.
+const EXACT_MATRICES: [Tiling; 1] = [Tiling::matrix("matrix-64x64", [64, 64, 16], [32, 32, 4], 2, 2)];
 const NVIDIA_F64_MATRICES: [Tiling; 2] = [
-    Tiling::matrix("matrix-64x64", [64, 64, 16], [32, 32, 4], 3, 3, 1.5),
-    Tiling::matrix("matrix-128x128", [128, 128, 16], [64, 32, 4], 3, 1, 2.0),
+    Tiling::matrix("matrix-64x64", [64, 64, 16], [32, 32, 4], 3, 3),
+    Tiling::matrix("matrix-128x128", [128, 128, 16], [64, 32, 4], 3, 1),
 ];
 
 impl Target {
@@ -76,7 +72,7 @@ impl Target {
             ("gfx90a" | "gfx942" | "gfx950", 64) => Some(Instruction::Mfma),
             (_, 32) if name.starts_with("gfx110") || name.starts_with("gfx115") => Some(Instruction::WmmaGfx11),
             ("gfx1200" | "gfx1201", 32) => Some(Instruction::WmmaGfx12),
-            _ => name.strip_prefix("sm_")?.parse().is_ok_and(|sm: u32| sm >= 80).then_some(Instruction::MmaSync),
+            _ => (self.generation() >= 80).then_some(Instruction::MmaSync),
         }
     }
 
@@ -90,9 +86,22 @@ impl Target {
         }
     }
 
-    /// The types in which the matrix instruction gets these inputs.
-    pub fn staged(&self, inputs: [ElementType; 2]) -> [ElementType; 2] {
+    /// Whether FP8 goes to shared memory as it is and is decoded in registers, which lets a tile be twice as deep.
+    pub fn decodes_late(&self, kernel: &GemmKernel) -> bool {
+        let suits = |fetch: Fetch| fetch.along_k && matches!(fetch.ty, E4M3 | E5M2);
+        self.generation() >= 89 && suits(kernel.a) && suits(kernel.b)
+    }
+
+    /// NVIDIA's number for it, or else 0.
+    fn generation(&self) -> u32 {
+        self.architecture().strip_prefix("sm_").and_then(|number| number.parse().ok()).unwrap_or(0)
+    }
+
+    /// The types in which a kernel holds its inputs in shared memory.
+    pub fn staged(&self, kernel: &GemmKernel) -> [ElementType; 2] {
+        let inputs = [kernel.a.ty, kernel.b.ty];
         match inputs {
+            _ if self.decodes_late(kernel) => inputs,
             _ if !inputs[0].is_fp8() || inputs.iter().all(|&ty| self.has_fp8(ty)) => inputs,
             // Its instructions flush subnormals, which some FP8 values are in f16 but none in bf16.
             _ if self.architecture() == "gfx90a" => [Bf16; 2],
@@ -121,7 +130,7 @@ impl Target {
             }
             _ if input.size() > 2 => &[],
             (None, _) => &[],
-            (Some(Instruction::MmaSync), _) => &NVIDIA_MATRICES,
+            (Some(Instruction::MmaSync), _) => NVIDIA_MATRICES,
             (Some(Instruction::Mfma), _) => &WAVE64_MATRICES,
             (Some(_), _) => &WAVE32_MATRICES,
         };
@@ -130,13 +139,32 @@ impl Target {
             let mut rings = (tiling.stages.min(2)..=tiling.stages).rev().map(|stages| Tiling { stages, ..tiling });
             rings.find(|tiling| tiling.has_registers_for(input) && self.shared_for(tiling, input) <= self.shared_bytes)
         };
-        REGISTERS.iter().chain(matrices).filter_map(fit).collect()
+        Tiling::COMMON.iter().chain(matrices).filter_map(fit).collect()
     }
 
-    pub fn variants(&self) -> Vec<GemmVariant> {
-        let of_type = |&input: &ElementType| self.tilings(input).into_iter().map(move |tiling| tiling.variant(input));
+    pub fn traits(&self, name: &str, class: Class) -> Traits {
+        let vendor = if self.platform == Platform::Amd { Vendor::Amd } else { Vendor::Nvidia };
+        let (architecture, name) = (self.architecture().into(), name.into());
+        Traits::of(&Hardware { backend: BackendKind::Hip, vendor, class, architecture, name })
+    }
+
+    pub fn variants(&self, traits: &Traits) -> Vec<GemmVariant> {
+        let of_type =
+            |&input: &ElementType| self.tilings(input).into_iter().map(move |tiling| tiling.variant(input, traits));
         let mut variants: Vec<_> = ElementType::ALL.iter().flat_map(of_type).collect();
         variants.sort_by_key(|variant| (variant.engine as u8, variant.tile[0] * variant.tile[1]));
         variants
+    }
+}
+
+#[test]
+fn the_built_in_table_rates_every_variant_of_every_kind_of_target() {
+    let amd = [("gfx90a", 64), ("gfx942", 64), ("gfx1030", 32), ("gfx1100", 32), ("gfx1201", 32)];
+    let nvidia = ["sm_75", "sm_80", "sm_89", "sm_90"].map(|name| (Platform::Nvidia, name, 32, 227 << 10));
+    let amd = amd.map(|(name, wave)| (Platform::Amd, name, wave, 64 << 10));
+    for (platform, name, wave, shared_bytes) in amd.into_iter().chain(nvidia) {
+        let target = Target { platform, name: name.into(), wave, shared_bytes };
+        let variants = target.variants(&target.traits("", Class::Discrete));
+        assert!(variants.len() > ElementType::ALL.len() && variants.iter().all(|variant| variant.rate.speed > 0.0));
     }
 }

@@ -38,7 +38,7 @@ pub(super) enum Family {
     TrsmWaiting,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Access {
     Read,
     Write,
@@ -96,7 +96,7 @@ fn epilogue<'a>(epilogue: &'a Epilogue, inputs: impl IntoIterator<Item = Argumen
     arguments.extend([&epilogue.alpha, &epilogue.beta].into_iter().chain(&epilogue.scales).map(Argument::Factor));
     arguments.extend(inputs);
     let activation = epilogue.activation.map_or(0, |activation| activation as u64 + 1);
-    arguments.extend([Size("the activation", activation), Size("fused", epilogue.is_fused().into())]);
+    arguments.extend([Size("the activation", activation), Size("the terms", epilogue.terms() as u64)]);
     arguments.extend(sizes(epilogue.sizes()));
     arguments
 }

@@ -11,7 +11,7 @@ use crate::element::ElementType;
 use crate::error::{Result, error};
 use crate::info::{BackendKind, DeviceInfo};
 use crate::selector::Selector;
-use crate::tuning::{Class, Hardware, Vendor};
+use crate::tuning::{Class, Hardware, Traits, Vendor};
 
 /// Kernels index with 32 bits and need headroom for a tile that hangs over the end.
 const MAX_BINDING: u64 = 1 << 31;
@@ -34,6 +34,11 @@ pub(super) struct Profile {
     pub features: Features,
     pub limits: wgpu::Limits,
     pub hardware: Hardware,
+    pub traits: Traits,
+    /// Whether workgroups are known to advance together.
+    pub waiting: Waiting,
+    /// What compiled pipelines are cached under, if they can be.
+    pub driver: Option<String>,
     /// The width of every subgroup, unless it can vary between pipelines.
     pub subgroup: Option<u64>,
     /// The sides of the square cooperative matrices with f16 inputs and f32 sums.
@@ -50,7 +55,7 @@ impl Profile {
     fn of(adapter: &wgpu::Adapter) -> Self {
         let info = adapter.get_info();
         let matrices = Features::SHADER_F16 | Features::SUBGROUP | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
-        let wanted = matrices | DOUBLES | F64_AMAX | F64_POLLING;
+        let wanted = matrices | DOUBLES | F64_AMAX | F64_POLLING | Features::PIPELINE_CACHE;
         let (features, mut limits) = if switch("WAVELIN_WGPU_DEFAULTS") {
             (Features::empty(), wgpu::Limits::defaults().or_worse_values_from(&adapter.limits()))
         } else {
@@ -71,12 +76,33 @@ impl Profile {
             DeviceType::Cpu => Class::Software,
             _ => Class::Integrated,
         };
-        // Metal gives no promise of progress, whoever made the chip.
-        let vendor = if info.backend == wgpu::Backend::Metal { Vendor::Other } else { Vendor::from_pci(info.vendor) };
+        let vendor = match info.vendor {
+            0x1002 => Vendor::Amd,
+            0x8086 => Vendor::Intel,
+            0x10de => Vendor::Nvidia,
+            _ if info.name.starts_with("Apple") => Vendor::Apple,
+            _ => Vendor::Other,
+        };
+        // Started workgroups keep advancing on the three desktop vendors' GPUs, and not on Apple's or ARM's.
+        // Metal gives no promise of that, whoever made the chip.
+        let advances = matches!(vendor, Vendor::Amd | Vendor::Intel | Vendor::Nvidia)
+            && class != Class::Software
+            && info.backend != wgpu::Backend::Metal;
+        let hardware = Hardware {
+            backend: BackendKind::Wgpu,
+            vendor,
+            class,
+            architecture: String::new(),
+            name: info.name.clone(),
+        };
+        let cache_key = wgpu::util::pipeline_cache_key(&info).filter(|_| features.contains(Features::PIPELINE_CACHE));
         Self {
             features,
             limits,
-            hardware: Hardware { vendor, class },
+            traits: Traits::of(&hardware),
+            hardware,
+            waiting: if advances { Waiting::Preferred } else { Waiting::Offered },
+            driver: cache_key.map(|key| format!("{key} {} {}", info.driver, info.driver_info)),
             subgroup: (info.subgroup_min_size == info.subgroup_max_size).then_some(info.subgroup_min_size.into()),
             fragments,
             checked: switch("WAVELIN_WGPU_CHECKS"),
@@ -89,9 +115,10 @@ impl Profile {
         Capabilities {
             gemm: tiles::offered(self),
             wide_dot: true,
-            waiting: if can_wait { self.hardware.waiting() } else { Waiting::Absent },
+            waiting: if can_wait { self.waiting } else { Waiting::Absent },
             wide_atomics: self.features.contains(F64_POLLING),
-            units: self.hardware.units(),
+            units: self.traits.units(),
+            traits: self.traits.clone(),
             short_loops: self.hardware.class == Class::Software,
         }
     }
@@ -135,6 +162,7 @@ fn describe(index: usize, adapter: &wgpu::AdapterInfo, profile: &Profile) -> Dev
         types: capabilities.types(),
         native_types: capabilities.native_types(|ty| ty == ElementType::F16),
         fast_paths: capabilities.fast_paths(),
+        tuning: profile.traits.basis().into(),
         max_buffer_bytes: profile.limits.max_buffer_size,
         max_view_bytes: profile.limits.max_storage_buffer_binding_size - slack,
     }

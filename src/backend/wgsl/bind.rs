@@ -54,7 +54,7 @@ impl Spares {
     }
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Binding {
     buffer: wgpu::Buffer,
     bytes: Range<u64>,

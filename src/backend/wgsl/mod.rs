@@ -46,7 +46,7 @@ impl Wgsl {
             limits: profile.limits.clone(),
             spares: Spares::new(context.clone())?,
             has_f64_amax: profile.features.contains(adapter::F64_AMAX),
-            stream: Stream::new(context.clone(), profile.hardware.units())?,
+            stream: Stream::new(context.clone(), profile.traits.units())?,
             pipelines: Pipelines::new(profile),
             context,
         })
@@ -82,6 +82,7 @@ impl Backend for Wgsl {
     }
 
     fn allocate(&self, bytes: u64) -> Result<Memory> {
+        self.stream.forget_bindings();
         let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST;
         Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| self.context.buffer(bytes, usage, false))
     }

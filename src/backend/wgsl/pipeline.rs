@@ -5,6 +5,7 @@ use super::bind::Bound;
 use super::fault::Context;
 use super::source;
 use crate::backend::Memo;
+use crate::backend::cache::Cache;
 use crate::backend::launch::{Access, Kernel};
 use crate::error::Result;
 
@@ -16,12 +17,13 @@ pub(super) struct Pipeline {
 
 pub(super) struct Pipelines {
     profile: Profile,
+    cache: Cache,
     compiled: Memo<Kernel, Pipeline>,
 }
 
 impl Pipelines {
     pub fn new(profile: Profile) -> Self {
-        Self { profile, compiled: Memo::default() }
+        Self { profile, cache: Cache::from_env(), compiled: Memo::default() }
     }
 
     /// `bound` may be any launch of the kernel: they all have the same kinds of binding.
@@ -29,11 +31,33 @@ impl Pipelines {
         self.compiled.get_or_make(kernel, || {
             log::debug!("compiling {kernel:?}");
             let source = source::render(kernel, &self.profile)?;
-            context.catch(|device| self.compile(device, source, bound))
+            let Some(driver) = &self.profile.driver else {
+                return context.catch(|device| self.compile(device, &source, bound, None));
+            };
+            // A driver's cache for each kernel, so that processes never have to merge theirs.
+            let compile = |data: Option<&[u8]>| {
+                context.catch(|device| {
+                    let descriptor = wgpu::PipelineCacheDescriptor { label: None, data, fallback: true };
+                    // SAFETY: the data came from `get_data` on this driver, as the entry's key and checksum show.
+                    let cache = unsafe { device.create_pipeline_cache(&descriptor) };
+                    (self.compile(device, &source, bound, Some(&cache)), cache)
+                })
+            };
+            let (mut fresh, checks) = (None, if self.profile.checked { "checked" } else { "trusted" });
+            let data = self.cache.get_or_make([driver.as_str(), checks, &source], || {
+                Ok(fresh.insert(compile(None)?).1.get_data().unwrap_or_default())
+            })?;
+            fresh.map_or_else(|| compile(Some(&data)), Ok).map(|(pipeline, _)| pipeline)
         })
     }
 
-    fn compile(&self, device: &wgpu::Device, source: String, bound: &Bound) -> Pipeline {
+    fn compile(
+        &self,
+        device: &wgpu::Device,
+        source: &str,
+        bound: &Bound,
+        cache: Option<&wgpu::PipelineCache>,
+    ) -> Pipeline {
         let entry = |binding, ty, has_dynamic_offset| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,
@@ -68,7 +92,7 @@ impl Pipelines {
                 constants: &[],
                 zero_initialize_workgroup_memory: false,
             },
-            cache: None,
+            cache,
         });
         Pipeline { compute, layout }
     }

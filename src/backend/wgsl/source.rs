@@ -26,6 +26,7 @@ const FILES: &[(&str, &str)] = embed![
     "gemm_direct.wgsl",
     "gemm_matrix.wgsl",
     "gemm_registers.wgsl",
+    "gemm_stream.wgsl",
     "pick.wgsl",
     "pivots.wgsl",
     "scales.wgsl",
@@ -72,6 +73,7 @@ pub(super) fn render(kernel: Kernel, profile: &Profile) -> Result<String> {
             let tiling = tiles::named(kernel.variant);
             let file = match tiling.engine {
                 Engine::Baseline => "gemm_direct.wgsl",
+                Engine::Stream => "gemm_stream.wgsl",
                 Engine::Registers => "gemm_registers.wgsl",
                 Engine::MatrixCores => "gemm_matrix.wgsl",
             };

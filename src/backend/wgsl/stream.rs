@@ -1,6 +1,6 @@
 //! Collects commands in call order and submits them in batches.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::mem;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use wgpu::BufferUsages;
 
-use super::bind::{Bound, Transfer};
+use super::bind::{Binding, Bound, Transfer};
 use super::fault::Context;
 use super::pipeline::Pipeline;
 use crate::backend::{Download, Fence, WORD, lock};
@@ -22,6 +22,9 @@ const SLOT: usize = 768;
 const BATCH_COMMANDS: usize = 256;
 const BATCH_COST_PER_UNIT: u64 = 128 << 20;
 
+/// After a wait the device is idle, so batches start at this fraction of those limits, and double.
+const FIRST_FRACTION: u64 = 4;
+
 /// A byte from the host costs about as much as this many from device memory.
 const UPLOAD_COST: u64 = 64;
 
@@ -30,6 +33,8 @@ const STAGING_PIECE: usize = 64 << 20;
 
 /// A caller that never waits is held up here, so that its batches cannot pile up without bound.
 const MAX_IN_FLIGHT: usize = 32;
+
+const MAX_BIND_GROUPS: usize = 256;
 
 pub(super) struct Dispatch {
     pipeline: wgpu::ComputePipeline,
@@ -49,6 +54,8 @@ enum Command {
 struct Batch {
     commands: Vec<Command>,
     cost: u64,
+    /// Batches submitted for being full, since someone last asked for a result.
+    streak: u32,
     in_flight: VecDeque<Arc<Submission>>,
 }
 
@@ -59,34 +66,52 @@ pub(super) struct Stream {
     parameters: wgpu::Buffer,
     batch: Mutex<Batch>,
     batch_cost: u64,
+    /// Making one costs more than the rest of a call. They keep their buffers alive, so they are
+    /// forgotten at every wait and allocation.
+    bind_groups: Mutex<HashMap<(wgpu::BindGroupLayout, Vec<Binding>), wgpu::BindGroup>>,
 }
 
 impl Stream {
     pub fn new(context: Context, units: u64) -> Result<Self> {
         let parameters =
             context.buffer((BATCH_COMMANDS * SLOT) as u64, BufferUsages::UNIFORM | BufferUsages::COPY_DST, false)?;
-        Ok(Self { context, parameters, batch: Mutex::default(), batch_cost: units * BATCH_COST_PER_UNIT })
+        Ok(Self {
+            context,
+            parameters,
+            batch: Mutex::default(),
+            bind_groups: Mutex::default(),
+            batch_cost: units * BATCH_COST_PER_UNIT,
+        })
     }
 
     /// Makes a dispatch ready to run. Everything that can refuse it happens here.
     pub fn dispatch(&self, pipeline: Pipeline, bound: Bound, cost: u64) -> Result<Dispatch> {
+        let Bound { bindings, parameters, grid, copies, .. } = bound;
+        let bindings = self.bind_group((pipeline.layout, bindings))?;
+        Ok(Dispatch { pipeline: pipeline.compute, bindings, parameters, grid, copies, cost })
+    }
+
+    fn bind_group(&self, key: (wgpu::BindGroupLayout, Vec<Binding>)) -> Result<wgpu::BindGroup> {
+        let mut known = lock(&self.bind_groups);
+        if let Some(group) = known.get(&key) {
+            return Ok(group.clone());
+        }
         let parameters =
             wgpu::BufferBinding { buffer: &self.parameters, offset: 0, size: wgpu::BufferSize::new(SLOT as u64) };
-        let buffers = [parameters].into_iter().chain(bound.bindings.iter().map(|binding| binding.resource()));
         let entries: Vec<_> = (0..)
-            .zip(buffers)
+            .zip([parameters].into_iter().chain(key.1.iter().map(Binding::resource)))
             .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(buffer) })
             .collect();
-        let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &pipeline.layout, entries: &entries };
-        let bindings = self.context.catch(|device| device.create_bind_group(&descriptor))?;
-        Ok(Dispatch {
-            pipeline: pipeline.compute,
-            bindings,
-            parameters: bound.parameters,
-            grid: bound.grid,
-            copies: bound.copies,
-            cost,
-        })
+        let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &key.0, entries: &entries };
+        let group = self.context.catch(|device| device.create_bind_group(&descriptor))?;
+        if known.len() >= MAX_BIND_GROUPS {
+            known.clear();
+        }
+        Ok(known.entry(key).or_insert(group).clone())
+    }
+
+    pub fn forget_bindings(&self) {
+        lock(&self.bind_groups).clear();
     }
 
     pub fn run(&self, dispatches: Vec<Dispatch>) -> Result<()> {
@@ -121,6 +146,7 @@ impl Stream {
     }
 
     pub fn read(&self, src: &wgpu::Buffer, bytes: Range<u64>) -> Result<Download> {
+        self.forget_bindings();
         let words = bytes.start / WORD * WORD..bytes.end.max(bytes.start + 1).next_multiple_of(WORD);
         let skip = (bytes.start - words.start) as usize;
         let staging =
@@ -156,21 +182,24 @@ impl Stream {
     }
 
     pub fn fence(&self) -> Result<Arc<dyn Fence>> {
+        self.forget_bindings();
         Ok(self.submit(&mut lock(&self.batch))?)
     }
 
     fn push(&self, batch: &mut Batch, cost: u64, command: Command) -> Result<()> {
         batch.commands.push(command);
         batch.cost = batch.cost.saturating_add(cost);
-        if batch.commands.len() >= BATCH_COMMANDS || batch.cost >= self.batch_cost {
+        let (fraction, streak) = (FIRST_FRACTION >> batch.streak, batch.streak);
+        if batch.commands.len() as u64 * fraction >= BATCH_COMMANDS as u64 || batch.cost >= self.batch_cost / fraction {
             self.submit(batch)?;
+            batch.streak = FIRST_FRACTION.ilog2().min(streak + 1);
         }
         Ok(())
     }
 
     fn submit(&self, batch: &mut Batch) -> Result<Arc<Submission>> {
         let commands = mem::take(&mut batch.commands);
-        batch.cost = 0;
+        (batch.cost, batch.streak) = (0, 0);
         // Earlier calls have already reported success, so a batch that fails takes the device with it.
         let index = self
             .context

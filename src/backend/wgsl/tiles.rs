@@ -5,26 +5,31 @@ use crate::backend::tiling::Tiling;
 use crate::backend::{Engine, GemmVariant};
 use crate::element::ElementType;
 
-/// Speeds were measured on an H200 at 4096³. That of the 8x8 matrices, which it lacks, is an estimate.
-pub(super) const TILINGS: &[Tiling] = &[
-    Tiling::DIRECT,
-    Tiling::registers("registers-32x32", [32, 32, 16], [4, 4], 12, 0.59),
-    Tiling::registers("registers-64x64", [64, 64, 8], [8, 8], 6, 0.87),
-    Tiling::registers("registers-128x128", [128, 128, 16], [8, 8], 2, 1.0),
-    Tiling::matrix("matrix8-64x64", [64, 64, 16], [32, 32, 8], 1, 4, 1.5),
-    Tiling::matrix("matrix16-64x64", [64, 64, 64], [32, 32, 16], 1, 4, 3.5),
-    Tiling::matrix("matrix16-128x128", [128, 128, 64], [64, 64, 16], 1, 2, 4.7),
+/// Only for f64, whose 64 sums leave no registers for a second workgroup.
+const DOUBLES_ONLY: Tiling = Tiling::registers("registers-128x128x8", [128, 128, 8], [8, 8], 1);
+
+const OWN: &[Tiling] = &[
+    DOUBLES_ONLY,
+    Tiling::matrix("matrix8-64x64", [64, 64, 16], [32, 32, 8], 1, 4),
+    Tiling::matrix("matrix16-16x128", [16, 128, 128], [16, 16, 16], 1, 1),
+    Tiling::matrix("matrix16-64x64", [64, 64, 64], [32, 32, 16], 1, 4),
+    Tiling::matrix("matrix16-128x128", [128, 128, 64], [64, 64, 16], 1, 2),
 ];
 
+pub(super) fn all() -> impl Iterator<Item = &'static Tiling> {
+    Tiling::COMMON.iter().chain(OWN)
+}
+
 pub(super) fn named(name: &str) -> &'static Tiling {
-    TILINGS.iter().find(|tiling| tiling.name == name).expect("variants come from this table")
+    all().find(|tiling| tiling.name == name).expect("variants come from this table")
 }
 
 /// The invocations and bytes of shared memory in a workgroup, if the device and the kernel have what the type needs.
 pub(super) fn needs(tiling: &Tiling, input: ElementType, profile: &Profile) -> Option<(u64, u64)> {
     if tiling.engine != Engine::MatrixCores {
         let has_type = input.real() == ElementType::F32 || profile.features.contains(DOUBLES);
-        return (has_type && tiling.has_registers_for(input))
+        let suits = tiling.name != DOUBLES_ONLY.name || input == ElementType::F64;
+        return (has_type && suits && tiling.has_registers_for(input))
             .then(|| (tiling.threads(1), tiling.staged_bytes(input.compute().size())));
     }
     let (tile, side) = (tiling.tile, tiling.share.k);
@@ -39,9 +44,9 @@ pub(super) fn offered(profile: &Profile) -> Vec<GemmVariant> {
     let invocations = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x).into();
     let fits =
         |(threads, shared)| threads <= invocations && shared <= u64::from(limits.max_compute_workgroup_storage_size);
-    let pairs = TILINGS.iter().flat_map(|tiling| ElementType::ALL.iter().map(move |&input| (tiling, input)));
+    let pairs = all().flat_map(|tiling| ElementType::ALL.iter().map(move |&input| (tiling, input)));
     pairs
         .filter(|&(tiling, input)| needs(tiling, input, profile).is_some_and(fits))
-        .map(|(tiling, input)| tiling.variant(input))
+        .map(|(tiling, input)| tiling.variant(input, &profile.traits))
         .collect()
 }

@@ -5,17 +5,23 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::adapter::Profile;
 use super::source;
-use super::tiles::{self, TILINGS};
+use super::tiles;
 use crate::backend::launch::{Family, Kernel};
-use crate::backend::{Engine, forms};
+use crate::backend::{Engine, Waiting, forms};
 use crate::element::ElementType;
-use crate::tuning::{Class, Hardware, Vendor};
+use crate::tuning::{Class, Hardware, Traits, Vendor};
 
 fn profile(subgroup: u64) -> Profile {
+    let (backend, name) = (crate::BackendKind::Wgpu, String::new());
+    let hardware =
+        Hardware { backend, vendor: Vendor::Other, class: Class::Discrete, architecture: String::new(), name };
     Profile {
         features: wgpu::Features::all(),
         limits: wgpu::Limits::defaults(),
-        hardware: Hardware { vendor: Vendor::Other, class: Class::Discrete },
+        traits: Traits::of(&hardware),
+        hardware,
+        waiting: Waiting::Absent,
+        driver: None,
         subgroup: Some(subgroup),
         fragments: vec![8, 16],
         checked: true,
@@ -80,8 +86,7 @@ fn the_waiting_solve_needs_only_subgroups_and_atomics_of_its_precision() {
 
 #[test]
 fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() {
-    for (tiling, &input) in TILINGS.iter().flat_map(|tiling| ElementType::ALL.iter().map(move |input| (tiling, input)))
-    {
+    for (tiling, &input) in tiles::all().flat_map(|tiling| ElementType::ALL.iter().map(move |input| (tiling, input))) {
         let (extras, widths): (_, &[_]) = match tiling.engine {
             Engine::MatrixCores => {
                 (Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16 | Capabilities::SUBGROUP, &[8, 32])
@@ -90,7 +95,7 @@ fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() 
         };
         for profile in widths.iter().copied().map(profile) {
             let Some((_, admitted)) = tiles::needs(tiling, input, &profile) else { continue };
-            let most = forms::products(tiling.variant(input), 16)
+            let most = forms::products(tiling.variant(input, &profile.traits), 16)
                 .map(|kernel| translate(Kernel::Gemm(kernel), &profile, extras))
                 .max();
             assert_eq!(most, Some(admitted), "{} for {input}", tiling.name);

@@ -36,6 +36,8 @@ pub enum Command {
     Solve(Solve),
     /// Check and time a routine on random input
     Bench(Bench),
+    /// Time the GEMM kernels on a device, and store the fastest for later runs
+    Tune(Tune),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -182,21 +184,8 @@ pub struct Bench {
 
 #[derive(Subcommand)]
 pub enum Routine {
-    /// Time products
-    Gemm {
-        /// Sizes as N or MxNxK, or CSV files with the columns m,n,k[,trans_a,trans_b,batch,order]
-        #[arg(default_value = "1024", value_name = "SIZE|FILE", value_parser = subject)]
-        subjects: Vec<Subject>,
-        /// Store A transposed, for the sizes given here
-        #[arg(long)]
-        trans_a: bool,
-        /// Store B transposed, for the sizes given here
-        #[arg(long)]
-        trans_b: bool,
-        /// Products in a batch, for the sizes given here
-        #[arg(long, default_value_t = 1, value_parser = positive(), value_name = "N")]
-        batch: u64,
-    },
+    /// Time products [default size: 1024]
+    Gemm(Shapes),
     /// Time dot products
     Dot {
         /// Vector lengths
@@ -215,6 +204,35 @@ pub enum Routine {
         #[arg(long, default_value_t = 1, value_parser = positive(), value_name = "N")]
         columns: u64,
     },
+}
+
+#[derive(Args)]
+pub struct Shapes {
+    /// Sizes as N or MxNxK, or CSV files with the columns m,n,k[,trans_a,trans_b,batch,order]
+    #[arg(value_name = "SIZE|FILE", value_parser = subject)]
+    pub subjects: Vec<Subject>,
+    /// Store A transposed, for the sizes given here
+    #[arg(long)]
+    pub trans_a: bool,
+    /// Store B transposed, for the sizes given here
+    #[arg(long)]
+    pub trans_b: bool,
+    /// Products in a batch, for the sizes given here
+    #[arg(long, default_value_t = 1, value_parser = positive(), value_name = "N")]
+    pub batch: u64,
+}
+
+/// With no sizes, it takes some squares and some products of a few rows.
+#[derive(Args)]
+pub struct Tune {
+    #[command(flatten)]
+    pub shapes: Shapes,
+    /// The types of the inputs, separated by commas
+    #[arg(long = "type", default_value = "f32,f16", value_delimiter = ',', value_name = "T")]
+    pub types: Vec<ElementType>,
+    /// Time to spend on each algorithm
+    #[arg(long, default_value = "0.2", value_parser = seconds, value_name = "S")]
+    pub seconds: Duration,
 }
 
 /// What to measure: numbers joined by `x`, or else a file.

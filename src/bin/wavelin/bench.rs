@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use wavelin::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
 use wavelin::{Device, ElementType, ErrorKind, HostCsr, with_element};
 
-use crate::args::{Bench, Routine, Subject};
+use crate::args::{Bench, Routine, Shapes, Subject};
 use crate::output::{Output, on_device};
 use crate::{Outcome, system};
 
@@ -57,23 +57,30 @@ impl Job {
     }
 }
 
+fn sized(args: &Shapes, [m, n, k]: [u64; 3]) -> GemmShape {
+    GemmShape { trans_a: args.trans_a, trans_b: args.trans_b, batch: args.batch, ..GemmShape::new(m, n, k) }
+}
+
+pub fn shapes(args: &Shapes) -> Outcome<Vec<GemmShape>> {
+    let mut shapes = Vec::new();
+    for subject in &args.subjects {
+        match subject {
+            Subject::File(path) => shapes.extend(measure::read_shapes(path)?),
+            Subject::Sizes(sizes) => shapes.push(match sizes[..] {
+                [n] => sized(args, [n; 3]),
+                [m, n, k] => sized(args, [m, n, k]),
+                _ => clap::Error::raw(clap::error::ErrorKind::InvalidValue, "a product's size is N or MxNxK\n").exit(),
+            }),
+        }
+    }
+    Ok(shapes)
+}
+
 pub fn run(args: &Bench, device: &Device, out: &Output) -> Outcome {
     let mut jobs = Vec::new();
     match args.routine {
-        Routine::Gemm { ref subjects, trans_a, trans_b, batch } => {
-            for subject in subjects {
-                let sized = |m, n, k| Job::Gemm(GemmShape { trans_a, trans_b, batch, ..GemmShape::new(m, n, k) });
-                match subject {
-                    Subject::File(path) => jobs.extend(measure::read_shapes(path)?.into_iter().map(Job::Gemm)),
-                    Subject::Sizes(sizes) => match sizes[..] {
-                        [n] => jobs.push(sized(n, n, n)),
-                        [m, n, k] => jobs.push(sized(m, n, k)),
-                        _ => clap::Error::raw(clap::error::ErrorKind::InvalidValue, "a product's size is N or MxNxK\n")
-                            .exit(),
-                    },
-                }
-            }
-        }
+        Routine::Gemm(ref given) if given.subjects.is_empty() => jobs.push(Job::Gemm(sized(given, [1024; 3]))),
+        Routine::Gemm(ref given) => jobs.extend(shapes(given)?.into_iter().map(Job::Gemm)),
         Routine::Dot { ref lengths, batch } => jobs.extend(lengths.iter().map(|&n| Job::Dot { n, batch })),
         Routine::Trsm { ref subjects, columns } => {
             jobs.extend(subjects.iter().map(|subject| Job::Trsm { subject: subject.clone(), columns }))

@@ -29,17 +29,19 @@ fn describe(info: &DeviceInfo, out: &Output) -> Outcome {
         "gpu": info.is_gpu,
         "types": types,
         "fast_paths": info.fast_paths,
+        "tuning": info.tuning,
         "max_buffer_bytes": info.max_buffer_bytes,
         "max_view_bytes": info.max_view_bytes,
     });
     let text = format!(
-        "{:<8}{}{}\n        driver: {}\n        types: {}\n        fast paths: {}",
+        "{:<8}{}{}\n        driver: {}\n        types: {}\n        fast paths: {}\n        built-in tuning: {}",
         info.selector,
         info.name,
         if info.is_gpu { "" } else { " (not a GPU)" },
         info.driver,
         types.join(" "),
         if info.fast_paths.is_empty() { "none".into() } else { info.fast_paths.join(" ") },
+        info.tuning,
     );
     Ok(out.record(&on_device(info, object), text)?)
 }

@@ -11,6 +11,7 @@ mod solve;
 mod system;
 mod tour;
 mod trsm;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -46,6 +47,7 @@ fn run(cli: Cli, out: &Output) -> Outcome {
         Some(Command::Gemm(args)) => gemm::run(&args, cli.device, out),
         Some(Command::Trsm(args)) => trsm::run(&args, cli.device, out),
         Some(Command::Solve(args)) => solve::run(&args, cli.device, out),
+        Some(Command::Tune(args)) => tune::run(&args, &device()?, out),
         Some(Command::Bench(args)) => bench::run(&args, &open_for(cli.device, args.ty)?, out),
     }
 }

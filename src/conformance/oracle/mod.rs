@@ -234,19 +234,23 @@ impl<'a, T: Element, O: Element> Product<'a, T, O> {
         let zeros = |len| vec![(Complex64::ZERO, 0.0); (count * len) as usize];
 
         let (mut b_rows, mut products, mut results) = (zeros(k), zeros(m), zeros(m));
-        self.b.grid.for_each(|entry, l, col| {
+        let mut of_inputs = || { self.b.grid.for_each(|entry, l, col| {
             let b = self.b.get(entry, l, col);
             add(&mut b_rows[(entry * k + l) as usize], b * signs[col as usize], b.norm_sqr());
         });
         self.a.grid.for_each(|entry, row, l| {
             let (a, (signed, squares)) = (self.alpha * self.a.get(entry, row, l), b_rows[(entry * k + l) as usize]);
             add(&mut products[(entry * m + row) as usize], a * signed, a.norm_sqr() * squares);
-        });
-        d.grid.for_each(|entry, row, col| {
+        }); };
+        let of_result = || d.grid.for_each(|entry, row, col| {
             let (got, addend) = (d.get(entry, row, col), self.addend(entry, row, col));
             let slack = rounding(self.output, size(got)) + eps * (size(got) + 2.0 * size(addend));
             add(&mut results[(entry * m + row) as usize], (got - addend) * signs[col as usize], slack * slack);
         });
+        std::thread::scope(|scope| {
+ scope.spawn(of_result);
+ of_inputs();
+ });
         (0u64..).zip(results.iter().zip(&products)).try_for_each(|(i, (&(got, slack), &(wanted, squares)))| {
             // In f64, the oracle's own sums over n round as much as the device's do.
             let own = Sums::Rounded.bound(f64::EPSILON, n, wanted, squares.sqrt());

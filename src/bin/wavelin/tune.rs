@@ -1,0 +1,81 @@
+//! `wavelin tune`.
+
+use serde_json::json;
+use wavelin::measure::{self, GemmShape, Trials, TuningFile};
+use wavelin::{Algorithm, Device, ElementType, ErrorKind, f16, with_element};
+
+use crate::output::{Output, on_device};
+use crate::{Outcome, args, bench};
+
+pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
+    let path = TuningFile::path().ok_or("there is nowhere to store the tuning; set WAVELIN_TUNING to a file's path")?;
+    TuningFile::open(&path)
+        .map_err(|error| format!("{error}. It was left as it is; move it, or set WAVELIN_TUNING"))?;
+    let shapes = match bench::shapes(&args.shapes)? {
+        shapes if shapes.is_empty() => measure::usual_shapes(device),
+        shapes => shapes,
+    };
+    out.remark(format_args!("Tuning {}", device.info()))?;
+    let bar = out.progress(args.types.len() * shapes.len());
+    let (mut stored, mut failed, mut unsupported) = (0, 0, 0);
+    for (&ty, &shape) in args.types.iter().flat_map(|ty| shapes.iter().map(move |shape| (ty, shape))) {
+        let progress = |algorithm: &Algorithm| bar.set_message(format!("{ty} {shape}: {algorithm}"));
+        let trials = match ty.size() {
+            // An FP8 result would saturate.
+            1 => with_element!(ty, T in f32 => measure::tune::<T, f16>(device, shape, args.seconds, &progress)),
+            _ => with_element!(ty, T => measure::tune::<T, T>(device, shape, args.seconds, &progress)),
+        };
+        match trials {
+            Ok(trials) => {
+                // At once, so that an interrupted run keeps what it has found.
+                trials.store(&path, device)?;
+                stored += usize::from(trials.winner().is_some());
+                failed += report(ty, shape, &trials, out)?;
+            }
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                unsupported += 1;
+                let object = json!({"type": ty.name(), "case": shape.to_string(), "status": "unsupported", "reason": error.to_string()});
+                out.record(&object, format_args!("{ty:<8} {:<28} unsupported: {error}", shape.to_string()))?;
+            }
+            Err(error) => return Err(error.into()),
+        }
+        bar.inc(1);
+    }
+    bar.finish_and_clear();
+    let summary =
+        json!({"stored": stored, "failed": failed, "unsupported": unsupported, "file": path.display().to_string()});
+    out.record(&on_device(device.info(), summary), format_args!("Stored {stored} winners in {}", path.display()))?;
+    if failed == 0 {
+        Ok(())
+    } else {
+        Err(format!("{failed} algorithms gave wrong results, and were not stored").into())
+    }
+}
+
+/// Gives the number of trials that failed.
+fn report(ty: ElementType, shape: GemmShape, trials: &Trials, out: &Output) -> Outcome<usize> {
+    let (case, winner) = (shape.to_string(), trials.winner());
+    for trial in &trials.all {
+        let mut object = json!({"type": ty.name(), "case": case, "algorithm": trial.algorithm.name()});
+        match &trial.seconds {
+            Ok(seconds) => {
+                let won = winner.is_some_and(|winner| *winner.0 == trial.algorithm);
+                (object["status"], object["ms"], object["winner"]) =
+                    (json!("passed"), json!(seconds * 1e3), json!(won));
+                out.detail(&object)?;
+            }
+            Err(fault) => {
+                (object["status"], object["reason"]) = (json!("failed"), json!(fault.to_string()));
+                out.record(&object, format_args!("{ty:<8} {case:<28} {} failed: {fault}", trial.algorithm))?;
+            }
+        }
+    }
+    if let Some((algorithm, seconds)) = winner {
+        let gain = trials.all[0]
+            .seconds
+            .as_ref()
+            .map_or(String::new(), |before| format!("{:.2}x the built-in choice", before / seconds));
+        out.remark(format_args!("{ty:<8} {case:<28} {algorithm:<28} {:>10.4} ms  {gain}", seconds * 1e3))?;
+    }
+    Ok(trials.all.iter().filter(|trial| trial.seconds.is_err()).count())
+}

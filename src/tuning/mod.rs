@@ -1,0 +1,11 @@
+//! What is known or assumed about a device's speed. It decides which kernel runs, and never what is accepted.
+
+mod builtin;
+mod hardware;
+mod stored;
+mod winners;
+
+pub(crate) use builtin::{Rate, Traits};
+pub(crate) use hardware::{Class, Hardware, Vendor};
+pub use stored::TuningFile;
+pub(crate) use winners::{Product, Winner, Winners};

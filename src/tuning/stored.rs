@@ -1,0 +1,112 @@
+//! The tuning file. Every later release must open what this one writes.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::winners::{Winner, Winners};
+use crate::error::{Error, Result, error};
+use crate::info::DeviceInfo;
+
+const FORMAT: u64 = 1;
+
+/// Some tens of thousands of winners.
+const MAX_BYTES: u64 = 16 << 20;
+
+/// A field that this release does not know would be lost on saving, so it makes the file a damaged one.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TuningFile {
+    format: u64,
+    devices: Vec<Model>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Model {
+    backend: String,
+    name: String,
+    gemm: Vec<Winner>,
+}
+
+impl Model {
+    fn is(&self, info: &DeviceInfo) -> bool {
+        self.backend == info.backend.to_string() && self.name == info.name
+    }
+}
+
+impl TuningFile {
+    /// `WAVELIN_TUNING`, or nowhere if that is empty, or else a file in the user's configuration folder.
+    pub fn path() -> Option<PathBuf> {
+        match std::env::var_os("WAVELIN_TUNING") {
+            Some(path) => (!path.is_empty()).then(|| path.into()),
+            None => dirs::config_dir().map(|folder| folder.join("wavelin").join("tuning.json")),
+        }
+    }
+
+    /// # Errors
+    /// `Parse` for a damaged file, `Unsupported` for a newer or an oversized one, or `Io`.
+    pub fn read(input: impl Read) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u64,
+        }
+        let mut bytes = Vec::new();
+        if input.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+            return Err(error!(Unsupported, "the file is larger than the limit of {MAX_BYTES} bytes"));
+        }
+        // Editors on Windows add a byte-order mark.
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let damaged = |cause| error!(Parse, "the file is damaged: {cause}");
+        match serde_json::from_slice::<Version>(bytes).map_err(damaged)?.format {
+            FORMAT => serde_json::from_slice(bytes).map_err(damaged),
+            0 => Err(error!(Parse, "the file is damaged: there is no format 0")),
+            newer => {
+                Err(error!(Unsupported, "the file has format {newer}, from a newer release; this one reads {FORMAT}"))
+            }
+        }
+    }
+
+    /// A file that does not exist is an empty one.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read), naming the file.
+    pub fn open(path: &Path) -> Result<Self> {
+        match File::open(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self { format: FORMAT, devices: Vec::new() }),
+            file => file.map_err(Error::from).and_then(Self::read).map_err(|e| e.within(path.display())),
+        }
+    }
+
+    /// What the user's file has for a device. A fault is logged, and costs only speed.
+    pub(crate) fn load(info: &DeviceInfo) -> Winners {
+        let file = Self::path()
+            .and_then(|path| Self::open(&path).inspect_err(|e| log::warn!("ignoring the tuning in {e}")).ok());
+        let model = file.and_then(|file| file.devices.into_iter().find(|model| model.is(info)));
+        Winners(model.map_or_else(Vec::new, |model| model.gemm))
+    }
+
+    /// Adds a winner, in place of any for the same product, and keeps all else. It never overwrites a file that it cannot read.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) fn store(path: &Path, info: &DeviceInfo, winner: Winner) -> Result<()> {
+        let named = |cause: io::Error| Error::from(cause).within(path.display());
+        path.parent().map_or(Ok(()), fs::create_dir_all).map_err(named)?;
+        // Several cards may be tuned at once. The file itself is replaced, so it cannot hold the lock.
+        let lock = File::create(path.with_added_extension("lock")).map_err(named)?;
+        lock.lock().map_err(named)?;
+        let mut file = Self::open(path)?;
+        let index = file.devices.iter().position(|model| model.is(info)).unwrap_or(file.devices.len());
+        if index == file.devices.len() {
+            file.devices.push(Model { backend: info.backend.to_string(), name: info.name.clone(), gemm: Vec::new() });
+        }
+        file.devices[index].gemm.retain(|old| old.product != winner.product);
+        file.devices[index].gemm.push(winner);
+        let text = serde_json::to_string_pretty(&file).map_err(|cause| named(cause.into()))? + "\n";
+        if text.len() as u64 > MAX_BYTES {
+            return Err(error!(Unsupported, "{} would grow past the limit of {MAX_BYTES} bytes", path.display()));
+        }
+        crate::file::replace(path, |file| file.write_all(text.as_bytes())).map_err(named)
+    }
+}
