@@ -69,3 +69,11 @@ use_rocm() {
     { have clang-22 && have ld.lld-22 && have llvm-objdump-22; } ||
         { have apt-get && system_install "clang-22 lld-22 llvm-22" "" ""; }
 }
+
+# The mpi crate generates its bindings with libclang.
+use_mpi() {
+    { have mpicc && have mpirun; } || system_install "libopenmpi-dev openmpi-bin" openmpi-devel openmpi || return
+    [ -n "${LIBCLANG_PATH:-}" ] || compgen -G "/usr/lib/llvm-*/lib/libclang*.so*" >/dev/null || ! have apt-get ||
+        system_install libclang-dev "" "" || return
+    have mpicc
+}

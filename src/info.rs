@@ -31,7 +31,7 @@ impl fmt::Display for BackendKind {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DeviceInfo {
-    /// The selector that opens exactly this device.
+    /// The selector that opens exactly this device, or `wgpu` for an adopted wgpu one.
     pub selector: Selector,
     /// The backend that drives it.
     pub backend: BackendKind,

@@ -25,11 +25,12 @@
 //! | `op(A) X = alpha B` for a sparse triangle | [`Triangular`] |
 //! | Sparse products | [`Queue::spmv`], [`Queue::spmm`] |
 //! | `A x = b` by iteration | [`Krylov`], [`Ilu0`], [`Ic0`], [`Jacobi`] |
+//! | Your own wgpu or HIP code, `ndarray` and `sprs` | [`interop`] |
 //! | Matrix Market files | [`HostCsr::open_mtx`], [`HostMatrix`] |
 //!
 //! Three rules hold throughout. Calls take effect in the order they are made. A call that returns
 //! a plain [`Result`] only enqueues, and only a [`Pending`] brings something to the host. Results
-//! repeat bit for bit on one device model, driver and release.
+//! repeat bit for bit on one device model, driver, release and tuning file.
 
 mod activation;
 mod algorithm;
@@ -46,6 +47,7 @@ mod file;
 mod fp8;
 mod gemm;
 mod info;
+pub mod interop;
 mod io;
 mod krylov;
 mod layout;
@@ -99,5 +101,5 @@ pub use view::{MatView, MatViewMut, VecView, VecViewMut, View, ViewMut};
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/fp8.md"), include_str!("../docs/sparse.md"), include_str!("../docs/solvers.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/dot.md"), include_str!("../docs/fp8.md"), include_str!("../docs/sparse.md"), include_str!("../docs/solvers.md"))]
 struct Manual;

@@ -68,6 +68,15 @@ impl Queue {
         &*self.backend
     }
 
+    /// The backend itself, for a call that only works on one kind.
+    #[cfg(any(feature = "hip", feature = "wgpu"))]
+    pub(crate) fn backend_as<B: Backend>(&self, call: &str, kind: &str) -> Result<&B> {
+        let backend: &dyn std::any::Any = self.backend();
+        backend
+            .downcast_ref()
+            .ok_or_else(|| error!(InvalidArgument, "{call}: {} is not a {kind} device", self.backend.info()))
+    }
+
     pub(crate) fn check_owner(&self, name: &str, device: DeviceId) -> Result<()> {
         require!(device == self.id, "{name} belongs to another device than this queue's, {}", self.backend.info());
         Ok(())

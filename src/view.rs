@@ -129,6 +129,14 @@ impl<T: Storable> VecView<'_, T> {
         self.len() == 0
     }
 
+    /// Some elements of each vector.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if the range runs backwards or past the vector.
+    pub fn slice(self, elements: impl RangeBounds<u64>) -> Result<Self> {
+        Ok(self.with(self.shape.block(within("elements", elements, self.len())?, 0..1)))
+    }
+
     /// Each vector backwards.
     #[must_use]
     pub fn rev(self) -> Self {
@@ -221,6 +229,11 @@ impl<'a, T: Storable, L: Layout> ViewMut<'a, T, L> {
 }
 
 impl<T: Storable> VecViewMut<'_, T> {
+    /// As [`View::slice`].
+    pub fn slice(self, elements: impl RangeBounds<u64>) -> Result<Self> {
+        self.0.slice(elements).map(Self)
+    }
+
     /// As [`View::rev`].
     #[must_use]
     pub fn rev(self) -> Self {

@@ -24,6 +24,10 @@ pub(crate) struct Memory {
     bytes: u64,
 }
 
+/// Says whether some handle still holds an allocation, and does not keep it alive.
+#[cfg(feature = "wgpu")]
+pub(crate) type WeakMemory = std::sync::Weak<dyn Any + Send + Sync>;
+
 impl Memory {
     /// Pads `bytes`, checks them against the device's `limit`, and wraps what `allocate` makes of that size.
     pub fn allocate<A: Any + Send + Sync>(
@@ -44,6 +48,11 @@ impl Memory {
 
     pub fn get<A: Any>(&self) -> &A {
         self.allocation.downcast_ref().expect("routines check that memory belongs to the device")
+    }
+
+    #[cfg(feature = "wgpu")]
+    pub fn downgrade(&self) -> WeakMemory {
+        Arc::downgrade(&self.allocation)
     }
 
     /// Equal for two handles to one allocation.

@@ -11,7 +11,7 @@ mod dense;
 #[cfg(all(test, any(feature = "hip", feature = "wgpu")))]
 mod forms;
 #[cfg(feature = "hip")]
-mod hip;
+pub(crate) mod hip;
 #[cfg(any(feature = "hip", feature = "wgpu"))]
 mod launch;
 mod memo;
@@ -21,8 +21,9 @@ mod sparse;
 mod tiling;
 mod trsm;
 #[cfg(feature = "wgpu")]
-mod wgsl;
+pub(crate) mod wgsl;
 
+use std::any::Any;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -47,7 +48,7 @@ pub(crate) const GROUP: u64 = 256;
 pub(crate) const MAX_TRIPS: u64 = 16384;
 
 /// One device. Everything that arrives here has been checked, and takes effect in the order it arrives.
-pub(crate) trait Backend: Send + Sync {
+pub(crate) trait Backend: Any + Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
     fn capabilities(&self) -> &Capabilities;

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::sample::{Grid, Wide};
+use super::sample::{Grid, Sample};
 use crate::element::sealed::Convert;
 use crate::{
     Algorithm, Batch, BatchMut, Buffer, Complex32, Complex64, Device, Element, ElementType, Field, Gemm, MatLayout,
@@ -10,7 +10,7 @@ use crate::{
 };
 use crate::{Result, Scale, VecLayout, with_element};
 
-pub(super) struct Held {
+pub(crate) struct Held {
     ty: ElementType,
     grid: Grid,
     /// Stored conjugated, and viewed through `conj`.
@@ -28,9 +28,9 @@ fn stored<T: Element>(value: Complex64) -> T {
 }
 
 impl Held {
-    pub fn new(q: &Queue, ty: ElementType, sample: &Wide, conj: bool) -> Result<Self> {
+    pub fn new(q: &Queue, ty: ElementType, sample: &Sample<impl Element>, conj: bool) -> Result<Self> {
         let upload = |_| -> Result<Box<dyn Any>> {
-            let values = sample.data.iter().map(|value| if conj { value.conj() } else { *value });
+            let values = sample.data.iter().map(|value| if conj { value.widen().conj() } else { value.widen() });
             with_element!(ty, T => Ok(Box::new(q.upload(&values.map(stored::<T>).collect::<Vec<_>>())?)))
         };
         Ok(Self {
@@ -50,7 +50,12 @@ impl Held {
     }
 
     pub fn read(&self, q: &Queue) -> Result<Vec<Complex64>> {
-        with_element!(self.ty, T => Ok(q.read(self.buffer::<T>(0)).wait()?.into_iter().map(T::widen).collect()))
+        self.read_as(q)
+    }
+
+    /// In a type that holds every value of its own.
+    pub fn read_as<W: Element>(&self, q: &Queue) -> Result<Vec<W>> {
+        with_element!(self.ty, T => Ok(q.read(self.buffer::<T>(0)).wait()?.into_iter().map(|value| W::narrow(value.widen())).collect()))
     }
 
     fn input<T: Element>(&self) -> Result<Batch<'_, T, MatLayout>> {
@@ -93,14 +98,14 @@ impl Held {
 }
 
 /// A scale on the host or the device.
-pub(super) enum HeldScale {
+pub(crate) enum HeldScale {
     Host(f64),
     Device(Held),
 }
 
 /// The terms that only real types have.
 #[derive(Default)]
-pub(super) struct Extras {
+pub(crate) struct Extras {
     pub scales: [Option<HeldScale>; 4],
     pub bias: Option<Held>,
     pub activation: Option<crate::Activation>,
@@ -108,7 +113,7 @@ pub(super) struct Extras {
 }
 
 /// A compute type, with the element types that belong to it.
-pub(super) trait Family: Field {
+pub(crate) trait Family: Field {
     fn gemm<'a>(a: &'a Held, b: &'a Held, c: Option<&'a Held>) -> Result<Gemm<'a, Self>>;
     fn algorithms(gemm: &Gemm<Self>, device: &Device, d: &mut Held) -> Result<Vec<Algorithm>>;
     fn run(gemm: &Gemm<Self>, q: &Queue, d: &mut Held) -> Result<()>;

@@ -9,7 +9,7 @@ mod factor;
 mod fp8;
 mod gemm;
 mod gemm_faults;
-mod held;
+pub(crate) mod held;
 mod krylov;
 mod large;
 pub mod oracle;

@@ -147,14 +147,9 @@ impl<T: Element, O: Element<Compute = T::Compute>> GemmInput<T, O> {
             check_size(device, name, sizes, ty)?;
         }
         let draw = |grid, seed| Sample::new(grid, Values::Random, &mut Rng::with_seed(seed));
-        let (a, b) = meanwhile(|| draw(shape.grid(m, k, shape.trans_a), 1), || draw(shape.grid(k, n, shape.trans_b), 4));
-        Ok(Self {
-            shape,
-            a,
-            b,
-            d: shape.grid(m, n, false),
-            output: PhantomData,
-        })
+        let (a, b) =
+            meanwhile(|| draw(shape.grid(m, k, shape.trans_a), 1), || draw(shape.grid(k, n, shape.trans_b), 4));
+        Ok(Self { shape, a, b, d: shape.grid(m, n, false), output: PhantomData })
     }
 
     /// Bytes of A, B and D.

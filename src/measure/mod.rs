@@ -1,6 +1,7 @@
 //! Checked timings of the public API, shared by `wavelin bench`, the tour and `benches/versus`.
 
 mod dense;
+mod replay;
 mod sparse;
 mod tune;
 
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 pub use crate::io::holds_complex;
 pub use crate::tuning::TuningFile;
 pub use dense::{DotInput, GemmInput, GemmShape, read_shapes};
+pub use replay::{Call, Logged, read_log};
 pub use sparse::{SolveInput, laplacian, with_lower_pattern_of};
 pub use tune::{Trial, Trials, tune, usual_shapes};
 

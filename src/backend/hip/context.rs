@@ -25,23 +25,32 @@ pub(super) struct Context {
     /// NVIDIA's primary context, which the CUDA libraries of the same program share.
     primary: Shared,
     stream: Shared,
+    owns_stream: bool,
     lost: OnceLock<String>,
 }
 
 impl Context {
-    pub fn open(driver: &'static Driver, device: c_int) -> Result<Arc<Self>> {
+    /// With a stream of its own, unless it is given one that outlives it.
+    pub fn open(driver: &'static Driver, device: c_int, adopted: Option<Handle>) -> Result<Arc<Self>> {
         let mut primary = null_mut();
         if let Devices::Nvidia(nvidia) = &driver.devices {
             // SAFETY: `device` came from this driver. `drop` releases the context.
             check("opening the device", unsafe { (nvidia.retain_context)(&mut primary, device) })?;
         }
-        let mut context =
-            Self { driver, device, primary: Shared(primary), stream: Shared(null_mut()), lost: OnceLock::new() };
-        // SAFETY: it fills one handle.
-        context.stream = context.create("creating a stream", |api, stream| unsafe {
-            (api.create_stream)(stream, raw::STREAM_NON_BLOCKING)
-        })?;
+        let (primary, stream) = (Shared(primary), Shared(adopted.unwrap_or(null_mut())));
+        let mut context = Self { driver, device, primary, stream, owns_stream: false, lost: OnceLock::new() };
+        if adopted.is_none() {
+            // SAFETY: it fills one handle.
+            context.stream = context.create("creating a stream", |api, stream| unsafe {
+                (api.create_stream)(stream, raw::STREAM_NON_BLOCKING)
+            })?;
+            context.owns_stream = true;
+        }
         Ok(Arc::new(context))
+    }
+
+    pub fn stream(&self) -> Handle {
+        self.stream.0
     }
 
     /// Runs `calls` with this device current, and leaves the thread's own choice as it was.
@@ -111,7 +120,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if !self.stream.0.is_null() {
+        if self.owns_stream {
             // SAFETY: everything that uses the stream holds this context, so this is its last use.
             self.release(|api| unsafe { (api.destroy_stream)(self.stream.0) });
         }

@@ -28,20 +28,20 @@ use crate::tuning::Class;
 use context::{Context, Event, Function};
 use driver::{Card, Driver};
 use pool::{Block, Pool};
-use raw::{Address, Platform};
+use raw::{Address, Handle, Platform};
 use source::Source;
 use staging::Staging;
 use target::Target;
 
 /// AMD's cards, then NVIDIA's. Each keeps the driver's order, so `hip:N` is the driver's device N.
-pub(super) fn discover() -> Vec<Result<Candidate, String>> {
+fn cards() -> Vec<Result<(&'static Driver, Card, DeviceInfo), String>> {
     let [amd, nvidia] = [Platform::Amd, Platform::Nvidia].map(Driver::get);
     if let (Err(amd), Err(nvidia)) = (&amd, &nvidia) {
         return vec![Err(format!("{amd}; {nvidia}"))];
     }
     let cards =
         [amd, nvidia].into_iter().flatten().flat_map(|driver| (0..driver.count).map(move |ordinal| (driver, ordinal)));
-    let candidate = |(index, (driver, ordinal)): (usize, (&'static Driver, _))| {
+    let usable = |(index, (driver, ordinal)): (usize, (&'static Driver, _))| {
         let selector = Selector::HipAt(index);
         let card = driver.describe(ordinal).map_err(|cause| format!("{selector}: {cause}"))?;
         let (compiler, architecture) = (&driver.compiler, card.target.architecture());
@@ -52,13 +52,26 @@ pub(super) fn discover() -> Vec<Result<Candidate, String>> {
             ));
         }
         let info = describe(selector, driver, &card);
-        Ok(Candidate {
-            info: info.clone(),
-            is_integrated: card.is_integrated,
-            open: Box::new(move || Hip::open(driver, card, info)),
-        })
+        Ok((driver, card, info))
     };
-    cards.enumerate().map(candidate).collect()
+    cards.enumerate().map(usable).collect()
+}
+
+pub(super) fn discover() -> Vec<Result<Candidate, String>> {
+    let candidate = |(driver, card, info): (&'static Driver, Card, DeviceInfo)| Candidate {
+        info: info.clone(),
+        is_integrated: card.is_integrated,
+        open: Box::new(move || Hip::open(Context::open(driver, card.handle, None)?, driver, card, info)),
+    };
+    cards().into_iter().map(|card| card.map(candidate)).collect()
+}
+
+/// # Safety
+/// `stream` is a stream of the device `hip:index`, and outlives the backend and all that it makes.
+pub(crate) unsafe fn adopt(index: usize, stream: Handle) -> Result<Box<dyn Backend>> {
+    let found = cards().into_iter().nth(index).unwrap_or_else(|| Err("there are fewer devices".into()));
+    let (driver, card, info) = found.map_err(|why| error!(NoDevice, "no device matches `hip:{index}` ({why})"))?;
+    Hip::open(Context::open(driver, card.handle, Some(stream))?, driver, card, info)
 }
 
 fn capabilities(card: &Card) -> Capabilities {
@@ -92,7 +105,7 @@ fn describe(selector: Selector, driver: &Driver, card: &Card) -> DeviceInfo {
     }
 }
 
-struct Hip {
+pub(crate) struct Hip {
     info: DeviceInfo,
     capabilities: Capabilities,
     target: Target,
@@ -113,7 +126,7 @@ struct Ready {
     parameters: Vec<u64>,
 }
 
-fn address(memory: &Memory, offset: u64) -> Address {
+pub(crate) fn address(memory: &Memory, offset: u64) -> Address {
     memory.get::<Block>().address + offset
 }
 
@@ -126,8 +139,16 @@ fn matrix(operand: Option<&Operand>) -> [u64; 5] {
 }
 
 impl Hip {
-    fn open(driver: &'static Driver, card: Card, info: DeviceInfo) -> Result<Box<dyn Backend>> {
-        let context = Context::open(driver, card.handle)?;
+    pub fn stream(&self) -> Handle {
+        self.context.stream()
+    }
+
+    /// Memory that is someone else's to free.
+    pub fn adopt_memory(&self, address: Address, bytes: u64) -> Result<Memory> {
+        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| Ok(Block::foreign(address, bytes)))
+    }
+
+    fn open(context: Arc<Context>, driver: &'static Driver, card: Card, info: DeviceInfo) -> Result<Box<dyn Backend>> {
         let hip = Self {
             info,
             capabilities: capabilities(&card),

@@ -21,7 +21,8 @@ pub(super) struct Pool {
 }
 
 pub(super) struct Block {
-    pool: Arc<Pool>,
+    /// Absent if the memory is someone else's.
+    pool: Option<Arc<Pool>>,
     pub address: Address,
     bytes: u64,
 }
@@ -43,7 +44,7 @@ impl Pool {
             }
             other => other,
         };
-        let block = Block { pool: Arc::clone(self), address: address?, bytes };
+        let block = Block { pool: Some(Arc::clone(self)), address: address?, bytes };
         // SAFETY: the block has that size.
         self.context.call("clearing memory", |api, stream| unsafe {
             (api.set_bytes)(block.address, 0, bytes as usize, stream)
@@ -78,15 +79,22 @@ impl Pool {
     }
 }
 
+impl Block {
+    pub fn foreign(address: Address, bytes: u64) -> Self {
+        Self { pool: None, address, bytes }
+    }
+}
+
 impl Drop for Block {
     fn drop(&mut self) {
-        let mut idle = lock(&self.pool.idle);
+        let Some(pool) = &self.pool else { return };
+        let mut idle = lock(&pool.idle);
         idle.push_back((self.address, self.bytes));
-        let is_full = idle.len() > MAX_IDLE || idle.iter().map(|block| block.1).sum::<u64>() > self.pool.idle_limit;
+        let is_full = idle.len() > MAX_IDLE || idle.iter().map(|block| block.1).sum::<u64>() > pool.idle_limit;
         drop(idle);
         // By half, so that the stall is rare.
         if is_full {
-            self.pool.trim(MAX_IDLE / 2, self.pool.idle_limit / 2);
+            pool.trim(MAX_IDLE / 2, pool.idle_limit / 2);
         }
     }
 }

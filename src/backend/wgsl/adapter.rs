@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use wgpu::{CooperativeScalarType, DeviceType, Features};
 
+use super::fault::Context;
 use super::{Wgsl, tiles};
 use crate::backend::{Backend, Candidate, Capabilities, VECTOR, Waiting};
 use crate::element::ElementType;
@@ -27,6 +28,13 @@ pub(super) const F64_AMAX: Features = Features::SHADER_INT64_ATOMIC_MIN_MAX;
 
 /// What the waiting solve loads and stores an f64 with.
 const F64_POLLING: Features = Features::SHADER_INT64_ATOMIC_ALL_OPS;
+
+const MATRICES: Features =
+    Features::SHADER_F16.union(Features::SUBGROUP).union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
+
+pub(crate) fn wanted_features(adapter: &wgpu::Adapter) -> Features {
+    adapter.features() & (MATRICES | DOUBLES | F64_AMAX | F64_POLLING | Features::PIPELINE_CACHE)
+}
 
 /// What kernels may use on one device.
 #[derive(Clone, Debug)]
@@ -52,20 +60,22 @@ fn switch(name: &str) -> bool {
 }
 
 impl Profile {
+    /// All that the adapter offers.
     fn of(adapter: &wgpu::Adapter) -> Self {
-        let info = adapter.get_info();
-        let matrices = Features::SHADER_F16 | Features::SUBGROUP | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
-        let wanted = matrices | DOUBLES | F64_AMAX | F64_POLLING | Features::PIPELINE_CACHE;
-        let (features, mut limits) = if switch("WAVELIN_WGPU_DEFAULTS") {
-            (Features::empty(), wgpu::Limits::defaults().or_worse_values_from(&adapter.limits()))
+        if switch("WAVELIN_WGPU_DEFAULTS") {
+            Self::with(adapter, Features::empty(), wgpu::Limits::defaults().or_worse_values_from(&adapter.limits()))
         } else {
-            (adapter.features() & wanted, adapter.limits())
-        };
+            Self::with(adapter, wanted_features(adapter), adapter.limits())
+        }
+    }
+
+    fn with(adapter: &wgpu::Adapter, features: Features, mut limits: wgpu::Limits) -> Self {
+        let info = adapter.get_info();
         limits.max_storage_buffer_binding_size = limits.max_storage_buffer_binding_size.min(MAX_BINDING);
         let fragments = adapter
             .cooperative_matrix_properties()
             .into_iter()
-            .filter(|shape| features.contains(matrices) && shape.m_size == shape.n_size && shape.m_size == shape.k_size)
+            .filter(|shape| features.contains(MATRICES) && shape.m_size == shape.n_size && shape.m_size == shape.k_size)
             .filter(|shape| shape.ab_type == CooperativeScalarType::F16 && shape.cr_type == CooperativeScalarType::F32)
             // Lavapipe crashes on matrices narrower than its subgroups.
             .filter(|shape| info.device_type != DeviceType::Cpu || shape.m_size >= info.subgroup_max_size)
@@ -142,19 +152,19 @@ pub(in crate::backend) fn discover() -> Vec<Result<Candidate, String>> {
     }
     found.sort_by_key(|(profile, _)| profile.hardware.class);
     let candidate = |(index, (profile, adapter)): (usize, (Profile, wgpu::Adapter))| {
-        let info = describe(index, &adapter.get_info(), &profile);
+        let info = describe(Selector::WgpuAt(index), &adapter.get_info(), &profile);
         let is_integrated = profile.hardware.class != Class::Discrete;
         Ok(Candidate { info: info.clone(), is_integrated, open: Box::new(move || open(&adapter, info, profile)) })
     };
     found.into_iter().enumerate().map(candidate).collect()
 }
 
-fn describe(index: usize, adapter: &wgpu::AdapterInfo, profile: &Profile) -> DeviceInfo {
+fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile: &Profile) -> DeviceInfo {
     let capabilities = profile.capabilities();
     // A binding starts and ends on aligned bytes, which a view need not.
     let slack = u64::from(profile.limits.min_storage_buffer_offset_alignment) + 2 * VECTOR;
     DeviceInfo {
-        selector: Selector::WgpuAt(index),
+        selector,
         backend: BackendKind::Wgpu,
         name: adapter.name.clone(),
         driver: format!("{:?}, {} {}", adapter.backend, adapter.driver, adapter.driver_info).trim().to_owned(),
@@ -180,5 +190,27 @@ fn open(adapter: &wgpu::Adapter, info: DeviceInfo, profile: Profile) -> Result<B
     };
     let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
         .map_err(|cause| error!(NoDevice, "{} cannot be opened: {cause}", info.name))?;
-    Ok(Box::new(Wgsl::new(device, queue, info, profile)?))
+    Ok(Box::new(Wgsl::new(Context::new(device, queue), info, profile)?))
+}
+
+pub(crate) fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Box<dyn Backend>> {
+    let (limits, defaults) = (device.limits(), wgpu::Limits::defaults());
+    macro_rules! at_least_the_default {
+        ($($limit:ident),+) => {$(
+            if limits.$limit < defaults.$limit {
+                return Err(error!(Unsupported, "{} is {}, but wavelin needs {}", stringify!($limit), limits.$limit, defaults.$limit));
+            }
+        )+};
+    }
+    at_least_the_default!(
+        max_storage_buffers_per_shader_stage,
+        max_storage_buffer_binding_size,
+        max_compute_invocations_per_workgroup,
+        max_compute_workgroup_size_x,
+        max_compute_workgroup_storage_size,
+        max_compute_workgroups_per_dimension
+    );
+    let profile = Profile::with(adapter, device.features(), limits);
+    let info = describe(Selector::Wgpu, &adapter.get_info(), &profile);
+    Ok(Box::new(Wgsl::new(Context::adopted(device.clone(), queue.clone()), info, profile)?))
 }

@@ -15,6 +15,11 @@ pub(super) struct Context {
 }
 
 impl Context {
+    /// For a device whose handlers are someone else's. Its loss shows as a failed submission or wait.
+    pub fn adopted(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        Self { device, queue, lost: Arc::default() }
+    }
+
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
         let lost = Arc::new(OnceLock::new());
         let (on_loss, on_error) = (Arc::clone(&lost), Arc::clone(&lost));

@@ -4,6 +4,7 @@ mod adapter;
 mod bind;
 mod fault;
 mod pipeline;
+mod sharing;
 mod source;
 mod stream;
 mod tiles;
@@ -11,10 +12,10 @@ mod tiles;
 mod translation;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::launch::Launch;
-use super::{Backend, Capabilities, Download, Fence, Memory, Op};
+use super::{Backend, Capabilities, Download, Fence, Memory, Op, WeakMemory};
 use crate::element::ElementType;
 use crate::error::{Result, error};
 use crate::info::DeviceInfo;
@@ -25,8 +26,12 @@ use pipeline::Pipelines;
 use stream::{Dispatch, Stream};
 
 pub(super) use adapter::discover;
+pub(crate) use adapter::{adopt, wanted_features};
 
-struct Wgsl {
+const USAGE: wgpu::BufferUsages =
+    wgpu::BufferUsages::STORAGE.union(wgpu::BufferUsages::COPY_SRC).union(wgpu::BufferUsages::COPY_DST);
+
+pub(crate) struct Wgsl {
     info: DeviceInfo,
     capabilities: Capabilities,
     limits: wgpu::Limits,
@@ -35,11 +40,12 @@ struct Wgsl {
     stream: Stream,
     spares: Spares,
     has_f64_amax: bool,
+    /// The buffers that have come from the caller or gone to them.
+    shared: Mutex<Vec<WeakMemory>>,
 }
 
 impl Wgsl {
-    fn new(device: wgpu::Device, queue: wgpu::Queue, info: DeviceInfo, profile: Profile) -> Result<Self> {
-        let context = Context::new(device, queue);
+    fn new(context: Context, info: DeviceInfo, profile: Profile) -> Result<Self> {
         Ok(Self {
             info,
             capabilities: profile.capabilities(),
@@ -49,6 +55,7 @@ impl Wgsl {
             stream: Stream::new(context.clone(), profile.traits.units())?,
             pipelines: Pipelines::new(profile),
             context,
+            shared: Mutex::default(),
         })
     }
 
@@ -83,8 +90,7 @@ impl Backend for Wgsl {
 
     fn allocate(&self, bytes: u64) -> Result<Memory> {
         self.stream.forget_bindings();
-        let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST;
-        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| self.context.buffer(bytes, usage, false))
+        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| self.context.buffer(bytes, USAGE, false))
     }
 
     fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {

@@ -38,6 +38,8 @@ pub enum Command {
     Bench(Bench),
     /// Time the GEMM kernels on a device, and store the fastest for later runs
     Tune(Tune),
+    /// Run, check and time the calls in a rocBLAS or hipBLASLt benchmark log
+    Replay(Replay),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -232,6 +234,15 @@ pub struct Tune {
     pub types: Vec<ElementType>,
     /// Time to spend on each algorithm
     #[arg(long, default_value = "0.2", value_parser = seconds, value_name = "S")]
+    pub seconds: Duration,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// What a program wrote with ROCBLAS_LAYER=2 or HIPBLASLT_LOG_MASK=32
+    pub log: PathBuf,
+    /// Time to spend on each distinct call, half of it warming up
+    #[arg(long, default_value = "0.5", value_parser = seconds, value_name = "S")]
     pub seconds: Duration,
 }
 

@@ -7,6 +7,7 @@ mod devices;
 mod files;
 mod gemm;
 mod output;
+mod replay;
 mod solve;
 mod system;
 mod tour;
@@ -48,6 +49,7 @@ fn run(cli: Cli, out: &Output) -> Outcome {
         Some(Command::Trsm(args)) => trsm::run(&args, cli.device, out),
         Some(Command::Solve(args)) => solve::run(&args, cli.device, out),
         Some(Command::Tune(args)) => tune::run(&args, &device()?, out),
+        Some(Command::Replay(args)) => replay::run(&args, &device()?, out),
         Some(Command::Bench(args)) => bench::run(&args, &open_for(cli.device, args.ty)?, out),
     }
 }

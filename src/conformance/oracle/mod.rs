@@ -107,9 +107,9 @@ fn sum_and_norm(terms: impl Iterator<Item = Complex64>) -> (Complex64, f64) {
 #[derive(Clone, Debug, Default)]
 pub struct Fusion {
     /// Of A, B, C and D.
-    pub(super) scales: [Option<Sample<Complex64>>; 4],
-    pub(super) bias: Option<Sample<Complex64>>,
-    pub(super) activation: Option<Activation>,
+    pub(crate) scales: [Option<Sample<Complex64>>; 4],
+    pub(crate) bias: Option<Sample<Complex64>>,
+    pub(crate) activation: Option<Activation>,
 }
 
 /// The whole formula of a product, with D in the type `output`.
@@ -131,12 +131,16 @@ impl<'a, T: Element, O: Element> Product<'a, T, O> {
         Self { a, b, alpha: Complex64::ONE, addend: None, fusion: None, output: O::TYPE, sums }
     }
 
+    fn is_small(&self) -> bool {
+        self.a.grid.sizes.into_iter().fold(self.b.grid.sizes[2], u64::saturating_mul) <= EXHAUSTIVE
+    }
+
     /// Whether `d` is this product.
     pub fn judge(&self, d: &Sample<O>) -> Verdict<f64> {
         let [count, m, n] = d.grid.sizes;
         let k = self.a.grid.sizes[2];
         let mut worst = Worst::default();
-        if count * m * n * k <= EXHAUSTIVE || self.fusion.is_some() {
+        if self.is_small() {
             (0..count * m * n).try_for_each(|i| self.element(d, [i / (m * n), i / n % m, i % n], &mut worst))?;
             return Ok(worst.0);
         }
@@ -146,7 +150,10 @@ impl<'a, T: Element, O: Element> Product<'a, T, O> {
             let place = d.grid.sizes.map(|len| [0, len - 1, rng.u64(..len), rng.u64(..len)][rng.usize(..4)]);
             self.element(d, place, &mut worst)?;
         }
-        self.times_signs(d, &mut rng, &mut worst)?;
+        // An epilogue is not linear, so it has the samples only.
+        if self.fusion.is_none() {
+            self.times_signs(d, &mut rng, &mut worst)?;
+        }
         Ok(worst.0)
     }
 
@@ -164,6 +171,22 @@ impl<'a, T: Element, O: Element> Product<'a, T, O> {
                 });
             Worst::default()
                 .see(got, ((low + high) / 2.0).into(), (high - low) / 2.0, || format!("the amax of entry {entry}"))
+        })
+    }
+
+    /// As `judge_amax`. A large product's is held against `d`, which must have one scale and have passed.
+    pub fn judge_amax_of(&self, amax: &[Complex64], d: &Sample<O>) -> Verdict {
+        if self.is_small() {
+            return self.judge_amax(amax);
+        }
+        let mut largest = vec![0.0f64; amax.len()];
+        d.grid.for_each(|entry, row, col| {
+            largest[entry as usize] = largest[entry as usize].max(size(d.get(entry, row, col)))
+        });
+        amax.iter().zip(largest).try_for_each(|(&got, wanted)| {
+            let scaled = (got.re * self.scale(3, [0; 3])).clamp(0.0, self.output.largest());
+            Worst::default()
+                .see(scaled.into(), wanted.into(), 2.0 * rounding(self.output, wanted), || "the scaled amax".into())
         })
     }
 
@@ -234,23 +257,27 @@ impl<'a, T: Element, O: Element> Product<'a, T, O> {
         let zeros = |len| vec![(Complex64::ZERO, 0.0); (count * len) as usize];
 
         let (mut b_rows, mut products, mut results) = (zeros(k), zeros(m), zeros(m));
-        let mut of_inputs = || { self.b.grid.for_each(|entry, l, col| {
-            let b = self.b.get(entry, l, col);
-            add(&mut b_rows[(entry * k + l) as usize], b * signs[col as usize], b.norm_sqr());
-        });
-        self.a.grid.for_each(|entry, row, l| {
-            let (a, (signed, squares)) = (self.alpha * self.a.get(entry, row, l), b_rows[(entry * k + l) as usize]);
-            add(&mut products[(entry * m + row) as usize], a * signed, a.norm_sqr() * squares);
-        }); };
-        let of_result = || d.grid.for_each(|entry, row, col| {
-            let (got, addend) = (d.get(entry, row, col), self.addend(entry, row, col));
-            let slack = rounding(self.output, size(got)) + eps * (size(got) + 2.0 * size(addend));
-            add(&mut results[(entry * m + row) as usize], (got - addend) * signs[col as usize], slack * slack);
-        });
+        let mut of_inputs = || {
+            self.b.grid.for_each(|entry, l, col| {
+                let b = self.b.get(entry, l, col);
+                add(&mut b_rows[(entry * k + l) as usize], b * signs[col as usize], b.norm_sqr());
+            });
+            self.a.grid.for_each(|entry, row, l| {
+                let (a, (signed, squares)) = (self.alpha * self.a.get(entry, row, l), b_rows[(entry * k + l) as usize]);
+                add(&mut products[(entry * m + row) as usize], a * signed, a.norm_sqr() * squares);
+            });
+        };
+        let of_result = || {
+            d.grid.for_each(|entry, row, col| {
+                let (got, addend) = (d.get(entry, row, col), self.addend(entry, row, col));
+                let slack = rounding(self.output, size(got)) + eps * (size(got) + 2.0 * size(addend));
+                add(&mut results[(entry * m + row) as usize], (got - addend) * signs[col as usize], slack * slack);
+            })
+        };
         std::thread::scope(|scope| {
- scope.spawn(of_result);
- of_inputs();
- });
+            scope.spawn(of_result);
+            of_inputs();
+        });
         (0u64..).zip(results.iter().zip(&products)).try_for_each(|(i, (&(got, slack), &(wanted, squares)))| {
             // In f64, the oracle's own sums over n round as much as the device's do.
             let own = Sums::Rounded.bound(f64::EPSILON, n, wanted, squares.sqrt());

@@ -1,0 +1,62 @@
+//! `wavelin replay`.
+
+use serde_json::json;
+use wavelin::{Device, ErrorKind, measure};
+
+use crate::files::Input;
+use crate::output::{Output, on_device};
+use crate::{Outcome, args};
+
+pub fn run(args: &args::Replay, device: &Device, out: &Output) -> Outcome {
+    let calls = Input::read(&args.log)?.parse(|log| Ok(measure::read_log(log)))?;
+    if calls.is_empty() {
+        let how = "record one as plain text with ROCBLAS_LAYER=2 or HIPBLASLT_LOG_MASK=32";
+        return Err(
+            format!("{}: no line is a rocblas-bench or hipblaslt-bench command; {how}", args.log.display()).into()
+        );
+    }
+    out.remark(format_args!("Device: {}", device.info()))?;
+    out.remark(format_args!(
+        "{:>6} {:>6}  {:<36} {:>11} {:>10} {:>11}",
+        "line", "count", "call", "us", "GFLOP/s", "error/bound"
+    ))?;
+    let bar = out.progress(calls.len());
+    let (mut passed, mut failed, mut unsupported, mut seconds) = (0, 0, 0, 0.0);
+    for logged in &calls {
+        let mut object = json!({"line": logged.line, "count": logged.count, "command": logged.text});
+        let name = logged.call.as_ref().map_or_else(|_| logged.text.chars().take(36).collect(), ToString::to_string);
+        bar.set_message(name.clone());
+        let outcome = match logged.call.as_ref().map(|call| (call.measure(device, args.seconds), call.note(device))) {
+            Ok((Ok(Ok(result)), note)) => Ok((result, note)),
+            Ok((Ok(Err(fault)), _)) => Err(("failed", fault.to_string())),
+            Ok((Err(error), _)) if error.kind() == ErrorKind::DeviceLost => Err(("failed", error.to_string())),
+            Ok((Err(error), _)) => Err(("unsupported", error.to_string())),
+            Err(reason) => Err(("unsupported", reason.clone())),
+        };
+        let details = match outcome {
+            Ok((result, note)) => {
+                let (us, gflops) = (result.seconds * 1e6, result.flops / result.seconds / 1e9);
+                (passed, seconds) = (passed + 1, seconds + result.seconds * logged.count as f64);
+                (object["status"], object["us"], object["gflops"]) = (json!("passed"), json!(us), json!(gflops));
+                (object["error"], object["algorithm"], object["note"]) =
+                    (json!(result.error), json!(result.algorithm), json!(note));
+                format!("{us:>11.2} {gflops:>10.1} {:>11.1e}  {}", result.error, note.unwrap_or_default())
+            }
+            Err((status, reason)) => {
+                *(if status == "failed" { &mut failed } else { &mut unsupported }) += 1;
+                (object["status"], object["reason"]) = (json!(status), json!(reason));
+                format!("{status}: {reason}")
+            }
+        };
+        out.record(&object, format!("{:>6} {:>6}  {name:<36} {details}", logged.line, logged.count).trim_end())?;
+        bar.inc(1);
+    }
+    bar.finish_and_clear();
+    let (all, ms) = (calls.iter().map(|logged| logged.count).sum::<u64>(), seconds * 1e3);
+    let summary = json!({"passed": passed, "failed": failed, "unsupported": unsupported, "calls": all, "ms": ms});
+    let text = format!(
+        "{passed} passed, {failed} failed, {unsupported} unsupported. With their repeats, those that passed take {ms:.3} ms"
+    );
+    out.record(&on_device(device.info(), summary), text)?;
+    if failed == 0 { Ok(()) } else { Err(format!("{failed} of {} distinct calls failed", calls.len()).into()) }
+}

@@ -1,0 +1,66 @@
+//! Sharing a stream and memory with rocBLAS, PyTorch or your own kernels, with no copy.
+//!
+//! Every call is launched on the stream before it returns, so work on one stream needs no flush or wait between
+//! libraries. On NVIDIA, streams are `CUstream`s of the device's primary context, which the CUDA runtime uses.
+
+use std::ffi::c_void;
+
+use crate::backend::hip::{self, Hip};
+use crate::buffer::Buffer;
+use crate::device::Device;
+use crate::element::Storable;
+use crate::error::{Result, error, require};
+use crate::queue::Queue;
+
+/// Opens `hip:index`, with all its work going to `stream`. Null is the default stream.
+///
+/// # Safety
+/// `stream` must be a stream of that device. It must outlive the result and everything made on it: buffers, matrices,
+/// plans and `Pending`s.
+///
+/// # Errors
+/// `NoDevice` if there is no such device, or it cannot be opened.
+pub unsafe fn adopt_stream(index: usize, stream: *mut c_void) -> Result<Device> {
+    // SAFETY: the caller's promise.
+    unsafe { hip::adopt(index, stream) }.map(Device::new).map_err(|e| e.within("adopt_stream"))
+}
+
+/// The stream that `queue` launches on. It lives as long as the device.
+///
+/// # Errors
+/// `InvalidArgument` if it is not a HIP queue.
+pub fn raw_stream(queue: &Queue) -> Result<*mut c_void> {
+    queue.backend_as::<Hip>("raw_stream", "HIP").map(Hip::stream)
+}
+
+/// `len` elements of your device memory. Dropping the result does not free it.
+///
+/// # Safety
+/// The memory must be on the queue's device, and stay allocated until the result has been dropped and the work on it has
+/// run. It must be readable up to the next multiple of 16 bytes, as every allocator's is. While a call writes to it,
+/// no other argument of that call may overlap it, and no work on another stream may use it.
+///
+/// # Errors
+/// `InvalidArgument` if the queue is not a HIP one, or `pointer` is null or not a multiple of 16. For a slice that starts
+/// elsewhere, adopt its allocation and give the layout an offset.
+pub unsafe fn adopt_ptr<T: Storable>(queue: &Queue, pointer: *mut T, len: u64) -> Result<Buffer<T>> {
+    let backend = queue.backend_as::<Hip>("adopt_ptr", "HIP")?;
+    require!(
+        !pointer.is_null() && pointer.addr().is_multiple_of(16),
+        "adopt_ptr: {pointer:p} is null or not a multiple of 16"
+    );
+    let bytes = len.checked_mul(size_of::<T>() as u64);
+    let bytes = bytes.ok_or_else(|| error!(InvalidArgument, "adopt_ptr: {len} elements overflow 64-bit sizes"))?;
+    Ok(Buffer::new(backend.adopt_memory(pointer.expose_provenance() as u64, bytes)?, queue.id, len))
+}
+
+/// The device address of the buffer's first element. Use it on the queue's stream, and keep the buffer until that
+/// work has been enqueued.
+///
+/// # Errors
+/// `InvalidArgument` if the queue is not the buffer's, or not a HIP one.
+pub fn raw_ptr<T: Storable>(queue: &Queue, buffer: &Buffer<T>) -> Result<*mut T> {
+    queue.check_owner("raw_ptr: the buffer", buffer.device)?;
+    queue.backend_as::<Hip>("raw_ptr", "HIP")?;
+    Ok(std::ptr::with_exposed_provenance_mut(hip::address(&buffer.memory, 0) as usize))
+}

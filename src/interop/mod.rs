@@ -1,0 +1,10 @@
+//! Working with other libraries' devices, memory and arrays. Their types appear here and nowhere else in the API.
+
+#[cfg(feature = "hip")]
+pub mod hip;
+#[cfg(feature = "ndarray")]
+pub mod ndarray;
+#[cfg(feature = "sprs")]
+pub mod sprs;
+#[cfg(feature = "wgpu")]
+pub mod wgpu31;

@@ -1,0 +1,60 @@
+//! Sharing a device and buffers with your own code on wgpu 31, with no copy.
+//!
+//! wavelin collects its work in batches, so call [`Queue::flush`] before you submit work that must follow it.
+//! What you have submitted comes before wavelin's later calls.
+
+pub use wgpu;
+
+use crate::backend::wgsl::{self, Wgsl};
+use crate::buffer::Buffer;
+use crate::device::Device;
+use crate::element::Storable;
+use crate::error::Result;
+use crate::queue::Queue;
+
+/// The features of this adapter that make wavelin faster or give it `f64`. None is required.
+///
+/// Matrix cores also need `EXPERIMENTAL_COOPERATIVE_MATRIX`, which is left out because asking for it is `unsafe`.
+/// Raising the limits to the adapter's own allows larger buffers and faster kernels.
+pub fn wanted_features(adapter: &wgpu::Adapter) -> wgpu::Features {
+    wgsl::wanted_features(adapter) - wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+}
+
+/// A wavelin device that works on yours, within its features and limits. `device` and `queue` must have come from
+/// `adapter`. Your error and device-lost handlers are left alone.
+///
+/// # Errors
+/// `Unsupported` if a limit is below WebGPU's default for compute shaders. `OutOfMemory`.
+pub fn adopt_device(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Device> {
+    wgsl::adopt(adapter, device, queue).map(Device::new).map_err(|e| e.within("adopt_device"))
+}
+
+/// The device and queue that `device` works on, after flushing its work.
+///
+/// # Errors
+/// `InvalidArgument` if it is not a wgpu device. `DeviceLost`.
+pub fn raw_device(device: &Device) -> Result<(wgpu::Device, wgpu::Queue)> {
+    let backend = device.queue().backend_as::<Wgsl>("raw_device", "wgpu")?;
+    device.queue().flush().map(|()| backend.handles())
+}
+
+/// All of your buffer, as elements of `T`. Do not destroy it while the result, or work that uses it, is alive.
+///
+/// # Errors
+/// `InvalidArgument` if it is on another device, lacks one of the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, or is not a
+/// positive multiple of 16 bytes, which is how wide kernels load. Also if a [`Buffer`] already stands for it, since
+/// borrows could then no longer keep an output from overlapping an input.
+pub fn adopt_buffer<T: Storable>(queue: &Queue, buffer: &wgpu::Buffer) -> Result<Buffer<T>> {
+    let memory = queue.backend_as::<Wgsl>("adopt_buffer", "wgpu")?.adopt_buffer(buffer);
+    Ok(Buffer::new(memory.map_err(|e| e.within("adopt_buffer"))?, queue.id, buffer.size() / size_of::<T>() as u64))
+}
+
+/// The wgpu buffer behind `buffer`, after flushing the queue. Its elements start at byte 0, and it is padded to 16 bytes.
+///
+/// # Errors
+/// `InvalidArgument` if the queue is not the buffer's, or not a wgpu one. `DeviceLost`.
+pub fn raw_buffer<T: Storable>(queue: &Queue, buffer: &Buffer<T>) -> Result<wgpu::Buffer> {
+    queue.check_owner("raw_buffer: the buffer", buffer.device)?;
+    let raw = queue.backend_as::<Wgsl>("raw_buffer", "wgpu")?.lend_buffer(&buffer.memory);
+    queue.flush().map(|()| raw)
+}

@@ -1,0 +1,87 @@
+//! The flags of one command line. Each is taken once, and any left over is one that was not understood.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use crate::ElementType;
+
+/// They steer the vendor's choice of kernel or its benchmark, and change nothing that is computed.
+const IGNORED: &str = "i j v iters cold_iters verify norm_check unit_check api api_method algo_method solution_index \
+    requested_solution device workspace user_allocated_workspace rotating flush flush_batch_count flush_memory_size \
+    use_gpu_timer splitk wgm initialization atomics_allowed atomics_not_allowed print_kernel_info lde stride_e aux_type";
+
+const SYNONYMS: [(&str, &str); 7] = [
+    ("function", "f"),
+    ("precision", "r"),
+    ("sizem", "m"),
+    ("sizen", "n"),
+    ("sizek", "k"),
+    ("transposeA", "transA"),
+    ("transposeB", "transB"),
+];
+
+/// A bare flag has an empty value.
+pub(super) struct Flags<'a>(BTreeMap<&'a str, &'a str>);
+
+/// As against a negative number.
+fn is_flag(word: &str) -> bool {
+    word.starts_with("--")
+        || (word.len() == 2 && word.starts_with('-') && word.ends_with(|c: char| c.is_ascii_alphabetic()))
+}
+
+impl<'a> Flags<'a> {
+    pub fn new(words: &[&'a str]) -> Result<Self, String> {
+        let (mut flags, mut words) = (BTreeMap::new(), words.iter().copied().peekable());
+        while let Some(word) = words.next() {
+            if !is_flag(word) {
+                return Err(format!("`{word}` is not a flag"));
+            }
+            let name = word.trim_start_matches('-');
+            let (name, value) =
+                name.split_once('=').unwrap_or_else(|| (name, words.next_if(|word| !is_flag(word)).unwrap_or("")));
+            let name = SYNONYMS.iter().find(|synonym| synonym.0 == name).map_or(name, |synonym| synonym.1);
+            if !IGNORED.split_whitespace().any(|ignored| ignored == name) && flags.insert(name, value).is_some() {
+                return Err(if name == "m" {
+                    "grouped GEMM is not offered".into()
+                } else {
+                    format!("{word} is given twice")
+                });
+            }
+        }
+        Ok(Self(flags))
+    }
+
+    pub fn text(&mut self, name: &str) -> Option<&'a str> {
+        self.0.remove(name)
+    }
+
+    pub fn is_set(&mut self, name: &str) -> bool {
+        self.text(name).is_some_and(|value| value != "0" && value != "false")
+    }
+
+    pub fn number<T: FromStr>(&mut self, name: &str, default: T) -> Result<T, String> {
+        self.text(name).map_or(Ok(default), |text| {
+            text.parse().map_err(|_| format!("{name} is `{text}`, which is not a valid number"))
+        })
+    }
+
+    /// One of `known`, which pairs each spelling with its meaning. The first is the default.
+    pub fn choice<T: Copy>(&mut self, name: &str, known: &[(&str, T)]) -> Result<T, String> {
+        let Some(text) = self.text(name) else { return Ok(known[0].1) };
+        let found = known.iter().find(|(spelling, _)| spelling.eq_ignore_ascii_case(text));
+        found.map(|&(_, meaning)| meaning).ok_or_else(|| format!("{name} {text} is not offered"))
+    }
+
+    pub fn ty(&mut self, name: &str, default: ElementType) -> Result<ElementType, String> {
+        use ElementType::*;
+        let reals =
+            [("f32_r", F32), ("f64_r", F64), ("f16_r", F16), ("bf16_r", Bf16), ("c_f32_r", F32), ("c_f64_r", F64)];
+        let fp8 = [("f8_r", E4M3), ("bf8_r", E5M2), ("f8_fnuz_r", E4M3Fnuz), ("bf8_fnuz_r", E5M2Fnuz)];
+        let others = [("f32_c", C32), ("f64_c", C64), ("h", F16), ("s", F32), ("d", F64), ("c", C32), ("z", C64)];
+        self.choice(name, &[&[("default", default)][..], &reals, &fp8, &others].concat())
+    }
+
+    pub fn finish(self) -> Result<(), String> {
+        self.0.into_keys().next().map_or(Ok(()), |name| Err(format!("the option {name} is not offered")))
+    }
+}
