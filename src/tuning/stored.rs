@@ -89,7 +89,6 @@ impl TuningFile {
     }
 
     /// Adds a winner, in place of any for the same product, and keeps all else. It never overwrites a file that it cannot read.
-    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) fn store(path: &Path, info: &DeviceInfo, winner: Winner) -> Result<()> {
         let named = |cause: io::Error| Error::from(cause).within(path.display());
         path.parent().map_or(Ok(()), fs::create_dir_all).map_err(named)?;
