@@ -167,7 +167,7 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
 {% endif %}
 {% if a.ty.size == 2 and down * across > 1 %}
         // At most one trip, as the depth is whole tiles. NVIDIA's driver unrolls a short innermost loop eight
-        // times, and this keeps the main loop from being one, which would double the time to compile.
+        // times, which is slow to compile, so the main loop is given an inner one.
         for (var due = min(left - 1u, {{ tile.k }}u); due > 0u; due -= min(due, p.depth)) {
 {% else %}
         if left > 1u {
