@@ -109,3 +109,13 @@ impl TuningFile {
         crate::file::replace(path, |file| file.write_all(text.as_bytes())).map_err(named)
     }
 }
+
+#[test]
+fn saving_again_keeps_every_bit_of_a_stored_time() {
+    let product = r#"{"type":"f32","batch":1,"m":8,"n":8,"k":8,"a_along_k":true,"b_along_k":false}"#;
+    let winner = format!(
+        r#"{{"product":{product},"variant":"direct","parts":1,"microseconds":266666666666666.3,"driver":"","release":""}}"#
+    );
+    let text = format!(r#"{{"format":1,"devices":[{{"backend":"cpu","name":"","gemm":[{winner}]}}]}}"#);
+    assert_eq!(serde_json::to_string(&TuningFile::read(text.as_bytes()).unwrap()).unwrap(), text);
+}
