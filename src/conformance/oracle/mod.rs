@@ -135,12 +135,21 @@ impl<'a, T: Element, O: Element> Product<'a, T, O> {
         self.a.grid.sizes.into_iter().fold(self.b.grid.sizes[2], u64::saturating_mul) <= EXHAUSTIVE
     }
 
-    /// Whether `d` is this product.
+    /// Whether `d` is this product. An epilogue is not linear, so with one every element is looked at.
     pub fn judge(&self, d: &Sample<O>) -> Verdict<f64> {
+        self.judge_by(d, self.is_small() || self.fusion.is_some())
+    }
+
+    /// As `judge`, for sizes that a user chose: a large product with an epilogue gets the samples only.
+    pub fn judge_any_size(&self, d: &Sample<O>) -> Verdict<f64> {
+        self.judge_by(d, self.is_small())
+    }
+
+    fn judge_by(&self, d: &Sample<O>, every_element: bool) -> Verdict<f64> {
         let [count, m, n] = d.grid.sizes;
         let k = self.a.grid.sizes[2];
         let mut worst = Worst::default();
-        if self.is_small() {
+        if every_element {
             (0..count * m * n).try_for_each(|i| self.element(d, [i / (m * n), i / n % m, i % n], &mut worst))?;
             return Ok(worst.0);
         }
@@ -150,7 +159,6 @@ impl<'a, T: Element, O: Element> Product<'a, T, O> {
             let place = d.grid.sizes.map(|len| [0, len - 1, rng.u64(..len), rng.u64(..len)][rng.usize(..4)]);
             self.element(d, place, &mut worst)?;
         }
-        // An epilogue is not linear, so it has the samples only.
         if self.fusion.is_none() {
             self.times_signs(d, &mut rng, &mut worst)?;
         }

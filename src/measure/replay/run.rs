@@ -150,7 +150,7 @@ impl Product {
             ..oracle::Product::plain(&a.1, &b.1, Sums::of(a.0, algorithm.uses_matrix_cores()))
         };
         let verdict = oracle
-            .judge(&result)
+            .judge_any_size(&result)
             .and_then(|error| amax.map_or(Ok(()), |amax| oracle.judge_amax_of(&amax, &result)).map(|()| error));
         let copies = sets.len();
         let seconds = time(duration, |i| call(&mut sets[i % copies], &mut extras), || q.finish().wait())?;
