@@ -73,7 +73,7 @@ fn nrm2<T: Element>(trial: &mut Trial) -> Verdict {
     } else {
         1.0
     };
-    let (units, eps) = ([range, 1.0 / range, 1.0], if is_double { f64::EPSILON } else { f32::EPSILON.into() });
+    let (units, eps) = ([range, 1.0 / range, 1.0], T::TYPE.epsilon());
     for grid in vectors() {
         let plain = Sample::<T>::new(grid, Values::Random, &mut trial.rng);
         let x = Sample::<T>::from_fn(grid, |entry, i, _| plain.get(entry, i, 0) * units[entry as usize]);

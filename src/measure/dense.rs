@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{Measured, Measurement, copies, meanwhile, time};
+use super::{Measured, Measurement, copies, flops_each, meanwhile, time};
 use crate::conformance::Verdict;
 use crate::conformance::oracle::{Product, Sums, judge_dots};
 use crate::conformance::sample::{Grid, Sample, Values};
@@ -122,10 +122,6 @@ pub fn read_shapes(path: &Path) -> Result<Vec<GemmShape>> {
 type Operands<T, O> = (Buffer<T>, Buffer<T>, Buffer<O>);
 
 type Extend<S> = for<'a> fn(Gemm<'a, S>, &'a Buffer<S>) -> Gemm<'a, S>;
-
-fn flops_each(ty: ElementType) -> f64 {
-    if ty.is_complex() { 8.0 } else { 2.0 }
-}
 
 /// The inputs of one product, whose output is `O`.
 #[allow(missing_docs)]

@@ -64,6 +64,11 @@ pub fn time<E>(
     Ok(times[BATCHES / 2])
 }
 
+/// The flops in one multiply-add.
+fn flops_each(ty: crate::ElementType) -> f64 {
+    if ty.is_complex() { 8.0 } else { 2.0 }
+}
+
 /// Runs `aside` on another thread. Drawing or judging a large input takes as long as timing it.
 pub fn meanwhile<A: Send, B>(aside: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{Measured, Measurement, copies, time};
+use super::{Measured, Measurement, copies, flops_each, time};
 use crate::conformance::Verdict;
 use crate::conformance::oracle::{Op, System};
 use crate::conformance::sample::{Grid, Sample, Values, dominant, stencil};
@@ -98,7 +98,7 @@ impl<S: Field> SolveInput<S> {
             (0..solves).try_for_each(|_| plan.solve(q, S::ONE, b.view(layout)?, x.view_mut(layout)?))
         };
         let seconds = time(duration, call, || q.finish().wait())?;
-        let flops = (if S::TYPE.is_complex() { 8 } else { 2 } * self.entries * columns * solves) as f64;
+        let flops = flops_each(S::TYPE) * (self.entries * columns * solves) as f64;
         let algorithm = Some(sets[0].0.algorithm(q, columns)?.name());
         Ok(Ok(Measurement { seconds, flops, bytes: self.bytes() * solves as f64, error, algorithm }))
     }

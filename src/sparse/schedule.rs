@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::pattern::{MAX_LEN, Pattern, Triangle, group_by_key};
+use super::pattern::{MAX_LEN, Pattern, Places, Triangle, group_by_key};
 use crate::backend::{FAN_IN, NONE, Node, ONE};
 use crate::error::{Result, error, zeroed_vec};
 
@@ -106,15 +106,9 @@ impl Schedule {
     /// A counting sort that turns each node's level into its slot, where it stands.
     fn place(Builder { levels: mut places, listed, .. }: Builder) -> Result<Self> {
         let depth = places.iter().copied().max().map_or(0, |last| u64::from(last) + 1);
-        let mut levels = zeroed_vec::<u32>(depth + 2)?;
-        places.iter().for_each(|&level| levels[level as usize + 2] += 1);
-        (2..levels.len()).for_each(|i| levels[i] += levels[i - 1]);
-        levels.pop();
-        for place in &mut places {
-            let cursor = &mut levels[*place as usize + 1];
-            (*place, *cursor) = (*cursor, *cursor + 1);
-        }
-        Ok(Self { places, levels, listed })
+        let mut slots = Places::count(depth, places.iter().copied())?;
+        places.iter_mut().for_each(|place| *place = slots.draw(*place));
+        Ok(Self { places, levels: slots.into_offsets(), listed })
     }
 }
 

@@ -14,10 +14,6 @@ pub use sparse::{Op, System, judge_factors, judge_product, relative_residual};
 /// Products of more multiply-adds than this are judged by samples and a random vector.
 const EXHAUSTIVE: u64 = 1 << 25;
 
-fn eps(ty: ElementType) -> f64 {
-    if matches!(ty, ElementType::F64 | ElementType::C64) { f64::EPSILON } else { f32::EPSILON.into() }
-}
-
 /// How sums were formed, and so how wrong they may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sums {
@@ -61,7 +57,7 @@ fn rounding(ty: ElementType, size: f64) -> f64 {
         ElementType::E5M2 => half_ulp(2, 15),
         ElementType::E4M3Fnuz => half_ulp(3, 8),
         ElementType::E5M2Fnuz => half_ulp(2, 16),
-        _ => (eps(ty) / 2.0, 0.0),
+        _ => (ty.epsilon() / 2.0, 0.0),
     };
     (size * relative).max(least)
 }
@@ -209,7 +205,7 @@ impl<'a, T: Element, O: Element> Product<'a, T, O> {
 
     /// An element of Y, and how far off it may be.
     fn y(&self, place @ [entry, row, col]: [u64; 3]) -> (Complex64, f64) {
-        let (k, eps) = (if self.alpha == Complex64::ZERO { 0 } else { self.a.grid.sizes[2] }, eps(self.output));
+        let (k, eps) = (if self.alpha == Complex64::ZERO { 0 } else { self.a.grid.sizes[2] }, self.output.epsilon());
         let (sum, norm) = sum_and_norm((0..k).map(|l| times(self.a.get(entry, row, l), self.b.get(entry, l, col))));
         let factor = self.alpha * self.scale(0, place) * self.scale(1, place);
         let bias = self
@@ -246,7 +242,7 @@ impl<'a, T: Element, O: Element> Product<'a, T, O> {
         let (wanted, bound) = if slack == 0.0 || !slack.is_finite() {
             (self.output.round(y * scale), 0.0)
         } else {
-            let slack = scale.abs() * slack + if scale == 1.0 { 0.0 } else { eps(self.output) * size(y * scale) };
+            let slack = scale.abs() * slack + if scale == 1.0 { 0.0 } else { self.output.epsilon() * size(y * scale) };
             let top = if self.output.size() == 1 { self.output.largest() } else { f64::INFINITY };
             let wanted = Complex64::new((y.re * scale).clamp(-top, top), y.im * scale);
             (wanted, slack + rounding(self.output, size(wanted) + slack))
@@ -259,7 +255,7 @@ impl<'a, T: Element, O: Element> Product<'a, T, O> {
     fn times_signs(&self, d: &Sample<O>, rng: &mut Rng, worst: &mut Worst) -> Verdict {
         /// A walk strays this many times its norm with a probability below 1e-13.
         const STRAY: f64 = 8.0;
-        let ([count, m, n], k, eps) = (d.grid.sizes, self.a.grid.sizes[2], eps(self.output));
+        let ([count, m, n], k, eps) = (d.grid.sizes, self.a.grid.sizes[2], self.output.epsilon());
         let signs: Vec<f64> = (0..n).map(|_| if rng.bool() { 1.0 } else { -1.0 }).collect();
         let add = |slot: &mut (Complex64, f64), value, square| *slot = (slot.0 + value, slot.1 + square);
         let zeros = |len| vec![(Complex64::ZERO, 0.0); (count * len) as usize];
@@ -309,7 +305,7 @@ pub fn judge_dots<T: Element, S: Element>(
     for (entry, got) in (0..count).zip(results) {
         let left = |i| if conj { x.get(entry, i, 0).conj() } else { x.get(entry, i, 0) };
         let (sum, norm) = sum_and_norm((0..n).map(|i| times(left(i), y.get(entry, i, 0))));
-        worst.see(got.widen(), sum, sums.bound(eps(S::TYPE), n, sum, norm), || format!("result {entry}"))?;
+        worst.see(got.widen(), sum, sums.bound(S::TYPE.epsilon(), n, sum, norm), || format!("result {entry}"))?;
     }
     Ok(worst.0)
 }

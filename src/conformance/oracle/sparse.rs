@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Sums, Worst, eps, size, times};
+use super::{Sums, Worst, size, times};
 use crate::conformance::Verdict;
 use crate::conformance::sample::Sample;
 use crate::{Complex64, Diagonal, ElementType, Field, HostCsr, Triangle};
@@ -42,7 +42,7 @@ pub struct System<'a, S> {
 }
 
 fn smallest_normal(ty: ElementType) -> f64 {
-    if eps(ty) == f64::EPSILON { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
+    if ty.epsilon() == f64::EPSILON { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
 }
 
 impl<S: Field> System<'_, S> {
@@ -64,7 +64,7 @@ impl<S: Field> System<'_, S> {
         entries.extend((0..n).filter(|_| unit).map(|row| (row, row, Complex64::ONE)));
         let mut lengths = vec![0u32; n as usize];
         entries.iter().for_each(|&(row, ..)| lengths[row as usize] += 1);
-        let allowed = 4.0 * eps(S::TYPE) * f64::from(lengths.into_iter().max().unwrap_or(0) + 2);
+        let allowed = 4.0 * S::TYPE.epsilon() * f64::from(lengths.into_iter().max().unwrap_or(0) + 2);
 
         let mut worst = Worst::default();
         for column in 0..columns {
@@ -93,7 +93,7 @@ pub fn judge_product<S: Field>(
     y: &Sample<S>,
     sums: Sums,
 ) -> Verdict<f64> {
-    let ([_, n, columns], eps, mut worst) = (y.grid.sizes, eps(S::TYPE), Worst::default());
+    let ([_, n, columns], eps, mut worst) = (y.grid.sizes, S::TYPE.epsilon(), Worst::default());
     for column in 0..columns {
         let mut rows = vec![(Complex64::ZERO, 0.0, 0); n as usize];
         for (row, col, value) in matrix.triplets().filter(|_| alpha != Complex64::ZERO) {
@@ -128,7 +128,7 @@ pub fn judge_factors<S: Field>(matrix: &HostCsr<S>, factors: &HostCsr<S>) -> Ver
         let product = |&k: &u64| Some(entry.get(&(row, k))? * entry.get(&(k, col))?).filter(|_| k < row && k <= col);
         let own = (row <= col).then(|| entry[&(row, col)]);
         let terms: Vec<_> = inner.into_iter().flatten().filter_map(product).chain(own).collect();
-        let bound = 4.0 * eps(S::TYPE) * (terms.len() + 2) as f64 * terms.iter().copied().map(size).sum::<f64>();
+        let bound = 4.0 * S::TYPE.epsilon() * (terms.len() + 2) as f64 * terms.iter().copied().map(size).sum::<f64>();
         worst.see(terms.iter().sum(), wanted.widen(), bound, || format!("element ({row}, {col}) of L U"))?;
     }
     Ok(worst.0)
@@ -145,7 +145,7 @@ pub fn relative_residual<S: Field>(matrix: &HostCsr<S>, b: &[S], x: &[S]) -> (f6
     let of_b = norm(&mut b.iter().map(|b| size(b.widen())));
     (
         norm(&mut rows.iter().map(|row| size(row.0))) / of_b,
-        2.0 * eps(S::TYPE) * norm(&mut rows.iter().map(|row| row.1)) / of_b,
+        2.0 * S::TYPE.epsilon() * norm(&mut rows.iter().map(|row| row.1)) / of_b,
     )
 }
 

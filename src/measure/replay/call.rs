@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::flags::Flags;
 use crate::conformance::oracle::Op;
+use crate::measure::flops_each;
 use crate::{Activation, Complex64, ElementType};
 
 /// A call that wavelin can run as it was logged.
@@ -90,13 +91,7 @@ impl Call {
         match &self.0 {
             Routine::Gemm(product) => product.flops,
             Routine::Dot(Dot { count, n, x, .. }) => {
-                let each = if !x.ty.is_complex() {
-                    2.0
-                } else if x.op == Op::Adjoint {
-                    9.0
-                } else {
-                    8.0
-                };
+                let each = if x.ty.is_complex() && x.op == Op::Adjoint { 9.0 } else { flops_each(x.ty) };
                 each * *n as f64 * *count as f64
             }
         }
@@ -169,7 +164,7 @@ fn product(flags: &mut Flags, is_lt: bool, is_ex: bool) -> Parsed<Product> {
     if flags.number("flags", 0u32)? & 36 != 0 || flags.is_set("math_mode") {
         return Err("the alternative f16 and xf32 arithmetic is not offered".into());
     }
-    let (elements, each) = (m as f64 * n as f64 * count as f64, if a.ty.is_complex() { 8.0 } else { 2.0 });
+    let (elements, each) = (m as f64 * n as f64 * count as f64, flops_each(a.ty));
     let product = Product {
         sizes: [count, m, n, k],
         a,
@@ -214,9 +209,9 @@ fn with_epilogue(flags: &mut Flags, mut product: Product, elements: f64) -> Pars
         ("gelu", (Some(Activation::Gelu), 9.0)),
         ("swish", (Some(Activation::Silu), 0.0)),
     ];
-    let (activation, flops_each) = flags.choice("activation_type", &activations)?;
+    let (activation, its_flops) = flags.choice("activation_type", &activations)?;
     (product.activation, product.amax) = (activation, flags.is_set("amaxD"));
-    product.flops += flops_each * elements;
+    product.flops += its_flops * elements;
     let is_fused =
         product.bias.is_some() || activation.is_some() || product.amax || product.scales != [Scaling::None; 4];
     if flags.ty("scale_type", compute)? != compute || product.bias.is_some_and(|bias| bias.compute() != compute) {
