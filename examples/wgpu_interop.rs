@@ -1,6 +1,6 @@
 //! Runs your shader, a product and your shader again on one buffer, on a device with no features and default limits.
 
-use wavelin::interop::wgpu31::{adopt_buffer, adopt_device, raw_buffer, wgpu};
+use wavelin::interop::wgpu31::{adopt_buffer, adopt_device, raw_buffer, raw_device, wgpu};
 use wavelin::{ErrorKind, Gemm, MatLayout};
 
 const SHADER: &str = "
@@ -58,6 +58,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // The other way round, which flushes by itself.
     q.axpby(1.0, &shared, -1.0, &mut ones)?;
     run_shader(&raw_buffer(q, &ones)?);
+    assert_eq!(raw_device(&device)?, (gpu.clone(), gpu_queue.clone()));
     assert_eq!(q.read(&ones).wait()?, [7.0, 19.0, 31.0, 43.0].repeat(16));
 
     // One Buffer stands for a wgpu buffer at a time, and it must be this device's and have every usage.

@@ -1,4 +1,5 @@
-//! Working with other libraries' devices, memory and arrays. Their types appear here and nowhere else in the API.
+//! Working with other libraries' devices, memory and arrays. The types of wgpu, `ndarray` and `sprs`
+//! appear here and nowhere else in the API.
 
 #[cfg(feature = "hip")]
 pub mod hip;

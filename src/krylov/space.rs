@@ -15,7 +15,7 @@ use crate::pending::Pending;
 use crate::queue::Queue;
 use crate::view::{VecView, VecViewMut};
 
-/// Numbers cells from `$first` on, and names the first free one `$end`.
+/// Numbers the named cells from `$first` on.
 macro_rules! cells {
     ($first:expr, $(#[$doc:meta])* $visibility:vis $name:ident, $($rest:tt)*) => {
         $(#[$doc])* $visibility const $name: Cell = $first;
