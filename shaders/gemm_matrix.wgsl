@@ -1,16 +1,19 @@
 // D = epilogue(A B) on cooperative matrices, f16 or FP8 in and f32 sums. A workgroup writes one tile of D,
 // and each subgroup keeps its share as square fragments. Assumes subgroups of exactly {{ subgroup }}.
 //
-// Each input is staged the way round it lies in memory, in pieces of eight elements. The next tile waits
+// Each input is staged the way round it lies in memory, in pieces of eight elements. The next tiles wait
 // in registers meanwhile, and FP8 is decoded to f16 as it lands. Edges are handled as in gemm_registers.wgsl.
 enable f16;
 enable wgpu_cooperative_matrix;
 {% import "lib/macros.wgsl" as lib %}
-{% set stores_down = true %}
+{# The flattest tile has no room for the table, and little to store. #}
+{% set tabulates = quads and share.m > fragment %}
 {% include "lib/product.wgsl" %}
 
 {% set f = fragment %}
 {% set down, across = share.m // f, share.n // f %}
+{# The flattest tile has too little to compute while one tile is on its way, and the registers for more. #}
+{% set ahead = 1 if down * across > 1 else 3 %}
 {% set subgroups = (tile.m // share.m) * (tile.n // share.n) %}
 {% set threads = subgroups * subgroup %}
 {# Pitches count vectors of four halves. One piece of padding spreads a fragment's lines over the banks. #}
@@ -31,6 +34,9 @@ alias Sums = coop_mat{{ f }}x{{ f }}<f32, C>;
 // The scalar must be the fragments' own: loading them through other types validates, then misbehaves.
 var<workgroup> staged: array<vec4h, {{ a_lines * a_pitch + b_lines * b_pitch }}>;
 var<workgroup> finished: array<vec4f, {{ subgroups * f * f // 4 }}>;
+{% if tabulates %}
+var<workgroup> table: array<vec4f, {{ tile.m + tile.n }}>;
+{% endif %}
 
 // The high bytes of a word's two halves, as f16. Every FP8 value is exact in f16. The known-answer test
 // has subnormals, since this relies on their not being flushed. NaN is right only if `with_nan`.
@@ -102,9 +108,18 @@ fn put_{{ n }}(slot: u32, piece: vec2u, with_nan: bool) {
 {% endif %}
 {% endfor %}
 
-{% macro land(with_nan) %}
+{% macro fetch(held) %}
+{% for x in inputs %}
+{% for i in range(x.lines // x.sweep) %}
+{{ x.name }}_next{{ held }}_{{ i }} = fetch_{{ x.name }}({{ x.name }}_at + {{ i }}u * {{ x.name }}_sweep);
+{% endfor %}
+{{ x.name }}_at += {{ tile.k }}u * p.{{ x.name }}.col;
+{% endfor %}
+{% endmacro %}
+
+{% macro land(held, with_nan) %}
 {% for x in inputs %}{% for i in range(x.lines // x.sweep) %}
-put_{{ x.name }}({{ x.name }}_slot + {{ i * x.sweep * x.pitch }}u, {{ x.name }}_next{{ i }}, {{ with_nan }});
+put_{{ x.name }}({{ x.name }}_slot + {{ i * x.sweep * x.pitch }}u, {{ x.name }}_next{{ held }}_{{ i }}, {{ with_nan }});
 {% endfor %}{% endfor %}
 {% endmacro %}
 
@@ -132,7 +147,10 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
     var {{ n }}_at = at(p.{{ n }}, stretch.{{ n }}, {{ x.origin }} + {{ n }}_along, stretch.first + {{ n }}_line);
 {% endif %}
 {% for i in range(x.lines // x.sweep) %}
-    var {{ n }}_next{{ i }} = keep_{{ n }}(
+{% for held in range(1, ahead) %}
+    var {{ n }}_next{{ held }}_{{ i }}: vec{{ 2 * x.fetch.ty.size }}u;
+{% endfor %}
+    var {{ n }}_next0_{{ i }} = keep_{{ n }}(
         fetch_{{ n }}({{ n }}_at + ragged * p.{{ n }}.col + {{ i }}u * {{ n }}_sweep),
 {% if x.fetch.along_k %}
         clamp(i32(stretch.len - ragged - {{ n }}_along), 0, 8),
@@ -141,6 +159,9 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
 {% endif %}
     );
 {% endfor %}
+{% endfor %}
+{% for held in range(1, ahead) %}
+    {{ fetch(held) }}
 {% endfor %}
 
     let first_row = subgroup / {{ tile.n // share.n }}u * {{ share.m }}u;
@@ -151,33 +172,28 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
     var sum_{{ r }}_{{ c }} = Sums();
 {% endfor %}{% endfor %}
 
-    for (var left = ragged + 1u; left > 0u; left -= min(left, {{ tile.k }}u)) {
+    for (var left = ragged + 1u; left > 0u; left -= min(left, {{ ahead * tile.k }}u)) {
+{% for held in range(ahead) %}
+{% if held > 0 %}
+        if left <= {{ held * tile.k }}u {
+            break;
+        }
+{% endif %}
 {% if a.ty.size == 1 %}
         // NaN is rare, so it is looked for once.
-        let marks = {% for x in inputs %}{% for i in range(2 * x.lines // x.sweep) %}
-            nan_marks({{ x.fetch.ty.kind }}u, {{ x.name }}_next{{ i // 2 }}[{{ i % 2 }}]) |
+        let marks{{ held }} = {% for x in inputs %}{% for i in range(2 * x.lines // x.sweep) %}
+            nan_marks({{ x.fetch.ty.kind }}u, {{ x.name }}_next{{ held }}_{{ i // 2 }}[{{ i % 2 }}]) |
 {% endfor %}{% endfor %} 0u;
-        if (marks & 0x80808080u) != 0u {
-            {{ land("true") }}
+        if (marks{{ held }} & 0x80808080u) != 0u {
+            {{ land(held, "true") }}
         } else {
-            {{ land("false") }}
+            {{ land(held, "false") }}
         }
 {% else %}
-        {{ land("false") }}
+        {{ land(held, "false") }}
 {% endif %}
-{% if a.ty.size == 2 and down * across > 1 %}
-        // At most one trip, as the depth is whole tiles. NVIDIA's driver unrolls a short innermost loop eight
-        // times, which is slow to compile, so the main loop is given an inner one.
-        for (var due = min(left - 1u, {{ tile.k }}u); due > 0u; due -= min(due, p.depth)) {
-{% else %}
-        if left > 1u {
-{% endif %}
-{% for x in inputs %}
-{% for i in range(x.lines // x.sweep) %}
-            {{ x.name }}_next{{ i }} = fetch_{{ x.name }}({{ x.name }}_at + {{ i }}u * {{ x.name }}_sweep);
-{% endfor %}
-            {{ x.name }}_at += {{ tile.k }}u * p.{{ x.name }}.col;
-{% endfor %}
+        if left > {{ (held + ahead) * tile.k }}u {
+            {{ fetch(held) }}
         }
         workgroupBarrier();
 {% for k in range(0, tile.k, f) %}
@@ -196,10 +212,16 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
         }
 {% endfor %}
         workgroupBarrier();
+{% endfor %}
     }
 
     // Which lane holds which sum is hidden, so each fragment passes through shared memory.
     begin_epilogue(tile.result);
+{% if tabulates %}
+    for (var i = local; i < {{ tile.m + tile.n }}u; i += {{ threads }}u) {
+        table[i] = parts(i < {{ tile.m }}u, select(tile.col + i - {{ tile.m }}u, tile.row + i, i < {{ tile.m }}u));
+    }
+{% endif %}
     let own = subgroup * {{ f * f // 4 }}u;
     for (var i = 0u; i < {{ down * across }}u; i++) {
         switch i {
@@ -210,10 +232,16 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
 {% endfor %}
         }
         workgroupBarrier();
+        let col = first_col + i / {{ down }}u * {{ f }}u + member % {{ f // 4 }}u * 4u;
+{% if tabulates %}
+        of_cols = mat4x4f({% for j in range(4) %}table[col + {{ tile.m + j }}u], {% endfor %});
+{% endif %}
         for (var run = member; run < {{ f * f // 4 }}u; run += {{ subgroup }}u) {
-            let row = tile.row + first_row + i % {{ down }}u * {{ f }}u + run / {{ f // 4 }}u;
-            let col = tile.col + first_col + i / {{ down }}u * {{ f }}u + run % {{ f // 4 }}u * 4u;
-            store_quad(row, col, finished[own + run]);
+            let row = first_row + i % {{ down }}u * {{ f }}u + run / {{ f // 4 }}u;
+{% if tabulates %}
+            of_row = table[row];
+{% endif %}
+            store_quad(tile.row + row, tile.col + col, finished[own + run]);
         }
         workgroupBarrier();
     }

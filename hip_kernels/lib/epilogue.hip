@@ -17,12 +17,12 @@ typedef Pack<Num, 4> Quad;
 
 constexpr u64 RELU = 1, GELU = 2;
 
-// GELU's tanh form is x times a sigmoid too. The clamps keep every step finite, and let NaN through.
+// GELU's tanh form is x times a sigmoid too. The clamps keep every step finite, and NaN comes through x.
 template <class R> DEVICE R gated(u64 activation, R x) {
     constexpr R LIMIT = sizeof(R) == 4 ? 80 : 700;
     const R linear = activation == GELU ? R(1.5957691216057308) : 1, cubic = activation == GELU ? R(0.044715) * linear : 0;
-    const R bounded = least(-least(-x, 2 * LIMIT), LIMIT), gate = bounded * multiply_add(bounded * bounded, cubic, linear);
-    const R y = quick_divide(x, 1 + exponential(least(-least(gate, LIMIT), LIMIT)));
+    const R bounded = clamped(x, -2 * LIMIT, LIMIT), gate = bounded * multiply_add(bounded * bounded, cubic, linear);
+    const R y = quick_divide(x, 1 + exponential(-clamped(gate, -LIMIT, LIMIT)));
     return x < 0 && gate < -LIMIT ? 0 : y;
 }
 
@@ -106,56 +106,49 @@ template <class N> struct OutputOf {
     // Registers cannot be indexed, so a loop over four of them takes the first and rotates.
     static DEVICE void rotate(Quad &quad, N last) { quad = {{quad.at[1], quad.at[2], quad.at[3], last}}; }
 
-#if defined(QUADS) && defined(STORES_DOWN)
-    // Rolled, since each type's decoder four times over would add half to the time it takes to compile.
-    DEVICE Quad read_quad(const Matrix &m, u64 entry, u64 row, u64 col) const {
-        Quad values = {};
-        ROLLED for (int j = 0; j < 4; j++) rotate(values, read_any(m, entry, row, col + j));
-        return values;
+#if defined(QUADS) && defined(TABULATES)
+    // No term varies both ways, so each is a row's part times a column's, or plus it for the bias. A kernel with
+    // shared memory and registers to spare tabulates these parts for its tile, and sets them before each store.
+    struct alignas(16) Parts {
+        N of_sum, of_c, of_y, bias;
+    };
+    Parts of_row, of_cols[4];
+
+    // A row's parts take in the scalars.
+    DEVICE Parts parts(bool is_row, u64 index) const {
+        if (sizes.extent != FUSED || index >= (is_row ? sizes.m : sizes.n)) return {};
+        const u64 row = is_row ? index : 0, col = is_row ? 0 : index;
+        const auto part = [&](const Factor &scale) INLINED {
+            return (is_row ? scale.m.row : scale.m.col) ? read_wide(scale.m, own, row, col) : 1;
+        };
+        const Parts whole = is_row ? Parts{of_sum, of_c, of_y} : Parts{1, 1, 1};
+        const N bias = e.bias.start && is_row == (e.bias.row != 0) ? read_any(e.bias, own, row, col) : 0;
+        return {whole.of_sum * part(e.scale_a) * part(e.scale_b), whole.of_c * part(e.scale_c),
+                whole.of_y * part(e.scale_d), bias};
     }
-
-    // The terms that vary by column, for the run of four that was stored last. A kernel that stores down its
-    // runs is then left with few loads for each element. The others have no registers to spare for this.
-    u64 run = ~0ull;
-    Quad run_of_sum, run_bias, run_of_y;
-
-    DEVICE void scale_by_column(Quad &x, const Factor &scale) const {
-        if (!scale.m.col) return;
-        const N *const first = scale.m.at<N>(own, 0, run);
-        UNROLLED for (int j = 0; j < 4; j++) x.at[j] *= first[j * scale.m.col];
-    }
-
-    DEVICE N by_row(const Factor &scale, u64 row) const { return scale.m.row ? *scale.m.at<N>(own, row, 0) : 1; }
 
     // As `blend`, on four elements. y comes as D's old contents.
     DEVICE void blend_quad(u64 row, u64 col, const Quad &sums, Quad &y) {
-        if (col != run) {
-            run = col, run_of_sum = {{of_sum, of_sum, of_sum, of_sum}}, run_of_y = {{of_y, of_y, of_y, of_y}};
-            scale_by_column(run_of_sum, e.scale_a), scale_by_column(run_of_sum, e.scale_b), scale_by_column(run_of_y, e.scale_d);
-            run_bias = e.bias.start && !e.bias.row ? read_quad(e.bias, own, 0, col) : Quad{};
-        }
-        const N row_of_sum = by_row(e.scale_a, row) * by_row(e.scale_b, row), row_of_y = by_row(e.scale_d, row);
-        Quad rest = run_bias;
-        if (e.bias.row) {
-            const N bias = read_any(e.bias, own, row, 0);
-            rest = {{bias, bias, bias, bias}};
-        }
+        Quad rest;
+        UNROLLED for (int j = 0; j < 4; j++) rest.at[j] = of_row.bias + of_cols[j].bias;
         if (uses_c) {
-            const N row_of_c = of_c * by_row(e.scale_c, row);
-            const Quad c = e.c.start ? read_quad(e.c, in_c, row, col) : y;
-            Quad factor = {{row_of_c, row_of_c, row_of_c, row_of_c}};
-            scale_by_column(factor, e.scale_c);
-            UNROLLED for (int j = 0; j < 4; j++) rest.at[j] = multiply_add(factor.at[j], c.at[j], rest.at[j]);
+            // Rolled, since each type's decoder four times over would add half to the time it takes to compile.
+            ROLLED for (int j = 0; j < 4 && e.c.start; j++) rotate(y, read_any(e.c, in_c, row, col + j));
+            UNROLLED for (int j = 0; j < 4; j++) {
+                rest.at[j] = multiply_add(of_row.of_c * of_cols[j].of_c, y.at[j], rest.at[j]);
+            }
         }
         UNROLLED for (int j = 0; j < 4; j++) {
-            y.at[j] = uses_sum ? multiply_add(run_of_sum.at[j] * row_of_sum, sums.at[j], rest.at[j]) : rest.at[j];
+            y.at[j] = uses_sum ? multiply_add(of_row.of_sum * of_cols[j].of_sum, sums.at[j], rest.at[j]) : rest.at[j];
         }
         if (sizes.activation == RELU) {
             UNROLLED for (int j = 0; j < 4; j++) y.at[j] = activate(RELU, y.at[j]);
         } else if (sizes.activation) {
             UNROLLED for (int j = 0; j < 4; j++) y.at[j] = gated(sizes.activation, y.at[j]);
         }
-        UNROLLED for (int j = 0; j < 4; j++) largest = larger(largest, y.at[j]), y.at[j] *= run_of_y.at[j] * row_of_y;
+        UNROLLED for (int j = 0; j < 4; j++) {
+            largest = larger(largest, y.at[j]), y.at[j] *= of_row.of_y * of_cols[j].of_y;
+        }
     }
 #endif
 
@@ -169,7 +162,7 @@ template <class N> struct OutputOf {
         Quad y;
         UNROLLED for (int j = 0; j < 4; j++) y.at[j] = stored.at[j].widen();
         if (sizes.extent == FUSED) {
-#ifdef STORES_DOWN
+#ifdef TABULATES
             blend_quad(row, col, sums, y);
 #else
             ROLLED for (int j = 0; j < 4; j++) rotate(y, blend(row, col + j, sums.at[0], y.at[0])), rotate(sums, 0);

@@ -2,7 +2,8 @@
 // staged as A_STAGED and B_STAGED.
 //
 // A target supplies `Fragment`, `load_fragment` from a staged tile, `multiply`, and the row and column
-// of each of a lane's SUMS. A staged tile has k along its lines if ALONG_K, and across them otherwise.
+// of each of a lane's SUMS; or else wgmma.hip takes the place of the first three. A staged tile has k along
+// its lines if ALONG_K, and across them otherwise.
 
 constexpr int STAGED_SIZE = sizeof(A_STAGED), SUMS = 16 * 16 / WAVE;
 typedef Pack<Num, SUMS> Sums;
@@ -33,6 +34,11 @@ template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded(const Pac
         return staged;
     }
 }
+
+#ifdef __CUDACC_RTC__
+DEVICE int sum_row(int lane, int r) { return lane / 4 + (r & 2) * 4; }
+DEVICE int sum_col(int lane, int r) { return lane % 4 * 2 + (r & 1) + (r & 4) * 2; }
+#endif
 
 #ifdef MMA_SYNC
 
@@ -111,10 +117,7 @@ DEVICE void multiply(const Fragment &left, const Fragment &right, Pack<double, S
     }
 }
 
-DEVICE int sum_row(int lane, int r) { return lane / 4 + (r & 2) * 4; }
-DEVICE int sum_col(int lane, int r) { return lane % 4 * 2 + (r & 1) + (r & 4) * 2; }
-
-#else
+#elif !defined(WGMMA)
 
 // On AMD a lane holds one row of each operand and one column of the sums. `g` numbers its group of 16.
 // The built-ins take FP8 and bf16 as integers, and call the two FP8 types fp8 and bf8.
@@ -197,4 +200,19 @@ DEVICE void multiply(const Fragment &a, const Fragment &b, Sums &sums) {
     sums = bit_cast<Sums>(Result(INSTRUCTION(a, b, bit_cast<Result>(sums))));
 }
 
+#endif
+
+#ifndef WGMMA
+// A staged tile of LINES lines of LEN elements. 16 bytes of padding spread a fragment's lines over the banks.
+template <bool ALONG_K, int LINES, int LEN> struct Staging {
+    static constexpr int PITCH = LEN + 16 / STAGED_SIZE, SIZE = LINES * PITCH;
+
+    static DEVICE int at(int line, int along) { return line * PITCH + along; }
+
+    // The fragment `row` rows and `k` steps into the share that starts at row `first`.
+    template <bool RIGHT> static DEVICE Fragment fragment(const A_STAGED *tile, int first, int row, int k) {
+        const A_STAGED *const share = tile + (ALONG_K ? at(first, 0) : first);
+        return load_fragment<RIGHT, ALONG_K, PITCH>(share, ALONG_K ? at(row, k) : at(k, row));
+    }
+};
 #endif

@@ -29,8 +29,12 @@ typedef long long i64;
 #define KERNEL extern "C" __global__ __attribute__((amdgpu_flat_work_group_size(THREADS, THREADS))) void
 #endif
 
-// Sized at launch, which is the only way past 48 KiB on NVIDIA.
+// Sized at launch, which is the only way past 48 KiB on NVIDIA. WGMMA's swizzle goes by the address.
+#ifdef WGMMA
+extern __shared__ __attribute__((aligned(1024))) u8 shared_memory[];
+#else
 extern __shared__ __attribute__((aligned(16))) u8 shared_memory[];
+#endif
 
 template <class T> DEVICE T *shared() { return reinterpret_cast<T *>(&shared_memory[0]); }
 
@@ -63,9 +67,18 @@ DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
 DEVICE double multiply_add(double a, double b, double c) { return fma(a, b, c); }
 DEVICE float square_root(float x) { return sqrtf(x); }
 DEVICE double square_root(double x) { return sqrt(x); }
-DEVICE float exponential(float x) { return __expf(x); }
+// NaN gives some number within the bounds.
+DEVICE float clamped(float x, float low, float high) { return fminf(fmaxf(x, low), high); }
+// For a normal result.
+DEVICE float exponential(float x) {
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
+    return x;
+}
 // Within 2 ulp, for a divisor between 2^-126 and 2^126.
-DEVICE float quick_divide(float a, float b) { return __fdividef(a, b); }
+DEVICE float quick_divide(float a, float b) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(b));
+    return a * b;
+}
 
 DEVICE u32 atomic_load(const u32 *word) {
     u32 value;
@@ -117,6 +130,7 @@ DEVICE float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, 
 DEVICE double multiply_add(double a, double b, double c) { return __builtin_fma(a, b, c); }
 DEVICE float square_root(float x) { return __builtin_sqrtf(x); }
 DEVICE double square_root(double x) { return __builtin_sqrt(x); }
+DEVICE float clamped(float x, float low, float high) { return least(-least(-x, -low), high); }
 DEVICE float exponential(float x) { return __builtin_expf(x); }
 DEVICE float quick_divide(float a, float b) { return a / b; }
 
@@ -142,6 +156,7 @@ DEVICE u16 half_bits(float value) { return bit_cast<u16>(static_cast<_Float16>(v
 
 #endif
 
+DEVICE double clamped(double x, double low, double high) { return least(-least(-x, -low), high); }
 DEVICE double quick_divide(double a, double b) { return a / b; }
 
 // AMD has no built-in for this. x is n ln 2 plus a rest, on which the series is exact to f64.

@@ -5,6 +5,7 @@
 {% include "lib/common.wgsl" %}
 {% include "lib/number.wgsl" %}
 {% set is_real, is_single = not number.is_complex, number.name == "f32" %}
+{% set tabulates = tabulates is defined and tabulates %}
 {% set has_amax = is_single or (is_real and f64_amax) %}
 
 struct Epilogue {
@@ -167,70 +168,59 @@ fn blend(row: u32, col: u32, sum: Num, old: Num) -> Num {
 }
 
 {% if quads %}
-{% if stores_down is defined %}
-fn read_quad(m: Matrix, entry: u32, row: u32, col: u32) -> vec4f {
-    let bytes = (at(m, entry, row, col) + vec4u(0u, 1u, 2u, 3u) * m.col) * size_of(m.kind);
-    let bits = vec4u({% for j in range(4) %}side_word(m, bytes[{{ j }}] / 4u), {% endfor %}) >> (bytes % 4u * 8u);
-    if m.kind == F32 {
-        return bitcast<vec4f>(bits);
-    }
-    return vec4f({% for j in range(4) %}decode(m.kind, bits[{{ j }}]), {% endfor %});
-}
+{% if tabulates %}
+// No term varies both ways, so each is a row's part times a column's, or plus it for the bias. A kernel with
+// shared memory and registers to spare tabulates these parts for its tile, and sets them before each store.
+// They are the factors of the sum, of C and of Y, and the bias.
+var<private> of_row: vec4f;
+var<private> of_cols: mat4x4f;
 
-// The terms that vary by column, for the run of four that was stored last. A kernel that stores down its
-// runs is then left with few loads for each element. The others have no registers to spare for this.
-var<private> run = 0xffffffffu;
-var<private> run_of_sum: vec4f;
-var<private> run_bias: vec4f;
-var<private> run_of_y: vec4f;
-
-fn by_column(scale: Factor) -> vec4f {
-    if scale.m.col == 0u {
-        return vec4f(1.0);
-    }
-    let i = at(scale.m, output.own, 0u, run);
-    return vec4f({% for j in range(4) %}read_wide(scale.m, i + {{ j }}u * scale.m.col), {% endfor %});
-}
-
-fn by_row(scale: Factor, row: u32) -> f32 {
-    if scale.m.row == 0u {
+fn part(scale: Factor, is_row: bool, row: u32, col: u32) -> f32 {
+    if select(scale.m.col, scale.m.row, is_row) == 0u {
         return 1.0;
     }
-    return read_wide(scale.m, at(scale.m, output.own, row, 0u));
+    return read_wide(scale.m, at(scale.m, output.own, row, col));
+}
+
+// A row's parts take in the scalars.
+fn parts(is_row: bool, index: u32) -> vec4f {
+    if p.extent != FUSED || index >= select(p.n, p.m, is_row) {
+        return vec4f();
+    }
+    let row = select(0u, index, is_row);
+    let col = index - row;
+    let whole = select(vec3f(1.0), vec3f(output.of_sum, output.of_c, output.of_y), is_row);
+    var bias = 0.0;
+    if p.e.bias.place != 0u && is_row == (p.e.bias.row != 0u) {
+        bias = read_any(p.e.bias, at(p.e.bias, output.own, row, col));
+    }
+    return vec4f(
+        whole.x * part(p.e.scale_a, is_row, row, col) * part(p.e.scale_b, is_row, row, col),
+        whole.y * part(p.e.scale_c, is_row, row, col),
+        whole.z * part(p.e.scale_d, is_row, row, col),
+        bias,
+    );
 }
 
 // As `blend`, on four elements.
 fn blend_quad(row: u32, col: u32, sums: vec4f, old: vec4f) -> vec4f {
-    if col != run {
-        run = col;
-        run_of_sum = output.of_sum * by_column(p.e.scale_a) * by_column(p.e.scale_b);
-        run_of_y = output.of_y * by_column(p.e.scale_d);
-        run_bias = vec4f();
-        if p.e.bias.place != 0u && p.e.bias.row == 0u {
-            run_bias = read_quad(p.e.bias, output.own, 0u, col);
-        }
-    }
-    let of_sum = run_of_sum * (by_row(p.e.scale_a, row) * by_row(p.e.scale_b, row));
-    let of_y = run_of_y * by_row(p.e.scale_d, row);
-    var rest = run_bias;
-    if p.e.bias.row != 0u {
-        rest = vec4f(read_any(p.e.bias, at(p.e.bias, output.own, row, 0u)));
-    }
+    let of_run = transpose(of_cols);
+    var rest = of_row.w + of_run[3];
     if output.uses_c {
         var c = old;
-        if p.e.c.place != 0u {
-            c = read_quad(p.e.c, output.in_c, row, col);
+        for (var j = 0u; j < 4u && p.e.c.place != 0u; j++) {
+            c = vec4f(c.yzw, read_any(p.e.c, at(p.e.c, output.in_c, row, col + j)));
         }
-        rest = fma(by_column(p.e.scale_c) * (output.of_c * by_row(p.e.scale_c, row)), c, rest);
+        rest = fma(of_row.y * of_run[1], c, rest);
     }
-    var y = select(rest, fma(of_sum, sums, rest), output.uses_sum);
+    var y = select(rest, fma(of_row.x * of_run[0], sums, rest), output.uses_sum);
     if p.activation == RELU {
         y = vec4f({% for j in range(4) %}rectified(y[{{ j }}]), {% endfor %});
     } else if p.activation != 0u {
         y = vec4f({% for j in range(4) %}gated(y[{{ j }}]), {% endfor %});
     }
     output.largest = larger(output.largest, larger(larger(y.x, y.y), larger(y.z, y.w)));
-    return y * of_y;
+    return y * (of_row.z * of_run[2]);
 }
 {% endif %}
 
@@ -246,7 +236,7 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
         y = vec4f({{ lib.unpack(quads, "bits", 4 * quads.size, 0, 4) }});
     }
     if p.extent == FUSED {
-{% if stores_down is defined %}
+{% if tabulates %}
         y = blend_quad(row, col, sums, y);
 {% else %}
         for (var j = 0u; j < 4u; j++) {

@@ -80,6 +80,11 @@ impl Tiling {
         self.stages * (input(m) + input(n))
     }
 
+    /// Bytes of the epilogue's terms for each row and column of a tile.
+    pub fn table_bytes(&self) -> u64 {
+        (self.tile.m + self.tile.n) * 16
+    }
+
     /// Whether a register tile of this type leaves room for its operands, and for the workgroups that should share a compute unit.
     pub fn has_registers_for(&self, input: ElementType) -> bool {
         let bytes = self.share.m * self.share.n * input.compute().size();

@@ -1,7 +1,7 @@
 //! A kernel as the compiler takes it: its files from `hip_kernels/`, joined, and its options.
 
 use super::raw::Platform;
-use super::target::Target;
+use super::target::{Instruction, Target};
 use crate::backend::launch::{Family, Kernel};
 use crate::backend::{Engine, GROUP, GemmKernel, Store};
 use crate::element::ElementType;
@@ -64,7 +64,9 @@ impl Source {
         let options = match target.platform {
             Platform::Amd => [format!("--offload-arch={}", target.name), "-O3".into(), "-ffp-contract=off".into()],
             Platform::Nvidia => {
-                [format!("--gpu-architecture={}", target.name), "-default-device".into(), "--fmad=false".into()]
+                // Code with an instruction that later generations lack must say so.
+                let only = if source.options.iter().any(|option| option == "-DWGMMA=1") { "a" } else { "" };
+                [format!("--gpu-architecture={}{only}", target.name), "-default-device".into(), "--fmad=false".into()]
             }
         };
         source.options.extend(options.into_iter().chain(["-std=c++17".into()]));
@@ -77,11 +79,22 @@ impl Source {
         // Wider sums need all the registers that a thread can have.
         let most = if kernel.store.compute == ElementType::F32 { 1024 } else { 256 };
         *resident = tiling.resident.min(most / tiling.threads(target.wave));
+        let instruction = target.instruction_in(tiling.name).filter(|_| tiling.engine == Engine::MatrixCores);
         let text = match tiling.engine {
             Engine::Baseline => join!("lib/epilogue.hip", "lib/product.hip", "gemm_direct.hip"),
             Engine::Stream => join!("lib/epilogue.hip", "lib/product.hip", "gemm_stream.hip"),
             Engine::Registers => join!("lib/epilogue.hip", "lib/product.hip", "gemm_registers.hip"),
-            Engine::MatrixCores => join!("lib/epilogue.hip", "lib/product.hip", "lib/mma.hip", "gemm_matrix.hip"),
+            Engine::MatrixCores if instruction == Some(Instruction::Wgmma) => join!(
+                "lib/epilogue.hip",
+                "lib/product.hip",
+                "lib/mma.hip",
+                "lib/wgmma.hip",
+                "lib/stager.hip",
+                "gemm_matrix.hip"
+            ),
+            Engine::MatrixCores => {
+                join!("lib/epilogue.hip", "lib/product.hip", "lib/mma.hip", "lib/stager.hip", "gemm_matrix.hip")
+            }
         };
         let (tile, share) = (tiling.tile, tiling.share);
         let depth =
@@ -105,13 +118,13 @@ impl Source {
         .define("SHARE_M", share.m)
         .define("SHARE_N", share.n)
         .define("STAGES", tiling.stages);
-        let Some(instruction) = target.instruction().filter(|_| tiling.engine == Engine::MatrixCores) else {
+        let Some(instruction) = instruction else {
             return source;
         };
         let [a, b] = target.staged(&kernel);
         source
             .define(instruction.define(), 1)
-            .define("STORES_DOWN", 1)
+            .define("TABULATES", 1)
             .define("A_STAGED", a)
             .define("B_STAGED", b)
             .define(&format!("STAGED_{a}"), 1)

@@ -7,13 +7,14 @@ use crate::element::ElementType::{self, Bf16, E4M3, E4M3Fnuz, E5M2, E5M2Fnuz, F1
 use crate::info::BackendKind;
 use crate::tuning::{Class, Hardware, Traits, Vendor};
 
-/// A family of matrix instructions with one lane layout, named as `hip_kernels/lib/mma.hip` names it.
+/// A family of matrix instructions with one lane layout, named as the kernels name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Instruction {
     Mfma,
     WmmaGfx11,
     WmmaGfx12,
     MmaSync,
+    Wgmma,
 }
 
 impl Instruction {
@@ -23,6 +24,7 @@ impl Instruction {
             Self::WmmaGfx11 => "WMMA_GFX11",
             Self::WmmaGfx12 => "WMMA_GFX12",
             Self::MmaSync => "MMA_SYNC",
+            Self::Wgmma => "WGMMA",
         }
     }
 }
@@ -42,6 +44,9 @@ const NVIDIA_MATRICES: &[Tiling] = &[
     Tiling::matrix("matrix-128x128", [128, 128, 64], [64, 64, 16], 3, 2),
     Tiling::matrix("matrix-128x256", [128, 256, 64], [64, 64, 16], 3, 1),
 ];
+
+/// The one tile that takes [`Instruction::Wgmma`], which sm_90 alone has. FP8 is faster without it, decoded in registers.
+const HOPPER_MATRIX: Tiling = Tiling::matrix("wgmma-128x256", [128, 256, 64], [16, 256, 16], 4, 1);
 
 /// They are sized to 64 KiB of shared memory, and to 64 sums a lane at either wave width.
 const WAVE64_MATRICES: [Tiling; 3] = [
@@ -74,6 +79,11 @@ impl Target {
             ("gfx1200" | "gfx1201", 32) => Some(Instruction::WmmaGfx12),
             _ => (self.generation() >= 80).then_some(Instruction::MmaSync),
         }
+    }
+
+    /// The instruction in one variant's kernel, if it has any.
+    pub fn instruction_in(&self, variant: &str) -> Option<Instruction> {
+        if variant == HOPPER_MATRIX.name { Some(Instruction::Wgmma) } else { self.instruction() }
     }
 
     /// Whether the matrix instruction takes this FP8 type as it is. Rescaling would not turn one
@@ -114,10 +124,9 @@ impl Target {
         if tiling.engine != Engine::MatrixCores {
             return tiling.staged_bytes(input.compute().size());
         }
-        // The same memory later holds a row of each wave's fragments.
-        tiling
-            .staged_bytes(input.size().max(2))
-            .max(tiling.shares() * 16 * (tiling.share.n + 8) * input.compute().size())
+        // The same memory later holds a row of each wave's fragments, and the epilogue's table.
+        let finished = tiling.shares() * 16 * (tiling.share.n + 8) * input.compute().size();
+        tiling.staged_bytes(input.size().max(2)).max(finished + tiling.table_bytes())
     }
 
     /// The variants that fit this target and type.
@@ -139,7 +148,8 @@ impl Target {
             let mut rings = (tiling.stages.min(2)..=tiling.stages).rev().map(|stages| Tiling { stages, ..tiling });
             rings.find(|tiling| tiling.has_registers_for(input) && self.shared_for(tiling, input) <= self.shared_bytes)
         };
-        Tiling::COMMON.iter().chain(matrices).filter_map(fit).collect()
+        let hopper = (self.architecture() == "sm_90" && input.size() == 2).then_some(&HOPPER_MATRIX);
+        Tiling::COMMON.iter().chain(matrices).chain(hopper).filter_map(fit).collect()
     }
 
     pub fn traits(&self, name: &str, class: Class) -> Traits {

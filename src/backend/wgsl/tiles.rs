@@ -34,9 +34,10 @@ pub(super) fn needs(tiling: &Tiling, input: ElementType, profile: &Profile) -> O
     }
     let (tile, side) = (tiling.tile, tiling.share.k);
     let threads = tiling.threads(profile.subgroup.filter(|_| profile.fragments.contains(&side))?);
+    let table = if tiling.share.m > side { tiling.table_bytes() } else { 0 };
     // Every invocation must have a piece of eight elements to stage. FP8 is decoded to f16 on the way.
     (threads * 8 <= tile.m.min(tile.n) * tile.k && (input == ElementType::F16 || input.is_fp8()))
-        .then(|| (threads, tiling.staged_bytes(2) + tiling.shares() * side * side * 4))
+        .then(|| (threads, tiling.staged_bytes(2) + tiling.shares() * side * side * 4 + table))
 }
 
 pub(super) fn offered(profile: &Profile) -> Vec<GemmVariant> {
