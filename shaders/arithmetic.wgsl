@@ -2,6 +2,7 @@
 {% include "lib/field.wgsl" %}
 
 struct Params {
+    grid: Grid,
     cells: Matrix,
     program: Matrix,
     len: u32,

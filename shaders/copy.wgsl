@@ -3,6 +3,7 @@
 {% include "lib/common.wgsl" %}
 
 struct Params {
+    grid: Grid,
     dst: Matrix,
     src: Matrix,
     count: u32,

@@ -7,6 +7,7 @@
 {% include "lib/number.wgsl" %}
 
 struct Params {
+    grid: Grid,
     out: Matrix,
     x: Matrix,
     y: Matrix,

@@ -4,6 +4,7 @@
 {% include "lib/field.wgsl" %}
 
 struct Params {
+    grid: Grid,
     values: Matrix,
     shift: Factor,
     n: u32,
@@ -78,7 +79,7 @@ fn judge_pivot(row: u32, diagonal: u32) {
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
-    let first = p.first + (group.y * groups.x + group.x) * p.in_turn;
+    let first = p.first + (p.grid.first + group.y * groups.x + group.x) * p.in_turn;
     for (var s = first; s < min(first + p.in_turn, p.end); s++) {
         let stage = stages[s];
         let place = stage.rows.x + local / stage.team;

@@ -3,6 +3,7 @@
 {% include "lib/common.wgsl" %}
 
 struct Params {
+    grid: Grid,
     pattern: vec4u,
     count: u32,
 }

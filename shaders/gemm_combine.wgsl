@@ -4,6 +4,7 @@
 {{ lib.sides(3, 4) }}
 
 struct Params {
+    grid: Grid,
     e: Epilogue,
     terms: Matrix,
     activation: u32,

@@ -126,7 +126,7 @@ put_{{ x.name }}({{ x.name }}_slot + {{ i * x.sweep * x.pitch }}u, {{ x.name }}_
 @compute @workgroup_size({{ threads }})
 fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) member: u32) {
     // Spelled out, since naga takes any function's result as divergent and then forbids the matrices.
-    let index = group.y * groups.x + group.x;
+    let index = p.grid.first + group.y * groups.x + group.x;
     if index >= p.results * ((p.m - 1u) / {{ tile.m }}u + 1u) * ((p.n - 1u) / {{ tile.n }}u + 1u) {
         return;
     }

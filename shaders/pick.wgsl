@@ -3,6 +3,7 @@
 {% include "lib/field.wgsl" %}
 
 struct Params {
+    grid: Grid,
     dst: Matrix,
     values: Matrix,
     sources: Matrix,

@@ -3,6 +3,7 @@
 {% include "lib/field.wgsl" %}
 
 struct Params {
+    grid: Grid,
     values: Matrix,
     sources: Matrix,
     rows: Matrix,

@@ -4,6 +4,7 @@
 {% include "lib/number.wgsl" %}
 
 struct Params {
+    grid: Grid,
     scale: Matrix,
     inverse: Matrix,
     amax: Matrix,

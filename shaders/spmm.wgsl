@@ -4,6 +4,7 @@
 {% include "lib/field.wgsl" %}
 
 struct Params {
+    grid: Grid,
     y: Matrix,
     x: Matrix,
     values: Matrix,

@@ -3,6 +3,7 @@
 {% include "lib/field.wgsl" %}
 
 struct Params {
+    grid: Grid,
     n: u32,
     slots: u32,
     levels: u32,

@@ -52,7 +52,7 @@ fn begin(slot: Slot, start: u32, local: u32, column: u32, stored: u32, alpha: Nu
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
-    let column = group.y * groups.x + group.x;
+    let column = p.grid.first + group.y * groups.x + group.x;
     if column >= p.columns {
         return;
     }

@@ -2,12 +2,13 @@
 
 use std::marker::PhantomData;
 
+use crate::argument::Argument;
 use crate::buffer::Buffer;
 use crate::element::Element;
 use crate::error::{Result, error, require};
 use crate::layout::{Layout, VecLayout};
 use crate::shape::{Axis, Shape};
-use crate::view::{Argument, View, ViewMut};
+use crate::view::{View, ViewMut};
 
 /// An input batch of vectors or matrices, each at a place of its own. A view converts into one, so
 /// an argument that takes a `Batch` takes a view too.

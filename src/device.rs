@@ -84,7 +84,7 @@ impl Device {
 
     /// Which device this is, and what it offers.
     pub fn info(&self) -> &DeviceInfo {
-        self.queue.backend().info()
+        self.queue.info()
     }
 
     /// Whether routines accept `T` here.

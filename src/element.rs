@@ -162,6 +162,16 @@ pub trait Element: Storable + sealed::Convert {
     type Compute: Field;
     /// This type as a run-time value.
     const TYPE: ElementType;
+
+    /// The nearest value, rounded as the device rounds it. This is for code that is generic in the type.
+    fn from_compute(value: Self::Compute) -> Self {
+        Self::narrow(sealed::Convert::widen(value))
+    }
+
+    /// The same value in the compute type.
+    fn to_compute(self) -> Self::Compute {
+        sealed::Convert::narrow(self.widen())
+    }
 }
 
 /// An element type that is its own compute type: `f32`, `f64`, [`Complex32`] or [`Complex64`]. Sealed.
@@ -256,19 +266,19 @@ impl Fp8 for F8E5M2Fnuz {}
 /// the types that compute in f32, and `in Field` the compute types. Not part of the API.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! with_element {
+macro_rules! __with_element {
     ($ty:expr, $T:ident => $body:expr) => {
         match $ty {
-            ty if ty.size() < 4 => $crate::with_element!(ty, $T in f32 => $body),
-            ty => $crate::with_element!(ty, $T in Field => $body),
+            ty if ty.size() < 4 => $crate::__with_element!(ty, $T in f32 => $body),
+            ty => $crate::__with_element!(ty, $T in Field => $body),
         }
     };
     ($ty:expr, $T:ident in f32 => $body:expr) => {
-        $crate::with_element!(@ $ty, $T, $body, f32, F16 $crate::f16, Bf16 $crate::bf16, E4M3 $crate::F8E4M3,
+        $crate::__with_element!(@ $ty, $T, $body, f32, F16 $crate::f16, Bf16 $crate::bf16, E4M3 $crate::F8E4M3,
             E5M2 $crate::F8E5M2, E4M3Fnuz $crate::F8E4M3Fnuz, E5M2Fnuz $crate::F8E5M2Fnuz)
     };
     ($ty:expr, $T:ident in Field => $body:expr) => {
-        $crate::with_element!(@ $ty, $T, $body, f32, F64 f64, C32 $crate::Complex32, C64 $crate::Complex64)
+        $crate::__with_element!(@ $ty, $T, $body, f32, F64 f64, C32 $crate::Complex32, C64 $crate::Complex64)
     };
     (@ $ty:expr, $T:ident, $body:expr, $rest:ty, $($variant:ident $rust:ty),+) => {
         match $ty {
@@ -284,4 +294,4 @@ macro_rules! with_element {
     };
 }
 
-pub(crate) use with_element;
+pub use __with_element as with_element;

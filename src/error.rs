@@ -167,3 +167,9 @@ pub(crate) fn zeroed_vec<T: bytemuck::Zeroable>(len: u64) -> Result<Vec<T>> {
         error!(OutOfMemory, "the host cannot allocate {} bytes", u128::from(len) * size_of::<T>() as u128)
     })
 }
+
+/// Refuses work whose many small allocations, of about this size in all, would abort the process.
+pub(crate) fn check_room(bytes: u64) -> Result<()> {
+    // The pages are never touched, so this costs nothing. The optimiser must not remove it.
+    zeroed_vec::<u8>(bytes).map(|room| drop(std::hint::black_box(room)))
+}

@@ -1,8 +1,18 @@
-//! Writing a file so that it is whole or untouched.
+//! Reading a file of bounded size, and writing one so that it is whole or untouched.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
+
+use crate::error::{Result, error};
+
+pub(crate) fn read_at_most(input: impl Read, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if input.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(error!(Unsupported, "the file is larger than the limit of {limit} bytes"));
+    }
+    Ok(bytes)
+}
 
 /// Writes beside `path` and renames over it. A link is followed, an old file's permissions are kept,
 /// and a pipe or device such as `/dev/stdout` is written directly.

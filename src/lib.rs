@@ -21,6 +21,7 @@
 //! |---|---|
 //! | Batched products with scales, bias and activation | [`Gemm`] |
 //! | Batched dot products and norms | [`Queue::dot`], [`Queue::nrm2`] |
+//! | Copying, filling, scaling and adding | [`Queue::copy`], [`Queue::fill`], [`Queue::scale`], [`Queue::axpby`] |
 //! | FP8 and other conversions | [`Queue::quantize`], [`Queue::convert`] |
 //! | `op(A) X = alpha B` for a sparse triangle | [`Triangular`] |
 //! | Sparse products | [`Queue::spmv`], [`Queue::spmm`] |
@@ -34,15 +35,15 @@
 
 mod activation;
 mod algorithm;
+mod argument;
 mod backend;
 mod batch;
-mod blocks;
 mod buffer;
+#[cfg(feature = "cli")]
+mod conformance;
 mod device;
 mod element;
 mod error;
-#[cfg(all(test, feature = "cli"))]
-mod faulty;
 mod file;
 mod fp8;
 mod gemm;
@@ -52,6 +53,10 @@ mod io;
 mod krylov;
 mod layout;
 mod listing;
+#[cfg(feature = "cli")]
+mod measure;
+#[cfg(all(test, feature = "cli", any(feature = "hip", feature = "wgpu")))]
+mod mocked;
 mod operator;
 mod pending;
 mod queue;
@@ -66,13 +71,20 @@ mod tuning;
 mod vector;
 mod view;
 
-// These two serve the command line, the tests and the benchmarks. They are not part of the API.
+/// What the command line, the tests and the benchmarks use. It is not part of the API, and changes freely.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub mod conformance;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod measure;
+pub mod __private {
+    pub use crate::element::with_element;
+
+    pub mod conformance {
+        pub use crate::conformance::*;
+    }
+
+    pub mod measure {
+        pub use crate::measure::*;
+    }
+}
 
 pub use activation::Activation;
 pub use algorithm::Algorithm;

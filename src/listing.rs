@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use crate::argument::Argument;
 use crate::backend::{Operand, TABLE_WIDTH};
 use crate::element::ElementType;
 use crate::error::Result;
 use crate::queue::Queue;
 use crate::shape::{Axis, Shape};
-use crate::view::Argument;
 
 /// Entries that share their buffers.
 pub(crate) struct Group {
@@ -60,7 +60,7 @@ pub(crate) fn groups(queue: &Queue, arguments: &[&Argument]) -> Result<Vec<Group
         let (operands, columns): (Vec<_>, Vec<_>) = arguments.iter().map(|argument| number(argument, &entries)).unzip();
         if operands
             .iter()
-            .any(|operand| operand.byte_span().end - operand.byte_span().start > queue.backend().info().max_view_bytes)
+            .any(|operand| operand.byte_span().end - operand.byte_span().start > queue.info().max_view_bytes)
         {
             let later = entries.split_off(entries.len() / 2);
             pending.extend([later, entries]);

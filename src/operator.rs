@@ -1,5 +1,7 @@
 //! The one interface that matrices and preconditioners share.
 
+use std::sync::Arc;
+
 use crate::element::Field;
 use crate::error::Result;
 use crate::queue::Queue;
@@ -37,3 +39,19 @@ pub trait Operator<S: Field>: Sync {
     /// Any, which ends the solve. [`Error::external`](crate::Error::external) wraps one of your own.
     fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()>;
 }
+
+macro_rules! through_pointers {
+    ($($pointer:ty $(where T: $bound:ident)?),+) => {$(
+        impl<S: Field, T: Operator<S> + ?Sized $(+ $bound)?> Operator<S> for $pointer {
+            fn shape(&self) -> (u64, u64) {
+                T::shape(self)
+            }
+
+            fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()> {
+                T::apply(self, queue, x, y)
+            }
+        }
+    )+};
+}
+
+through_pointers!(&T, Box<T>, Arc<T> where T: Send);

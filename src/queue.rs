@@ -5,15 +5,16 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use crate::argument::Argument;
 use crate::backend::{Backend, Memory, Operand, lock};
 use crate::buffer::DeviceId;
 use crate::element::ElementType;
 use crate::error::{Result, error, require};
+use crate::info::DeviceInfo;
 use crate::pending::Pending;
 use crate::shape::Shape;
 use crate::trust::{Proofs, StallWatch};
 use crate::tuning::{Product, TuningFile, Winners};
-use crate::view::Argument;
 
 /// Indices of GEMM variants, each with a split of k.
 pub(crate) type Ranking = Arc<[(usize, u64)]>;
@@ -35,7 +36,7 @@ pub struct Queue {
     /// For each product seen, fastest first.
     pub(crate) rankings: Mutex<HashMap<Product, Ranking>>,
     scratch: [Mutex<Option<Memory>>; 2],
-    /// The latest tables of pointer-array batches, with their contents.
+    /// The latest tables of pointer-array batches and values to fill with, and their contents.
     tables: Mutex<VecDeque<(Vec<u64>, Memory)>>,
 }
 
@@ -45,6 +46,11 @@ impl Queue {
         let id = DeviceId(OPENED.fetch_add(1, Ordering::Relaxed));
         let (proofs, stalls, rankings, scratch, tables) = Default::default();
         Self { winners: TuningFile::load(backend.info()), backend, id, proofs, stalls, rankings, scratch, tables }
+    }
+
+    /// Which device this is, and what it offers.
+    pub fn info(&self) -> &DeviceInfo {
+        self.backend.info()
     }
 
     /// Starts everything enqueued so far. Work also starts by itself once enough is pending, and

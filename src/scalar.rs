@@ -1,12 +1,13 @@
 //! Factors such as alpha and the scales, on the host or on the device.
 
+use crate::argument::Argument;
 use crate::backend::Factor;
 use crate::buffer::Buffer;
 use crate::element::{Field, Real};
 use crate::error::{Result, require};
 use crate::queue::Queue;
 use crate::shape::{Axis, Shape};
-use crate::view::{Argument, VecView};
+use crate::view::VecView;
 
 /// A host value, or one element on the device that is read when the kernel runs.
 ///

@@ -5,8 +5,8 @@ use std::ops::Range;
 use bytemuck::Pod;
 use num_complex::Complex64;
 
+use crate::backend::blocks::{block_size, blocks};
 use crate::backend::{Memory, Op, Operand, WORD};
-use crate::blocks::{block_size, blocks};
 use crate::buffer::Buffer;
 use crate::element::sealed::Convert;
 use crate::element::{ElementType, Storable, with_element};
@@ -65,7 +65,7 @@ impl Queue {
             self.backend().write(&dst.memory, bytes.start, bytemuck::cast_slice(values))
         } else {
             let src = packed_like(&dst, self.upload_raw(values)?);
-            self.copy(&src, &dst)
+            self.copy_bits(&src, &dst)
         }
     }
 
@@ -79,20 +79,19 @@ impl Queue {
             let mut packed = src.clone();
             if !src.shape.is_empty() && !src.shape.is_packed() {
                 packed = packed_like(&src, self.zeros::<T>(src.shape.elements())?.memory);
-                self.copy(&src, &packed)?;
+                self.copy_bits(&src, &packed)?;
             }
             let conj = src.conj;
-            Ok(self.read_raw(&packed.memory, packed.byte_span()).and_then(move |mut values: Vec<T>| {
+            Ok(self.read_raw(&[], &packed.memory, packed.byte_span()).and_then(move |mut values: Vec<T>| {
                 values.iter_mut().take_while(|_| conj).for_each(|value| *value = value.conjugate());
                 Ok(values)
             }))
         })
     }
 
-    fn copy(&self, src: &Operand, dst: &Operand) -> Result<()> {
+    pub(crate) fn copy_bits(&self, src: &Operand, dst: &Operand) -> Result<()> {
         let sizes = dst.shape.sizes();
-        let block =
-            block_size(sizes, self.backend().info().max_view_bytes, |_| [src.byte_strides(), dst.byte_strides()]);
+        let block = block_size(sizes, self.info().max_view_bytes, |_| [src.byte_strides(), dst.byte_strides()]);
         let op = |part: [_; 3]| Op::Copy {
             src: src.reshaped(src.shape.part(part.clone())),
             dst: dst.reshaped(dst.shape.part(part)),
@@ -110,7 +109,7 @@ impl Queue {
     /// Waits for everything from an operand's first position to its last, for the known-answer tests.
     pub(crate) fn read_span(&self, operand: &Operand) -> Result<Vec<Complex64>> {
         with_element!(operand.ty, T => {
-            Ok(self.read_raw::<T>(&operand.memory, operand.byte_span()).wait()?.into_iter().map(T::widen).collect())
+            Ok(self.read_raw::<T>(&[], &operand.memory, operand.byte_span()).wait()?.into_iter().map(T::widen).collect())
         })
     }
 
@@ -125,10 +124,16 @@ impl Queue {
         self.upload(words).map(|buffer| buffer.whole())
     }
 
-    pub(crate) fn read_raw<T: Pod + Send>(&self, memory: &Memory, bytes: Range<u64>) -> Pending<'static, Vec<T>> {
+    /// As [`Backend::read`](crate::backend::Backend::read).
+    pub(crate) fn read_raw<T: Pod + Send>(
+        &self,
+        first: &[Op],
+        memory: &Memory,
+        bytes: Range<u64>,
+    ) -> Pending<'static, Vec<T>> {
         Pending::start(|| {
             let mut values = zeroed_vec((bytes.end - bytes.start) / size_of::<T>() as u64)?;
-            let download = self.backend().read(memory, bytes)?;
+            let download = self.backend().read(first, memory, bytes)?;
             Ok(Pending::after(download.fence, move || {
                 (download.copy_to)(bytemuck::cast_slice_mut(&mut values))?;
                 Ok(values)

@@ -60,7 +60,7 @@ impl StallWatch {
         let due = stalls.solves.is_power_of_two() || stalls.solves.is_multiple_of(PROBE_INTERVAL);
         if due && stalls.probe.is_none() {
             // The solve is enqueued already, so a failed probe must not turn into its error.
-            stalls.probe = stalls.flag.as_ref().and_then(|flag| backend.read(flag, 0..WORD).ok());
+            stalls.probe = stalls.flag.as_ref().and_then(|flag| backend.read(&[], flag, 0..WORD).ok());
         }
     }
 

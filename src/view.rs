@@ -2,14 +2,14 @@
 
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
-use std::sync::Arc;
 
-use crate::backend::{Memory, Operand};
-use crate::buffer::{Buffer, DeviceId};
+use crate::argument::Argument;
+use crate::backend::Operand;
+use crate::buffer::Buffer;
 use crate::element::Storable;
 use crate::error::{Result, require};
 use crate::layout::{Layout, MatLayout, VecLayout};
-use crate::shape::{Axis, Shape};
+use crate::shape::Shape;
 
 /// An input: part of a buffer, known to lie inside it. Transposing, reversing and cutting are free.
 #[derive(Clone, Copy, Debug)]
@@ -44,31 +44,6 @@ pub type VecViewMut<'a, T> = ViewMut<'a, T, VecLayout>;
 /// An output matrix or batch of matrices.
 pub type MatViewMut<'a, T> = ViewMut<'a, T, MatLayout>;
 
-/// A view without its types, so that routines have one body for all of them.
-#[derive(Clone, Debug)]
-pub(crate) struct Argument {
-    pub device: DeviceId,
-    pub operand: Operand,
-    /// The memory and start of each entry, if they are listed and not a stride apart.
-    pub places: Option<Arc<[(Memory, u64)]>>,
-}
-
-impl Argument {
-    /// A batch of entries like this one, at these places.
-    pub fn listing(&self, places: Arc<[(Memory, u64)]>) -> Self {
-        let shape = Shape { batch: Axis { len: places.len() as u64, stride: 0 }, ..self.operand.shape };
-        Self { device: self.device, operand: self.operand.reshaped(shape), places: Some(places) }
-    }
-
-    pub fn entry(&self, index: u64) -> Operand {
-        let entry = self.operand.entries(index..index + 1);
-        match self.places.as_ref().map(|places| places[index as usize].clone()) {
-            Some((memory, start)) => Operand { memory, shape: Shape { start, ..entry.shape }, ..entry },
-            None => entry,
-        }
-    }
-}
-
 impl<T: Storable> Buffer<T> {
     /// This buffer as an input with the given layout.
     ///
@@ -91,12 +66,34 @@ impl<T: Storable> Buffer<T> {
         view.shape.check_distinct("view_mut")?;
         Ok(ViewMut(view))
     }
+
+    /// Some adjacent elements, as an input vector.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if the range runs backwards or past the buffer.
+    pub fn slice(&self, elements: impl RangeBounds<u64>) -> Result<VecView<'_, T>> {
+        VecView::from(self).slice(elements)
+    }
+
+    /// As [`slice`](Self::slice), as an output.
+    pub fn slice_mut(&mut self, elements: impl RangeBounds<u64>) -> Result<VecViewMut<'_, T>> {
+        self.slice(elements).map(ViewMut)
+    }
 }
 
 impl<'a, T: Storable, L: Layout> View<'a, T, L> {
     /// The number of entries in the batch: 1 unless the layout was batched.
     pub fn batch_count(&self) -> u64 {
         self.shape.batch.len
+    }
+
+    /// Entry `index` of the batch.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if there is no such entry.
+    pub fn entry(self, index: u64) -> Result<Self> {
+        let [count, rows, cols] = self.shape.sizes();
+        Ok(self.with(self.shape.part([within("entries", index..=index, count)?, 0..rows, 0..cols])))
     }
 
     /// The complex conjugate. A real view is its own.
@@ -216,6 +213,11 @@ impl<'a, T: Storable, L: Layout> ViewMut<'a, T, L> {
     /// The same elements as an input, which also tells the sizes.
     pub fn as_view(&self) -> View<'_, T, L> {
         self.0
+    }
+
+    /// As [`View::entry`].
+    pub fn entry(self, index: u64) -> Result<Self> {
+        self.0.entry(index).map(Self)
     }
 
     /// A shorter-lived copy, so that one view can serve several calls.

@@ -5,7 +5,7 @@
 mod layer;
 
 use libtest_mimic::Arguments;
-use wavelin::conformance::{self, Level};
+use wavelin::__private::conformance::{self, Level};
 use wavelin::{Device, Selector};
 
 fn main() -> std::process::ExitCode {

@@ -95,8 +95,10 @@ fn a_size_that_only_the_header_claims_is_refused() {
             );
         }
         let array = format!("%%MatrixMarket matrix array real general\n{side} {side}\n1\n");
-        assert!(read(array).unwrap_err().to_string().contains("ends after 1 of"));
+        assert!(read(array).unwrap_err().to_string().contains("but the limit is 2147483647"));
     }
+    let array = "%%MatrixMarket matrix array real general\n40000 40000\n1\n";
+    assert!(read(array).unwrap_err().to_string().contains("ends after 1 of"));
     let empty_rows = HostCsr::<f32>::read_mtx(format!("{GENERAL}1000000 2000000000 1\n1 1 1\n").as_bytes()).unwrap();
     assert_eq!((empty_rows.nrows(), empty_rows.ncols()), (1_000_000, 2_000_000_000));
 }

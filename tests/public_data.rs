@@ -5,10 +5,10 @@ use std::process::Command;
 use std::{env, fs};
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
-use wavelin::conformance::Verdict;
-use wavelin::conformance::oracle::{Op, System, relative_residual};
-use wavelin::conformance::sample::{Grid, Sample};
-use wavelin::measure::holds_complex;
+use wavelin::__private::conformance::Verdict;
+use wavelin::__private::conformance::oracle::{Op, System, relative_residual};
+use wavelin::__private::conformance::sample::{Grid, Sample};
+use wavelin::__private::measure::holds_complex;
 use wavelin::{Complex32, Complex64, Device, Diagonal, Field, HostCsr, HostMatrix, Selector, Triangle, Triangular};
 
 type Check = fn(&Path) -> Result<(), Failed>;

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Instant;
 
-use wavelin::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
+use wavelin::__private::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
 use wavelin::{Activation, Device, Element, F8E4M3, Gemm, MatLayout, Scale, Triangle, Triangular, f16};
 
 use crate::Outcome;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use wavelin::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
+use wavelin::__private::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
 use wavelin::{Device, Element, F8E4M3, Field, HostCsr, bf16, f16};
 
 use crate::vendor::Vendor;

@@ -24,11 +24,12 @@ struct Factor {
 // One column of an entry's row in a table, or the entry itself if there is no table.
 DEVICE u64 listed(const Matrix &table, u64 entry, int column) { return table.start ? *table.at<u64>(entry, 0, column) : entry; }
 
-// A grid is folded onto two axes, so its last row may hold workgroups with nothing to do.
+// A long launch is cut into several grids, each of which starts at some workgroup. A grid is folded onto
+// two axes, so the last row of the last one may hold workgroups with nothing to do.
 struct Grid {
-    u64 across;
+    u64 first, across;
 
-    DEVICE u64 group_index() const { return group_y() * across + group_x(); }
+    DEVICE u64 group_index() const { return first + group_y() * across + group_x(); }
     DEVICE u64 item() const { return group_index() * GROUP + local_index(); }
 };
 

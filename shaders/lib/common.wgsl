@@ -5,6 +5,11 @@ enable wgpu_f64;
 
 const GROUP = 256u;
 
+// A long launch is cut into several grids, each of which starts at some workgroup.
+struct Grid {
+    @size(16) first: u32,
+}
+
 // Positions count elements from the start of the binding. Negative strides wrap around.
 struct Matrix {
     start: u32,
@@ -48,9 +53,9 @@ fn at(m: Matrix, entry: u32, row: u32, col: u32) -> u32 {
     return m.start + entry * m.batch + row * m.row + col * m.col;
 }
 
-// A grid is folded onto two axes, so its last row may hold workgroups with nothing to do.
+// A grid is folded onto two axes, so the last row of the last one may hold workgroups with nothing to do.
 fn group_index(group: vec3u, groups: vec3u) -> u32 {
-    return group.y * groups.x + group.x;
+    return p.grid.first + group.y * groups.x + group.x;
 }
 
 fn div_ceil(a: u32, b: u32) -> u32 {

@@ -4,6 +4,7 @@
 {{ lib.sides(5, 4) }}
 
 struct Params {
+    grid: Grid,
     e: Epilogue,
     a: Matrix,
     b: Matrix,

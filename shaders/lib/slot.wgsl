@@ -6,6 +6,7 @@
 {% include "lib/field.wgsl" %}
 
 struct Params {
+    grid: Grid,
     x: Matrix,
     b: Matrix,
     alpha: Factor,

@@ -4,8 +4,10 @@
 #![cfg_attr(not(all(feature = "hip", feature = "wgpu")), allow(dead_code))]
 
 mod arithmetic;
+pub(crate) mod blocks;
 #[cfg(any(feature = "hip", feature = "wgpu"))]
 mod cache;
+mod cost;
 mod cpu;
 mod dense;
 #[cfg(all(test, any(feature = "hip", feature = "wgpu")))]
@@ -13,12 +15,12 @@ mod forms;
 #[cfg(feature = "hip")]
 pub(crate) mod hip;
 #[cfg(any(feature = "hip", feature = "wgpu"))]
-mod launch;
+pub(crate) mod launch;
 mod memo;
 mod memory;
 mod sparse;
 #[cfg(any(feature = "hip", feature = "wgpu"))]
-mod tiling;
+pub(crate) mod tiling;
 mod trsm;
 #[cfg(feature = "wgpu")]
 pub(crate) mod wgsl;
@@ -34,6 +36,7 @@ use crate::info::{BackendKind, DeviceInfo};
 use crate::tuning::Traits;
 
 pub(crate) use arithmetic::*;
+pub(crate) use cost::*;
 pub(crate) use dense::*;
 pub(crate) use memo::Memo;
 pub(crate) use memory::*;
@@ -59,14 +62,18 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Enqueues a write at a multiple of [`WORD`]. It may zero the rest of its last word.
     fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()>;
 
-    /// Enqueues a read, and starts the queue.
-    fn read(&self, memory: &Memory, bytes: Range<u64>) -> Result<Download>;
+    /// Enqueues `first` and then a read, or neither, and starts the queue.
+    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download>;
 
     /// Compiles what `ops` need and checks them against the device's limits, without running them.
     fn prepare(&self, ops: &[Op]) -> Result<()>;
 
-    /// Enqueues all of `ops` with nothing between them, or none of them.
-    fn submit(&self, ops: &[Op]) -> Result<()>;
+    /// Enqueues all of `ops` with nothing between them, or none of them. A failure half way loses the device.
+    fn submit(&self, ops: &[Op]) -> Result<()> {
+        self.submit_sliced(ops, self.capabilities().slicing())
+    }
+
+    fn submit_sliced(&self, ops: &[Op], slicing: Slicing) -> Result<()>;
 
     fn flush(&self) -> Result<()>;
 
@@ -145,8 +152,12 @@ pub(crate) struct Capabilities {
     pub wide_atomics: bool,
     /// About how many compute units there are to keep busy.
     pub units: u64,
+    /// The most [`Cost`] that one submission may put on a unit.
+    pub max_cost: u64,
     /// Whether even a polling loop must stay within [`MAX_TRIPS`].
     pub short_loops: bool,
+    /// Whether a sparse row that takes more than [`MAX_TRIPS`] is refused. No launch can be cut within a row.
+    pub short_rows: bool,
     pub traits: Traits,
 }
 

@@ -100,6 +100,8 @@ pub(crate) struct Eliminate {
     pub taken: Range<u64>,
     /// They are independent and get a workgroup each. Otherwise one workgroup takes them in turn.
     pub at_once: bool,
+    /// The most that any workgroup makes in its loops.
+    pub trips: u64,
     /// Before its first round, a diagonal entry grows by this times itself, or times 1 if it is zero.
     pub shift: Factor,
     /// Pivots lose their imaginary part, and must be positive.

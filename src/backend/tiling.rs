@@ -7,14 +7,14 @@ use crate::element::ElementType;
 use crate::tuning::Traits;
 
 #[derive(Clone, Copy, Debug, Serialize)]
-pub(super) struct Extent {
+pub(crate) struct Extent {
     pub m: u64,
     pub n: u64,
     pub k: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Tiling {
+pub(crate) struct Tiling {
     pub name: &'static str,
     pub engine: Engine,
     /// A workgroup's part of the product.

@@ -106,5 +106,5 @@ pub(crate) enum Pass {
     /// sets the word `stalled` and leaves.
     Waiting { groups: u64, budget: u64, stalled: Memory },
     /// As `Steps`, but only what a `Waiting` pass left undone.
-    Rescue(Range<u64>),
+    Rescue { slots: Range<u64>, levels: u64 },
 }

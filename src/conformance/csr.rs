@@ -5,7 +5,8 @@ use super::patterns::Pattern;
 use super::sample::{Grid, Sample, Storage, Values, identical, rebuilt};
 use super::{Case, FIELDS, Level, Trial, Verdict, ensure, pairwise, refused, same};
 use crate::ErrorKind::InvalidArgument;
-use crate::{Complex64, Csr, Field, HostCsr, Index, IndexBase, MatLayout, Scalar, Storable, with_element};
+use crate::element::with_element;
+use crate::{Complex64, Csr, Field, HostCsr, Index, IndexBase, MatLayout, Scalar, Storable};
 
 #[derive(Clone, Copy, Debug)]
 enum Source {

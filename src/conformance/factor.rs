@@ -5,9 +5,8 @@ use super::patterns::{Pattern, square};
 use super::sample::{Grid, Sample, Values, identical, rebuilt};
 use super::{Case, FIELDS, Level, Trial, Verdict, ensure, pairwise, refused, same};
 use crate::ErrorKind::{self, Breakdown, InvalidArgument, ZeroPivot};
-use crate::{
-    Complex64, Csr, Diagonal, Field, Ic0, Ilu0, Jacobi, Operator, PivotFault, Queue, Triangle, Triangular, with_element,
-};
+use crate::element::with_element;
+use crate::{Complex64, Csr, Diagonal, Field, Ic0, Ilu0, Jacobi, Operator, PivotFault, Queue, Triangle, Triangular};
 
 pub(super) fn cases() -> Vec<Case> {
     let mut cases = vec![

@@ -7,7 +7,8 @@ use super::oracle::{Fusion, Product, Sums};
 use super::sample::{Grid, Storage, Values, Wide, identical};
 use super::{Case, Fault, Level, Trial, Verdict, ensure, pairwise};
 use crate::ElementType::{self, *};
-use crate::{Activation, Algorithm, Complex64, ErrorKind, Gemm, Scalar, VecLayout, with_element};
+use crate::element::with_element;
+use crate::{Activation, Algorithm, Complex64, ErrorKind, Gemm, Scalar, VecLayout};
 
 /// Alpha and beta. For a complex type, each that is not 0 or 1 gains an imaginary part.
 #[derive(Clone, Copy, Debug)]

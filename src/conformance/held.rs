@@ -4,11 +4,12 @@ use std::any::Any;
 
 use super::sample::{Grid, Sample};
 use crate::element::sealed::Convert;
+use crate::element::with_element;
 use crate::{
     Algorithm, Batch, BatchMut, Buffer, Complex32, Complex64, Device, Element, ElementType, Field, Gemm, MatLayout,
     Queue,
 };
-use crate::{Result, Scale, VecLayout, with_element};
+use crate::{Result, Scale, VecLayout};
 
 pub(crate) struct Held {
     ty: ElementType,

@@ -7,8 +7,9 @@ use super::patterns::{Pattern, square};
 use super::sample::{Grid, Sample, Storage, Values, identical, stencil};
 use super::{Case, FIELDS, Level, Trial, Verdict, ensure, pairwise, refused, same};
 use crate::ErrorKind::{Breakdown, External, InvalidArgument, NotConverged};
+use crate::element::with_element;
 use crate::{Csr, Error, Field, HostCsr, Ic0, Ilu0, IndexBase, Jacobi, Krylov, Operator, Queue, Report, Stop};
-use crate::{VecView, VecViewMut, with_element};
+use crate::{VecView, VecViewMut};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Method {

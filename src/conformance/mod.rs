@@ -1,8 +1,9 @@
 //! The conformance suite: seeded cases that drive the public API and are judged by an f64 oracle.
 //!
-//! `cargo test` and `wavelin check` both run this list. Cases reach past the API for two things only:
-//! to poison the queue's scratch memory, and to shorten a solve's wait.
+//! `cargo test` and `wavelin check` both run this list. Cases reach past the API for three things only:
+//! to poison the queue's scratch memory, to shorten a solve's wait, and to cut launches short.
 
+mod arbitrary;
 mod csr;
 mod dot;
 mod factor;
@@ -12,12 +13,14 @@ mod gemm_faults;
 pub(crate) mod held;
 mod krylov;
 mod large;
+mod lifetimes;
 pub mod oracle;
 mod pairwise;
 mod patterns;
 mod queue;
 mod refusals;
 pub mod sample;
+mod sliced;
 mod trsm;
 mod trsm_faults;
 mod vector;
@@ -200,6 +203,9 @@ pub fn cases(level: Level) -> Vec<Case> {
         trsm_faults::cases,
         factor::cases,
         krylov::cases,
+        lifetimes::cases,
+        arbitrary::cases,
     ];
-    families.into_iter().flat_map(|family| family()).filter(|case| case.level <= level).collect()
+    let all = || families.into_iter().flat_map(|family| family());
+    all().chain(sliced::cases(all())).filter(|case| case.level <= level).collect()
 }

@@ -92,7 +92,7 @@ impl Grid {
     pub(super) fn for_each(&self, mut visit: impl FnMut(u64, u64, u64)) {
         let [count, rows, cols] = self.sizes;
         // In memory order, which matters at gigabytes.
-        let by_rows = self.strides[2].abs() <= self.strides[1].abs();
+        let by_rows = self.strides[2].unsigned_abs() <= self.strides[1].unsigned_abs();
         for entry in 0..count {
             match by_rows {
                 true => (0..rows).for_each(|row| (0..cols).for_each(|col| visit(entry, row, col))),

@@ -6,9 +6,8 @@ use super::oracle::{Op, System};
 use super::patterns::Pattern;
 use super::sample::{Grid, Sample, Storage, Values, identical, rebuilt};
 use super::{Case, FIELDS, Level, Trial, Verdict, ensure, pairwise};
-use crate::{
-    Complex64, Diagonal, ElementType, Field, HostCsr, Scalar, Triangle, Triangular, TriangularPlan, with_element,
-};
+use crate::element::with_element;
+use crate::{Complex64, Diagonal, ElementType, Field, HostCsr, Scalar, Triangle, Triangular, TriangularPlan};
 
 #[derive(Clone, Copy, Debug)]
 struct Spec {

@@ -4,9 +4,9 @@ use super::patterns;
 use super::sample::{Grid, Sample, Storage, Values, dominant, stencil};
 use super::trsm::plans;
 use super::{Case, FIELDS, Fault, Trial, Verdict, ensure, refused, same};
+use crate::element::with_element;
 use crate::{
     Complex64, Csr, Diagonal, ErrorKind, Field, HostCsr, IndexBase, MatLayout, PivotFault, Triangle, Triangular,
-    with_element,
 };
 
 pub(super) fn cases() -> Vec<Case> {

@@ -3,7 +3,8 @@
 use super::sample::{Grid, Sample, Storage, Values};
 use super::{Case, Level, Trial, Verdict, ensure, same};
 use crate::element::sealed::Convert;
-use crate::{Complex64, Element, ElementType, Field, Real, with_element};
+use crate::element::with_element;
+use crate::{Complex64, Element, ElementType, Field, Real};
 
 pub(super) fn cases() -> Vec<Case> {
     let mut cases = vec![Case::quick("amax/f64", amax::<f64, f64>)];

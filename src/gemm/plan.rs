@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::problem::{Problem, depth};
 use crate::algorithm::Algorithm;
-use crate::backend::{Capabilities, Engine, GROUP, GemmVariant, lock};
+use crate::backend::{Capabilities, Engine, GemmVariant, lock};
 use crate::queue::{Queue, Ranking};
 use crate::tuning::Product;
 
@@ -40,9 +40,14 @@ pub(super) fn algorithms<'a>(
     choices.iter().filter_map(move |&(index, parts)| {
         let variant = &queue.backend().capabilities().gemm[index];
         let workspace = workspace(problems, variant, parts);
-        let fits = parts == 1 || workspace <= queue.backend().info().max_view_bytes;
+        let fits = parts == 1 || workspace <= queue.info().max_view_bytes;
         fits.then_some(Algorithm { variant: variant.name, engine: variant.engine, parts, workspace })
     })
+}
+
+/// The fewest stretches of k that keep one workgroup within a submission's bound.
+fn fewest_parts(variant: &GemmVariant, k: u64, capabilities: &Capabilities) -> u64 {
+    k.div_ceil((capabilities.max_cost / variant.step_cost()).max(1))
 }
 
 /// Every variant at its best split of k, and unsplit too, fastest first.
@@ -56,12 +61,16 @@ pub(super) fn rank(queue: &Queue, product: Product) -> Ranking {
             ranking.push((index, parts));
         }
     }
-    let variants = &queue.backend().capabilities().gemm;
+    let (capabilities, variants) = (queue.backend().capabilities(), &queue.backend().capabilities().gemm);
+    // Last of all those that may run too long, for a caller who allows no workspace.
+    let unsplit: Vec<_> = ranking.iter().map(|known| (known.0, 1)).filter(|whole| !ranking.contains(whole)).collect();
+    ranking.extend(unsplit);
     // A winner may name a variant that this release or this device no longer has.
     if let Some(winner) = queue.winners.nearest(&product)
         && let Some(&(index, modelled)) = ranking.iter().find(|known| variants[known.0].name == winner.variant)
     {
-        let first = (index, if winner.product == product { winner.parts.clamp(1, MAX_PARTS) } else { modelled });
+        let parts = if winner.product == product { winner.parts.min(MAX_PARTS) } else { modelled };
+        let first = (index, parts.max(fewest_parts(&variants[index], product.k, capabilities)));
         ranking.retain(|&known| known != first);
         ranking.insert(0, first);
     }
@@ -78,8 +87,9 @@ pub(super) fn estimates(queue: &Queue, product: &Product) -> Vec<(f64, (usize, u
     let mut timed = Vec::new();
     for (index, variant) in capabilities.gemm.iter().enumerate().filter(|(_, variant)| variant.input == product.ty) {
         let filling = (4.0 * capabilities.units as f64 * variant.rate.occupancy) as u64 / variant.groups(batch, m, n);
-        let most = filling.min(k / MIN_DEPTH.max(variant.tile[2])).clamp(1, MAX_PARTS);
-        let splits = std::iter::successors(Some(1), |&parts| Some(parts + (parts / 2).max(1)));
+        let fewest = fewest_parts(variant, k, capabilities);
+        let most = filling.min(k / MIN_DEPTH.max(variant.tile[2])).min(MAX_PARTS).max(fewest);
+        let splits = std::iter::successors(Some(fewest), |&parts| Some(parts + (parts / 2).max(1)));
         let timing = |parts| (time(variant, product, parts, capabilities), (index, parts));
         timed.extend(splits.take_while(|&parts| parts <= most).map(timing));
     }
@@ -92,15 +102,14 @@ fn time(variant: &GemmVariant, product: &Product, parts: u64, capabilities: &Cap
     let (&Product { ty, batch, m, n, k, .. }, rate) = (product, variant.rate);
     let (depth, parts) = (depth(variant, k, parts), k.div_ceil(depth(variant, k, parts)));
     let mut steps = depth as f64 / rate.speed;
-    let mut elements = variant.tile[0] * variant.tile[1];
     if variant.engine == Engine::Baseline {
         let is_scattered = k > 8 && if n > 1 { product.b_along_k } else { product.a_along_k };
-        (steps, elements) = (steps * if is_scattered { SCATTER_PENALTY } else { 1.0 }, GROUP);
+        steps *= if is_scattered { SCATTER_PENALTY } else { 1.0 };
     }
     // The busiest unit's workgroups. With too few, it cannot hide their latency.
     let turns = (variant.groups(batch, m, n) * parts).div_ceil(units) as f64;
     let turns = turns.max((turns + rate.occupancy) / 2.0);
-    let computing = turns * elements as f64 * (steps + rate.overhead) / PRODUCTS_PER_MICROSECOND;
+    let computing = turns * variant.elements() as f64 * (steps + rate.overhead) / PRODUCTS_PER_MICROSECOND;
 
     let [batch, m, n, k, all] = [batch, m, n, k, parts].map(|size| size as f64);
     let moving = |elements: f64, size: u64| batch * elements * size as f64 / (BYTES_PER_MICROSECOND * units as f64);

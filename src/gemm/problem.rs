@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use crate::backend::blocks::{MAX_LEN, block_size, blocks, check_count, stretches};
 use crate::backend::{
     Backend, Combine, Engine, Epilogue, Fetch, GemmKernel, GemmVariant, MAX_TRIPS, Op, Operand, Product,
 };
-use crate::blocks::{MAX_LEN, block_size, blocks, stretches};
 use crate::element::ElementType;
 use crate::error::Result;
 use crate::queue::Queue;
@@ -77,7 +77,8 @@ impl Problem {
     }
 
     pub fn ops(&self, queue: &Queue, variant: &GemmVariant, parts: u64, ops: &mut Vec<Op>) -> Result<()> {
-        let [entries, rows, cols, launch] = self.block;
+        let ([count, m, n], [entries, rows, cols, launch]) = (self.epilogue.sizes(), self.block);
+        check_count([count, m, n, self.k()], self.block)?;
         let (all_parts, depth) = (self.all_parts(variant, parts), depth(variant, launch, parts));
         for block in blocks(self.epilogue.sizes(), [entries, rows, cols]) {
             let epilogue = self.epilogue.block(&block);

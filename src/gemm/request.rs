@@ -4,13 +4,13 @@ use super::problem::Problem;
 use super::{plan, proof};
 use crate::activation::Activation;
 use crate::algorithm::Algorithm;
+use crate::argument::Argument;
 use crate::backend::{Engine, Epilogue, Factor, FastKernel, Op};
 use crate::error::{Result, error, require};
 use crate::listing;
 use crate::queue::Queue;
 use crate::scalar::{Spread, Term};
 use crate::vector::elementwise;
-use crate::view::Argument;
 
 #[derive(Clone, Debug)]
 pub(super) struct Request {

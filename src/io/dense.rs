@@ -58,6 +58,11 @@ impl<T: Element> HostMatrix<T> {
         &self.values
     }
 
+    /// The values, column by column, without a copy.
+    pub fn into_values(self) -> Vec<T> {
+        self.values
+    }
+
     /// The layout of [`values`](Self::values), for viewing them once uploaded.
     pub fn layout(&self) -> MatLayout {
         MatLayout::col_major(self.nrows, self.ncols)
@@ -66,16 +71,20 @@ impl<T: Element> HostMatrix<T> {
     /// Reads Matrix Market text, plain or gzipped. A coordinate file is expanded, with its duplicates summed.
     ///
     /// # Errors
-    /// `Parse` with the line and the cause, `OutOfMemory` or `Io`. `Unsupported` for more than 2²⁴ elements
-    /// plus 2¹⁴ for each entry, so that a header alone cannot claim much memory.
+    /// `Parse` with the line and the cause, `OutOfMemory` or `Io`. `Unsupported` past a limit on size, which
+    /// the message names.
     pub fn read_mtx(input: impl Read) -> Result<Self> {
         let reader = Reader::new::<T>(input)?;
         let (nrows, ncols, is_listed) = (reader.nrows, reader.ncols, reader.listed.is_some());
         // Nothing is allocated on the header's word: the entries come first.
         let (mut values, mut placed) = (Vec::new(), Vec::new());
         let in_order = !is_listed && reader.is_general();
-        reader
-            .entries(|row, col, value: T| if in_order { values.push(value) } else { placed.push((row, col, value)) })?;
+        // A growing vector may take twice what it holds.
+        let bytes_each = 2 * if in_order { size_of::<T>() } else { size_of::<(u64, u64, T)>() } as u64;
+        reader.entries(
+            bytes_each,
+            |row, col, value: T| if in_order { values.push(value) } else { placed.push((row, col, value)) },
+        )?;
         if !in_order {
             let len = nrows.saturating_mul(ncols);
             Reader::check_claim((nrows, ncols), len, placed.len() as u64, ELEMENTS_ALLOWED)?;

@@ -10,11 +10,15 @@ use crate::error::{Error, Result, error};
 /// The format allows 1024 characters. This only keeps a file with no line breaks out of memory.
 const MAX_LINE: u64 = 1 << 20;
 
+/// A file may have this much text, and this much more for each line of data, so that one of endless comments ends.
+const TEXT_ALLOWED: [u64; 2] = [16 << 20, 1 << 10];
+
 pub(super) struct Lines<'a> {
     input: Box<dyn BufRead + 'a>,
     bytes: Vec<u8>,
     text: String,
     number: u64,
+    bytes_left: u64,
 }
 
 impl<'a> Lines<'a> {
@@ -29,7 +33,7 @@ impl<'a> Lines<'a> {
             }
             _ => Box::new(BufReader::new(whole)),
         };
-        Ok(Self { input, bytes: Vec::new(), text: String::new(), number: 0 })
+        Ok(Self { input, bytes: Vec::new(), text: String::new(), number: 0, bytes_left: TEXT_ALLOWED[0] })
     }
 
     /// Moves to the next line that is not blank, and says whether there was one.
@@ -52,6 +56,10 @@ impl<'a> Lines<'a> {
             if len as u64 == MAX_LINE {
                 return Err(self.fault(format_args!("the line is longer than the limit of {MAX_LINE} bytes")));
             }
+            self.bytes_left = self.bytes_left.checked_sub(len as u64).ok_or_else(|| {
+                let ([free, each], line) = (TEXT_ALLOWED, self.number);
+                error!(Unsupported, "line {line}: the text passes the limit of {free} bytes, and {each} for each entry")
+            })?;
             // Comments come in any encoding; anywhere else a stray byte fails as a number.
             self.text.clear();
             self.text.push_str(String::from_utf8_lossy(&self.bytes).trim_start_matches('\u{feff}').trim());
@@ -68,6 +76,7 @@ impl<'a> Lines<'a> {
     pub fn advance_to_data(&mut self) -> Result<bool> {
         while self.advance()? {
             if !self.text.starts_with('%') {
+                self.bytes_left += TEXT_ALLOWED[1];
                 return Ok(true);
             }
         }

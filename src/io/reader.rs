@@ -6,7 +6,12 @@ use num_complex::Complex64;
 
 use super::lines::Lines;
 use crate::element::{Element, ElementType};
-use crate::error::{Result, error};
+use crate::error::{Result, check_room, error};
+
+const MAX_ENTRIES: u64 = i32::MAX as u64;
+
+/// After this many entries a header is believed, and the room for all that it promises is asked for.
+const CREDIBLE: u64 = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Symmetry {
@@ -110,8 +115,9 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Passes on every entry, mirrored ones included, with rows and columns counted from 0.
-    pub fn entries<T: Element>(mut self, mut visit: impl FnMut(u64, u64, T)) -> Result<()> {
+    /// Passes on every entry, mirrored ones included, with rows and columns counted from 0. Each takes
+    /// the caller `bytes_each` of memory.
+    pub fn entries<T: Element>(mut self, bytes_each: u64, mut visit: impl FnMut(u64, u64, T)) -> Result<()> {
         let (nrows, ncols) = (u128::from(self.nrows), u128::from(self.ncols));
         let expected = match (self.listed, self.symmetry) {
             (Some(listed), _) => listed.into(),
@@ -119,7 +125,10 @@ impl<'a> Reader<'a> {
             (None, Symmetry::Symmetric | Symmetry::Hermitian) => nrows * (nrows + 1) / 2,
             (None, Symmetry::Skew) => nrows * nrows.saturating_sub(1) / 2,
         };
-        let symmetry = self.symmetry;
+        let expected = u64::try_from(expected).ok().filter(|&count| count <= MAX_ENTRIES).ok_or_else(|| {
+            error!(Unsupported, "the header promises {expected} entries, but the limit is {MAX_ENTRIES}")
+        })?;
+        let (symmetry, bytes) = (self.symmetry, expected * bytes_each * if self.is_general() { 1 } else { 2 });
         let top = |col: u64| match symmetry {
             Symmetry::General => 0,
             Symmetry::Symmetric | Symmetry::Hermitian => col,
@@ -132,6 +141,9 @@ impl<'a> Reader<'a> {
                 return Err(self.lines.fault(format_args!(
                     "the file ends after {seen} of the {expected} entries that its header promises"
                 )));
+            }
+            if seen == CREDIBLE {
+                check_room(bytes).map_err(|e| e.within(format_args!("the header promises {expected} entries")))?;
             }
             let (row, col, value) = self.entry::<T>(next)?;
             if self.listed.is_none() {

@@ -1,7 +1,9 @@
 //! Checked timings of the public API, shared by `wavelin bench`, the tour and `benches/versus`.
 
 mod dense;
+mod inspect;
 mod replay;
+mod shapes;
 mod sparse;
 mod tune;
 
@@ -9,8 +11,10 @@ use std::time::{Duration, Instant};
 
 pub use crate::io::holds_complex;
 pub use crate::tuning::TuningFile;
-pub use dense::{DotInput, GemmInput, GemmShape, read_shapes};
-pub use replay::{Call, Logged, read_log};
+pub use dense::{DotInput, GemmInput};
+pub use inspect::{count_not_finite, count_saturated, has_positive_diagonal};
+pub use replay::{Call, Logged, open_log, read_log};
+pub use shapes::{GemmShape, read_shapes};
 pub use sparse::{SolveInput, laplacian, with_lower_pattern_of};
 pub use tune::{Trial, Trials, tune, usual_shapes};
 
@@ -89,19 +93,3 @@ fn copies<T>(device: &Device, bytes: f64, make: impl FnMut() -> Result<T>) -> Re
 
 /// What measuring gives: the library's error if it refused the work, else the oracle's verdict.
 pub type Measured = Result<Verdict<Measurement>>;
-
-/// How many values are infinite or NaN.
-pub fn count_not_finite<T: crate::Element>(values: &[T]) -> usize {
-    values.iter().filter(|value| !value.widen().is_finite()).count()
-}
-
-/// How many values are the largest of a type that saturates.
-pub fn count_saturated<T: crate::Element>(values: &[T]) -> usize {
-    let top = T::TYPE.is_fp8().then(|| T::TYPE.largest());
-    values.iter().filter(|value| Some(value.widen().re.abs()) == top).count()
-}
-
-/// Whether every diagonal entry is present and positive, as in a positive definite matrix.
-pub fn has_positive_diagonal<S: crate::Field>(matrix: &crate::HostCsr<S>) -> bool {
-    matrix.triplets().filter(|(row, col, value)| row == col && value.widen().re > 0.0).count() as u64 == matrix.nrows()
-}

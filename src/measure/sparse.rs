@@ -9,7 +9,7 @@ use super::{Measured, Measurement, copies, flops_each, time};
 use crate::conformance::Verdict;
 use crate::conformance::oracle::{Op, System};
 use crate::conformance::sample::{Grid, Sample, Values, dominant, stencil};
-use crate::error::require;
+use crate::error::{check_room, require};
 use crate::{Complex64, Device, Diagonal, Field, HostCsr, IndexBase, Result, Triangle, Triangular};
 
 /// The most rows in a generated matrix, and the most elements in B. Far more would exhaust the host.
@@ -19,6 +19,7 @@ const MAX_LEN: u64 = 1 << 28;
 pub fn laplacian<S: Field>(sides: &[u64]) -> Result<HostCsr<S>> {
     let n = sides.iter().fold(1u64, |n, &side| n.saturating_mul(side));
     require!((1..=MAX_LEN).contains(&n), "a grid of {sides:?} must have from 1 to {MAX_LEN} points");
+    check_room(n * (sides.len() as u64 + 1) * HostCsr::<S>::BYTES_TO_BUILD)?;
     let diagonal = (0..n).map(|row| (row as u32, row as u32, S::narrow(2.0 * sides.len() as f64)));
     let (rows, cols, values): (Vec<_>, Vec<_>, Vec<_>) =
         stencil(sides).map(|(row, col)| (row as u32, col as u32, S::narrow(-1.0))).chain(diagonal).collect();
@@ -48,6 +49,8 @@ impl<S: Field> SolveInput<S> {
             (1..=MAX_LEN).contains(&n.saturating_mul(columns)),
             "{n} rows by {columns} columns must make from 1 to {MAX_LEN} elements"
         );
+        // B, X, and the device's copies of them, which may be on the host too.
+        check_room(5 * n * columns * S::TYPE.size())?;
         let b = Sample::new(Grid::packed(1, n, columns), Values::Random, &mut Rng::with_seed(3));
         Ok(Self { entries: matrix.triplets().filter(|(row, col, _)| col <= row).count() as u64, matrix, b })
     }

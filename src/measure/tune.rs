@@ -4,8 +4,8 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use super::dense::{GemmInput, GemmShape};
 use super::time;
+use super::{GemmInput, GemmShape};
 use crate::conformance::Verdict;
 use crate::tuning::{Product, TuningFile, Winner};
 use crate::{Algorithm, Device, Element, ErrorKind, Result};

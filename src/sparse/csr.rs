@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::host::{Arrangement, HostCsr, Index, IndexBase};
 use super::pattern::Pattern;
 use super::structure::Structure;
+use crate::argument::Argument;
 use crate::backend::{Epilogue, Factor};
 use crate::buffer::Buffer;
 use crate::element::{Field, Storable};
@@ -13,7 +14,7 @@ use crate::operator::Operator;
 use crate::pending::Pending;
 use crate::queue::Queue;
 use crate::vector::elementwise;
-use crate::view::{Argument, VecView, VecViewMut};
+use crate::view::{VecView, VecViewMut};
 
 /// A sparse matrix in compressed rows, on one device. [`HostCsr::upload`] and [`Csr::from_device`] make one.
 ///

@@ -14,8 +14,14 @@ const WIDE_LEVEL: usize = 3;
 pub(super) struct Elimination {
     pub order: Memory,
     pub stages: Memory,
-    /// Some stages, and whether they run at once.
-    pub launches: Vec<(Range<u64>, bool)>,
+    pub launches: Vec<Run>,
+}
+
+/// The stages of one launch.
+pub(super) struct Run {
+    pub taken: Range<u64>,
+    pub at_once: bool,
+    pub trips: u64,
 }
 
 /// What some rows ask of a workgroup: the most of each.
@@ -48,24 +54,19 @@ impl Demand {
 #[derive(Default)]
 struct Builder {
     stages: Vec<Stage>,
-    launches: Vec<(Range<u64>, bool)>,
-    /// Of the last launch, if it takes its stages in turn.
-    trips: u64,
+    launches: Vec<Run>,
 }
 
 impl Builder {
     fn push(&mut self, stage: Stage, trips: u64, at_once: bool, starts_level: bool) {
         let index = self.stages.len() as u64;
         self.stages.push(stage);
-        let joins = if at_once { !starts_level } else { self.trips + trips <= MAX_TRIPS };
-        match self.launches.last_mut() {
-            Some((taken, kind)) if *kind == at_once && joins => {
-                (taken.end, self.trips) = (index + 1, self.trips + trips)
+        match self.launches.last_mut().filter(|run| run.at_once == at_once) {
+            Some(run) if at_once && !starts_level => (run.taken.end, run.trips) = (index + 1, run.trips.max(trips)),
+            Some(run) if !at_once && run.trips + trips <= MAX_TRIPS => {
+                (run.taken.end, run.trips) = (index + 1, run.trips + trips)
             }
-            _ => {
-                self.launches.push((index..index + 1, at_once));
-                self.trips = trips;
-            }
+            _ => self.launches.push(Run { taken: index..index + 1, at_once, trips }),
         }
     }
 
@@ -111,10 +112,10 @@ impl Elimination {
                     _ => packs.push(([place, place + 1], demand)),
                 }
             }
-            if queue.backend().capabilities().short_loops && packs.iter().any(|pack| pack.1.trips_a_round() > MAX_TRIPS)
+            if queue.backend().capabilities().short_rows && packs.iter().any(|pack| pack.1.trips_a_round() > MAX_TRIPS)
             {
                 let longest = pattern.longest_row();
-                return Err(error!(Unsupported, "rows of up to {longest} entries are too long for a software adapter"));
+                return Err(error!(Unsupported, "rows of up to {longest} entries are too long for this device"));
             }
             builder.level(&packs);
         }

@@ -70,14 +70,15 @@ impl<S: Field> Factors<S> {
         let (elimination, mut verdict) = (structure.elimination(queue)?, Verdict::new(queue)?);
         let values = Operand::vector(queue.scratch(nnz * S::TYPE.size())?, S::TYPE, nnz);
         verdict.pick(&values, &matrix.values.whole(), self.mirror.as_ref(), Change::Keep);
-        verdict.ops.extend(elimination.launches.iter().map(|(taken, at_once)| {
+        verdict.ops.extend(elimination.launches.iter().map(|run| {
             Op::Eliminate(Eliminate {
                 rows: structure.rows.clone(),
                 values: values.clone(),
                 order: elimination.order.clone(),
                 stages: elimination.stages.clone(),
-                taken: taken.clone(),
-                at_once: *at_once,
+                taken: run.taken.clone(),
+                at_once: run.at_once,
+                trips: run.trips,
                 shift: Factor::Host(self.shift.into()),
                 hermitian: self.mirror.is_some(),
                 verdict: verdict.memory.clone(),
@@ -86,7 +87,7 @@ impl<S: Field> Factors<S> {
         verdict.pick(&self.both.values.whole(), &values, None, Change::Keep);
         self.lower.take(&values, &mut verdict);
         self.upper.take(&values, &mut verdict);
-        verdict.submit(queue, ErrorKind::Breakdown)
+        Ok(verdict.submit(queue, ErrorKind::Breakdown))
     }
 }
 

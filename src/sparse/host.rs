@@ -119,6 +119,10 @@ impl<S: PartialEq> PartialEq for HostCsr<S> {
 }
 
 impl<S: Field> HostCsr<S> {
+    /// The memory that `from_triplets` takes for each entry, and that with the growing vectors it is given.
+    pub(crate) const BYTES_TO_SORT: u64 = 36 + S::TYPE.size();
+    pub(crate) const BYTES_TO_BUILD: u64 = Self::BYTES_TO_SORT + 2 * (8 + S::TYPE.size());
+
     /// From CSR arrays: row `i` has the entries `offsets[i]..offsets[i + 1]` of `indices` and `values`.
     /// `base` applies to offsets and indices alike.
     ///

@@ -56,7 +56,7 @@ impl<S: Field> Jacobi<S> {
             let (mut verdict, values) = (Verdict::new(queue)?, matrix.values.whole());
             verdict.check(&values, &self.sources, None);
             verdict.pick(&self.inverse.values.whole(), &values, Some(&self.sources), Change::Invert);
-            verdict.submit(queue, ErrorKind::ZeroPivot)
+            Ok(verdict.submit(queue, ErrorKind::ZeroPivot))
         })
         .within("jacobi")
     }

@@ -2,14 +2,15 @@
 
 use super::csr::Csr;
 use super::structure::Structure;
+use crate::argument::Argument;
+use crate::backend::blocks::{MAX_LEN, panel_width, stretches};
 use crate::backend::{Factor, GROUP, MAX_TRIPS, Op, Operand, Spmm};
-use crate::blocks::{MAX_LEN, panel_width, stretches};
 use crate::element::Field;
 use crate::error::{Result, error, require};
 use crate::layout::Layout;
 use crate::queue::Queue;
 use crate::scalar::{Scalar, Term};
-use crate::view::{Argument, VecView, VecViewMut, View, ViewMut};
+use crate::view::{VecView, VecViewMut, View, ViewMut};
 
 impl Queue {
     /// `y = alpha * A x + beta * y`. A zero factor lets nothing of its term through.
@@ -94,8 +95,8 @@ impl Structure {
         if y.shape.is_empty() {
             return Ok(());
         }
-        if longest > limit && backend.capabilities().short_loops {
-            return Err(error!(Unsupported, "a row has {longest} entries, but a software adapter's limit is {limit}"));
+        if longest > limit && backend.capabilities().short_rows {
+            return Err(error!(Unsupported, "a row has {longest} entries, but this device's limit is {limit}"));
         }
         let width = panel_width(MAX_LEN / self.rows.count, backend.info().max_view_bytes, [x, y]);
         for columns in stretches(0..y.shape.cols.len, width) {
@@ -105,7 +106,7 @@ impl Structure {
                 rows: self.rows.clone(),
                 values: values.clone(),
                 list: None,
-                longest: self.usual_limit(),
+                longest: self.usual_limit().min(longest),
                 team: self.team.div_ceil(side_by_side).next_power_of_two(),
                 alpha: alpha.clone(),
                 beta: beta.clone(),

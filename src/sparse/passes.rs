@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::backend::{Capabilities, GROUP, MAX_TRIPS, Memory, Pass};
-use crate::blocks::stretches;
+use crate::backend::blocks::stretches;
+use crate::backend::{Capabilities, Cost, GROUP, MAX_TRIPS, Memory, POLL_COST, Pass};
 
 // Times in microseconds, from an H100. Only their ratios matter.
 /// A level within one workgroup.
@@ -58,7 +58,8 @@ impl Passes {
                 extend_steps(&mut wait_free, level);
             }
         }
-        let as_rescue = |pass| if let Pass::Steps { slots, .. } = pass { Pass::Rescue(slots) } else { pass };
+        let as_rescue =
+            |pass| if let Pass::Steps { slots, levels } = pass { Pass::Rescue { slots, levels } } else { pass };
         let (slots, rescues) =
             (levels.last().copied().unwrap_or(0).into(), rescues.into_iter().map(as_rescue).collect());
         Self { slots, levels: levels.len() as u64 - 1, wait_free, rescues }
@@ -69,6 +70,22 @@ impl Passes {
         &self.wait_free
     }
 
+    /// The workgroups of a waiting launch, and the polls that each may make.
+    fn waiters(&self, capabilities: &Capabilities, columns: u64) -> (u64, u64) {
+        let chunks = (self.slots * columns).div_ceil(GROUP);
+        let ahead = (chunks * LEVELS_AHEAD).div_ceil(self.levels);
+        let groups = ahead.max(LEVELS_AHEAD).min(capabilities.units * GROUPS_PER_UNIT).min(chunks);
+        let spare = SPARE_POLLS.min(capabilities.max_cost / POLL_COST / (4 * GROUPS_PER_UNIT));
+        (groups, spare + POLLS_PER_HOP * (self.levels + chunks / groups))
+    }
+
+    /// Whether a waiting launch, which cannot be cut, fits in one submission.
+    pub fn can_wait(&self, capabilities: &Capabilities, columns: u64) -> bool {
+        let (groups, polls) = self.waiters(capabilities, columns);
+        let each = Cost::waiting(self.slots * columns, groups, polls);
+        each.times(groups.div_ceil(capabilities.units)).worst <= capabilities.max_cost
+    }
+
     /// One launch that waits, then those that finish its work if it gave up.
     pub fn waiting(
         &self,
@@ -77,11 +94,8 @@ impl Passes {
         budget: Option<u64>,
         stalled: Memory,
     ) -> Vec<Pass> {
-        let chunks = (self.slots * columns).div_ceil(GROUP);
-        let ahead = (chunks * LEVELS_AHEAD).div_ceil(self.levels);
-        let groups = ahead.max(LEVELS_AHEAD).min(capabilities.units * GROUPS_PER_UNIT).min(chunks);
-        let budget = budget.unwrap_or(SPARE_POLLS + POLLS_PER_HOP * (self.levels + chunks / groups));
-        let budget = budget.min(if capabilities.short_loops { MAX_TRIPS } else { i32::MAX as u64 });
+        let (groups, polls) = self.waiters(capabilities, columns);
+        let budget = budget.unwrap_or(polls).min(if capabilities.short_loops { MAX_TRIPS } else { i32::MAX as u64 });
         [Pass::Waiting { groups, budget, stalled }].into_iter().chain(self.rescues.iter().cloned()).collect()
     }
 

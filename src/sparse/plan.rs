@@ -9,8 +9,9 @@ use super::pattern::Pattern;
 use super::proof;
 use super::verdict::Verdict;
 use crate::algorithm::Algorithm;
+use crate::argument::Argument;
+use crate::backend::blocks::{MAX_LEN, panel_width, stretches};
 use crate::backend::{CONTROL_BYTES, Change, Engine, FAN_IN, Factor, Op, Operand, Solve, VECTOR, Waiting};
-use crate::blocks::{MAX_LEN, panel_width, stretches};
 use crate::buffer::Buffer;
 use crate::element::Field;
 use crate::error::{ErrorKind, Result, require};
@@ -20,7 +21,7 @@ use crate::pending::Pending;
 use crate::queue::Queue;
 use crate::scalar::{Scalar, Term};
 use crate::trust::StallWatch;
-use crate::view::{Argument, VecView, VecViewMut, View, ViewMut};
+use crate::view::{VecView, VecViewMut, View, ViewMut};
 
 pub(super) const WAIT_FREE: Algorithm =
     Algorithm { variant: "levels", engine: Engine::Baseline, parts: 1, workspace: 0 };
@@ -119,7 +120,7 @@ impl<S: Field> TriangularPlan<S> {
                 verdict.check(&values, &self.analysis.diagonal_sources, Some(self.analysis.rows()));
             }
             self.take(&values, &mut verdict);
-            verdict.submit(queue, ErrorKind::ZeroPivot)
+            Ok(verdict.submit(queue, ErrorKind::ZeroPivot))
         })
         .within("triangular solve")
     }
@@ -140,7 +141,9 @@ impl<S: Field> TriangularPlan<S> {
         }
         let capabilities = queue.backend().capabilities();
         let waits = capabilities.waiting_for(S::TYPE) == Waiting::Preferred
+            && columns > 0
             && self.analysis.passes.is_waiting_faster(capabilities, columns)
+            && self.analysis.passes.can_wait(capabilities, columns.min(MAX_LEN))
             && proof::passes::<S>(queue)?
             && !self.stalls.has_stalled();
         Ok(if waits { WAITING } else { WAIT_FREE })
@@ -263,7 +266,7 @@ impl<S: Field> TriangularPlan<S> {
 
     pub(crate) fn has_given_up(&self, queue: &Queue) -> Result<bool> {
         let flag = self.stalls.flag(queue.backend())?;
-        Ok(queue.read_raw::<u32>(&flag, 0..crate::backend::WORD).wait()? != [0])
+        Ok(queue.read_raw::<u32>(&[], &flag, 0..crate::backend::WORD).wait()? != [0])
     }
 }
 

@@ -128,7 +128,7 @@ impl<'a, S: Field> Triangular<'a, S> {
         if let Some(pinned) = self.options.pinned.as_ref().filter(|&pinned| *pinned != WAIT_FREE) {
             let can_wait = queue.backend().capabilities().waiting_for(S::TYPE) != Waiting::Absent;
             if !(*pinned == WAITING && can_wait && proof::passes::<S>(queue)?) {
-                return Err(error!(Unsupported, "algorithm {pinned} cannot run on {}", queue.backend().info()));
+                return Err(error!(Unsupported, "algorithm {pinned} cannot run on {}", queue.info()));
             }
         }
         let analysis = if self.is_fresh {

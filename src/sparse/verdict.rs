@@ -30,16 +30,15 @@ impl Verdict {
         );
     }
 
-    /// Enqueues the ops. A bad pivot arrives as an error of this kind.
-    pub fn submit(self, queue: &Queue, kind: ErrorKind) -> Result<Pending<'static, ()>> {
+    /// Enqueues the ops, unless the verdict could not be read. A bad pivot arrives as an error of this kind.
+    pub fn submit(self, queue: &Queue, kind: ErrorKind) -> Pending<'static, ()> {
         use PivotFault::*;
-        queue.backend().submit(&self.ops)?;
-        Ok(queue.read_raw::<u32>(&self.memory, 0..self.memory.bytes()).and_then(move |rows| {
+        queue.read_raw::<u32>(&self.ops, &self.memory, 0..self.memory.bytes()).and_then(move |rows| {
             let faults = rows.into_iter().zip([Missing, Zero, Negative, NotFinite]);
             match faults.filter(|&(row, _)| row != NONE).min_by_key(|&(row, _)| row) {
                 Some((row, fault)) => Err(Error::at_pivot(kind, Pivot { row: row.into(), fault })),
                 None => Ok(()),
             }
-        }))
+        })
     }
 }

@@ -25,6 +25,7 @@ struct Entry {
     chunk_time: Option<f64>,
     dot_groups: Option<u64>,
     pass_time: Option<f64>,
+    submission_mib: Option<u64>,
     #[serde(default)]
     gemm: Vec<Row>,
 }
@@ -90,6 +91,11 @@ impl Traits {
     /// Microseconds that a launch adds when it must wait for the one before.
     pub fn pass_time(&self) -> f64 {
         self.first(|entry| entry.pass_time)
+    }
+
+    /// The most work in one submission, as the bytes that each compute unit could move in its time.
+    pub fn max_cost(&self) -> u64 {
+        self.first(|entry| entry.submission_mib) << 20
     }
 
     pub fn rate(&self, variant: &str, input: ElementType) -> Rate {

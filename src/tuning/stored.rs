@@ -53,10 +53,7 @@ impl TuningFile {
         struct Version {
             format: u64,
         }
-        let mut bytes = Vec::new();
-        if input.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-            return Err(error!(Unsupported, "the file is larger than the limit of {MAX_BYTES} bytes"));
-        }
+        let bytes = crate::file::read_at_most(input, MAX_BYTES)?;
         // Editors on Windows add a byte-order mark.
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let damaged = |cause| error!(Parse, "the file is damaged: {cause}");

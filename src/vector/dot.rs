@@ -1,6 +1,7 @@
 //! Dot products, norms and largest magnitudes: one result for each entry of a batch.
 
 use super::reduce::Reduce;
+use crate::argument::Argument;
 use crate::backend::{Operand, Reduction};
 use crate::batch::Batch;
 use crate::element::{Element, Field, Real};
@@ -9,7 +10,7 @@ use crate::layout::VecLayout;
 use crate::pending::Pending;
 use crate::queue::Queue;
 use crate::shape::Shape;
-use crate::view::{Argument, VecViewMut};
+use crate::view::VecViewMut;
 
 impl Queue {
     /// `out[e] = sum over i of x[e][i] * y[e][i]`, for each entry `e` of a batch. The results stay on the device.

@@ -1,13 +1,15 @@
-//! Routines that are a product's epilogue on its own.
+//! Routines that make each element from the one in its place. Those that compute are a product's epilogue on its own.
 
+use crate::argument::Argument;
+use crate::backend::blocks::{block_size, blocks};
 use crate::backend::{Backend, Combine, Epilogue, Factor, Op, Operand};
-use crate::blocks::{block_size, blocks};
-use crate::element::{Element, Field, Real};
+use crate::element::{Element, Field, Real, Storable};
 use crate::error::{Result, require};
 use crate::layout::Layout;
 use crate::queue::Queue;
 use crate::scalar::{Scalar, Scale, Term};
-use crate::view::{Argument, View, ViewMut};
+use crate::shape::{Axis, Shape};
+use crate::view::{View, ViewMut};
 
 impl Queue {
     /// `y = alpha * x + beta * y`, on vectors or matrices of one size. A zero factor lets nothing of
@@ -27,6 +29,57 @@ impl Queue {
             Ok(Epilogue { alpha: alpha.check(self, "alpha", sizes)?, beta: beta.check(self, "beta", sizes)?, ..plain })
         };
         self.map(&x.into().erase(), &y.into().erase(), factors).map_err(|e| e.within("axpby"))
+    }
+
+    /// `x = alpha * x`, on vectors or matrices. A zero alpha leaves zeros, whatever x held.
+    ///
+    /// # Errors
+    /// As for [`axpby`](Self::axpby).
+    pub fn scale<'a, S: Field, X: Element<Compute = S>, L: Layout>(
+        &self,
+        alpha: impl Into<Scalar<'a, S>>,
+        x: impl Into<ViewMut<'a, X, L>>,
+    ) -> Result<()> {
+        let (alpha, x, mut ops) = (alpha.into().erase(), x.into().erase(), Vec::new());
+        let mut enqueue = || {
+            self.check_input("x", &x)?;
+            let beta = alpha.check(self, "alpha", x.operand.shape.sizes())?;
+            let epilogue = Epilogue { alpha: Factor::ZERO, beta, ..Epilogue::plain(x.operand.clone()) };
+            elementwise(self.backend(), None, &epilogue, &mut ops);
+            self.backend().submit(&ops)
+        };
+        enqueue().map_err(|e| e.within("scale"))
+    }
+
+    /// `y = x`, bit for bit, between any two layouts of one size. A conjugated x is multiplied by 1 instead.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if sizes differ or an argument is on another device.
+    pub fn copy<'a, T: Storable, L: Layout>(
+        &self,
+        x: impl Into<View<'a, T, L>>,
+        y: impl Into<ViewMut<'a, T, L>>,
+    ) -> Result<()> {
+        let (x, y) = (x.into().erase(), y.into().erase());
+        let enqueue = || {
+            if x.operand.conj {
+                return self.map(&x, &y, |_, plain| Ok(plain));
+            }
+            check_sizes(&x, &y)?;
+            self.copy_bits(&self.own("x", x)?, &self.own("y", y)?)
+        };
+        enqueue().map_err(|e| e.within("copy"))
+    }
+
+    /// Sets every element of `y` to `value`.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if `y` is on another device.
+    pub fn fill<'a, T: Storable, L: Layout>(&self, y: impl Into<ViewMut<'a, T, L>>, value: T) -> Result<()> {
+        let (y, mut words) = (self.own("fill: y", y.into().erase())?, vec![0; 2]);
+        bytemuck::cast_slice_mut(&mut words)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+        let [batch, rows, cols] = y.shape.axes().map(|axis| Axis { stride: 0, ..axis });
+        self.copy_bits(&Operand::new(self.table(words)?, y.ty, Shape { start: 0, batch, rows, cols }), &y)
     }
 
     /// `y = round(scale * x)`, on vectors or matrices of one size. It rounds to nearest even, and saturates for FP8.
@@ -71,15 +124,14 @@ impl Queue {
     pub(super) fn check_pair(&self, x: &Argument, y: &Argument) -> Result<[u64; 3]> {
         self.check_input("x", x)?;
         self.check_input("y", y)?;
-        let (x, y) = (x.operand.shape, y.operand.shape);
-        require!(
-            x.sizes() == y.sizes(),
-            "x is {} of {x} but y is {} of {y}; they must match",
-            x.batch.len,
-            y.batch.len
-        );
-        Ok(x.sizes())
+        check_sizes(x, y)
     }
+}
+
+fn check_sizes(x: &Argument, y: &Argument) -> Result<[u64; 3]> {
+    let (x, y) = (x.operand.shape, y.operand.shape);
+    require!(x.sizes() == y.sizes(), "x is {} of {x} but y is {} of {y}; they must match", x.batch.len, y.batch.len);
+    Ok(x.sizes())
 }
 
 pub(super) fn scaled(scale: Factor, plain: Epilogue) -> Epilogue {

@@ -1,7 +1,11 @@
 //! Scaling values into the range of an FP8 type, without leaving the device.
 
+use std::ops::Range;
+
 use super::elementwise::{elementwise, scaled};
 use super::reduce::Reduce;
+use crate::argument::Argument;
+use crate::backend::blocks::{check_count, stretches};
 use crate::backend::{Epilogue, Factor, Op, Operand, Reduction, Scales};
 use crate::buffer::Buffer;
 use crate::element::{Element, ElementType, Fp8};
@@ -9,7 +13,7 @@ use crate::error::{Result, require};
 use crate::layout::{Layout, VecLayout};
 use crate::queue::Queue;
 use crate::shape::{Axis, Shape};
-use crate::view::{Argument, VecView, VecViewMut, View, ViewMut};
+use crate::view::{VecView, VecViewMut, View, ViewMut};
 
 /// Which elements share a scale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -144,9 +148,15 @@ fn quantize(queue: &Queue, x: &Argument, granularity: Granularity, y: &Argument,
     } else if !shape.is_empty() {
         let len = lines.rows.len;
         let of_lines = if granularity == Granularity::PerRow { amax.clone() } else { temporary(count * len)? };
-        for entry in 0..count {
-            let rows = Shape { start: lines.at(entry, 0, 0), batch: lines.rows, rows: lines.cols, cols: Axis::UNIT };
-            largest(x.operand.reshaped(rows), &of_lines.entries(entry * len..(entry + 1) * len))?;
+        // Entries whose lines follow on from each other's are taken together.
+        let follows = len == 1 || lines.rows.stride.checked_mul(len as i64) == Some(lines.batch.stride);
+        let (together, stride) =
+            (if follows { count } else { 1 }, if len == 1 { lines.batch } else { lines.rows }.stride);
+        check_count([count], [together])?;
+        for Range { start, end } in stretches(0..count, together) {
+            let batch = Axis { len: together * len, stride };
+            let rows = Shape { start: lines.at(start, 0, 0), batch, rows: lines.cols, cols: Axis::UNIT };
+            largest(x.operand.reshaped(rows), &of_lines.entries(start * len..end * len))?;
         }
         if granularity == Granularity::PerTensor {
             largest(of_lines.reshaped(Shape::packed(count, len, 1)), &amax)?;

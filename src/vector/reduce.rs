@@ -2,14 +2,14 @@
 
 use num_complex::Complex64;
 
-use crate::backend::{Dot, DotKernel, FastKernel, GROUP, MAX_TRIPS, Op, Operand, Reduction};
-use crate::blocks::{MAX_LEN, block_size, panel_width, stretches};
+use crate::argument::Argument;
+use crate::backend::blocks::{MAX_LEN, block_size, check_count, panel_width, stretches};
+use crate::backend::{Dot, DotKernel, FastKernel, GROUP, LINE_BYTES, MAX_TRIPS, Op, Operand, Reduction};
 use crate::element::ElementType;
 use crate::error::Result;
 use crate::listing;
 use crate::queue::Queue;
 use crate::shape::Shape;
-use crate::view::Argument;
 
 /// Loads that an invocation should have to itself before more invocations join in.
 const LOADS_EACH: u64 = 4;
@@ -38,12 +38,14 @@ impl Reduce<'_> {
         let [stretch] =
             block_size([n], backend.info().max_view_bytes, |_| [[x.byte_strides()[1]], [y.byte_strides()[1]]]);
         let filling = (capabilities.units * capabilities.traits.dot_groups()).div_ceil(count);
-        let parts = filling.min(stretch / x.lanes() / (GROUP * WORTH_A_PASS)).max(stretch.div_ceil(GROUP * MAX_TRIPS));
+        let longest = (GROUP * MAX_TRIPS).min(capabilities.max_cost / (2 * LINE_BYTES));
+        let parts = filling.min(stretch / x.lanes() / (GROUP * WORTH_A_PASS)).max(stretch.div_ceil(longest));
+        check_count([n], [stretch])?;
         let (all_parts, ty) = (parts * n.div_ceil(stretch).max(1), self.out.ty);
         let sums = match all_parts {
             1 => self.out.clone(),
             _ => Operand::new(
-                queue.scratch((count * all_parts).saturating_mul(ty.size()))?,
+                queue.scratch(count.saturating_mul(all_parts * ty.size()))?,
                 ty,
                 Shape::packed(count, all_parts, 1),
             ),
@@ -76,8 +78,7 @@ impl Reduce<'_> {
 
 /// Cuts a pass, of which one entry fits the device, into launches that fit, each with the kernel and team that suit it.
 fn pass(queue: &Queue, whole: &Dot, ops: &mut Vec<Op>) -> Result<()> {
-    let (count, limit) =
-        (whole.table.as_ref().unwrap_or(&whole.x).shape.batch.len, queue.backend().info().max_view_bytes);
+    let (count, limit) = (whole.table.as_ref().unwrap_or(&whole.x).shape.batch.len, queue.info().max_view_bytes);
     let fitting = || {
         let as_columns = |operand: &Operand| operand.reshaped(Shape { cols: operand.shape.batch, ..operand.shape });
         panel_width(MAX_LEN / whole.out.shape.rows.len, limit, &[&whole.x, &whole.y, &whole.out].map(as_columns))

@@ -6,13 +6,14 @@
 #include <dlfcn.h>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <sstream>
 
 #include "double.h"
 
 namespace {
 
-constexpr int SUCCESS = 0, COMPILATION = 6;
+constexpr int SUCCESS = 0, OUT_OF_MEMORY = 1, COMPILATION = 6;
 constexpr const char *KNOWN[] = {"amdgcn-amd-amdhsa--gfx942", "amdgcn-amd-amdhsa--gfx1030", "amdgcn-amd-amdhsa--gfx1100", "amdgcn-amd-amdhsa--gfx1201"};
 
 // Every access through a pointer becomes a call into fibers.cpp.
@@ -52,15 +53,17 @@ EXPORT int amd_comgr_get_isa_name(size_t index, const char **name) { return *nam
 
 EXPORT int hiprtcVersion(int *major, int *minor) { return *major = 9, *minor = 0, SUCCESS; }
 EXPORT int hiprtcCreateProgram(Program **program, const char *text, const char *, int, const char **, const char **) {
-    return *program = new Program{plant(text), "", ""}, SUCCESS;
+    if (fault_in(__func__)) return OUT_OF_MEMORY;
+    return note_made(*program = new Program{plant(text), "", ""}, 0), SUCCESS;
 }
-EXPORT int hiprtcDestroyProgram(Program **program) { return delete *program, SUCCESS; }
+EXPORT int hiprtcDestroyProgram(Program **program) { return note_freed(*program), delete *program, SUCCESS; }
 EXPORT int hiprtcGetProgramLogSize(Program *program, size_t *bytes) { return *bytes = program->log.size(), SUCCESS; }
 EXPORT int hiprtcGetProgramLog(Program *program, char *to) { return program->log.copy(to, program->log.size()), SUCCESS; }
 EXPORT int hiprtcGetCodeSize(Program *program, size_t *bytes) { return *bytes = program->code.size(), SUCCESS; }
 EXPORT int hiprtcGetCode(Program *program, char *to) { return program->code.copy(to, program->code.size()), SUCCESS; }
 
 EXPORT int hiprtcCompileProgram(Program *program, int count, const char **options) {
+    if (const Fault fault = fault_in(__func__)) return fault == EXHAUSTED ? OUT_OF_MEMORY : COMPILATION;
     Dl_info self;
     dladdr(reinterpret_cast<void *>(hiprtcVersion), &self);
     const std::string library = std::filesystem::canonical(self.dli_fname), home = std::filesystem::path(library).parent_path();
@@ -77,6 +80,10 @@ EXPORT int hiprtcCompileProgram(Program *program, int count, const char **option
             command += " '" + option + "'";
         }
     }
+    // The fault tests turn the backend's cache off, and open hundreds of devices on one thread.
+    thread_local std::map<std::string, std::string> compiled;
+    std::string &known = compiled[command + program->text];
+    if (!known.empty()) return program->code = known, SUCCESS;
     char folder[] = P_tmpdir "/hip-double-XXXXXX";
     if (!mkdtemp(folder)) return COMPILATION;
     const std::string base = std::string(folder) + "/kernel";
@@ -87,5 +94,6 @@ EXPORT int hiprtcCompileProgram(Program *program, int count, const char **option
     program->log = contents(base + ".log");
     program->code = std::string(reinterpret_cast<const char *>(&bytes), sizeof bytes) + code;
     std::filesystem::remove_all(folder);
+    if (!status) known = program->code;
     return status ? COMPILATION : SUCCESS;
 }

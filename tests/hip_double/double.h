@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "device.h"
-
-#define EXPORT extern "C" __attribute__((visibility("default")))
+#include "injector.h"
 
 struct Card {
     const char *target;

@@ -1,56 +1,23 @@
 //! The HIP backend and the real `.hip` sources, on a host double of ROCm that is built here with g++.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::env;
+use std::path::Path;
 use std::process::{Command, ExitCode};
-use std::{env, fs};
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use wavelin::conformance::{self, Level};
+use wavelin::__private::conformance::{self, Level};
 use wavelin::{Device, ErrorKind, Selector};
 
 #[path = "../layer/mod.rs"]
 mod layer;
-
-const SOURCES: [(&str, &str); 6] = [
-    ("device.h", include_str!("device.h")),
-    ("double.h", include_str!("double.h")),
-    ("compiler.cpp", include_str!("compiler.cpp")),
-    ("fibers.cpp", include_str!("fibers.cpp")),
-    ("matrix.cpp", include_str!("matrix.cpp")),
-    ("runtime.cpp", include_str!("runtime.cpp")),
-];
+#[path = "../layer/native.rs"]
+mod native;
 
 /// The first of the devices in double.h.
 const TARGETS: [&str; 3] = ["gfx942", "gfx1100", "gfx1201"];
 const WITHOUT_MATRICES: usize = 3;
 const TWIN_OF_THE_FIRST: usize = 4;
 const UNKNOWN: usize = 5;
-
-/// A folder laid out like ROCm's, named by its sources so that it and its kernel cache can be kept.
-fn build() -> Result<PathBuf, Box<dyn std::error::Error>> {
-    if !cfg!(target_os = "linux") || cfg!(feature = "hip-link") {
-        return Err("the double is loaded at run time, on Linux".into());
-    }
-    let mut hasher = DefaultHasher::new();
-    SOURCES.hash(&mut hasher);
-    let tools = env::var_os("WAVELIN_TEST_TOOLS").map_or(env!("CARGO_TARGET_TMPDIR").into(), PathBuf::from);
-    let root = tools.join(format!("hip-double-{:x}", hasher.finish()));
-    if !root.exists() {
-        fs::create_dir_all(&tools)?;
-        let draft = tempfile::tempdir_in(&tools)?;
-        let lib = draft.path().join("lib");
-        fs::create_dir(&lib)?;
-        SOURCES.iter().try_for_each(|(name, text)| fs::write(lib.join(name), text))?;
-        let script = "g++ -std=c++17 -O2 -Wall -Wextra -Werror -shared -fPIC -Wl,-soname,libdouble.so *.cpp -o libdouble.so -ldl &&
-                      for name in amdhip64.so.6 hiprtc.so.6 amd_comgr.so.2; do ln -s libdouble.so lib$name; done";
-        if !Command::new("sh").args(["-c", script]).current_dir(&lib).status()?.success() {
-            return Err("g++ 12 or later could not build the double".into());
-        }
-        fs::rename(draft.path(), &root)?;
-    }
-    Ok(root)
-}
 
 fn open(index: usize) -> wavelin::Result<Device> {
     Device::open_with(Selector::HipAt(index)).wait()
@@ -164,6 +131,7 @@ fn trials(root: &Path) -> Vec<Trial> {
 }
 
 fn main() -> ExitCode {
-    let trials = build().map_or_else(|why| vec![layer::absent("double", why.to_string())], |root| trials(&root));
+    let trials =
+        native::hip_double().map_or_else(|why| vec![layer::absent("double", why.to_string())], |root| trials(&root));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

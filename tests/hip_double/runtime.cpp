@@ -60,6 +60,14 @@ thread_local int selected = 0;
 
 #define LOCKED const std::lock_guard<std::mutex> lock(mutex)
 
+// Real drivers hold a caller up when a stream has this many commands.
+constexpr size_t DEPTH = 1024;
+
+#define FALLIBLE if (const Fault fault = fault_in(__func__)) return fault == EXHAUSTED ? OUT_OF_MEMORY : ILLEGAL_ADDRESS
+
+template <class T> Status made(T **handle, T *object) { return note_made(*handle = object, 0), SUCCESS; }
+template <class T> Status destroyed(T *object) { return note_freed(object), delete object, SUCCESS; }
+
 Status allocate(void **address, size_t bytes, int device) {
     LOCKED;
     size_t used = 0;
@@ -68,6 +76,7 @@ Status allocate(void **address, size_t bytes, int device) {
     if (bytes > MEMORY - used || posix_memalign(address, 256, bytes + 4096)) return OUT_OF_MEMORY;
     memset(*address, 0xfe, bytes);
     allocations[static_cast<char *>(*address)] = {bytes, device};
+    note_made(*address, bytes);
     return SUCCESS;
 }
 
@@ -76,13 +85,14 @@ Status release(void *address) {
     LOCKED;
     if (!allocations.erase(static_cast<char *>(address))) return INVALID_VALUE;
     for (auto &entry : recent) entry = {};
-    free(address);
+    note_freed(address), free(address);
     return SUCCESS;
 }
 
 Status enqueue(Stream *stream, std::function<std::string()> command) {
     if (!stream || stream->device != selected) return INVALID_HANDLE;
     stream->pending.push_back(std::move(command));
+    if (stream->pending.size() > DEPTH) stream->reach(stream->done + 1);
     return SUCCESS;
 }
 
@@ -132,35 +142,44 @@ EXPORT Status hipGetDevicePropertiesR0600(char *properties, int device) {
     return SUCCESS;
 }
 
-EXPORT Status hipMalloc(void **address, size_t bytes) { return allocate(address, bytes, selected); }
-EXPORT Status hipHostMalloc(void **address, size_t bytes, unsigned) { return allocate(address, bytes, HOST); }
+EXPORT Status hipMalloc(void **address, size_t bytes) {
+    FALLIBLE; return allocate(address, bytes, selected); }
+EXPORT Status hipHostMalloc(void **address, size_t bytes, unsigned) {
+    FALLIBLE; return allocate(address, bytes, HOST); }
 EXPORT Status hipFree(void *address) { return release(address); }
 EXPORT Status hipHostFree(void *address) { return release(address); }
-EXPORT Status hipMemcpyHtoDAsync(void *to, void *from, size_t bytes, Stream *stream) { return copy(to, from, bytes, to, from, stream); }
-EXPORT Status hipMemcpyDtoHAsync(void *to, void *from, size_t bytes, Stream *stream) { return copy(to, from, bytes, from, to, stream); }
+EXPORT Status hipMemcpyHtoDAsync(void *to, void *from, size_t bytes, Stream *stream) {
+    FALLIBLE; return copy(to, from, bytes, to, from, stream); }
+EXPORT Status hipMemcpyDtoHAsync(void *to, void *from, size_t bytes, Stream *stream) {
+    FALLIBLE; return copy(to, from, bytes, from, to, stream); }
 
 EXPORT Status hipMemsetD8Async(void *to, unsigned char value, size_t bytes, Stream *stream) {
+    FALLIBLE;
     LOCKED;
     return enqueue(stream, [=] { return is_allocated(stream->device, to, bytes) ? (memset(to, value, bytes), "") : "a fill out of bounds"; });
 }
 
-EXPORT Status hipStreamCreateWithFlags(Stream **stream, unsigned) { return *stream = new Stream{selected, {}}, SUCCESS; }
-EXPORT Status hipStreamDestroy(Stream *stream) { return delete stream, SUCCESS; }
+EXPORT Status hipStreamCreateWithFlags(Stream **stream, unsigned) {
+    FALLIBLE; return made(stream, new Stream{selected, {}}); }
+EXPORT Status hipStreamDestroy(Stream *stream) { return destroyed(stream); }
 
 EXPORT Status hipStreamSynchronize(Stream *stream) {
     LOCKED;
     return stream->reach(stream->end());
 }
 
-EXPORT Status hipEventCreateWithFlags(Event **event, unsigned) { return *event = new Event, SUCCESS; }
-EXPORT Status hipEventDestroy(Event *event) { return delete event, SUCCESS; }
+EXPORT Status hipEventCreateWithFlags(Event **event, unsigned) {
+    FALLIBLE; return made(event, new Event); }
+EXPORT Status hipEventDestroy(Event *event) { return destroyed(event); }
 
 EXPORT Status hipEventRecord(Event *event, Stream *stream) {
+    FALLIBLE;
     LOCKED;
     return *event = {stream, stream->end()}, stream->device == selected ? SUCCESS : INVALID_HANDLE;
 }
 
 EXPORT Status hipEventSynchronize(Event *event) {
+    FALLIBLE;
     LOCKED;
     return event->stream->reach(event->position);
 }
@@ -174,30 +193,36 @@ EXPORT Status hipEventQuery(Event *event) {
 
 // An image is a length and a shared object, made by compiler.cpp.
 EXPORT Status hipModuleLoadData(Module **module, const char *image) {
+    FALLIBLE;
     uint64_t bytes;
     memcpy(&bytes, image, sizeof bytes);
-    static unsigned loaded;
     LOCKED;
-    // The loader takes a path that it has seen before for the same library.
-    std::string path = P_tmpdir "/hip-double-" + std::to_string(loaded++) + "-XXXXXX";
-    const int file = mkstemp(path.data());
-    void *library = write(file, image + sizeof bytes, bytes) == ssize_t(bytes) ? dlopen(path.c_str(), RTLD_NOW) : nullptr;
-    close(file), unlink(path.c_str());
+    // Libraries stay loaded, so each is loaded once.
+    static std::map<std::string, void *> loaded;
+    void *&library = loaded[{image + sizeof bytes, bytes}];
+    if (!library) {
+        // The loader takes a path that it has seen before for the same library.
+        std::string path = P_tmpdir "/hip-double-" + std::to_string(loaded.size()) + "-XXXXXX";
+        const int file = mkstemp(path.data());
+        if (write(file, image + sizeof bytes, bytes) == ssize_t(bytes)) library = dlopen(path.c_str(), RTLD_NOW);
+        close(file), unlink(path.c_str());
+    }
     if (!library) return fprintf(stderr, "HIP double: %s\n", dlerror()), INVALID_IMAGE;
     if (strcmp(static_cast<const char *>(dlsym(library, "double_target")), CARDS[selected].target)) return INVALID_IMAGE;
     const auto entry = reinterpret_cast<void (*)(const void *)>(dlsym(library, "double_entry"));
-    *module = new Module{selected, entry, *static_cast<const size_t *>(dlsym(library, "double_parameter_bytes"))};
-    return SUCCESS;
+    return made(module, new Module{selected, entry, *static_cast<const size_t *>(dlsym(library, "double_parameter_bytes"))});
 }
 
-EXPORT Status hipModuleGetFunction(Module **function, Module *module, const char *name) { return *function = module, strcmp(name, "run") ? INVALID_VALUE : SUCCESS; }
-EXPORT Status hipModuleUnload(Module *module) { return delete module, SUCCESS; }
+EXPORT Status hipModuleGetFunction(Module **function, Module *module, const char *name) {
+    FALLIBLE; return *function = module, strcmp(name, "run") ? INVALID_VALUE : SUCCESS; }
+EXPORT Status hipModuleUnload(Module *module) { return destroyed(module); }
 
 EXPORT Status hipModuleLaunchKernel(Module *function, unsigned across, unsigned down, unsigned deep, unsigned threads, unsigned y, unsigned z,
                                     unsigned shared_bytes, Stream *stream, char **arguments, void **extra) {
+    FALLIBLE;
     LOCKED;
     if (!across || !down || down > 65535 || uint64_t(across) * threads >> 32 || deep * y * z != 1 || extra) return INVALID_VALUE;
     if (function->device != selected) return INVALID_HANDLE;
     const Launch launch = {function->entry, {*arguments, *arguments + function->parameter_bytes}, across, down, threads, shared_bytes, selected};
-    return enqueue(stream, [=] { return execute(launch); });
+    return enqueue(stream, [=] { return is_lazy() ? "" : execute(launch); });
 }

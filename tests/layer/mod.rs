@@ -1,8 +1,8 @@
 //! Conformance cases as tests.
 
 use libtest_mimic::{Completion, Trial};
+use wavelin::__private::conformance::{Case, Fault};
 use wavelin::Device;
-use wavelin::conformance::{Case, Fault};
 
 /// A layer that cannot run: a counted skip, but a failure in CI.
 pub fn absent(name: &str, why: String) -> Trial {

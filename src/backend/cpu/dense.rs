@@ -7,8 +7,8 @@ use num_complex::Complex64;
 
 use super::{load, shared, store, times};
 use crate::activation::Activation;
+use crate::backend::blocks::{blocks, stretches};
 use crate::backend::{Combine, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
-use crate::blocks::{blocks, stretches};
 use crate::element::sealed::Convert;
 
 /// The side of the blocks, which bounds the temporaries.

@@ -12,8 +12,8 @@ use bytemuck::Pod;
 use num_complex::Complex64;
 
 use super::{
-    Backend, Candidate, Capabilities, Download, Engine, Factor, Fence, GemmVariant, Memory, Op, Operand, VECTOR,
-    Waiting, lock,
+    Backend, Candidate, Capabilities, Download, Engine, Factor, Fence, GemmVariant, Memory, Op, Operand, Slicing,
+    VECTOR, Waiting, lock,
 };
 use crate::element::sealed::Convert;
 use crate::element::{ElementType, with_element};
@@ -39,7 +39,9 @@ pub(super) fn candidate() -> Candidate {
         waiting: Waiting::Absent,
         wide_atomics: false,
         units: 1,
+        max_cost: u64::MAX,
         short_loops: false,
+        short_rows: false,
         traits: Traits::of(&hardware),
     };
     let info = DeviceInfo {
@@ -123,10 +125,33 @@ fn over(x: Complex64, y: Complex64, is_complex: bool) -> Complex64 {
 }
 
 fn copy<T: Pod>(src: &Operand, dst: &Operand) {
-    let (from, mut to) = (shared(&src.memory), exclusive(&dst.memory));
-    let (from, to) = (cast::<T>(&from), cast_mut::<T>(&mut to));
-    for (i, j) in src.shape.positions().zip(dst.shape.positions()) {
-        to[j as usize] = from[i as usize];
+    let (mut to, pairs) = (exclusive(&dst.memory), src.shape.positions().zip(dst.shape.positions()));
+    // Two parts of one buffer share its lock.
+    let from = (src.memory.identity() != dst.memory.identity()).then(|| shared(&src.memory));
+    let (from, to) = (from.as_ref().map(|from| cast::<T>(from)), cast_mut::<T>(&mut to));
+    for (i, j) in pairs {
+        to[j as usize] = from.unwrap_or(to)[i as usize];
+    }
+}
+
+fn run(op: &Op) {
+    match op {
+        Op::Fill { memory, bytes, pattern } => {
+            cast_mut(&mut exclusive(memory))[(bytes.start / VECTOR) as usize..(bytes.end / VECTOR) as usize]
+                .fill(*pattern);
+        }
+        Op::Copy { src, dst } => with_element!(src.ty, T => copy::<T>(src, dst)),
+        Op::Product(op) => dense::product(op),
+        Op::Combine(op) => dense::combine(op),
+        Op::Dot(op) => dense::dot(op),
+        Op::Scales(op) => dense::scales(op),
+        Op::Arithmetic(op) => with_element!(op.cells.ty, S in Field => arithmetic::run::<S>(op)),
+        Op::Spmm(op) => with_element!(op.y.ty, S in Field => sparse::spmm::<S>(op)),
+        Op::Pick(op) => with_element!(op.dst.ty, S in Field => sparse::pick::<S>(op)),
+        Op::Pivots(op) => sparse::pivots(op),
+        Op::Eliminate(op) => with_element!(op.values.ty, S in Field => sparse::eliminate::<S>(op)),
+        Op::Link(op) => trsm::link(op),
+        Op::Solve(op) => with_element!(op.x.ty, S in Field => trsm::solve::<S>(op)),
     }
 }
 
@@ -161,9 +186,10 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn read(&self, memory: &Memory, bytes: Range<u64>) -> Result<Download> {
-        let _turn = lock(&self.turn);
+    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
         let mut snapshot = zeroed_vec::<u8>(bytes.end - bytes.start)?;
+        let _turn = lock(&self.turn);
+        first.iter().for_each(run);
         snapshot.copy_from_slice(&cast(&shared(memory))[bytes.start as usize..bytes.end as usize]);
         let copy_to = Box::new(move |out: &mut [u8]| {
             out.copy_from_slice(&snapshot);
@@ -176,28 +202,9 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn submit(&self, ops: &[Op]) -> Result<()> {
+    fn submit_sliced(&self, ops: &[Op], _: Slicing) -> Result<()> {
         let _turn = lock(&self.turn);
-        for op in ops {
-            match op {
-                Op::Fill { memory, bytes, pattern } => {
-                    cast_mut(&mut exclusive(memory))[(bytes.start / VECTOR) as usize..(bytes.end / VECTOR) as usize]
-                        .fill(*pattern);
-                }
-                Op::Copy { src, dst } => with_element!(src.ty, T => copy::<T>(src, dst)),
-                Op::Product(op) => dense::product(op),
-                Op::Combine(op) => dense::combine(op),
-                Op::Dot(op) => dense::dot(op),
-                Op::Scales(op) => dense::scales(op),
-                Op::Arithmetic(op) => with_element!(op.cells.ty, S in Field => arithmetic::run::<S>(op)),
-                Op::Spmm(op) => with_element!(op.y.ty, S in Field => sparse::spmm::<S>(op)),
-                Op::Pick(op) => with_element!(op.dst.ty, S in Field => sparse::pick::<S>(op)),
-                Op::Pivots(op) => sparse::pivots(op),
-                Op::Eliminate(op) => with_element!(op.values.ty, S in Field => sparse::eliminate::<S>(op)),
-                Op::Link(op) => trsm::link(op),
-                Op::Solve(op) => with_element!(op.x.ty, S in Field => trsm::solve::<S>(op)),
-            }
-        }
+        ops.iter().for_each(run);
         Ok(())
     }
 

@@ -58,7 +58,7 @@ pub(super) fn solve<S: Field>(op: &Solve) {
         Pass::Level(slots) | Pass::Steps { slots, .. } => slots.clone(),
         // In slot order, nothing ever has to wait, so nothing is left to rescue.
         Pass::Waiting { .. } => 0..op.slots.count,
-        Pass::Rescue(_) => 0..0,
+        Pass::Rescue { .. } => 0..0,
     };
     let columns = op.x.shape.cols.len as usize;
     for slot in slots.start as usize..slots.end as usize {

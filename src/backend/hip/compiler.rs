@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 
 use super::library::{self, Part};
-use super::raw::{AmdTargets, Handle, NvidiaTargets, Platform, Rtc, SUCCESS, Status};
+use super::raw::{AmdTargets, Handle, NvidiaTargets, Platform, RTC_OUT_OF_MEMORY, Rtc, SUCCESS, Status};
 use super::source::Source;
-use crate::error::{Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 
 /// Polling needs the scoped atomics of this generation.
 const OLDEST_SM: i32 = 70;
@@ -74,21 +74,27 @@ impl Compiler {
             match (self.api.create)(&mut program, text.as_ptr(), c"kernel.hip".as_ptr(), 0, null(), null()) {
                 SUCCESS => {
                     let outcome = match (self.api.compile)(program, options.len() as i32, options.as_ptr()) {
-                        SUCCESS => {
-                            fetch(program, self.api.code_size, self.api.code).ok_or_else(|| "it gave no code".into())
-                        }
-                        status => Err(match fetch(program, self.api.log_size, self.api.log) {
-                            Some(log) => String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n']).to_owned(),
-                            None => format!("status {status}"),
-                        }),
+                        SUCCESS => fetch(program, self.api.code_size, self.api.code)
+                            .ok_or_else(|| (SUCCESS, "it gave no code".into())),
+                        status => Err((
+                            status,
+                            match fetch(program, self.api.log_size, self.api.log) {
+                                Some(log) => String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n']).to_owned(),
+                                None => format!("status {status}"),
+                            },
+                        )),
                     };
                     (self.api.destroy)(&mut program);
                     outcome
                 }
-                status => Err(format!("status {status}")),
+                status => Err((status, format!("status {status}"))),
             }
         };
-        outcome.map_err(|why| error!(Unsupported, "{} could not compile a kernel: {why}", self.version))
+        outcome.map_err(|(status, why): (_, String)| {
+            // A kernel that does not compile is passed over for good, which a shortage of memory should not cause.
+            let kind = if status == RTC_OUT_OF_MEMORY { ErrorKind::OutOfMemory } else { ErrorKind::Unsupported };
+            Error::new(kind, format!("{} could not compile a kernel: {why}", self.version))
+        })
     }
 }
 

@@ -19,6 +19,13 @@ unsafe impl Send for Shared {}
 // SAFETY: as above; the drivers lock for themselves.
 unsafe impl Sync for Shared {}
 
+/// Whether a call has enqueued anything that its caller could see. From then on it cannot be refused.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Progress {
+    Untouched,
+    Begun,
+}
+
 pub(super) struct Context {
     driver: &'static Driver,
     device: c_int,
@@ -81,9 +88,16 @@ impl Context {
 
     /// As `enter`, as a `Result`. After one fault of the device, every later call reports that fault.
     pub fn call(&self, what: &str, calls: impl FnOnce(&Runtime, Handle) -> Status) -> Result<()> {
+        self.go_on(Progress::Untouched, what, calls)
+    }
+
+    /// As `call`. Once a call has begun, exhausted memory loses the device too, since half a result must not be read.
+    pub fn go_on(&self, progress: Progress, what: &str, calls: impl FnOnce(&Runtime, Handle) -> Status) -> Result<()> {
         if self.lost.get().is_none() {
             match check(what, self.enter(calls)) {
-                Err(fault) if fault.kind() == ErrorKind::DeviceLost => _ = self.lost.set(fault.to_string()),
+                Err(fault) if fault.kind() == ErrorKind::DeviceLost || progress == Progress::Begun => {
+                    _ = self.lost.set(fault.to_string())
+                }
                 other => return other,
             }
         }
@@ -131,22 +145,30 @@ impl Drop for Context {
     }
 }
 
-/// The end of the stream at the time it was made.
+/// The end of the stream at the time it was recorded.
 pub(super) struct Event {
     context: Arc<Context>,
     handle: Shared,
 }
 
 impl Event {
-    pub fn record(context: &Arc<Context>) -> Result<Self> {
+    /// One that has yet to be recorded.
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
         // SAFETY: it fills one handle.
         let handle = context.create("creating an event", |api, event| unsafe {
             (api.create_event)(event, raw::EVENT_DISABLE_TIMING)
         })?;
-        let event = Self { context: Arc::clone(context), handle };
+        Ok(Self { context: Arc::clone(context), handle })
+    }
+
+    pub fn record(self, progress: Progress) -> Result<Self> {
         // SAFETY: the event and the stream belong to this context.
-        context.call("recording an event", |api, stream| unsafe { (api.record_event)(handle.0, stream) })?;
-        Ok(event)
+        let record = |api: &Runtime, stream| unsafe { (api.record_event)(self.handle.0, stream) };
+        self.context.go_on(progress, "recording an event", record).map(|()| self)
+    }
+
+    pub fn now(context: &Arc<Context>) -> Result<Self> {
+        Self::new(context)?.record(Progress::Untouched)
     }
 }
 
@@ -158,7 +180,8 @@ impl Fence for Event {
 
     fn wait(&self) -> Result<()> {
         // SAFETY: the event lives as long as `self`.
-        self.context.call("waiting for the device", |api, _| unsafe { (api.await_event)(self.handle.0) })
+        self.context
+            .go_on(Progress::Begun, "waiting for the device", |api, _| unsafe { (api.await_event)(self.handle.0) })
     }
 }
 
@@ -214,10 +237,10 @@ impl Function {
 
     /// # Safety
     /// `parameters` must be the kernel's `Params`, with addresses and sizes that keep it inside live memory.
-    pub unsafe fn launch(&self, [across, down]: [u32; 2], parameters: &[u64]) -> Result<()> {
+    pub unsafe fn launch(&self, progress: Progress, [across, down]: [u32; 2], parameters: &[u64]) -> Result<()> {
         let mut arguments: [Handle; 1] = [parameters.as_ptr().cast_mut().cast()];
         // SAFETY: the caller's promise. The driver copies the parameters before it returns.
-        self.context.call("launching a kernel", |api, stream| unsafe {
+        self.context.go_on(progress, "launching a kernel", |api, stream| unsafe {
             (api.launch)(
                 self.handle.0,
                 across,

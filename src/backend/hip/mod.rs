@@ -19,13 +19,15 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::cache::Cache;
-use super::launch::{Argument, Kernel, Launch};
-use super::{Backend, Candidate, Capabilities, Download, Factor, Fence, Memo, Memory, Op, Operand, Waiting, lock};
+use super::launch::{Argument, Kernel, Launch, Slices};
+use super::{
+    Backend, Candidate, Capabilities, Download, Factor, Fence, Memo, Memory, Op, Operand, Slicing, Waiting, lock,
+};
 use crate::error::{Result, error};
 use crate::info::{BackendKind, DeviceInfo};
 use crate::selector::Selector;
 use crate::tuning::Class;
-use context::{Context, Event, Function};
+use context::{Context, Event, Function, Progress};
 use driver::{Card, Driver};
 use pool::{Block, Pool};
 use raw::{Address, Handle, Platform};
@@ -75,7 +77,9 @@ pub(crate) unsafe fn adopt(index: usize, stream: Handle) -> Result<Box<dyn Backe
 }
 
 fn capabilities(card: &Card) -> Capabilities {
-    let traits = card.target.traits(&card.name, if card.is_integrated { Class::Integrated } else { Class::Discrete });
+    // An MI300A shares its memory with the host, and is anything but small.
+    let class = if card.is_integrated && card.units <= 64 { Class::Integrated } else { Class::Discrete };
+    let traits = card.target.traits(&card.name, class);
     let gemm = card.target.variants(&traits);
     Capabilities {
         gemm,
@@ -83,7 +87,9 @@ fn capabilities(card: &Card) -> Capabilities {
         waiting: Waiting::Preferred,
         wide_atomics: true,
         units: card.units,
+        max_cost: traits.max_cost(),
         short_loops: false,
+        short_rows: class != Class::Discrete,
         traits,
     }
 }
@@ -122,7 +128,7 @@ pub(crate) struct Hip {
 /// A launch with nothing left that could refuse it.
 struct Ready {
     function: Arc<Function>,
-    grid: [u32; 2],
+    slices: Slices,
     parameters: Vec<u64>,
 }
 
@@ -179,11 +185,11 @@ impl Hip {
     }
 
     /// The words match the structs in hip_kernels/lib/common.hip.
-    fn ready(&self, op: &Op) -> Result<Ready> {
+    fn ready(&self, op: &Op, slicing: Slicing) -> Result<Ready> {
         let launch = Launch::new(op, &self.capabilities);
-        let grid = launch.grid(u32::MAX)?;
+        let slices = launch.slices(slicing)?;
         let mut parameters = Vec::with_capacity(96);
-        parameters.push(grid[0].into());
+        parameters.extend([0; 2]);
         for argument in &launch.arguments {
             match *argument {
                 Argument::Matrix(_, ref operand, _) => parameters.extend(matrix(operand.as_ref())),
@@ -201,8 +207,28 @@ impl Hip {
                 Argument::Size(_, size) => parameters.push(size),
             }
         }
-        Ok(Ready { function: self.function(launch.kernel)?, grid, parameters })
+        Ok(Ready { function: self.function(launch.kernel)?, slices, parameters })
     }
+
+    fn all_ready(&self, ops: &[Op], slicing: Slicing) -> Result<Vec<Ready>> {
+        self.context.check()?;
+        ops.iter().map(|op| self.ready(op, slicing)).collect()
+    }
+}
+
+/// Launches a call's kernels, with the turn held, and says how far the call has then got.
+fn launch(launches: Vec<Ready>) -> Result<Progress> {
+    let mut progress = Progress::Untouched;
+    for Ready { function, slices, mut parameters } in launches {
+        for slice in slices.iter() {
+            parameters[..2].copy_from_slice(&[slice.first, slice.grid[0]].map(u64::from));
+            // SAFETY: `Launch` lists the fields of the kernel's `Params`, `Buffer::view` keeps every operand
+            // inside its buffer, and sparse indices come from a checked pattern. The pool frees nothing early.
+            unsafe { function.launch(progress, slice.grid, &parameters) }?;
+            progress = Progress::Begun;
+        }
+    }
+    Ok(progress)
 }
 
 impl Backend for Hip {
@@ -220,38 +246,37 @@ impl Backend for Hip {
 
     fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {
         if bytes.is_empty() {
-            return Ok(());
+            return self.context.check();
         }
         let _turn = lock(&self.turn);
         // SAFETY: the range comes from a checked view, or is a whole new allocation.
         unsafe { self.staging.write(address(memory, offset), bytes) }
     }
 
-    fn read(&self, memory: &Memory, bytes: Range<u64>) -> Result<Download> {
+    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
+        let (launches, len) = (self.all_ready(first, self.capabilities.slicing())?, (bytes.end - bytes.start) as usize);
         let _turn = lock(&self.turn);
         // SAFETY: the range comes from a checked view.
-        unsafe { self.staging.read(address(memory, bytes.start), (bytes.end - bytes.start) as usize) }
+        unsafe { self.staging.read(|| launch(launches), address(memory, bytes.start), len) }
     }
 
     fn prepare(&self, ops: &[Op]) -> Result<()> {
-        ops.iter().try_for_each(|op| self.ready(op).map(drop))
+        self.all_ready(ops, self.capabilities.slicing()).map(drop)
     }
 
-    fn submit(&self, ops: &[Op]) -> Result<()> {
-        let launches = ops.iter().map(|op| self.ready(op)).collect::<Result<Vec<_>>>()?;
+    fn submit_sliced(&self, ops: &[Op], slicing: Slicing) -> Result<()> {
+        let launches = self.all_ready(ops, slicing)?;
         let _turn = lock(&self.turn);
-        // SAFETY: `Launch` lists the fields of the kernel's `Params`, `Buffer::view` keeps every operand
-        // inside its buffer, and sparse indices come from a checked pattern. The pool frees nothing early.
-        launches.iter().try_for_each(|launch| unsafe { launch.function.launch(launch.grid, &launch.parameters) })
+        launch(launches).map(drop)
     }
 
     fn flush(&self) -> Result<()> {
         // Drivers that batch launches, as on Windows, send them off when asked about an event.
-        Event::record(&self.context)?.is_reached();
+        Event::now(&self.context)?.is_reached();
         Ok(())
     }
 
     fn fence(&self) -> Result<Arc<dyn Fence>> {
-        Ok(Arc::new(Event::record(&self.context)?))
+        Ok(Arc::new(Event::now(&self.context)?))
     }
 }

@@ -15,6 +15,7 @@ pub(super) type Address = u64;
 // Both vendors use these values.
 pub(super) const SUCCESS: Status = 0;
 pub(super) const OUT_OF_MEMORY: Status = 2;
+pub(super) const RTC_OUT_OF_MEMORY: Status = 1;
 pub(super) const NO_DEVICE: Status = 100;
 pub(super) const NOT_READY: Status = 600;
 pub(super) const STREAM_NON_BLOCKING: c_uint = 1;

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::slice;
 use std::sync::{Arc, Mutex};
 
-use super::context::{Context, Event, Shared};
-use super::raw::{Address, Runtime};
+use super::context::{Context, Event, Progress, Shared};
+use super::raw::{Address, Runtime, SUCCESS};
 use crate::backend::{Download, Fence, lock};
 use crate::error::Result;
 
@@ -80,18 +80,21 @@ impl Staging {
         Ok(Pinned { context: Arc::clone(&self.context), start, bytes })
     }
 
-    fn lend(self: &Arc<Self>, block: Pinned) -> Result<(Loan, Arc<Event>)> {
-        let event = Arc::new(Event::record(&self.context)?);
-        Ok((Loan { staging: Arc::clone(self), block: Some((block, Arc::clone(&event))) }, event))
+    fn lend(self: &Arc<Self>, block: Pinned, event: Event) -> (Loan, Arc<Event>) {
+        let event = Arc::new(event);
+        (Loan { staging: Arc::clone(self), block: Some((block, Arc::clone(&event))) }, event)
     }
 
     /// # Safety
     /// `to` must have room for `bytes`.
     pub unsafe fn write(self: &Arc<Self>, to: Address, bytes: &[u8]) -> Result<()> {
+        // Made first, so that running out of memory writes nothing.
+        let event = Event::new(&self.context)?;
         if bytes.len() > MAX_KEPT {
             // SAFETY: the caller's promise, and the wait outlasts the copy.
             unsafe { self.context.copy_in(to, bytes) }?;
-            return Event::record(&self.context)?.wait();
+            let waited = event.record(Progress::Begun).and_then(|event| event.wait());
+            return waited.inspect_err(|_| self.context.release(|_| SUCCESS));
         }
         let block = self.block(bytes.len())?;
         // SAFETY: the block is large enough and ours alone. It is not reused or freed before the copy has run.
@@ -99,20 +102,27 @@ impl Staging {
             block.start.0.cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             self.context.copy_in(to, slice::from_raw_parts(block.start.0.cast(), bytes.len()))?;
         }
-        self.lend(block).map(drop)
+        event.record(Progress::Begun).map(|event| drop(self.lend(block, event)))
     }
 
+    /// Runs `first` once the read has all that it needs.
+    ///
     /// # Safety
     /// `from` must have `len` bytes.
-    pub unsafe fn read(self: &Arc<Self>, from: Address, len: usize) -> Result<Download> {
-        let block = self.block(len)?;
-        let start = block.start;
+    pub unsafe fn read(
+        self: &Arc<Self>,
+        first: impl FnOnce() -> Result<Progress>,
+        from: Address,
+        len: usize,
+    ) -> Result<Download> {
+        let (block, event) = (self.block(len)?, Event::new(&self.context)?);
+        let (start, progress) = (block.start, first()?);
         if len > 0 {
             // SAFETY: the caller's promise, and the block is large enough and ours alone.
             let copy = |api: &Runtime, stream| unsafe { (api.copy_out)(start.0, from, len, stream) };
-            self.context.call("copying from the device", copy)?;
+            self.context.go_on(progress, "copying from the device", copy)?;
         }
-        let (loan, event) = self.lend(block)?;
+        let (loan, event) = self.lend(block, event.record(progress)?);
         let fence = Arc::clone(&event);
         let copy_to = Box::new(move |out: &mut [u8]| {
             let (_loan, start) = (loan, start);

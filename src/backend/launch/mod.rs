@@ -1,20 +1,22 @@
 //! An op as a kernel, a grid and a list of arguments. This is the kernels' calling convention, and it
 //! is the same in every kernel language; a backend only encodes the arguments.
 
+mod slice;
 mod sparse;
 
 use std::ops::Range;
 
 use super::{
-    Capabilities, DotKernel, Epilogue, Factor, GROUP, GemmKernel, INSTRUCTION_WORDS, Memory, Op, Operand, Store,
-    VECTOR, WORD,
+    Capabilities, Cost, DotKernel, Epilogue, Factor, GROUP, GemmKernel, INSTRUCTION_WORDS, Memory, Op, Operand,
+    STEP_COST, Store, VECTOR, WORD,
 };
 use crate::element::ElementType;
-use crate::error::{Result, error};
+
+pub(crate) use slice::Slices;
 
 /// A kernel with everything that it is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Kernel {
+pub(crate) enum Kernel {
     Fill,
     Copy,
     Gemm(GemmKernel),
@@ -27,7 +29,7 @@ pub(super) enum Kernel {
 
 /// The kernels that are compiled for a compute type and nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Family {
+pub(crate) enum Family {
     Arithmetic,
     Spmm,
     Pick,
@@ -39,12 +41,12 @@ pub(super) enum Family {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Access {
+pub(crate) enum Access {
     Read,
     Write,
 }
 
-pub(super) enum Argument<'a> {
+pub(crate) enum Argument<'a> {
     /// A strided operand with a binding of its own, and the name that errors give it. An absent one is never touched.
     Matrix(&'static str, Option<Operand>, Access),
     /// A lesser input, of a type known at run time. These may share bindings.
@@ -63,19 +65,13 @@ pub(super) enum Argument<'a> {
     Size(&'static str, u64),
 }
 
-pub(super) struct Launch<'a> {
+pub(crate) struct Launch<'a> {
     pub kernel: Kernel,
     pub groups: u64,
     pub arguments: Vec<Argument<'a>>,
-    /// A rough duration, as the bytes that memory could deliver in that time.
-    pub cost: u64,
+    /// Of one workgroup.
+    pub cost: Cost,
 }
-
-/// Multiply-adds that a GPU does while its memory delivers one byte.
-const PRODUCTS_PER_BYTE: u64 = 8;
-
-/// The cost of one step that depends on the last, which is all latency.
-const STEP_COST: u64 = 1 << 20;
 
 use Access::{Read, Write};
 use Argument::{Side, Size};
@@ -121,7 +117,7 @@ impl<'a> Launch<'a> {
             Op::Copy { src, dst } => {
                 let mut arguments = vec![matrix("dst", dst, Write), matrix("src", src, Read)];
                 arguments.extend(sizes(dst.shape.sizes()));
-                Self::flat(Kernel::Copy, dst.shape.elements(), 2 * dst.ty.size(), arguments)
+                Self::flat(Kernel::Copy, dst.shape.elements(), src.traffic() + dst.traffic(), arguments)
             }
             Op::Product(op) => {
                 let ([results, m, n], k) = (op.epilogue.sizes(), op.a.shape.cols.len);
@@ -131,7 +127,7 @@ impl<'a> Launch<'a> {
                 arguments.extend([Size("k", k), Size("the batch count", op.count), Size("the depth", op.depth)]);
                 let variant =
                     capabilities.variant(op.kernel.variant, op.a.ty).expect("the planner chose from this list");
-                let cost = (results * m * n).saturating_mul(op.depth.min(k) / PRODUCTS_PER_BYTE + WORD);
+                let cost = Cost::of(variant.step_cost() * op.depth.min(k) + variant.elements() * WORD);
                 Self { kernel: Kernel::Gemm(op.kernel), groups: variant.groups(results, m, n), arguments, cost }
             }
             Op::Combine(op) => {
@@ -139,7 +135,9 @@ impl<'a> Launch<'a> {
                 let mut arguments = epilogue(&op.epilogue, [Side(op.terms.as_ref())]);
                 arguments.push(Size("the split", op.parts));
                 let run = if store.quads.is_some() { 4 } else { 1 };
-                Self::flat(Kernel::GemmCombine(store), count * m * n / run, (op.parts + 1) * run * WORD, arguments)
+                let terms = op.terms.as_ref().map_or(0, |terms| op.parts * terms.traffic());
+                let bytes = terms + op.epilogue.matrices().map(Operand::traffic).sum::<u64>();
+                Self::flat(Kernel::GemmCombine(store), count * m * n / run, run * bytes, arguments)
             }
             Op::Dot(op) => {
                 let (count, n, parts) =
@@ -149,7 +147,7 @@ impl<'a> Launch<'a> {
                 arguments.extend([Side(op.table.as_ref()), Side(op.largest.as_ref())]);
                 arguments.extend([Size("the batch count", count * parts), Size("n", n), Size("the split", parts)]);
                 arguments.extend([Size("the team", op.team), Size("root", op.root.into())]);
-                let cost = (count * n).saturating_mul(2 * op.x.ty.size());
+                let cost = Cost::of(GROUP / op.team * n.div_ceil(parts).max(1) * (op.x.traffic() + op.y.traffic()));
                 Self {
                     kernel: Kernel::Dot(op.kernel),
                     groups: (count * parts).div_ceil(GROUP / op.team),
@@ -172,7 +170,7 @@ impl<'a> Launch<'a> {
                     kernel: Kernel::Typed(Family::Arithmetic, op.cells.ty),
                     groups: 1,
                     arguments,
-                    cost: len * STEP_COST,
+                    cost: Cost::of(len * STEP_COST),
                 }
             }
             Op::Spmm(op) => Self::spmm(op),
@@ -184,22 +182,8 @@ impl<'a> Launch<'a> {
         }
     }
 
-    /// The most even two-axis grid with at least `groups` workgroups.
-    pub fn grid(&self, device_limit: u32) -> Result<[u32; 2]> {
-        // No device takes more than this along its second axis.
-        let (groups, per_axis) = (self.groups, u64::from(device_limit.min(65535)));
-        let rows = groups.div_ceil(per_axis).max(1);
-        if rows > per_axis {
-            return Err(error!(
-                Unsupported,
-                "{groups} workgroups exceed this device's limit of {per_axis} by {per_axis}"
-            ));
-        }
-        Ok([groups.div_ceil(rows) as u32, rows as u32])
-    }
-
     /// One invocation for each item.
     fn flat(kernel: Kernel, items: u64, bytes_each: u64, arguments: Vec<Argument<'a>>) -> Self {
-        Self { kernel, groups: items.div_ceil(GROUP), arguments, cost: items.saturating_mul(bytes_each) }
+        Self { kernel, groups: items.div_ceil(GROUP), arguments, cost: Cost::of(GROUP * bytes_each) }
     }
 }

@@ -1,15 +1,14 @@
 //! The launches of the sparse kernels.
 
+use std::ops::Range;
+
 use super::Access::{Read, Write};
 use super::Argument::{self, Size};
-use super::{Family, Kernel, Launch, STEP_COST, array, matrix};
-use crate::backend::{Eliminate, FAN_IN, GROUP, Link, Pass, Pick, Pivots, Rows, Solve, Spmm, WORD};
-
-/// Needs, weights, the row, the diagonal, and one value each of b, x and the workspace.
-const SLOT_BYTES: u64 = (2 * FAN_IN as u64 + 5) * WORD;
-
-/// A stage of a factorisation is some tens of dependent loads.
-const STAGE_COST: u64 = 16 * STEP_COST;
+use super::{Family, Kernel, Launch, array, matrix};
+use crate::backend::{
+    Cost, ENTRY_BYTES, Eliminate, GROUP, LINE_BYTES, Link, Pass, Pick, Pivots, Rows, SLOT_BYTES, STEP_COST, Solve,
+    Spmm, WORD,
+};
 
 fn pattern(rows: &Rows) -> [Argument<'_>; 2] {
     [array("the matrix", &rows.offsets, Read), array("the matrix", &rows.columns, Read)]
@@ -30,7 +29,9 @@ impl<'a> Launch<'a> {
         arguments.extend([Size("the number of rows", rows), Size("the number of columns", columns)]);
         arguments.extend([Size("the longest row", op.longest), Size("the team", op.team)]);
         let (kernel, groups) = (Kernel::Typed(Family::Spmm, op.y.ty), (rows * columns).div_ceil(GROUP / op.team));
-        Self { kernel, groups, arguments, cost: (op.rows.entries + rows) * columns * (WORD + 2 * op.y.ty.size()) }
+        let each = |entries: u64| GROUP / op.team * (entries + 1) * ENTRY_BYTES;
+        let cost = Cost { usual: each(op.longest.min(op.rows.entries / rows.max(1))), worst: each(op.longest) };
+        Self { kernel, groups, arguments, cost }
     }
 
     pub(super) fn pick(op: &'a Pick) -> Self {
@@ -42,7 +43,12 @@ impl<'a> Launch<'a> {
             Size("the plan's length", op.dst.shape.rows.len),
             Size("the change", op.change as u64),
         ];
-        Self::flat(Kernel::Typed(Family::Pick, op.dst.ty), op.dst.shape.rows.len, 3 * op.dst.ty.size(), arguments)
+        Self::flat(
+            Kernel::Typed(Family::Pick, op.dst.ty),
+            op.dst.shape.rows.len,
+            WORD + LINE_BYTES + op.dst.ty.size(),
+            arguments,
+        )
     }
 
     pub(super) fn pivots(op: &'a Pivots) -> Self {
@@ -53,7 +59,12 @@ impl<'a> Launch<'a> {
             array("the plan", &op.verdict, Write),
             Size("the plan's length", op.sources.shape.rows.len),
         ];
-        Self::flat(Kernel::Typed(Family::Pivots, op.values.ty), op.sources.shape.rows.len, 3 * WORD, arguments)
+        Self::flat(
+            Kernel::Typed(Family::Pivots, op.values.ty),
+            op.sources.shape.rows.len,
+            2 * WORD + LINE_BYTES,
+            arguments,
+        )
     }
 
     pub(super) fn eliminate(op: &'a Eliminate) -> Self {
@@ -70,8 +81,7 @@ impl<'a> Launch<'a> {
             Size("the stages in turn", if op.at_once { 1 } else { count }),
             Size("hermitian", op.hermitian.into()),
         ]);
-        let (groups, cost) =
-            if op.at_once { (count, STAGE_COST + count * GROUP * SLOT_BYTES) } else { (1, count * STAGE_COST) };
+        let (groups, cost) = (if op.at_once { count } else { 1 }, Cost::of(op.trips * STEP_COST));
         Self { kernel: Kernel::Typed(Family::Eliminate, op.values.ty), groups, arguments, cost }
     }
 
@@ -106,23 +116,26 @@ impl<'a> Launch<'a> {
             array("the plan", &op.weights, Read),
             array("the plan", &op.diagonal, Read),
         ];
+        let steps = |slots: &Range<u64>, levels| (levels + (slots.end - slots.start) / GROUP) * STEP_COST;
         let (family, groups, range, cost) = match &op.pass {
             Pass::Level(slots) => {
                 let items = (slots.end - slots.start) * columns;
-                (Family::TrsmLevel, items.div_ceil(GROUP), slots.clone(), items * SLOT_BYTES)
+                (Family::TrsmLevel, items.div_ceil(GROUP), slots.clone(), Cost::of(GROUP * SLOT_BYTES))
             }
             Pass::Steps { slots, levels } => {
-                (Family::TrsmSteps, columns, slots.clone(), (levels + (slots.end - slots.start) / GROUP) * STEP_COST)
+                (Family::TrsmSteps, columns, slots.clone(), Cost::of(steps(slots, levels)))
             }
-            Pass::Rescue(slots) => (Family::TrsmSteps, columns, slots.clone(), 0),
+            Pass::Rescue { slots, levels } => {
+                (Family::TrsmSteps, columns, slots.clone(), Cost { usual: 0, worst: steps(slots, levels) })
+            }
             Pass::Waiting { groups, budget, stalled } => {
                 arguments.push(array("the plan", stalled, Write));
-                (Family::TrsmWaiting, *groups, 0..*budget, op.slots.count * columns * SLOT_BYTES)
+                (Family::TrsmWaiting, *groups, 0..*budget, Cost::waiting(op.slots.count * columns, *groups, *budget))
             }
         };
         arguments.extend([
             Size("in place", op.b.is_none().into()),
-            Size("rescue", matches!(op.pass, Pass::Rescue(_)).into()),
+            Size("rescue", matches!(op.pass, Pass::Rescue { .. }).into()),
             Size("the plan's length", op.slots.count),
             Size("the number of columns", columns),
             Size("the first slot", range.start),

@@ -129,6 +129,8 @@ impl Profile {
             wide_atomics: self.features.contains(F64_POLLING),
             units: self.traits.units(),
             traits: self.traits.clone(),
+            max_cost: self.traits.max_cost(),
+            short_rows: self.hardware.class != Class::Discrete,
             short_loops: self.hardware.class == Class::Software,
         }
     }

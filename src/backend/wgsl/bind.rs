@@ -1,4 +1,4 @@
-//! Encodes a launch as bindings, 32-bit parameters and a grid, within the device's limits.
+//! Encodes a launch as bindings and 32-bit parameters, within the device's limits.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -6,6 +6,8 @@ use std::sync::Mutex;
 use num_complex::Complex64;
 use wgpu::BufferUsages;
 
+use super::batch::Transfer;
+use super::buffer_of;
 use super::fault::Context;
 use crate::backend::launch::{Access, Argument, Launch};
 use crate::backend::{Factor, Memory, Operand, VECTOR, lock};
@@ -16,13 +18,6 @@ const MAX_SIZE: u64 = 1 << 31;
 
 /// What a product has left of WebGPU's eight bindings, for all its lesser inputs.
 const SIDE_BINDINGS: usize = 4;
-
-pub(super) struct Transfer {
-    pub src: wgpu::Buffer,
-    pub bytes: Range<u64>,
-    pub dst: wgpu::Buffer,
-    pub offset: u64,
-}
 
 /// Buffers that belong to no operand.
 pub(super) struct Spares {
@@ -83,7 +78,6 @@ pub(super) struct Bound<'a> {
     /// Bindings 1 and up, with those of the lesser inputs last. Binding 0 holds the parameters.
     pub bindings: Vec<Binding>,
     pub parameters: Vec<u32>,
-    pub grid: [u32; 2],
     /// To run just before the dispatch.
     pub copies: Vec<Transfer>,
     sides: Vec<Side>,
@@ -97,9 +91,10 @@ const PLACE: usize = 7;
 
 impl<'a> Bound<'a> {
     pub fn new(launch: &Launch, limits: &'a wgpu::Limits, spares: &'a Spares) -> Result<Self> {
-        let grid = launch.grid(limits.max_compute_workgroups_per_dimension)?;
-        let (bindings, parameters) = (Vec::with_capacity(9), Vec::with_capacity(160));
-        let mut bound = Self { bindings, parameters, grid, copies: Vec::new(), sides: Vec::new(), limits, spares };
+        let (bindings, mut parameters) = (Vec::with_capacity(9), Vec::with_capacity(176));
+        // The grid, which is filled in for each slice.
+        parameters.extend([0; 4]);
+        let mut bound = Self { bindings, parameters, copies: Vec::new(), sides: Vec::new(), limits, spares };
         launch.arguments.iter().try_for_each(|argument| bound.push(argument))?;
         let sides =
             launch.arguments.iter().filter(|argument| matches!(argument, Argument::Side(_) | Argument::Factor(_)));
@@ -174,7 +169,7 @@ impl<'a> Bound<'a> {
     fn window(&self, name: &str, memory: &Memory, bytes: Range<u64>, access: Access) -> Result<Binding> {
         let bytes = bytes.start / self.alignment() * self.alignment()..bytes.end.next_multiple_of(VECTOR);
         self.check(name, bytes.end - bytes.start)?;
-        Ok(Binding { buffer: memory.get::<wgpu::Buffer>().clone(), bytes, access })
+        Ok(Binding { buffer: buffer_of(memory).clone(), bytes, access })
     }
 
     /// Gives the largest lesser inputs a binding each. If there are too many, the last binding is left

@@ -1,5 +1,6 @@
 //! Turns wgpu's errors, which arrive through scopes and callbacks, into results at the call.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use wgpu::ErrorFilter;
@@ -36,6 +37,16 @@ impl Context {
     /// Gives the device up, because enqueued work may not have run.
     pub fn lose(&self, reason: impl ToString) -> Error {
         error!(DeviceLost, "the device was lost: {}", self.lost.get_or_init(|| reason.to_string()))
+    }
+
+    pub fn poll(&self, how: wgpu::PollType) -> Result<()> {
+        self.check()?;
+        // wgpu panics if it is this call that finds the device lost, with no lock held.
+        let polled = catch_unwind(AssertUnwindSafe(|| self.device.poll(how)));
+        polled
+            .map_err(|_| self.lose("the driver failed while it was waited for"))?
+            .map_err(|cause| self.lose(cause))?;
+        self.check()
     }
 
     /// Runs `calls` and returns the first error that they caused.

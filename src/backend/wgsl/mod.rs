@@ -1,8 +1,11 @@
 //! The portable backend: WGSL kernels on wgpu.
 
 mod adapter;
+mod batch;
 mod bind;
+mod bind_groups;
 mod fault;
+mod fence;
 mod pipeline;
 mod sharing;
 mod source;
@@ -15,15 +18,16 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::launch::Launch;
-use super::{Backend, Capabilities, Download, Fence, Memory, Op, WeakMemory};
+use super::{Backend, Capabilities, Download, Fence, Memory, Op, Slicing, WeakMemory};
 use crate::element::ElementType;
 use crate::error::{Result, error};
 use crate::info::DeviceInfo;
 use adapter::Profile;
+use batch::Dispatch;
 use bind::{Bound, Spares};
 use fault::Context;
 use pipeline::Pipelines;
-use stream::{Dispatch, Stream};
+use stream::{Allocation, Ready, Stream};
 
 pub(super) use adapter::discover;
 pub(crate) use adapter::{adopt, wanted_features};
@@ -44,24 +48,29 @@ pub(crate) struct Wgsl {
     shared: Mutex<Vec<WeakMemory>>,
 }
 
+fn buffer_of(memory: &Memory) -> &wgpu::Buffer {
+    &memory.get::<Allocation>().buffer
+}
+
 impl Wgsl {
     fn new(context: Context, info: DeviceInfo, profile: Profile) -> Result<Self> {
+        let capabilities = profile.capabilities();
         Ok(Self {
             info,
-            capabilities: profile.capabilities(),
             limits: profile.limits.clone(),
             spares: Spares::new(context.clone())?,
             has_f64_amax: profile.features.contains(adapter::F64_AMAX),
-            stream: Stream::new(context.clone(), profile.traits.units())?,
+            stream: Stream::new(context.clone(), capabilities.slicing())?,
+            capabilities,
             pipelines: Pipelines::new(profile),
             context,
             shared: Mutex::default(),
         })
     }
 
-    fn dispatches(&self, ops: &[Op]) -> Result<Vec<Dispatch>> {
+    fn ready(&self, ops: &[Op], slicing: Slicing) -> Result<Vec<Ready>> {
         self.context.check()?;
-        let dispatch = |op: &Op| {
+        let ready = |op: &Op| {
             let amax = match op {
                 Op::Product(op) => op.epilogue.amax.as_ref(),
                 Op::Combine(op) => op.epilogue.amax.as_ref(),
@@ -73,9 +82,12 @@ impl Wgsl {
             let launch = Launch::new(op, &self.capabilities);
             let bound = Bound::new(&launch, &self.limits, &self.spares)?;
             let pipeline = self.pipelines.get(&self.context, launch.kernel, &bound)?;
-            self.stream.dispatch(pipeline, bound, launch.cost)
+            let Bound { bindings, parameters, copies, .. } = bound;
+            let bindings = self.stream.bind_groups.get((pipeline.layout, bindings))?;
+            let dispatch = Dispatch { pipeline: pipeline.compute, bindings, parameters, grid: [0; 2] };
+            Ok(Ready { copies, dispatch, slices: launch.slices(slicing)? })
         };
-        ops.iter().map(dispatch).collect()
+        ops.iter().map(ready).collect()
     }
 }
 
@@ -89,24 +101,24 @@ impl Backend for Wgsl {
     }
 
     fn allocate(&self, bytes: u64) -> Result<Memory> {
-        self.stream.forget_bindings();
-        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| self.context.buffer(bytes, USAGE, false))
+        self.stream.bind_groups.forget();
+        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| self.stream.allocate(bytes, USAGE))
     }
 
     fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.stream.write(memory.get(), offset, bytes)
+        self.stream.write(buffer_of(memory), offset, bytes)
     }
 
-    fn read(&self, memory: &Memory, bytes: Range<u64>) -> Result<Download> {
-        self.stream.read(memory.get(), bytes)
+    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
+        self.stream.read(self.ready(first, self.capabilities.slicing())?, buffer_of(memory), bytes)
     }
 
     fn prepare(&self, ops: &[Op]) -> Result<()> {
-        self.dispatches(ops).map(drop)
+        self.ready(ops, self.capabilities.slicing()).map(drop)
     }
 
-    fn submit(&self, ops: &[Op]) -> Result<()> {
-        self.stream.run(self.dispatches(ops)?)
+    fn submit_sliced(&self, ops: &[Op], slicing: Slicing) -> Result<()> {
+        self.stream.run(self.ready(ops, slicing)?)
     }
 
     fn flush(&self) -> Result<()> {
@@ -114,6 +126,6 @@ impl Backend for Wgsl {
     }
 
     fn fence(&self) -> Result<Arc<dyn Fence>> {
-        self.stream.fence()
+        Ok(self.stream.fence()?)
     }
 }

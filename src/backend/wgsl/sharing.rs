@@ -2,7 +2,7 @@
 
 use wgpu::BufferUsages;
 
-use super::{USAGE, Wgsl};
+use super::{Allocation, USAGE, Wgsl, buffer_of};
 use crate::backend::{Memory, VECTOR, WeakMemory, lock};
 use crate::error::{Result, error, require};
 
@@ -30,22 +30,25 @@ impl Wgsl {
         })?;
         let mut shared = lock(&self.shared);
         require!(!holds(&mut shared, buffer), "a Buffer already stands for it; use that one, or drop it first");
-        let memory = Memory::allocate(bytes, self.info.max_buffer_bytes, |_| Ok(buffer.clone()))?;
+        let memory = Memory::allocate(bytes, self.info.max_buffer_bytes, |_| Ok(self.stream.track(buffer.clone())))?;
         shared.push(memory.downgrade());
         Ok(memory)
     }
 
     pub(crate) fn lend_buffer(&self, memory: &Memory) -> wgpu::Buffer {
         let mut shared = lock(&self.shared);
-        if !holds(&mut shared, memory.get()) {
+        if !holds(&mut shared, buffer_of(memory)) {
             shared.push(memory.downgrade());
         }
-        memory.get::<wgpu::Buffer>().clone()
+        buffer_of(memory).clone()
     }
 }
 
 /// Also forgets the memory that has been dropped.
 fn holds(shared: &mut Vec<WeakMemory>, buffer: &wgpu::Buffer) -> bool {
     shared.retain(|memory| memory.strong_count() > 0);
-    shared.iter().filter_map(WeakMemory::upgrade).any(|memory| memory.downcast_ref() == Some(buffer))
+    shared
+        .iter()
+        .filter_map(WeakMemory::upgrade)
+        .any(|memory| memory.downcast_ref::<Allocation>().is_some_and(|held| held.buffer == *buffer))
 }

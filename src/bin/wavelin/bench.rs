@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use wavelin::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
-use wavelin::{Device, ElementType, ErrorKind, HostCsr, with_element};
+use wavelin::__private::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
+use wavelin::__private::with_element;
+use wavelin::{Device, ElementType, ErrorKind, HostCsr};
 
 use crate::args::{Bench, Routine, Shapes, Subject};
 use crate::output::{Output, on_device};

@@ -4,8 +4,8 @@ use std::sync::{Mutex, mpsc};
 use std::thread;
 
 use serde_json::json;
+use wavelin::__private::conformance::{self, Fault, Level};
 use wavelin::Device;
-use wavelin::conformance::{self, Fault, Level};
 
 use crate::output::{Output, on_device};
 use crate::{Outcome, args};

@@ -1,33 +1,49 @@
 //! Matrix Market in, Matrix Market out.
 
-use std::fs;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Chain, Read};
 use std::path::Path;
 
 use serde_json::{Value, json};
-use wavelin::{Device, Element, HostMatrix, measure};
+use wavelin::__private::measure;
+use wavelin::{Device, Element, HostMatrix};
 
 use crate::Outcome;
 use crate::output::{Output, on_device};
 
-/// A file's bytes, which are read once since it may be a pipe.
+/// A file whose header has been looked at. It is read once, since it may be a pipe, and never held whole.
 pub struct Input<'a> {
     pub path: &'a Path,
-    bytes: Vec<u8>,
+    pub is_complex: bool,
+    seen: Vec<u8>,
+    rest: File,
+}
+
+/// Keeps a copy of what is read through it.
+struct Recorder<'a>(&'a File, &'a mut Vec<u8>);
+
+impl Read for Recorder<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.0.read(bytes).inspect(|&len| self.1.extend(&bytes[..len]))
+    }
 }
 
 impl<'a> Input<'a> {
-    pub fn read(path: &'a Path) -> Outcome<Self> {
-        Ok(Self { path, bytes: fs::read(path).map_err(|error| format!("{}: {error}", path.display()))? })
+    pub fn open(path: &'a Path) -> Outcome<Self> {
+        let (rest, mut seen) = (File::open(path).map_err(|error| named(path, error))?, Vec::new());
+        let is_complex = measure::holds_complex(Recorder(&rest, &mut seen)).map_err(|error| named(path, error))?;
+        Ok(Self { path, is_complex, seen, rest })
     }
 
-    /// A broken header is reported when the file is parsed.
-    pub fn is_complex(&self) -> bool {
-        measure::holds_complex(&self.bytes[..]).unwrap_or(false)
+    /// Reads on to the end, so it serves once.
+    pub fn parse<'b, T>(&'b self, parse: impl FnOnce(Chain<&'b [u8], &'b File>) -> wavelin::Result<T>) -> Outcome<T> {
+        Ok(parse(self.seen.chain(&self.rest)).map_err(|error| named(self.path, error))?)
     }
+}
 
-    pub fn parse<'b, T>(&'b self, parse: impl FnOnce(&'b [u8]) -> wavelin::Result<T>) -> Outcome<T> {
-        parse(&self.bytes).map_err(|error| format!("{}: {error}", self.path.display()).into())
-    }
+fn named(path: &Path, error: impl Display) -> String {
+    format!("{}: {error}", path.display())
 }
 
 /// Writes a result, and reports it with the fields of `object`.

@@ -1,9 +1,8 @@
 //! `wavelin gemm`.
 
 use serde_json::json;
-use wavelin::{
-    Complex32, Complex64, Device, Element, ElementType, Gemm, HostMatrix, MatLayout, Selector, with_element,
-};
+use wavelin::__private::with_element;
+use wavelin::{Complex32, Complex64, Device, Element, ElementType, Gemm, HostMatrix, MatLayout, Selector};
 
 use crate::files::{Input, save};
 use crate::output::Output;
@@ -17,8 +16,8 @@ struct Job<'a> {
 }
 
 pub fn run(args: &args::Gemm, selector: Option<Selector>, out: &Output) -> Outcome {
-    let files = [Input::read(&args.a)?, Input::read(&args.b)?];
-    let is_complex = files.iter().any(Input::is_complex);
+    let files = [Input::open(&args.a)?, Input::open(&args.b)?];
+    let is_complex = files.iter().any(|file| file.is_complex);
     let ty = args.ty.unwrap_or(if is_complex { ElementType::C32 } else { ElementType::F32 });
     let out_type = args.out_type.unwrap_or(ty);
     if out_type.compute() != ty.compute() {

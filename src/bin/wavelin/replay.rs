@@ -1,14 +1,14 @@
 //! `wavelin replay`.
 
 use serde_json::json;
-use wavelin::{Device, ErrorKind, measure};
+use wavelin::__private::measure;
+use wavelin::{Device, ErrorKind};
 
-use crate::files::Input;
 use crate::output::{Output, on_device};
 use crate::{Outcome, args};
 
 pub fn run(args: &args::Replay, device: &Device, out: &Output) -> Outcome {
-    let calls = Input::read(&args.log)?.parse(|log| Ok(measure::read_log(log)))?;
+    let calls = measure::open_log(&args.log)?;
     if calls.is_empty() {
         let how = "record one as plain text with ROCBLAS_LAYER=2 or HIPBLASLT_LOG_MASK=32";
         return Err(

@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use serde_json::{Value, json};
+use wavelin::__private::{measure, with_element};
 use wavelin::{Buffer, Csr, Device, ElementType, ErrorKind, Field, Ic0, Ilu0, Jacobi, Krylov, Operator, Queue};
-use wavelin::{Report, Selector, Stop, measure, with_element};
+use wavelin::{Report, Selector, Stop};
 
 use crate::args::{Method, Precond, name};
 use crate::files::save;

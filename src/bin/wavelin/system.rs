@@ -19,12 +19,12 @@ pub struct System<S> {
 
 impl<'a> Files<'a> {
     pub fn read(args: &'a args::System) -> Outcome<Self> {
-        Ok(Self { matrix: Input::read(&args.a)?, rhs: args.rhs.as_deref().map(Input::read).transpose()? })
+        Ok(Self { matrix: Input::open(&args.a)?, rhs: args.rhs.as_deref().map(Input::open).transpose()? })
     }
 
     /// The type asked for, or else whichever of the two defaults suits the files.
     pub fn ty(&self, asked: Option<ElementType>, [real, complex]: [ElementType; 2]) -> Outcome<ElementType> {
-        let is_complex = self.rhs.iter().chain([&self.matrix]).any(Input::is_complex);
+        let is_complex = self.rhs.iter().chain([&self.matrix]).any(|file| file.is_complex);
         sparse_type(asked.unwrap_or(if is_complex { complex } else { real }))
     }
 

@@ -1,7 +1,8 @@
 //! `wavelin trsm`.
 
 use serde_json::json;
-use wavelin::{Device, Diagonal, ElementType, Field, Selector, Triangle, Triangular, with_element};
+use wavelin::__private::with_element;
+use wavelin::{Device, Diagonal, ElementType, Field, Selector, Triangle, Triangular};
 
 use crate::files::save;
 use crate::output::Output;

@@ -1,8 +1,9 @@
 //! `wavelin tune`.
 
 use serde_json::json;
-use wavelin::measure::{self, GemmShape, Trials, TuningFile};
-use wavelin::{Algorithm, Device, ElementType, ErrorKind, f16, with_element};
+use wavelin::__private::measure::{self, GemmShape, Trials, TuningFile};
+use wavelin::__private::with_element;
+use wavelin::{Algorithm, Device, ElementType, ErrorKind, f16};
 
 use crate::output::{Output, on_device};
 use crate::{Outcome, args, bench};

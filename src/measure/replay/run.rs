@@ -9,9 +9,10 @@ use crate::conformance::held::{Extras, Family, Held, HeldScale};
 use crate::conformance::oracle::{self, Fusion, Op, Sums};
 use crate::conformance::sample::{Grid, Sample, Values};
 use crate::element::sealed::Convert;
-use crate::error::{error, zeroed_vec};
+use crate::element::with_element;
+use crate::error::{check_room, error};
 use crate::measure::{Measured, Measurement, copies, time};
-use crate::{Complex64, Device, Element, ElementType, Field, MatLayout, Result, with_element};
+use crate::{Complex64, Device, Element, ElementType, Field, MatLayout, Result};
 
 /// The oracle visits every element of every entry, also where they repeat.
 const MAX_ELEMENTS: u64 = 1 << 33;
@@ -49,7 +50,8 @@ fn grid(device: &Device, ty: ElementType, sizes: [u64; 3], strides: [i64; 3]) ->
             "an operand of {sizes:?} passes the limit of {MAX_ELEMENTS} elements, or of {limit} bytes a buffer"
         ));
     }
-    zeroed_vec::<u8>(len as u64 * ty.compute().size())?;
+    // Three operands may be this large, each with a copy.
+    check_room(6 * len as u64 * ty.compute().size())?;
     let offset = (0..3).map(|i| reach(i).min(0).unsigned_abs() as u64).sum();
     let strides = [0, 1, 2].map(|i| if sizes[i] > 1 { strides[i] } else { 0 });
     Ok(Grid { sizes, strides, offset, len: len as u64, shuffled: false })

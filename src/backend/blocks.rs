@@ -2,10 +2,23 @@
 
 use std::ops::Range;
 
-use crate::backend::{Operand, VECTOR};
+use super::{Operand, VECTOR};
+use crate::error::{Result, error};
 
 /// The longest that any axis of a block may be.
 pub(crate) const MAX_LEN: u64 = 1 << 30;
+
+/// Only an input that repeats its elements can ask for more, and listing them would exhaust the host.
+const MAX_BLOCKS: u64 = 1 << 18;
+
+/// Refuses work of these sizes if it makes more blocks than one call may have.
+pub(crate) fn check_count<const N: usize>(sizes: [u64; N], block: [u64; N]) -> Result<()> {
+    let count = (0..N).fold(1u64, |count, axis| count.saturating_mul(sizes[axis].div_ceil(block[axis])));
+    if count > MAX_BLOCKS {
+        return Err(error!(Unsupported, "the work needs {count} launches, but the limit for one call is {MAX_BLOCKS}"));
+    }
+    Ok(())
+}
 
 /// Bytes between neighbours along each axis of a block.
 pub(crate) type Strides<const N: usize> = [u64; N];
@@ -54,11 +67,13 @@ pub(crate) fn panel_width<'a>(most: u64, limit: u64, operands: impl IntoIterator
 
 /// A range in stretches of `step`.
 pub(crate) fn stretches(range: Range<u64>, step: u64) -> impl Iterator<Item = Range<u64>> + Clone {
-    range.clone().step_by(step as usize).map(move |start| start..range.end.min(start + step))
+    range.clone().step_by(step as usize).map(move |start| start..range.end.min(start.saturating_add(step)))
 }
 
 /// Every block of a batch of matrices, as its entries, rows and columns.
 pub(crate) fn blocks(sizes: [u64; 3], block: [u64; 3]) -> impl Iterator<Item = [Range<u64>; 3]> {
+    // Without this, an empty batch of very many entries would still be walked.
+    let sizes = if sizes.contains(&0) { [0; 3] } else { sizes };
     let along = move |axis: usize| stretches(0..sizes[axis], block[axis]);
     along(0)
         .flat_map(move |entries| along(1).map(move |rows| (entries.clone(), rows)))

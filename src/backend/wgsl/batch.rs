@@ -1,0 +1,117 @@
+//! The commands of one submission, and when there are enough of them.
+
+use std::mem;
+use std::ops::Range;
+
+use crate::backend::Cost;
+
+/// Bytes of parameters for one dispatch: a multiple of the strictest offset alignment that a device may have.
+pub(super) const SLOT: usize = 768;
+
+/// A batch is due when it holds this many commands, or this much cost: some milliseconds of work, against which
+/// the gap between two submissions is small.
+pub(super) const MAX_COMMANDS: usize = 256;
+const DUE_COST: u64 = 128 << 20;
+
+/// After a wait the device is idle, so batches start at this fraction of those limits, and double.
+const FIRST_FRACTION: u64 = 4;
+
+#[derive(Clone)]
+pub(super) struct Transfer {
+    pub src: wgpu::Buffer,
+    pub bytes: Range<u64>,
+    pub dst: wgpu::Buffer,
+    pub offset: u64,
+}
+
+#[derive(Clone)]
+pub(super) struct Dispatch {
+    pub pipeline: wgpu::ComputePipeline,
+    pub bindings: wgpu::BindGroup,
+    /// They start with the grid's first workgroup.
+    pub parameters: Vec<u32>,
+    pub grid: [u32; 2],
+}
+
+pub(super) enum Command {
+    Dispatch(Dispatch),
+    Transfer(Transfer),
+}
+
+pub(super) struct Batch<C = Command> {
+    commands: Vec<C>,
+    cost: Cost,
+    max_cost: u64,
+    /// Batches that were due, since someone last asked for a result.
+    streak: u32,
+}
+
+impl<C> Batch<C> {
+    pub fn new(max_cost: u64) -> Self {
+        Self { commands: Vec::new(), cost: Cost::default(), max_cost, streak: 0 }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.commands.is_empty()
+    }
+
+    /// Adds a command, and gives the batches that must now be submitted: one that it would have made too
+    /// long, and one that is due.
+    pub fn push(&mut self, command: C, cost: Cost) -> impl Iterator<Item = Vec<C>> + use<C> {
+        let streak = self.streak;
+        let full = (!self.is_empty() && self.cost.plus(cost).worst > self.max_cost).then(|| self.take());
+        self.commands.push(command);
+        self.cost = self.cost.plus(cost);
+        let fraction = FIRST_FRACTION >> streak;
+        let is_due = self.commands.len() >= MAX_COMMANDS / fraction as usize || self.cost.usual >= DUE_COST / fraction;
+        let due = is_due.then(|| self.take());
+        self.streak = FIRST_FRACTION.ilog2().min(streak + u32::from(is_due));
+        full.into_iter().chain(due)
+    }
+
+    pub fn take(&mut self) -> Vec<C> {
+        (self.cost, self.streak) = (Cost::default(), 0);
+        mem::take(&mut self.commands)
+    }
+}
+
+/// The commands, and the contents of the parameter buffer that they expect.
+pub(super) fn encode(device: &wgpu::Device, commands: &[Command]) -> (wgpu::CommandBuffer, Vec<u8>) {
+    let mut encoder = device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
+    let mut parameters = Vec::<u8>::new();
+    let mut pass = None;
+    for command in commands {
+        match command {
+            Command::Dispatch(dispatch) => {
+                let pass =
+                    pass.get_or_insert_with(|| encoder.begin_compute_pass(&Default::default()).forget_lifetime());
+                let slot = parameters.len();
+                parameters.extend(bytemuck::cast_slice(&dispatch.parameters));
+                parameters.resize(slot + SLOT, 0);
+                pass.set_pipeline(&dispatch.pipeline);
+                pass.set_bind_group(0, &dispatch.bindings, &[slot as u32]);
+                pass.dispatch_workgroups(dispatch.grid[0], dispatch.grid[1], 1);
+            }
+            Command::Transfer(Transfer { src, bytes, dst, offset }) => {
+                pass = None;
+                encoder.copy_buffer_to_buffer(src, bytes.start, dst, *offset, bytes.end - bytes.start);
+            }
+        }
+    }
+    drop(pass);
+    (encoder.finish(), parameters)
+}
+
+#[test]
+fn a_batch_keeps_its_order_and_never_passes_its_bound() {
+    const BOUND: u64 = 128 << 20;
+    let costs = (0..5000u64)
+        .map(|i| Cost { usual: (i % 3) << 16, worst: if i < 4000 { i * i % 97 * BOUND / 96 } else { 1 << 17 } });
+    let mut batch = Batch::new(BOUND);
+    let mut submitted: Vec<_> = costs.enumerate().flat_map(|(i, cost)| batch.push((i, cost), cost)).collect();
+    submitted.push(batch.take());
+    assert!(submitted.iter().flatten().map(|command| command.0).eq(0..5000));
+    for commands in submitted {
+        assert!(commands.len() <= MAX_COMMANDS && commands.iter().map(|command| command.1.worst).sum::<u64>() <= BOUND);
+    }
+}

@@ -1,0 +1,118 @@
+//! Tests of what routines ask of a backend, on a CPU backend that counts and can be made to misbehave.
+
+mod memory;
+mod trust;
+mod watchdog;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use crate::backend::{
+    self, Backend, Capabilities, Download, Engine, Fence, GemmVariant, Memory, Op, Pass, Slicing, Waiting, lock,
+};
+use crate::{BackendKind, Device, DeviceInfo, Result};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    None,
+    FastKernelsDoNothing,
+    SolvesStall,
+    NothingLargeRuns,
+}
+
+struct Faulty {
+    cpu: Box<dyn Backend>,
+    capabilities: Capabilities,
+    fault: Fault,
+    counts: Arc<Mutex<Counts>>,
+}
+
+#[derive(Debug, Default)]
+struct Counts {
+    fast_launches: u64,
+    allocated: u64,
+    /// Bytes to and from the host.
+    moved: u64,
+    skipped: Vec<Op>,
+}
+
+fn cpu() -> Box<dyn Backend> {
+    (backend::discover(BackendKind::Cpu).remove(0).unwrap().open)().unwrap()
+}
+
+/// A device with one fast kernel of each kind.
+fn open(fault: Fault) -> (Device, impl Fn() -> Counts) {
+    let cpu = cpu();
+    let mut capabilities =
+        Capabilities { wide_dot: true, waiting: Waiting::Preferred, units: 8, ..cpu.capabilities().clone() };
+    capabilities.gemm[0].rate.occupancy = 4.0;
+    capabilities.gemm.push(GemmVariant {
+        name: "fast",
+        engine: Engine::Registers,
+        tile: [1, 1, 8],
+        rate: crate::tuning::Rate { speed: 100.0, ..capabilities.gemm[0].rate },
+        ..capabilities.gemm[0]
+    });
+    open_as(capabilities, fault)
+}
+
+/// The device, and its counts since the last look.
+fn open_as(capabilities: Capabilities, fault: Fault) -> (Device, impl Fn() -> Counts) {
+    let counts = Arc::<Mutex<Counts>>::default();
+    let faulty = Faulty { cpu: cpu(), capabilities, fault, counts: Arc::clone(&counts) };
+    (Device::new(Box::new(faulty)), move || std::mem::take(&mut *lock(&counts)))
+}
+
+impl Backend for Faulty {
+    fn info(&self) -> &DeviceInfo {
+        self.cpu.info()
+    }
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+    fn allocate(&self, bytes: u64) -> Result<Memory> {
+        lock(&self.counts).allocated += bytes;
+        self.cpu.allocate(bytes)
+    }
+    fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {
+        lock(&self.counts).moved += bytes.len() as u64;
+        self.cpu.write(memory, offset, bytes)
+    }
+    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
+        self.submit(first)?;
+        lock(&self.counts).moved += bytes.end - bytes.start;
+        self.cpu.read(&[], memory, bytes)
+    }
+    fn prepare(&self, ops: &[Op]) -> Result<()> {
+        self.cpu.prepare(ops)
+    }
+    fn flush(&self) -> Result<()> {
+        self.cpu.flush()
+    }
+    fn fence(&self) -> Result<Arc<dyn Fence>> {
+        self.cpu.fence()
+    }
+
+    fn submit_sliced(&self, ops: &[Op], _: Slicing) -> Result<()> {
+        for op in ops {
+            if self.fault == Fault::NothingLargeRuns && watchdog::is_large(op) {
+                lock(&self.counts).skipped.push(op.clone());
+                continue;
+            }
+            let is_fast = match op {
+                Op::Product(product) => product.kernel.variant == "fast",
+                Op::Dot(dot) => dot.kernel.wide,
+                Op::Solve(backend::Solve { pass: Pass::Waiting { stalled, .. }, .. }) => {
+                    self.cpu.write(stalled, 0, &[u8::from(self.fault == Fault::SolvesStall)])?;
+                    true
+                }
+                _ => false,
+            };
+            lock(&self.counts).fast_launches += u64::from(is_fast);
+            if !(is_fast && self.fault == Fault::FastKernelsDoNothing) {
+                self.cpu.submit(std::slice::from_ref(op))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+#include "injector.h"
+
+#include <map>
+#include <mutex>
+#include <string>
+
+namespace {
+
+std::mutex mutex;
+std::string target;
+long calls_left;
+Fault armed = NO_FAULT;
+bool lazy;
+std::map<const void *, size_t> live;
+
+#define LOCKED const std::lock_guard<std::mutex> lock(mutex)
+
+} // namespace
+
+Fault fault_in(const char *function) {
+    LOCKED;
+    return armed && target == function && calls_left-- <= 0 ? armed : NO_FAULT;
+}
+
+bool is_lazy() {
+    LOCKED;
+    return lazy;
+}
+
+void note_made(const void *object, size_t bytes) {
+    LOCKED;
+    live[object] = bytes;
+}
+
+void note_freed(const void *object) {
+    LOCKED;
+    live.erase(object);
+}
+
+EXPORT void injector_arm(const char *function, long after, Fault fault) {
+    LOCKED;
+    target = function, calls_left = after, armed = fault;
+}
+
+// Returns whether any call failed.
+EXPORT bool injector_lift() {
+    LOCKED;
+    armed = NO_FAULT;
+    return calls_left < 0;
+}
+
+EXPORT void injector_set_lazy(bool value) {
+    LOCKED;
+    lazy = value;
+}
+
+EXPORT void injector_count(size_t *objects, size_t *bytes) {
+    LOCKED;
+    *objects = live.size(), *bytes = 0;
+    for (const auto &entry : live) *bytes += entry.second;
+}

@@ -1,0 +1,17 @@
+// Makes a driver's calls fail on demand, and counts what it has handed out. injector.rs is the other side.
+#pragma once
+
+#include <cstddef>
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+enum Fault { NO_FAULT, EXHAUSTED, BROKEN };
+
+// What this call of a function is to do. Once one has failed, its later calls fail too until the fault is lifted.
+Fault fault_in(const char *function);
+
+// Whether work is to be seen as done only when it is waited for. A simulator may then also skip its kernels.
+bool is_lazy();
+
+void note_made(const void *object, size_t bytes);
+void note_freed(const void *object);

@@ -1,0 +1,116 @@
+//! Faults and load, on the HIP double and on lavapipe behind a driver that fails on demand.
+//!
+//! With `WAVELIN_TEST_HARDWARE` set, the load tests run on this machine's own drivers instead.
+
+mod adopted;
+mod injector;
+#[path = "../layer/mod.rs"]
+#[allow(dead_code)]
+mod layer;
+mod load;
+#[path = "../layer/native.rs"]
+mod native;
+mod sweep;
+mod workload;
+
+use std::alloc::System;
+use std::env;
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Trial};
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+use wavelin::ErrorKind::{self, DeviceLost, OutOfMemory, Unsupported};
+use wavelin::Selector;
+
+use injector::Fault::{self, Broken, Exhausted};
+use injector::Injector;
+use sweep::Sweep;
+
+#[global_allocator]
+static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+type Row = (&'static str, Fault, &'static [ErrorKind]);
+
+/// Exhausted memory loses the device only where part of a call has been enqueued.
+const HIP: &[Row] = &[
+    ("hipMalloc", Exhausted, &[OutOfMemory]),
+    ("hipHostMalloc", Exhausted, &[OutOfMemory]),
+    ("hipMemsetD8Async", Exhausted, &[OutOfMemory]),
+    ("hipMemcpyHtoDAsync", Exhausted, &[OutOfMemory]),
+    ("hipMemcpyDtoHAsync", Exhausted, &[OutOfMemory, DeviceLost]),
+    ("hipStreamCreateWithFlags", Exhausted, &[]),
+    ("hipEventCreateWithFlags", Exhausted, &[OutOfMemory]),
+    ("hipEventRecord", Exhausted, &[OutOfMemory, DeviceLost]),
+    ("hipModuleLoadData", Exhausted, &[OutOfMemory]),
+    ("hipModuleLaunchKernel", Exhausted, &[OutOfMemory, DeviceLost]),
+    ("hiprtcCreateProgram", Exhausted, &[OutOfMemory]),
+    ("hiprtcCompileProgram", Exhausted, &[OutOfMemory]),
+    ("hiprtcCompileProgram", Broken, &[Unsupported]),
+    ("hipModuleLoadData", Broken, &[Unsupported]),
+    ("hipModuleGetFunction", Broken, &[Unsupported]),
+    ("hipMalloc", Broken, &[DeviceLost]),
+    ("hipMemcpyHtoDAsync", Broken, &[DeviceLost]),
+    ("hipMemcpyDtoHAsync", Broken, &[DeviceLost]),
+    ("hipModuleLaunchKernel", Broken, &[DeviceLost]),
+    ("hipEventSynchronize", Broken, &[DeviceLost]),
+];
+
+/// wgpu gives a device up if memory runs out anywhere but in the making of a caller's buffer.
+const VULKAN: &[Row] = &[
+    ("vkAllocateMemory", Exhausted, &[OutOfMemory, DeviceLost]),
+    ("vkCreateBuffer", Exhausted, &[OutOfMemory, DeviceLost]),
+    ("vkCreateComputePipelines", Exhausted, &[DeviceLost]),
+    ("vkQueueSubmit", Broken, &[DeviceLost]),
+    ("vkWaitSemaphores", Broken, &[DeviceLost]),
+    ("vkGetSemaphoreCounterValue", Broken, &[DeviceLost]),
+];
+
+/// The double's card without matrix cores.
+const DOUBLE: Selector = Selector::HipAt(3);
+
+fn load(name: &str, selector: Selector, injector: Option<Injector>) -> [Trial; 2] {
+    [("waiting", true), ("never-waiting", false)].map(|(how, waits)| {
+        Trial::test(format!("{name}/100000-calls-{how}"), move || load::mixed_calls(selector, injector, waits))
+    })
+}
+
+fn layer(name: &str, selector: Selector, injector: Injector, rows: &[Row], next: fn(i64) -> i64) -> Vec<Trial> {
+    let sweep = |&(function, fault, kinds): &Row| {
+        let sweep = Sweep { injector, selector, function, fault, kinds, next };
+        Trial::test(format!("{name}/{function}/{fault:?}"), move || sweep.run())
+    };
+    let large = Trial::test(format!("{name}/large-temporaries"), move || load::large_temporaries(selector, injector));
+    rows.iter().map(sweep).chain(load(name, selector, Some(injector))).chain([large]).collect()
+}
+
+fn trials() -> Vec<Trial> {
+    if env::var_os("WAVELIN_TEST_HARDWARE").is_some() {
+        return [Selector::Hip, Selector::Wgpu].into_iter().flat_map(|it| load(&it.to_string(), it, None)).collect();
+    }
+    // SAFETY: no other thread has started.
+    let (hip, vulkan) = unsafe {
+        env::set_var("WAVELIN_CACHE_DIR", "");
+        (Injector::for_hip(), Injector::for_vulkan())
+    };
+    let mut trials = Vec::from(load("cpu", Selector::Cpu, None));
+    match hip {
+        Ok(injector) => trials.extend(layer("hip", DOUBLE, injector, HIP, |call| call + 1)),
+        Err(why) => trials.push(layer::absent("hip", why.to_string())),
+    }
+    match vulkan {
+        // A run takes much longer there, so the calls that are tried thin out.
+        Ok(injector) => trials.extend(
+            layer("wgpu", Selector::Wgpu, injector, VULKAN, |call| call + 1 + call / 2).into_iter().chain([
+                Trial::test("wgpu/destroyed-by-its-owner", adopted::destroyed_by_its_owner),
+                Trial::test("wgpu/work-outlives-its-device", adopted::work_outlives_the_device_that_enqueued_it),
+            ]),
+        ),
+        Err(why) => trials.push(layer::absent("wgpu", why.to_string())),
+    }
+    trials
+}
+
+fn main() -> ExitCode {
+    // Faults and counts are the whole process's.
+    libtest_mimic::run(&Arguments { test_threads: Some(1), ..Arguments::from_args() }, trials()).exit_code()
+}

@@ -1,0 +1,130 @@
+// A Vulkan driver that passes everything on to the one that REAL_VULKAN_DRIVER names, apart from the injected faults.
+// Handles and pointers are all one word, so it needs none of Vulkan's headers.
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <dlfcn.h>
+#include <map>
+#include <mutex>
+
+#include "injector.h"
+
+namespace {
+
+typedef void *Word;
+typedef int Function(Word, Word, Word, Word, Word, Word);
+typedef Word Lookup(Word, const char *);
+
+constexpr int OUT_OF_DEVICE_MEMORY = -2, DEVICE_LOST = -4;
+
+struct BufferInfo {
+    Word header[3];
+    uint64_t size;
+};
+
+struct WaitInfo {
+    Word header[3];
+    const Word *semaphores;
+    const uint64_t *values;
+};
+
+template <class F> F *from_driver(const char *name) {
+    static void *const driver = dlopen(getenv("REAL_VULKAN_DRIVER"), RTLD_NOW);
+    return reinterpret_cast<F *>(dlsym(driver, name));
+}
+
+Lookup *real_lookup;
+std::mutex mutex;
+// The device that was made last, which stays lost once it is.
+Word device;
+bool is_lost;
+std::map<Word, uint64_t> awaited;
+
+int call(const char *name, Word a, Word b = 0, Word c = 0, Word d = 0, Word e = 0, Word f = 0) {
+    return reinterpret_cast<Function *>(real_lookup(device, name))(a, b, c, d, e, f);
+}
+
+int failure(const char *name) {
+    const Fault fault = fault_in(name);
+    // A lost device runs nothing more, so its memory may be freed at once.
+    if (fault == BROKEN && !is_lost) call("vkDeviceWaitIdle", device), is_lost = true;
+    return is_lost ? DEVICE_LOST : fault ? OUT_OF_DEVICE_MEMORY : 0;
+}
+
+#define FALLIBLE(name, afterwards)                                                                                     \
+    int name(Word a, Word b, Word c, Word d, Word e, Word f) {                                                         \
+        if (const int status = failure(#name)) return status;                                                          \
+        const int status = call(#name, a, b, c, d, e, f);                                                              \
+        if (status == 0) afterwards;                                                                                   \
+        return status;                                                                                                 \
+    }
+
+void note_awaited(const WaitInfo *info) {
+    const std::lock_guard<std::mutex> lock(mutex);
+    awaited[*info->semaphores] = std::max(awaited[*info->semaphores], *info->values);
+}
+
+void hold_back(Word semaphore, uint64_t *value) {
+    const std::lock_guard<std::mutex> lock(mutex);
+    *value = is_lazy() ? awaited[semaphore] : awaited[semaphore] = *value;
+}
+
+FALLIBLE(vkAllocateMemory, note_made(*static_cast<Word *>(d), 0))
+FALLIBLE(vkCreateBuffer, note_made(*static_cast<Word *>(d), static_cast<BufferInfo *>(b)->size))
+FALLIBLE(vkCreateComputePipelines, note_made(*static_cast<Word *>(f), 0))
+FALLIBLE(vkQueueSubmit, (void)0)
+FALLIBLE(vkWaitSemaphores, note_awaited(static_cast<WaitInfo *>(b)))
+FALLIBLE(vkGetSemaphoreCounterValue, hold_back(b, static_cast<uint64_t *>(c)))
+
+#define FREEING(name)                                                                                                  \
+    void name(Word a, Word b, Word c) { note_freed(b), call(#name, a, b, c); }
+
+FREEING(vkFreeMemory)
+FREEING(vkDestroyBuffer)
+FREEING(vkDestroyPipeline)
+
+Function *real_create;
+
+int vkCreateDevice(Word a, Word b, Word c, Word *made) {
+    const int status = real_create(a, b, c, made, 0, 0);
+    device = *made, is_lost = false, awaited.clear();
+    return status;
+}
+
+#define OWN(function)                                                                                                  \
+    if (!strcmp(name, #function)) return reinterpret_cast<Word>(function)
+
+Word vkGetDeviceProcAddr(Word handle, const char *name) {
+    OWN(vkAllocateMemory);
+    OWN(vkCreateBuffer);
+    OWN(vkCreateComputePipelines);
+    OWN(vkQueueSubmit);
+    OWN(vkWaitSemaphores);
+    OWN(vkGetSemaphoreCounterValue);
+    OWN(vkFreeMemory);
+    OWN(vkDestroyBuffer);
+    OWN(vkDestroyPipeline);
+    return real_lookup(handle, name);
+}
+
+} // namespace
+
+EXPORT int vk_icdNegotiateLoaderICDInterfaceVersion(uint32_t *version) {
+    return from_driver<int(uint32_t *)>(__func__)(version);
+}
+
+EXPORT Word vk_icdGetPhysicalDeviceProcAddr(Word instance, const char *name) {
+    return from_driver<Lookup>(__func__)(instance, name);
+}
+
+EXPORT Word vk_icdGetInstanceProcAddr(Word instance, const char *name) {
+    const Word real = from_driver<Lookup>(__func__)(instance, name);
+    if (real && !strcmp(name, "vkGetDeviceProcAddr")) real_lookup = reinterpret_cast<Lookup *>(real);
+    if (real && !strcmp(name, "vkCreateDevice")) real_create = reinterpret_cast<Function *>(real);
+    if (!real) return real;
+    OWN(vkGetDeviceProcAddr);
+    OWN(vkCreateDevice);
+    return real;
+}
