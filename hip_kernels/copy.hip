@@ -9,7 +9,13 @@ struct Params {
 KERNEL run(const Params p) {
     const u64 index = p.grid.item(), entry = index / (p.m * p.n), row = index / p.n % p.m, col = index % p.n;
     if (entry >= p.count) return;
-    const auto copy = [&](auto bits) INLINED { *p.dst.at<decltype(bits)>(entry, row, col) = *p.src.at<decltype(bits)>(entry, row, col); };
+    const auto copy = [&](auto bits) INLINED {
+        *p.dst.at<decltype(bits)>(entry, row, col) = *p.src.at<decltype(bits)>(entry, row, col);
+    };
     const u32 kind = p.src.kind;
-    kind >= 6 ? copy(u8()) : kind >= 4 ? copy(u16()) : kind == 3 ? copy(Pack<u64, 2>()) : kind > 0 ? copy(u64()) : copy(u32());
+    kind >= 6   ? copy(u8())
+    : kind >= 4 ? copy(u16())
+    : kind == 3 ? copy(Pack<u64, 2>())
+    : kind > 0  ? copy(u64())
+                : copy(u32());
 }

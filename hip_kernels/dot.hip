@@ -41,7 +41,9 @@ template <class S, Reduction R = REDUCTION> DEVICE S take(S sum, Num x, Num y, R
 }
 
 // Takes in one load's first `count` elements. What follows them may be NaN.
-template <class S> DEVICE void add_vector(const Params &p, Pack<S, WIDTH> &sum, const Input *x, const Input *y, u64 i, int count, Real unit) {
+template <class S>
+DEVICE void add_vector(const Params &p, Pack<S, WIDTH> &sum, const Input *x, const Input *y, u64 i, int count,
+                       Real unit) {
     const Pack<Input, LANES> xs = load<Input, LANES>(x + i64(i) * (WIDE ? LANES : p.x.row));
     const Pack<Input, LANES> ys = REDUCTION == Dot ? load<Input, LANES>(y + i64(i) * (WIDE ? LANES : p.y.row)) : xs;
     UNROLLED for (int j = 0; j < LANES; j++) {

@@ -25,7 +25,8 @@ DEVICE Num &value(const Params &p, u32 entry) { return element(p.values, entry).
 // The entry of a non-empty run that has this column, or NONE.
 DEVICE u32 find(const Params &p, Run run, u32 column) {
     u32 low = run.first;
-    for (u32 len = run.end - run.first; len > 1; len -= len / 2) low += p.columns[low + len / 2] <= column ? len / 2 : 0;
+    for (u32 len = run.end - run.first; len > 1; len -= len / 2)
+        low += p.columns[low + len / 2] <= column ? len / 2 : 0;
     return p.columns[low] == column ? low : NONE;
 }
 
@@ -68,7 +69,8 @@ KERNEL run(const Params p) {
             if (has_row && entry < diagonal) {
                 const u32 k = p.columns[entry];
                 factor = divide(value(p, entry), value(p, p.order[k]));
-                subtract(p, {entry + 1, p.offsets[row + 1]}, factor, {p.order[k] + 1, p.offsets[k + 1]}, member, stage.team);
+                subtract(p, {entry + 1, p.offsets[row + 1]}, factor, {p.order[k] + 1, p.offsets[k + 1]}, member,
+                         stage.team);
             }
             barrier();
             if (leads && entry < diagonal) value(p, entry) = factor;

@@ -10,7 +10,8 @@ constexpr int QUADS_DOWN = SHARE_M / 4, QUADS_ACROSS = SHARE_N / 4;
 template <class Input, int SIDE, bool ALONG_K, bool WIDE> struct Stager {
     // One vector of padding spreads transposing stores over the banks.
     static constexpr int PITCH = SIDE / 4 + 1, SIZE = TILE_K * PITCH;
-    static constexpr int PIECES = (ALONG_K ? TILE_K : SIDE) / 4, SWEEP = THREADS / PIECES, SWEEPS = TILE_K * SIDE / 4 / THREADS;
+    static constexpr int PIECES = (ALONG_K ? TILE_K : SIDE) / 4, SWEEP = THREADS / PIECES,
+                         SWEEPS = TILE_K * SIDE / 4 / THREADS;
     // Rows and steps of k from one sweep to the next.
     static constexpr int ROWS = ALONG_K ? SWEEP : 0, STEPS = ALONG_K ? 0 : SWEEP;
 

@@ -22,7 +22,9 @@ struct Factor {
 };
 
 // One column of an entry's row in a table, or the entry itself if there is no table.
-DEVICE u64 listed(const Matrix &table, u64 entry, int column) { return table.start ? *table.at<u64>(entry, 0, column) : entry; }
+DEVICE u64 listed(const Matrix &table, u64 entry, int column) {
+    return table.start ? *table.at<u64>(entry, 0, column) : entry;
+}
 
 // A long launch is cut into several grids, each of which starts at some workgroup. A grid is folded onto
 // two axes, so the last row of the last one may hold workgroups with nothing to do.
@@ -40,7 +42,8 @@ template <class T, int N> DEVICE Pack<T, N> load(const T *from) {
     if constexpr (sizeof(T) * N < 4) {
         return *reinterpret_cast<const Pack<T, N> *>(from);
     } else {
-        return bit_cast<Pack<T, N>>(Pack<u32, sizeof(T) * N / 4>(*reinterpret_cast<const Pack<u32, sizeof(T) * N / 4> *>(from)));
+        return bit_cast<Pack<T, N>>(
+            Pack<u32, sizeof(T) * N / 4>(*reinterpret_cast<const Pack<u32, sizeof(T) * N / 4> *>(from)));
     }
 }
 

@@ -20,13 +20,16 @@ constexpr u64 RELU = 1, GELU = 2;
 // GELU's tanh form is x times a sigmoid too. The clamps keep every step finite, and NaN comes through x.
 template <class R> DEVICE R gated(u64 activation, R x) {
     constexpr R LIMIT = sizeof(R) == 4 ? 80 : 700;
-    const R linear = activation == GELU ? R(1.5957691216057308) : 1, cubic = activation == GELU ? R(0.044715) * linear : 0;
+    const R linear = activation == GELU ? R(1.5957691216057308) : 1,
+            cubic = activation == GELU ? R(0.044715) * linear : 0;
     const R bounded = clamped(x, -2 * LIMIT, LIMIT), gate = bounded * multiply_add(bounded * bounded, cubic, linear);
     const R y = quick_divide(x, 1 + exponential(-clamped(gate, -LIMIT, LIMIT)));
     return x < 0 && gate < -LIMIT ? 0 : y;
 }
 
-template <class R> DEVICE R activate(u64 activation, R x) { return activation != RELU ? gated(activation, x) : x <= 0 ? 0 : x; }
+template <class R> DEVICE R activate(u64 activation, R x) {
+    return activation != RELU ? gated(activation, x) : x <= 0 ? 0 : x;
+}
 
 template <class N> struct OutputOf {
     static constexpr bool IS_REAL = SAME<N, Real>;
@@ -42,18 +45,21 @@ template <class N> struct OutputOf {
 
     static DEVICE bool varies(const Factor &scale) { return scale.m.row | scale.m.col; }
 
-    DEVICE N whole(N x, const Factor &scale) const { return !IS_REAL || varies(scale) ? x : x * read_factor(scale, own); }
+    DEVICE N whole(N x, const Factor &scale) const {
+        return !IS_REAL || varies(scale) ? x : x * read_factor(scale, own);
+    }
 
     DEVICE N scaled(N x, const Factor &scale, u64 row, u64 col) const {
         return IS_REAL && varies(scale) ? x * read_wide(scale.m, own, row, col) : x;
     }
 
     DEVICE OutputOf(const Epilogue &e, const Sizes &sizes, u64 entry)
-        : e(e), sizes(sizes), own(listed(e.table, entry, 0)), in_c(listed(e.table, entry, 3)), in_d(listed(e.table, entry, 4)),
-          of_sum(read_factor(e.alpha, own)), of_c(read_factor(e.beta, own)), uses_sum(!is_zero(of_sum)), uses_c(!is_zero(of_c)),
-          largest(0) {
+        : e(e), sizes(sizes), own(listed(e.table, entry, 0)), in_c(listed(e.table, entry, 3)),
+          in_d(listed(e.table, entry, 4)), of_sum(read_factor(e.alpha, own)), of_c(read_factor(e.beta, own)),
+          uses_sum(!is_zero(of_sum)), uses_c(!is_zero(of_c)), largest(0) {
         assign(of_y, 1, 0);
-        of_sum = whole(whole(of_sum, e.scale_a), e.scale_b), of_c = whole(of_c, e.scale_c), of_y = whole(of_y, e.scale_d);
+        of_sum = whole(whole(of_sum, e.scale_a), e.scale_b), of_c = whole(of_c, e.scale_c),
+        of_y = whole(of_y, e.scale_d);
     }
 
     // Magnitudes order as their bits do, so the result does not depend on who comes first.
@@ -64,7 +70,8 @@ template <class N> struct OutputOf {
     }
 
     static DEVICE void raise(float *amax, float to) {
-        if (bit_cast<u32>(to) > atomic_load(reinterpret_cast<u32 *>(amax))) atomic_max(reinterpret_cast<u32 *>(amax), bit_cast<u32>(to));
+        if (bit_cast<u32>(to) > atomic_load(reinterpret_cast<u32 *>(amax)))
+            atomic_max(reinterpret_cast<u32 *>(amax), bit_cast<u32>(to));
     }
     static DEVICE void raise(double *amax, double to) { atomic_max(reinterpret_cast<u64 *>(amax), bit_cast<u64>(to)); }
 
@@ -74,7 +81,8 @@ template <class N> struct OutputOf {
     DEVICE N blend(u64 row, u64 col, N sum, N old) {
         N y = {};
         if (uses_sum) y = scaled(scaled(of_sum, e.scale_a, row, col), e.scale_b, row, col) * sum;
-        if (uses_c) y = multiply_add(scaled(of_c, e.scale_c, row, col), e.c.start ? read_any(e.c, in_c, row, col) : old, y);
+        if (uses_c)
+            y = multiply_add(scaled(of_c, e.scale_c, row, col), e.c.start ? read_any(e.c, in_c, row, col) : old, y);
         if constexpr (IS_REAL) {
             if (e.bias.start) y += read_any(e.bias, own, row, col);
             if (sizes.activation) y = activate(sizes.activation, y);
@@ -85,7 +93,8 @@ template <class N> struct OutputOf {
     }
 
     static DEVICE void put(const Matrix &d, u64 entry, u64 row, u64 col, N y) {
-        with_kind<N>(d.kind, [&](auto element) INLINED { *d.at<decltype(element)>(entry, row, col) = element.narrow(y); });
+        with_kind<N>(d.kind,
+                     [&](auto element) INLINED { *d.at<decltype(element)>(entry, row, col) = element.narrow(y); });
     }
 
     DEVICE void store_one(u64 row, u64 col, N sum) {

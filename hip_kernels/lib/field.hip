@@ -26,4 +26,6 @@ DEVICE Complex<Real> divide(Complex<Real> a, Complex<Real> b) {
 }
 
 // An element of a dense vector, moved as one access.
-template <class T = Exact<Num>> DEVICE T &element(const Matrix &vector, u64 i) { return static_cast<T *>(vector.start)[i]; }
+template <class T = Exact<Num>> DEVICE T &element(const Matrix &vector, u64 i) {
+    return static_cast<T *>(vector.start)[i];
+}

@@ -16,7 +16,7 @@ template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded(const Pac
     } else if constexpr (SAME<T, e4m3> || SAME<T, e5m2>) {
         const auto words = bit_cast<Pack<u32, N / 4>>(piece);
         Pack<u32, N / 2> halves;
-        UNROLLED for (int j = 0; j < N / 4; j++) {
+    UNROLLED for (int j = 0; j < N / 4; j++) {
 #define DECODE(type)                                                                                                   \
     asm("{ .reg .b16 x, y; mov.b32 {x, y}, %2; cvt.rn.f16x2." type " %0, x; cvt.rn.f16x2." type " %1, y; }"            \
         : "=r"(halves.at[2 * j]), "=r"(halves.at[2 * j + 1]) : "r"(words.at[j]))

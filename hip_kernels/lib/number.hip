@@ -4,8 +4,12 @@ template <class R> struct Complex {
     R re, im;
 };
 
-template <class N> struct PartOf { typedef N Type; };
-template <class R> struct PartOf<Complex<R>> { typedef R Type; };
+template <class N> struct PartOf {
+    typedef N Type;
+};
+template <class R> struct PartOf<Complex<R>> {
+    typedef R Type;
+};
 
 #define EITHER_PRECISION(R)                                                                                            \
     DEVICE R conjugated(R x, bool) { return x; }                                                                       \
@@ -14,15 +18,20 @@ template <class R> struct PartOf<Complex<R>> { typedef R Type; };
     DEVICE R square_add(R x, R sum) { return multiply_add(x, x, sum); }                                                \
     DEVICE R magnitude(R x) { return larger(x, x); }
 // The larger magnitude, where NaN is the largest.
-DEVICE float larger(float a, float b) { return bit_cast<float>(~least(~bit_cast<u32>(a) | 1u << 31, ~bit_cast<u32>(b) | 1u << 31)); }
-DEVICE double larger(double a, double b) { return bit_cast<double>(~least(~bit_cast<u64>(a) | 1ull << 63, ~bit_cast<u64>(b) | 1ull << 63)); }
+DEVICE float larger(float a, float b) {
+    return bit_cast<float>(~least(~bit_cast<u32>(a) | 1u << 31, ~bit_cast<u32>(b) | 1u << 31));
+}
+DEVICE double larger(double a, double b) {
+    return bit_cast<double>(~least(~bit_cast<u64>(a) | 1ull << 63, ~bit_cast<u64>(b) | 1ull << 63));
+}
 EITHER_PRECISION(float)
 EITHER_PRECISION(double)
 
 template <class R> DEVICE Complex<R> operator+(Complex<R> a, Complex<R> b) { return {a.re + b.re, a.im + b.im}; }
 template <class R> DEVICE Complex<R> operator*(Complex<R> a, R b) { return {a.re * b, a.im * b}; }
 template <class R> DEVICE Complex<R> multiply_add(Complex<R> a, Complex<R> b, Complex<R> c) {
-    return {multiply_add(-a.im, b.im, multiply_add(a.re, b.re, c.re)), multiply_add(a.im, b.re, multiply_add(a.re, b.im, c.im))};
+    return {multiply_add(-a.im, b.im, multiply_add(a.re, b.re, c.re)),
+            multiply_add(a.im, b.re, multiply_add(a.re, b.im, c.im))};
 }
 template <class R> DEVICE Complex<R> operator*(Complex<R> a, Complex<R> b) { return multiply_add(a, b, Complex<R>{}); }
 template <class R> DEVICE Complex<R> conjugated(Complex<R> x, bool conj) { return {x.re, conj ? -x.im : x.im}; }
@@ -78,7 +87,8 @@ template <u32 MANTISSA, u32 BIAS, u32 TOP> struct Fp8 {
         const u32 magnitude = bits & 0x7f;
         const float as_normal = bit_cast<float>((magnitude << (23 - MANTISSA)) + ((127 - BIAS) << 23));
         // A subnormal read as normal has half the smallest normal's exponent and a leading 1 too many.
-        u32 value = bit_cast<u32>(least(as_normal, multiply_add(2.0f, as_normal, -bit_cast<float>((128 - BIAS) << 23))));
+        u32 value =
+            bit_cast<u32>(least(as_normal, multiply_add(2.0f, as_normal, -bit_cast<float>((128 - BIAS) << 23))));
         if (FNUZ ? bits == 0x80 : magnitude > TOP) value = magnitude == 0x7c ? 0x7f800000 : 0x7fc00000;
         return bit_cast<float>(value | u32(bits & 0x80) << 24);
     }
@@ -114,7 +124,9 @@ template <class N, class Use> DEVICE void with_kind(u64 kind, Use use) {
     use(Exact<N>{});
 }
 
-DEVICE Num read_wide(const Matrix &m, u64 entry, u64 row, u64 col) { return conjugated(*m.at<Num>(entry, row, col), m.conj); }
+DEVICE Num read_wide(const Matrix &m, u64 entry, u64 row, u64 col) {
+    return conjugated(*m.at<Num>(entry, row, col), m.conj);
+}
 
 DEVICE Num read_any(const Matrix &m, u64 entry, u64 row, u64 col) {
     Num value;

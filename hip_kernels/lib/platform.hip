@@ -162,7 +162,8 @@ DEVICE double quick_divide(double a, double b) { return a / b; }
 // AMD has no built-in for this. x is n ln 2 plus a rest, on which the series is exact to f64.
 DEVICE double exponential(double x) {
     const int n = x * 1.4426950408889634 + (x < 0 ? -0.5 : 0.5);
-    const double rest = multiply_add(-double(n), 1.90821492927058770002e-10, multiply_add(-double(n), 6.93147180369123816490e-01, x));
+    const double rest =
+        multiply_add(-double(n), 1.90821492927058770002e-10, multiply_add(-double(n), 6.93147180369123816490e-01, x));
     double series = 1;
     UNROLLED for (int term = 13; term > 0; term--) series = multiply_add(series, rest * (1.0 / term), 1.0);
     return series * bit_cast<double>(u64(n + 1023) << 52);

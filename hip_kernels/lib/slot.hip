@@ -3,8 +3,12 @@
 // A value is its own ready flag: each of its parts has every bit set until the one thread that owns it
 // stores it. Relaxed atomics then suffice, with no fence between workgroups.
 
-template <class R> struct BitsOf { typedef u32 Type; };
-template <> struct BitsOf<double> { typedef u64 Type; };
+template <class R> struct BitsOf {
+    typedef u32 Type;
+};
+template <> struct BitsOf<double> {
+    typedef u64 Type;
+};
 
 // The bits of a real or imaginary part, and of a whole value.
 typedef BitsOf<Real>::Type Part;
@@ -39,9 +43,13 @@ struct Slot {
     Value diagonal;
 };
 
-DEVICE Value *place_of(const Params &p, u32 slot, u32 column) { return p.work + CONTROL + (slot * u32(p.columns) + column); }
+DEVICE Value *place_of(const Params &p, u32 slot, u32 column) {
+    return p.work + CONTROL + (slot * u32(p.columns) + column);
+}
 
-DEVICE Slot load_slot(const Params &p, u32 slot) { return {p.rows[slot], p.needs[slot], p.weights[slot], p.diagonal[slot]}; }
+DEVICE Slot load_slot(const Params &p, u32 slot) {
+    return {p.rows[slot], p.needs[slot], p.weights[slot], p.diagonal[slot]};
+}
 
 DEVICE Value load_rhs(const Params &p, u32 row, u32 column, Num alpha) {
     if (row == NONE || is_zero(alpha)) return {};

@@ -6,7 +6,9 @@
 template <bool ALONG_K, int LINES, int LEN> struct Staging {
     static constexpr int PITCH = 64, PANEL = LINES * PITCH, SIZE = LINES * LEN, IS_TRANSPOSED = !ALONG_K;
 
-    static DEVICE int at(int line, int along) { return along / PITCH * PANEL + line * PITCH + (along % PITCH ^ line % 8 * 8); }
+    static DEVICE int at(int line, int along) {
+        return along / PITCH * PANEL + line * PITCH + (along % PITCH ^ line % 8 * 8);
+    }
 
     // From a row that is a multiple of 64, and `k` steps in. Its fields count 16 bytes: the address, the distances
     // between panels and between groups of eight lines, and then comes the kind of swizzle.
@@ -24,15 +26,16 @@ DEVICE void release_tiles() { asm volatile("fence.proxy.async.shared::cta;" ::: 
 #define FRAGMENTS(c) FRAGMENT(c), FRAGMENT(c + 1), FRAGMENT(c + 2), FRAGMENT(c + 3)
 #define MULTIPLY(type)                                                                                                 \
     asm volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32." type "." type " {"                                     \
-        "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,"                               \
-        "%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,"                     \
-        "%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63,%64,%65,"                     \
-        "%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,%80,%81,%82,%83,%84,%85,%86,%87,"                     \
-        "%88,%89,%90,%91,%92,%93,%94,%95,%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,"           \
-        "%110,%111,%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"                    \
-        "}, %128, %129, 1, 1, 1, %130, %131;"                                                                          \
-        : FRAGMENTS(0), FRAGMENTS(4), FRAGMENTS(8), FRAGMENTS(12)                                                      \
-        : "l"(a), "l"(b), "n"(Left::IS_TRANSPOSED), "n"(Right::IS_TRANSPOSED) : "memory")
+                 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,"                      \
+                 "%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,"            \
+                 "%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63,%64,%65,"            \
+                 "%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,%80,%81,%82,%83,%84,%85,%86,%87,"            \
+                 "%88,%89,%90,%91,%92,%93,%94,%95,%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,"  \
+                 "%110,%111,%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"           \
+                 "}, %128, %129, 1, 1, 1, %130, %131;"                                                                 \
+                 : FRAGMENTS(0), FRAGMENTS(4), FRAGMENTS(8), FRAGMENTS(12)                                             \
+                 : "l"(a), "l"(b), "n"(Left::IS_TRANSPOSED), "n"(Right::IS_TRANSPOSED)                                 \
+                 : "memory")
 
 // Starts the products of one whole tile, for the wave whose share starts at `row`.
 template <class Left, class Right>

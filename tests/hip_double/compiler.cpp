@@ -14,11 +14,13 @@
 namespace {
 
 constexpr int SUCCESS = 0, OUT_OF_MEMORY = 1, COMPILATION = 6;
-constexpr const char *KNOWN[] = {"amdgcn-amd-amdhsa--gfx942", "amdgcn-amd-amdhsa--gfx1030", "amdgcn-amd-amdhsa--gfx1100", "amdgcn-amd-amdhsa--gfx1201"};
+constexpr const char *KNOWN[] = {"amdgcn-amd-amdhsa--gfx942", "amdgcn-amd-amdhsa--gfx1030",
+                                 "amdgcn-amd-amdhsa--gfx1100", "amdgcn-amd-amdhsa--gfx1201"};
 
 // Every access through a pointer becomes a call into fibers.cpp.
-constexpr const char *FLAGS = " -O1 -shared -fPIC -w -fno-strict-aliasing -fno-gnu-unique -Wl,-Bsymbolic -fsanitize=kernel-address"
-                              " --param asan-instrumentation-with-call-threshold=0 --param asan-stack=0 --param asan-globals=0 -fno-math-errno";
+constexpr const char *FLAGS =
+    " -O1 -shared -fPIC -w -fno-strict-aliasing -fno-gnu-unique -Wl,-Bsymbolic -fsanitize=kernel-address"
+    " --param asan-instrumentation-with-call-threshold=0 --param asan-stack=0 --param asan-globals=0 -fno-math-errno";
 
 constexpr const char *ENTRY = R"(
 extern "C" const char double_target[] = DOUBLE_TARGET;
@@ -58,7 +60,9 @@ EXPORT int hiprtcCreateProgram(Program **program, const char *text, const char *
 }
 EXPORT int hiprtcDestroyProgram(Program **program) { return note_freed(*program), delete *program, SUCCESS; }
 EXPORT int hiprtcGetProgramLogSize(Program *program, size_t *bytes) { return *bytes = program->log.size(), SUCCESS; }
-EXPORT int hiprtcGetProgramLog(Program *program, char *to) { return program->log.copy(to, program->log.size()), SUCCESS; }
+EXPORT int hiprtcGetProgramLog(Program *program, char *to) {
+    return program->log.copy(to, program->log.size()), SUCCESS;
+}
 EXPORT int hiprtcGetCodeSize(Program *program, size_t *bytes) { return *bytes = program->code.size(), SUCCESS; }
 EXPORT int hiprtcGetCode(Program *program, char *to) { return program->code.copy(to, program->code.size()), SUCCESS; }
 
@@ -66,7 +70,8 @@ EXPORT int hiprtcCompileProgram(Program *program, int count, const char **option
     if (const Fault fault = fault_in(__func__)) return fault == EXHAUSTED ? OUT_OF_MEMORY : COMPILATION;
     Dl_info self;
     dladdr(reinterpret_cast<void *>(hiprtcVersion), &self);
-    const std::string library = std::filesystem::canonical(self.dli_fname), home = std::filesystem::path(library).parent_path();
+    const std::string library = std::filesystem::canonical(self.dli_fname),
+                      home = std::filesystem::path(library).parent_path();
     std::string command = "g++ -include '" + home + "/device.h'" + FLAGS;
     for (int i = 0; i < count; i++) {
         const std::string option = options[i], flag = "--offload-arch=";
@@ -88,7 +93,8 @@ EXPORT int hiprtcCompileProgram(Program *program, int count, const char **option
     if (!mkdtemp(folder)) return COMPILATION;
     const std::string base = std::string(folder) + "/kernel";
     std::ofstream(base + ".cpp") << program->text << ENTRY;
-    const int status = system((command + " " + base + ".cpp '" + library + "' -o " + base + ".so 2>" + base + ".log").c_str());
+    const int status =
+        system((command + " " + base + ".cpp '" + library + "' -o " + base + ".so 2>" + base + ".log").c_str());
     const std::string code = contents(base + ".so");
     const uint64_t bytes = code.size();
     program->log = contents(base + ".log");

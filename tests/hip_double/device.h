@@ -33,7 +33,8 @@ void double_multiply(DoubleInstruction instruction, const void *a, const void *b
 #define __builtin_amdgcn_ballot_w32(vote) double_ballot(vote, 32)
 #define __builtin_amdgcn_ballot_w64(vote) double_ballot(vote, 64)
 
-template <class T, class Update> __attribute__((no_sanitize_address, noinline)) T double_update(T *word, Update update) {
+template <class T, class Update>
+__attribute__((no_sanitize_address, noinline)) T double_update(T *word, Update update) {
     double_atomic(word, sizeof(T), true);
     const T old = *word;
     *word = update(old);
@@ -48,15 +49,18 @@ template <class T> __attribute__((no_sanitize_address, noinline)) T double_load(
 #define __hip_atomic_load(word, order, scope) double_load(word)
 #define __hip_atomic_store(word, value, order, scope) double_update(word, [=](auto) { return value; })
 #define __hip_atomic_fetch_add(word, value, order, scope) double_update(word, [=](auto old) { return old + value; })
-#define __hip_atomic_fetch_max(word, value, order, scope) double_update(word, [=](auto old) { return old > value ? old : value; })
-#define __hip_atomic_fetch_min(word, value, order, scope) double_update(word, [=](auto old) { return old < value ? old : value; })
+#define __hip_atomic_fetch_max(word, value, order, scope)                                                              \
+    double_update(word, [=](auto old) { return old > value ? old : value; })
+#define __hip_atomic_fetch_min(word, value, order, scope)                                                              \
+    double_update(word, [=](auto old) { return old < value ? old : value; })
 
-template <class Operand, class Sums> Sums double_instruction(DoubleInstruction instruction, Operand a, Operand b, Sums sums) {
+template <class Operand, class Sums>
+Sums double_instruction(DoubleInstruction instruction, Operand a, Operand b, Sums sums) {
     double_multiply(instruction, &a, &b, &sums);
     return sums;
 }
 
-#define DOUBLE_CALL(family, left, right, a, b, c, ...) \
+#define DOUBLE_CALL(family, left, right, a, b, c, ...)                                                                 \
     double_instruction(DoubleInstruction{DoubleFamily::family, DoubleType::left, DoubleType::right}, a, b, c)
 
 // A target has only its own instructions.

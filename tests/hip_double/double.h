@@ -15,7 +15,8 @@ struct Card {
 
 // The last is a target that the double's compiler does not know.
 inline constexpr Card CARDS[] = {
-    {"gfx942:sramecc+:xnack-", 64}, {"gfx1100", 32}, {"gfx1201", 32}, {"gfx1030", 32}, {"gfx942:sramecc+:xnack-", 64}, {"gfx9999", 64},
+    {"gfx942:sramecc+:xnack-", 64}, {"gfx1100", 32}, {"gfx1201", 32}, {"gfx1030", 32},
+    {"gfx942:sramecc+:xnack-", 64}, {"gfx9999", 64},
 };
 
 struct Launch {

@@ -72,7 +72,8 @@ void yield(State state) {
 }
 
 [[noreturn]] void fail(const std::string &what) {
-    fault = what + " in thread " + std::to_string(current->index) + " of workgroup " + std::to_string(current->group->index);
+    fault = what + " in thread " + std::to_string(current->index) + " of workgroup " +
+            std::to_string(current->group->index);
     _longjmp(scheduler, 1);
 }
 
@@ -146,7 +147,8 @@ void touch_shared(size_t offset, size_t bytes, bool writes) {
     for (size_t i = offset; i < offset + bytes; i += bytes < 4 ? 1 : 4) {
         Touch &touch = group.touches[i];
         if (touch.epoch != group.epoch) touch = {group.epoch, NOBODY, NOBODY};
-        if ((touch.writer != NOBODY && touch.writer != self) || (writes && touch.reader != NOBODY && touch.reader != self)) {
+        if ((touch.writer != NOBODY && touch.writer != self) ||
+            (writes && touch.reader != NOBODY && touch.reader != self)) {
             fail("a race, with no barrier between two uses of shared byte " + std::to_string(i) + ",");
         }
         if (writes) {
@@ -158,7 +160,8 @@ void touch_shared(size_t offset, size_t bytes, bool writes) {
 }
 
 inline void access(const void *address, size_t bytes, bool writes) {
-    const char *at = static_cast<const char *>(address), *shared = reinterpret_cast<const char *>(current->group->shared);
+    const char *at = static_cast<const char *>(address),
+               *shared = reinterpret_cast<const char *>(current->group->shared);
     if (size_t(at - stacks) < STACKS || at == reinterpret_cast<const char *>(&double_shared_memory)) return;
     if (size_t(at - shared + MAX_SHARED) < 3 * MAX_SHARED) {
         if (at < shared || at + bytes > shared + launch->shared_bytes) fail("an access out of bounds of shared memory");
@@ -172,19 +175,25 @@ inline void access(const void *address, size_t bytes, bool writes) {
 } // namespace
 
 std::string execute(const Launch &given) {
-    if (!stacks) stacks = static_cast<char *>(mmap(nullptr, STACKS, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+    if (!stacks)
+        stacks = static_cast<char *>(
+            mmap(nullptr, STACKS, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
     launch = &given, wave = CARDS[given.device].wave, idle_loads = 0, fault.clear();
-    if (given.threads % wave || given.threads > MAX_THREADS || given.shared_bytes > MAX_SHARED) return "a workgroup of an impossible size";
+    if (given.threads % wave || given.threads > MAX_THREADS || given.shared_bytes > MAX_SHARED)
+        return "a workgroup of an impossible size";
     const Order order = next_order();
     const uint64_t count = uint64_t(given.across) * given.down;
     uint64_t started = 0;
     for (bool busy = true; busy && fault.empty();) {
         busy = false;
         for (Group &group : groups) {
-            if (group.live == 0 && started < count) start(group, order == Order::Backwards ? count - ++started : started++);
+            if (group.live == 0 && started < count)
+                start(group, order == Order::Backwards ? count - ++started : started++);
             if (group.live == 0 || !fault.empty()) continue;
             busy = true;
-            if (!sweep(group, order)) fault = "a deadlock: the threads of workgroup " + std::to_string(group.index) + " wait at different places";
+            if (!sweep(group, order))
+                fault =
+                    "a deadlock: the threads of workgroup " + std::to_string(group.index) + " wait at different places";
         }
     }
     // Fibers that stopped half way start afresh.
@@ -235,10 +244,13 @@ EXPORT void double_multiply(DoubleInstruction instruction, const void *a, const 
     });
 }
 
-#define CALL_OUTS(bytes)                                                                                                \
-    EXPORT void __asan_load##bytes##_noabort(const void *address) { access(address, bytes, false); }                    \
+#define CALL_OUTS(bytes)                                                                                               \
+    EXPORT void __asan_load##bytes##_noabort(const void *address) { access(address, bytes, false); }                   \
     EXPORT void __asan_store##bytes##_noabort(const void *address) { access(address, bytes, true); }
-CALL_OUTS(1) CALL_OUTS(2) CALL_OUTS(4) CALL_OUTS(8) CALL_OUTS(16)
-EXPORT void __asan_loadN_noabort(const void *address, size_t bytes) { access(address, bytes, false); }
+CALL_OUTS(1)
+CALL_OUTS(2) CALL_OUTS(4) CALL_OUTS(8) CALL_OUTS(16)
+    EXPORT void __asan_loadN_noabort(const void *address, size_t bytes) {
+    access(address, bytes, false);
+}
 EXPORT void __asan_storeN_noabort(const void *address, size_t bytes) { access(address, bytes, true); }
 EXPORT void __asan_handle_no_return() {}

@@ -35,7 +35,8 @@ Layout layout_of(DoubleInstruction instruction) {
 }
 
 double fp8(uint8_t code, int mantissa, bool is_fnuz) {
-    const int exponent = (code & 0x7f) >> mantissa, fraction = code % (1 << mantissa), bias = (1 << (6 - mantissa)) - !is_fnuz;
+    const int exponent = (code & 0x7f) >> mantissa, fraction = code % (1 << mantissa),
+              bias = (1 << (6 - mantissa)) - !is_fnuz;
     double value = ldexp(fraction + (exponent ? 1 << mantissa : 0), std::max(exponent, 1) - bias - mantissa);
     if (!is_fnuz && exponent == 31) value = fraction ? NAN : INFINITY;
     if (is_fnuz ? code == 0x80 : (code & 0x7f) == 0x7f) value = NAN;
@@ -44,19 +45,17 @@ double fp8(uint8_t code, int mantissa, bool is_fnuz) {
 
 double element(DoubleFamily family, DoubleType type, const void *operand, int e) {
     switch (type) {
-    case DoubleType::F64:
-        return static_cast<const double *>(operand)[e];
-    case DoubleType::F32:
-        return static_cast<const float *>(operand)[e];
-    case DoubleType::F16:
-        return static_cast<const _Float16 *>(operand)[e];
+    case DoubleType::F64: return static_cast<const double *>(operand)[e];
+    case DoubleType::F32: return static_cast<const float *>(operand)[e];
+    case DoubleType::F16: return static_cast<const _Float16 *>(operand)[e];
     case DoubleType::Bf16: {
         float value;
         const uint32_t bits = uint32_t(static_cast<const uint16_t *>(operand)[e]) << 16;
         return memcpy(&value, &bits, sizeof value), value;
     }
     default:
-        return fp8(static_cast<const uint8_t *>(operand)[e], type == DoubleType::Fp8 ? 3 : 2, family == DoubleFamily::Mfma);
+        return fp8(static_cast<const uint8_t *>(operand)[e], type == DoubleType::Fp8 ? 3 : 2,
+                   family == DoubleFamily::Mfma);
     }
 }
 
@@ -71,7 +70,8 @@ std::string multiply(DoubleInstruction instruction, const std::vector<LaneOperan
         for (int side = 0; side < 2; side++) {
             for (int e = 0; e < layout.elements; e++) {
                 const int m = lane % 16, k = layout.k(lane / 16, e);
-                const double value = element(instruction.family, side ? instruction.b : instruction.a, side ? lanes[lane].b : lanes[lane].a, e);
+                const double value = element(instruction.family, side ? instruction.b : instruction.a,
+                                             side ? lanes[lane].b : lanes[lane].a, e);
                 if (held[side][m][k] && memcmp(&operands[side][m][k], &value, sizeof value)) {
                     return "the two halves of a wave hold different operands";
                 }

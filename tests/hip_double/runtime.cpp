@@ -13,7 +13,16 @@
 
 namespace {
 
-enum Status { SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_DEVICE = 101, INVALID_IMAGE = 200, INVALID_HANDLE = 400, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
+enum Status {
+    SUCCESS = 0,
+    INVALID_VALUE = 1,
+    OUT_OF_MEMORY = 2,
+    INVALID_DEVICE = 101,
+    INVALID_IMAGE = 200,
+    INVALID_HANDLE = 400,
+    NOT_READY = 600,
+    ILLEGAL_ADDRESS = 700
+};
 
 constexpr int DEVICES = sizeof CARDS / sizeof *CARDS, HOST = -1;
 constexpr size_t MEMORY = size_t(1) << 30;
@@ -63,7 +72,8 @@ thread_local int selected = 0;
 // Real drivers hold a caller up when a stream has this many commands.
 constexpr size_t DEPTH = 1024;
 
-#define FALLIBLE if (const Fault fault = fault_in(__func__)) return fault == EXHAUSTED ? OUT_OF_MEMORY : ILLEGAL_ADDRESS
+#define FALLIBLE                                                                                                       \
+    if (const Fault fault = fault_in(__func__)) return fault == EXHAUSTED ? OUT_OF_MEMORY : ILLEGAL_ADDRESS
 
 template <class T> Status made(T **handle, T *object) { return note_made(*handle = object, 0), SUCCESS; }
 template <class T> Status destroyed(T *object) { return note_freed(object), delete object, SUCCESS; }
@@ -101,7 +111,8 @@ Status copy(void *to, const void *from, size_t bytes, const void *on_device, con
     LOCKED;
     const bool is_pinned = is_allocated(HOST, on_host, bytes);
     const Status status = enqueue(stream, [=] {
-        if (!is_allocated(stream->device, on_device, bytes) || (is_pinned && !is_allocated(HOST, on_host, bytes))) return "a copy out of bounds";
+        if (!is_allocated(stream->device, on_device, bytes) || (is_pinned && !is_allocated(HOST, on_host, bytes)))
+            return "a copy out of bounds";
         memcpy(to, from, bytes);
         return "";
     });
@@ -129,9 +140,13 @@ EXPORT Status hipInit(unsigned) { return SUCCESS; }
 EXPORT Status hipRuntimeGetVersion(int *version) { return *version = 60'300'000, SUCCESS; }
 EXPORT Status hipGetDeviceCount(int *count) { return *count = DEVICES, SUCCESS; }
 EXPORT Status hipGetDevice(int *device) { return *device = selected, SUCCESS; }
-EXPORT Status hipSetDevice(int device) { return device < 0 || device >= DEVICES ? INVALID_DEVICE : (selected = device, SUCCESS); }
+EXPORT Status hipSetDevice(int device) {
+    return device < 0 || device >= DEVICES ? INVALID_DEVICE : (selected = device, SUCCESS);
+}
 EXPORT Status hipDeviceTotalMem(size_t *bytes, int) { return *bytes = MEMORY, SUCCESS; }
-EXPORT Status hipDeviceGetName(char *name, int len, int device) { return snprintf(name, len, "Host double of %s", CARDS[device].target), SUCCESS; }
+EXPORT Status hipDeviceGetName(char *name, int len, int device) {
+    return snprintf(name, len, "Host double of %s", CARDS[device].target), SUCCESS;
+}
 
 // The offsets are those of sharedMemPerBlock, warpSize, multiProcessorCount and gcnArchName in AMD's header.
 EXPORT Status hipGetDevicePropertiesR0600(char *properties, int device) {
@@ -143,24 +158,36 @@ EXPORT Status hipGetDevicePropertiesR0600(char *properties, int device) {
 }
 
 EXPORT Status hipMalloc(void **address, size_t bytes) {
-    FALLIBLE; return allocate(address, bytes, selected); }
+    FALLIBLE;
+    return allocate(address, bytes, selected);
+}
 EXPORT Status hipHostMalloc(void **address, size_t bytes, unsigned) {
-    FALLIBLE; return allocate(address, bytes, HOST); }
+    FALLIBLE;
+    return allocate(address, bytes, HOST);
+}
 EXPORT Status hipFree(void *address) { return release(address); }
 EXPORT Status hipHostFree(void *address) { return release(address); }
 EXPORT Status hipMemcpyHtoDAsync(void *to, void *from, size_t bytes, Stream *stream) {
-    FALLIBLE; return copy(to, from, bytes, to, from, stream); }
+    FALLIBLE;
+    return copy(to, from, bytes, to, from, stream);
+}
 EXPORT Status hipMemcpyDtoHAsync(void *to, void *from, size_t bytes, Stream *stream) {
-    FALLIBLE; return copy(to, from, bytes, from, to, stream); }
+    FALLIBLE;
+    return copy(to, from, bytes, from, to, stream);
+}
 
 EXPORT Status hipMemsetD8Async(void *to, unsigned char value, size_t bytes, Stream *stream) {
     FALLIBLE;
     LOCKED;
-    return enqueue(stream, [=] { return is_allocated(stream->device, to, bytes) ? (memset(to, value, bytes), "") : "a fill out of bounds"; });
+    return enqueue(stream, [=] {
+        return is_allocated(stream->device, to, bytes) ? (memset(to, value, bytes), "") : "a fill out of bounds";
+    });
 }
 
 EXPORT Status hipStreamCreateWithFlags(Stream **stream, unsigned) {
-    FALLIBLE; return made(stream, new Stream{selected, {}}); }
+    FALLIBLE;
+    return made(stream, new Stream{selected, {}});
+}
 EXPORT Status hipStreamDestroy(Stream *stream) { return destroyed(stream); }
 
 EXPORT Status hipStreamSynchronize(Stream *stream) {
@@ -169,7 +196,9 @@ EXPORT Status hipStreamSynchronize(Stream *stream) {
 }
 
 EXPORT Status hipEventCreateWithFlags(Event **event, unsigned) {
-    FALLIBLE; return made(event, new Event); }
+    FALLIBLE;
+    return made(event, new Event);
+}
 EXPORT Status hipEventDestroy(Event *event) { return destroyed(event); }
 
 EXPORT Status hipEventRecord(Event *event, Stream *stream) {
@@ -208,21 +237,29 @@ EXPORT Status hipModuleLoadData(Module **module, const char *image) {
         close(file), unlink(path.c_str());
     }
     if (!library) return fprintf(stderr, "HIP double: %s\n", dlerror()), INVALID_IMAGE;
-    if (strcmp(static_cast<const char *>(dlsym(library, "double_target")), CARDS[selected].target)) return INVALID_IMAGE;
+    if (strcmp(static_cast<const char *>(dlsym(library, "double_target")), CARDS[selected].target))
+        return INVALID_IMAGE;
     const auto entry = reinterpret_cast<void (*)(const void *)>(dlsym(library, "double_entry"));
-    return made(module, new Module{selected, entry, *static_cast<const size_t *>(dlsym(library, "double_parameter_bytes"))});
+    return made(module,
+                new Module{selected, entry, *static_cast<const size_t *>(dlsym(library, "double_parameter_bytes"))});
 }
 
 EXPORT Status hipModuleGetFunction(Module **function, Module *module, const char *name) {
-    FALLIBLE; return *function = module, strcmp(name, "run") ? INVALID_VALUE : SUCCESS; }
+    FALLIBLE;
+    return *function = module, strcmp(name, "run") ? INVALID_VALUE : SUCCESS;
+}
 EXPORT Status hipModuleUnload(Module *module) { return destroyed(module); }
 
-EXPORT Status hipModuleLaunchKernel(Module *function, unsigned across, unsigned down, unsigned deep, unsigned threads, unsigned y, unsigned z,
-                                    unsigned shared_bytes, Stream *stream, char **arguments, void **extra) {
+EXPORT Status hipModuleLaunchKernel(Module *function, unsigned across, unsigned down, unsigned deep, unsigned threads,
+                                    unsigned y, unsigned z, unsigned shared_bytes, Stream *stream, char **arguments,
+                                    void **extra) {
     FALLIBLE;
     LOCKED;
-    if (!across || !down || down > 65535 || uint64_t(across) * threads >> 32 || deep * y * z != 1 || extra) return INVALID_VALUE;
+    if (!across || !down || down > 65535 || uint64_t(across) * threads >> 32 || deep * y * z != 1 || extra)
+        return INVALID_VALUE;
     if (function->device != selected) return INVALID_HANDLE;
-    const Launch launch = {function->entry, {*arguments, *arguments + function->parameter_bytes}, across, down, threads, shared_bytes, selected};
+    const Launch launch = {
+        function->entry, {*arguments, *arguments + function->parameter_bytes}, across, down, threads, shared_bytes,
+        selected};
     return enqueue(stream, [=] { return is_lazy() ? "" : execute(launch); });
 }
