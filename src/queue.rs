@@ -26,7 +26,7 @@ pub(crate) type Ranking = Arc<[(usize, u64)]>;
 /// enqueued as a whole, so threads may share a queue, and a refused call writes nothing.
 ///
 /// The first call that needs a kernel compiles it. If it is a fast variant, that call also runs it
-/// on a small known answer and waits for the device once.
+/// on a small known answer and waits for the device once. A call also waits when the caller has run far ahead of the device.
 pub struct Queue {
     backend: Box<dyn Backend>,
     pub(crate) id: DeviceId,

@@ -14,8 +14,8 @@ mod sweep;
 mod workload;
 
 use std::alloc::System;
-use std::env;
 use std::process::ExitCode;
+use std::{env, panic};
 
 use libtest_mimic::{Arguments, Trial};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
@@ -111,6 +111,13 @@ fn trials() -> Vec<Trial> {
 }
 
 fn main() -> ExitCode {
+    // wgpu panics where it finds a device lost. The backend catches that, and the tests check that it does.
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        if !info.payload_as_str().is_some_and(|message| message.contains("Device::poll")) {
+            report(info);
+        }
+    }));
     // Faults and counts are the whole process's.
     libtest_mimic::run(&Arguments { test_threads: Some(1), ..Arguments::from_args() }, trials()).exit_code()
 }

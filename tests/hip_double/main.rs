@@ -105,7 +105,13 @@ fn trials(root: &Path) -> Vec<Trial> {
     let halves = conformance::cases(Level::Quick).into_iter().filter(|case| case.id().ends_with("sums-in-f32"));
     trials.extend(layer::trials("gfx1030", open(WITHOUT_MATRICES), halves));
     trials.extend([
-        planted("missing-barrier", 0, "gemm/f16/sums", "barrier(); // The first tile is whole.\n    load=>load", "a race"),
+        planted(
+            "missing-barrier",
+            0,
+            "gemm/f16/sums",
+            "barrier(); // The first tile is whole.\n    load=>load",
+            "a race",
+        ),
         planted("lane-layout", 1, "gemm/f16/sums", "2 * r + lane / 16=>8 * (lane / 16) + r", "known-answer"),
         planted("overrun", 0, "queue/f32/transfers", "index < p.count=>index <= p.count", "out of bounds"),
         planted(

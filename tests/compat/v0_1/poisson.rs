@@ -1,0 +1,42 @@
+//! Solves Poisson's equation in a cube by conjugate gradients with IC(0), and checks the discretisation error.
+
+use std::f64::consts::PI;
+
+use wavelin::{Device, HostCsr, Ic0, IndexBase, Krylov, Selector};
+
+pub fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let side: u64 = 24;
+    let (n, h) = (side.pow(3), 1.0 / (side + 1) as f64);
+    let coordinates = |point: u64| [1, side, side * side].map(|stride| (stride, point / stride % side));
+
+    // The seven-point stencil, with zero on the boundary.
+    let (mut rows, mut cols, mut values) = (Vec::new(), Vec::new(), Vec::new());
+    for point in 0..n {
+        let before = coordinates(point).into_iter().filter(|&(_, i)| i > 0).map(|(stride, _)| point - stride);
+        let after = coordinates(point).into_iter().filter(|&(_, i)| i + 1 < side).map(|(stride, _)| point + stride);
+        for col in before.chain([point]).chain(after) {
+            rows.push(point);
+            cols.push(col);
+            values.push(if col == point { 6.0 } else { -1.0 } / (h * h));
+        }
+    }
+    // -Δu = 3π² u for u = sin(πx) sin(πy) sin(πz).
+    let u = |point| coordinates(point).iter().map(|&(_, i)| (PI * (i + 1) as f64 * h).sin()).product::<f64>();
+    let f: Vec<_> = (0..n).map(|point| 3.0 * PI * PI * u(point)).collect();
+
+    let mut device = Device::open().wait()?;
+    if !device.supports::<f64>() {
+        device = Device::open_with(Selector::Cpu).wait()?;
+    }
+    let q = device.queue();
+    let a = HostCsr::from_triplets((n, n), &rows, &cols, &values, IndexBase::Zero)?.upload(q)?;
+    let ic = Ic0::factor(q, &a).wait()?;
+    let (b, mut x) = (q.upload(&f)?, q.zeros(n)?);
+    let report = Krylov::cg(&a).preconditioner(&ic).rtol(1e-9).solve(q, &b, &mut x).wait()?;
+
+    let error = (0..).zip(q.read(&x).wait()?).map(|(point, x)| (x - u(point)).abs()).fold(0.0, f64::max);
+    println!("{n} unknowns on {}: {} iterations, largest error {error:.2e}", device.info(), report.iterations);
+    // The stencil's own error is about (πh)² / 12.
+    assert!(error < (PI * h).powi(2) / 10.0);
+    Ok(())
+}
