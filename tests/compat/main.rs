@@ -122,5 +122,8 @@ fn nothing_frozen_has_changed() {
     // A checkout on Windows may have other line ends.
     let text = |path| fs::read_to_string(path).unwrap().replace('\r', "");
     let all: String = paths.iter().filter(|path| path.is_file()).map(text).collect();
-    assert_eq!(format!("{:x}", Sha256::digest(all)), "f9edffa1288d17d51b84a6805c95a00abc52af15166787e14baf31ec0db2e986");
+    assert_eq!(
+        format!("{:x}", Sha256::digest(all)),
+        "f9edffa1288d17d51b84a6805c95a00abc52af15166787e14baf31ec0db2e986"
+    );
 }

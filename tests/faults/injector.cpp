@@ -1,5 +1,6 @@
 #include "injector.h"
 
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <string>
@@ -11,6 +12,7 @@ std::string target;
 long calls_left;
 Fault armed = NO_FAULT;
 bool lazy;
+size_t memory = SIZE_MAX, used;
 std::map<const void *, size_t> live;
 
 #define LOCKED const std::lock_guard<std::mutex> lock(mutex)
@@ -27,14 +29,19 @@ bool is_lazy() {
     return lazy;
 }
 
+bool has_room(size_t bytes) {
+    LOCKED;
+    return used + bytes <= memory;
+}
+
 void note_made(const void *object, size_t bytes) {
     LOCKED;
-    live[object] = bytes;
+    used += live[object] = bytes;
 }
 
 void note_freed(const void *object) {
     LOCKED;
-    live.erase(object);
+    used -= live[object], live.erase(object);
 }
 
 EXPORT void injector_arm(const char *function, long after, Fault fault) {
@@ -54,8 +61,12 @@ EXPORT void injector_set_lazy(bool value) {
     lazy = value;
 }
 
+EXPORT void injector_set_memory(size_t bytes) {
+    LOCKED;
+    memory = bytes;
+}
+
 EXPORT void injector_count(size_t *objects, size_t *bytes) {
     LOCKED;
-    *objects = live.size(), *bytes = 0;
-    for (const auto &entry : live) *bytes += entry.second;
+    *objects = live.size(), *bytes = used;
 }

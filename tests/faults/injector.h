@@ -13,5 +13,8 @@ Fault fault_in(const char *function);
 // Whether work is to be seen as done only when it is waited for. A simulator may then also skip its kernels.
 bool is_lazy();
 
+// Whether this many more bytes stay within the memory that the test allows.
+bool has_room(size_t bytes);
+
 void note_made(const void *object, size_t bytes);
 void note_freed(const void *object);

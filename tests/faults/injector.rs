@@ -88,6 +88,10 @@ impl Injector {
         self.function::<extern "C" fn(bool)>("injector_set_lazy")(value);
     }
 
+    pub fn set_memory(self, bytes: usize) {
+        self.function::<extern "C" fn(usize)>("injector_set_memory")(bytes);
+    }
+
     pub fn live(self) -> Live {
         let mut live = Live::default();
         self.function::<extern "C" fn(&mut usize, &mut usize)>("injector_count")(&mut live.objects, &mut live.bytes);

@@ -1,7 +1,9 @@
 //! Memory stays flat, also for a caller that never waits.
 
 use libtest_mimic::Failed;
-use wavelin::{Device, F8E4M3, Gemm, HostCsr, IndexBase, MatLayout, Selector, Triangle, Triangular, VecLayout};
+use wavelin::{
+    Device, ErrorKind, F8E4M3, Gemm, HostCsr, IndexBase, MatLayout, Selector, Triangle, Triangular, VecLayout,
+};
 
 use crate::HEAP;
 use crate::injector::{Injector, Live};
@@ -16,7 +18,7 @@ fn heap() -> usize {
     stats.bytes_allocated - stats.bytes_deallocated
 }
 
-/// Sets a driver lazy for as long as it lives.
+/// Sets a driver lazy for as long as it lives, and then ends any shortage of memory too.
 struct Lazy(Option<Injector>);
 
 impl Lazy {
@@ -32,7 +34,7 @@ impl Lazy {
 
 impl Drop for Lazy {
     fn drop(&mut self) {
-        self.0.inspect(|injector| injector.set_lazy(false));
+        self.0.inspect(|injector| injector.set_lazy(false)).inspect(|injector| injector.set_memory(usize::MAX));
     }
 }
 
@@ -87,5 +89,19 @@ pub fn large_temporaries(selector: Selector, injector: Injector) -> Result<(), F
         device.queue().fill(large.slice_mut(..1)?, 1.0)?;
         assert!(lazy.live().bytes < 320 << 20, "{:?} after {i} buffers of 32 MiB", lazy.live());
     }
+    Ok(())
+}
+
+/// There is room for one buffer. A dropped one gives way, though its work has yet to run, and a live one does not.
+pub fn full_memory(selector: Selector, injector: Injector) -> Result<(), Failed> {
+    const LEN: u64 = 8 << 20;
+    let (device, lazy) = (Device::open_with(selector).wait()?, Lazy::new(Some(injector)));
+    let q = device.queue();
+    injector.set_memory(lazy.live().bytes + 6 * LEN as usize);
+    q.fill(q.zeros::<f32>(LEN)?.slice_mut(..1)?, 1.0)?;
+    let mut kept = q.zeros::<f32>(LEN + 4)?;
+    assert_eq!(q.zeros::<f32>(LEN).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    q.write(kept.slice_mut(LEN..)?, &[7.0; 4])?;
+    assert_eq!(q.read(kept.slice(LEN..)?).wait()?, [7.0; 4]);
     Ok(())
 }

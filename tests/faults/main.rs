@@ -80,7 +80,8 @@ fn layer(name: &str, selector: Selector, injector: Injector, rows: &[Row], next:
         Trial::test(format!("{name}/{function}/{fault:?}"), move || sweep.run())
     };
     let large = Trial::test(format!("{name}/large-temporaries"), move || load::large_temporaries(selector, injector));
-    rows.iter().map(sweep).chain(load(name, selector, Some(injector))).chain([large]).collect()
+    let full = Trial::test(format!("{name}/full-memory"), move || load::full_memory(selector, injector));
+    rows.iter().map(sweep).chain(load(name, selector, Some(injector))).chain([large, full]).collect()
 }
 
 fn trials() -> Vec<Trial> {

@@ -78,6 +78,10 @@ FALLIBLE(vkQueueSubmit, (void)0)
 FALLIBLE(vkWaitSemaphores, note_awaited(static_cast<WaitInfo *>(b)))
 FALLIBLE(vkGetSemaphoreCounterValue, hold_back(b, static_cast<uint64_t *>(c)))
 
+int create_buffer(Word a, Word b, Word c, Word d, Word e, Word f) {
+    return has_room(static_cast<BufferInfo *>(b)->size) ? vkCreateBuffer(a, b, c, d, e, f) : OUT_OF_DEVICE_MEMORY;
+}
+
 #define FREEING(name)                                                                                                  \
     void name(Word a, Word b, Word c) { note_freed(b), call(#name, a, b, c); }
 
@@ -98,7 +102,7 @@ int vkCreateDevice(Word a, Word b, Word c, Word *made) {
 
 Word vkGetDeviceProcAddr(Word handle, const char *name) {
     OWN(vkAllocateMemory);
-    OWN(vkCreateBuffer);
+    if (!strcmp(name, "vkCreateBuffer")) return reinterpret_cast<Word>(create_buffer);
     OWN(vkCreateComputePipelines);
     OWN(vkQueueSubmit);
     OWN(vkWaitSemaphores);

@@ -248,8 +248,8 @@ EXPORT void double_multiply(DoubleInstruction instruction, const void *a, const 
     EXPORT void __asan_load##bytes##_noabort(const void *address) { access(address, bytes, false); }                   \
     EXPORT void __asan_store##bytes##_noabort(const void *address) { access(address, bytes, true); }
 CALL_OUTS(1)
-CALL_OUTS(2) CALL_OUTS(4) CALL_OUTS(8) CALL_OUTS(16)
-    EXPORT void __asan_loadN_noabort(const void *address, size_t bytes) {
+CALL_OUTS(2)
+CALL_OUTS(4) CALL_OUTS(8) CALL_OUTS(16) EXPORT void __asan_loadN_noabort(const void *address, size_t bytes) {
     access(address, bytes, false);
 }
 EXPORT void __asan_storeN_noabort(const void *address, size_t bytes) { access(address, bytes, true); }

@@ -79,16 +79,6 @@ fn one_thread_holds_several_devices() -> Result<(), Failed> {
     Ok(())
 }
 
-fn exhausted_memory_is_an_error_and_idle_blocks_give_way() -> Result<(), Failed> {
-    let device = open(WITHOUT_MATRICES)?;
-    let (q, all) = (device.queue(), device.info().max_buffer_bytes / 4);
-    let held = q.zeros::<f32>(all / 32)?;
-    assert_eq!(q.zeros::<f32>(all - all / 64).unwrap_err().kind(), ErrorKind::OutOfMemory);
-    drop(held);
-    q.zeros::<f32>(all - all / 64)?;
-    Ok(())
-}
-
 fn trials(root: &Path) -> Vec<Trial> {
     // SAFETY: no other thread has started.
     unsafe {
@@ -131,7 +121,6 @@ fn trials(root: &Path) -> Vec<Trial> {
         Trial::test("unknown-target", an_unknown_target_is_explained),
         Trial::test("broken-compiler", auto_moves_on_from_a_broken_compiler),
         Trial::test("several-devices", one_thread_holds_several_devices),
-        Trial::test("exhausted-memory", exhausted_memory_is_an_error_and_idle_blocks_give_way),
     ]);
     trials
 }

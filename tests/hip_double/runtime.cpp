@@ -80,10 +80,8 @@ template <class T> Status destroyed(T *object) { return note_freed(object), dele
 
 Status allocate(void **address, size_t bytes, int device) {
     LOCKED;
-    size_t used = 0;
-    for (const auto &[start, allocation] : allocations) used += allocation.device == device ? allocation.bytes : 0;
     // The gap keeps an overrun from landing in the next allocation.
-    if (bytes > MEMORY - used || posix_memalign(address, 256, bytes + 4096)) return OUT_OF_MEMORY;
+    if (bytes > MEMORY || !has_room(bytes) || posix_memalign(address, 256, bytes + 4096)) return OUT_OF_MEMORY;
     memset(*address, 0xfe, bytes);
     allocations[static_cast<char *>(*address)] = {bytes, device};
     note_made(*address, bytes);
