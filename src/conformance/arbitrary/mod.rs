@@ -17,7 +17,7 @@ pub(super) fn cases() -> Vec<Case> {
         (Level::Quick, "vast-and-empty", 20, vast_and_empty),
         (Level::Quick, "gemm/f32", 20, |trial| product::<f32>(trial, false)),
         (Level::Quick, "vectors/f32", 20, vectors::<f32>),
-        (Level::Quick, "csr", 40, sparse),
+        (Level::Quick, "csr", 120, sparse),
         (Level::Full, "vectors/e4m3", 40, vectors::<F8E4M3>),
         (Level::Full, "quantize", 40, quantize),
         (Level::Full, "gemm/f32/any-algorithm", 40, |trial| product::<f32>(trial, true)),
@@ -136,7 +136,8 @@ fn csr_arrays(rng: &mut fastrand::Rng, [m, n]: [u64; 2], first: i64) -> [Vec<i64
     let array = &mut arrays[rng.usize(..2)];
     match (rng.u8(..8), rng.choice(0..array.len())) {
         (0, Some(i)) => array[i] = extreme(rng) as i64,
-        (1 | 2, Some(i)) => array[i] += rng.i64(-3..=3),
+        (1, Some(i)) => array[i] += rng.i64(-3..=3),
+        (2, Some(i)) => array[i] = [first - 1, first + n as i64][rng.usize(..2)],
         (3, _) => array.resize((array.len() + rng.usize(..3)).saturating_sub(1), first),
         _ => {}
     }
