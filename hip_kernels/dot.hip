@@ -48,12 +48,14 @@ DEVICE void add_vector(const Params &p, Pack<S, WIDTH> &sum, const Input *x, con
     const Pack<Input, LANES> ys = REDUCTION == Dot ? load<Input, LANES>(y + i64(i) * (WIDE ? LANES : p.y.row)) : xs;
     UNROLLED for (int j = 0; j < LANES; j++) {
         S &lane = sum.at[j % WIDTH];
-        if (j < count) lane = take(lane, conjugated(xs.at[j].widen(), p.x.conj), conjugated(ys.at[j].widen(), p.y.conj), unit);
+        if (j < count)
+            lane = take(lane, conjugated(xs.at[j].widen(), p.x.conj), conjugated(ys.at[j].widen(), p.y.conj), unit);
     }
 }
 
 template <class S> DEVICE S share(const Params &p, u64 entry, u64 first, u64 stride, Real unit) {
-    const Input *x = p.x.at<Input>(listed(p.table, entry, 1), 0, 0), *y = p.y.at<Input>(listed(p.table, entry, 2), 0, 0);
+    const Input *x = p.x.at<Input>(listed(p.table, entry, 1), 0, 0),
+                *y = p.y.at<Input>(listed(p.table, entry, 2), 0, 0);
     Pack<S, WIDTH> sum = {};
     u64 i = first;
     // Several loads in flight at once.
@@ -70,7 +72,8 @@ template <class S> DEVICE void reduce(const Params &p) {
     const u32 team = p.team, local = local_index(), member = local % team;
     const u64 result = p.grid.group_index() * (GROUP / team) + local / team;
     // Teams past the end only keep the barriers company.
-    const u64 entry = least(result, p.results - 1) / p.parts, part = result - entry * p.parts, own = listed(p.table, entry, 0);
+    const u64 entry = least(result, p.results - 1) / p.parts, part = result - entry * p.parts,
+              own = listed(p.table, entry, 0);
     const Real unit = unit_of(p, own);
     S sum = result < p.results ? share<S>(p, entry, part * team + member, p.parts * team, unit) : S{};
     for (u32 half = team / 2; half > 0; half /= 2) {

@@ -23,7 +23,8 @@ KERNEL run(const Params p) {
         if (p.parts > 0) sums.at[j] = read_any(p.terms, entry, row, col + j);
     }
     _Pragma("unroll 4") for (u64 part = 1; part < p.parts; part++) {
-        UNROLLED for (int j = 0; j < RUN; j++) sums.at[j] = sums.at[j] + read_wide(p.terms, part * p.sizes.results + entry, row, col + j);
+        UNROLLED for (int j = 0; j < RUN; j++) sums.at[j] =
+            sums.at[j] + read_wide(p.terms, part * p.sizes.results + entry, row, col + j);
     }
     Output output(p.e, p.sizes, entry);
     RUN == 4 ? output.store_quad(row, col, sums) : output.store_one(row, col, sums.at[0]);

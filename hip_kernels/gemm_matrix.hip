@@ -60,7 +60,8 @@ KERNEL run(const Params p) {
     const auto load_fragments = [&](int stage, int k, Fragment(&left)[DOWN], Fragment(&right)[ACROSS]) INLINED {
         const A_STAGED *const tile = staged + stage * STAGE;
         UNROLLED for (int r = 0; r < DOWN; r++) left[r] = Left::template fragment<false>(tile, first_row, 16 * r, k);
-        UNROLLED for (int c = 0; c < ACROSS; c++) right[c] = Right::template fragment<true>(tile + a.SIZE, first_col, 16 * c, k);
+        UNROLLED for (int c = 0; c < ACROSS; c++) right[c] =
+            Right::template fragment<true>(tile + a.SIZE, first_col, 16 * c, k);
     };
     await_copies<STAGES - 2>();
     barrier(); // The first tile is whole.

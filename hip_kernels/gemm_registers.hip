@@ -26,7 +26,8 @@ template <class Input, int SIDE, bool ALONG_K, bool WIDE> struct Stager {
         : cursor(matrix, entry, origin, rows, row(), first + k()), conj(matrix.conj) {}
 
     template <bool RAGGED> DEVICE void fetch(int first = 0, int end = 0) {
-        UNROLLED for (int i = 0; i < SWEEPS; i++) cursor.template read<RAGGED>(next[i], i * ROWS, first + i * STEPS, end - k());
+        UNROLLED for (int i = 0; i < SWEEPS; i++)
+            cursor.template read<RAGGED>(next[i], i * ROWS, first + i * STEPS, end - k());
         if (!RAGGED) cursor.advance();
     }
 
@@ -78,7 +79,8 @@ KERNEL run(const Params p) {
             if (k == TILE_K - 2) a.land(staged + STAGE - stage), b.land(staged + STAGE - stage + a.SIZE);
             Quad left[QUADS_DOWN], right[QUADS_ACROSS];
             UNROLLED for (int q = 0; q < QUADS_DOWN; q++) left[q] = staged[stage + first_row + k * a.PITCH + 4 * q];
-            UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) right[c] = staged[stage + a.SIZE + first_col + k * b.PITCH + 8 * c];
+            UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) right[c] =
+                staged[stage + a.SIZE + first_col + k * b.PITCH + 8 * c];
             UNROLLED for (int r = 0; r < SHARE_M; r++) {
                 UNROLLED for (int i = 0; i < SHARE_N; i++) {
                     // Back and forth, so that each multiply-add shares a factor with the one before.
@@ -99,7 +101,8 @@ KERNEL run(const Params p) {
     ROLLED for (int q = 0; q < QUADS_DOWN; q++) {
         UNROLLED for (int r = 0; r < SHARE_M; r++) {
             if (r / 4 != q) continue;
-            UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) staged[local + (r % 4 * QUADS_ACROSS + c) * THREADS] = sums[r][c];
+            UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) staged[local + (r % 4 * QUADS_ACROSS + c) * THREADS] =
+                sums[r][c];
         }
         ROLLED for (int i = 0; i < 4 * QUADS_ACROSS; i++) {
             const int row = (first_row + 4 * q) * 4 + i / QUADS_ACROSS, col = (first_col + i % QUADS_ACROSS * 8) * 4;

@@ -11,7 +11,8 @@ template <class Input, bool ALONG_K> struct Block {
     Pack<Input, 4> runs[4] = {};
 
     template <bool RAGGED, class Cursor> DEVICE void fetch(Cursor &cursor, int left) {
-        UNROLLED for (int i = 0; i < 4; i++) cursor.template read<RAGGED>(runs[i], ALONG_K ? i : 0, ALONG_K ? 0 : i, left);
+        UNROLLED for (int i = 0; i < 4; i++)
+            cursor.template read<RAGGED>(runs[i], ALONG_K ? i : 0, ALONG_K ? 0 : i, left);
         cursor.advance();
     }
 
@@ -21,7 +22,8 @@ template <class Input, bool ALONG_K> struct Block {
 typedef Cursor<A_TYPE, A_ALONG_K, A_WIDE> Left;
 typedef Cursor<B_TYPE, B_ALONG_K, B_WIDE> Right;
 
-// Adds the products of COUNT blocks, whose loads from B are all in flight at once. If RAGGED, only `left` steps lie within k.
+// Adds the products of COUNT blocks, whose loads from B are all in flight at once. If RAGGED, only `left` steps lie
+// within k.
 template <int COUNT, bool RAGGED> DEVICE void add_blocks(Left &a, Right &b, Quad (&sums)[TILE_M], int left) {
     Block<B_TYPE, B_ALONG_K> columns[COUNT];
     UNROLLED for (int i = 0; i < COUNT; i++) columns[i].template fetch<RAGGED>(b, left);

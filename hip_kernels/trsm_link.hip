@@ -32,7 +32,8 @@ DEVICE Node read_row(const Params &p, u32 row) {
 
 DEVICE u32 level_of(const Params &p, u32 slot) {
     u32 level = 0;
-    for (u32 len = p.levels; len > 1; len -= len / 2) level += p.places[p.slots + level + len / 2] <= slot ? len / 2 : 0;
+    for (u32 len = p.levels; len > 1; len -= len / 2)
+        level += p.places[p.slots + level + len / 2] <= slot ? len / 2 : 0;
     return level;
 }
 

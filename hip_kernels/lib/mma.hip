@@ -16,10 +16,11 @@ template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded(const Pac
     } else if constexpr (SAME<T, e4m3> || SAME<T, e5m2>) {
         const auto words = bit_cast<Pack<u32, N / 4>>(piece);
         Pack<u32, N / 2> halves;
-    UNROLLED for (int j = 0; j < N / 4; j++) {
+        UNROLLED for (int j = 0; j < N / 4; j++) {
 #define DECODE(type)                                                                                                   \
     asm("{ .reg .b16 x, y; mov.b32 {x, y}, %2; cvt.rn.f16x2." type " %0, x; cvt.rn.f16x2." type " %1, y; }"            \
-        : "=r"(halves.at[2 * j]), "=r"(halves.at[2 * j + 1]) : "r"(words.at[j]))
+        : "=r"(halves.at[2 * j]), "=r"(halves.at[2 * j + 1])                                                           \
+        : "r"(words.at[j]))
             if constexpr (SAME<T, e4m3>) {
                 DECODE("e4m3x2");
             } else {
@@ -53,14 +54,16 @@ template <bool RIGHT, bool ALONG_K, int PITCH, class T> DEVICE Fragment load_fra
     }
     // Four 8x8 blocks, in the order that puts each instruction's operands in adjacent registers: rows
     // first on the left, k first on the right. Each lane names one line of one block.
-    const int first = lane & 8, second = (lane & 16) / 2, line = lane & 7, row = RIGHT ? second : first, k = RIGHT ? first : second;
+    const int first = lane & 8, second = (lane & 16) / 2, line = lane & 7, row = RIGHT ? second : first,
+              k = RIGHT ? first : second;
     // FP8 comes as pairs, and only along k.
     const int own = ALONG_K ? (row + line) * PITCH + k * 2 / STAGED_SIZE : (k + line) * PITCH + row;
     const u32 address = shared_address(share + own) + offset * STAGED_SIZE;
     Fragment f;
 #define LOAD(how)                                                                                                      \
     asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0,%1,%2,%3}, [%4];"                                \
-                 : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3]) : "r"(address))
+                 : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3])                                          \
+                 : "r"(address))
     if constexpr (ALONG_K) {
         LOAD("");
     } else {
@@ -73,7 +76,8 @@ DEVICE void multiply_halves(const Fragment &a, const Fragment &b, Pack<float, SU
     UNROLLED for (int half = 0; half < 2; half++) {
         float *c = sums.at + 4 * half;
 #define MULTIPLY(type)                                                                                                 \
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                                                         \
+        ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"                                                   \
         : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                                               \
         : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[2 * half]), "r"(b.at[2 * half + 1]))
         if constexpr (SAME<A_STAGED, bf16>) {
@@ -107,11 +111,13 @@ DEVICE void multiply(const Fragment &left, const Fragment &right, Pack<double, S
         double *c = sums.at + 4 * half;
 #if __CUDA_ARCH__ >= 900
         asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
-            : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3]) : "d"(a.at[0]), "d"(a.at[1]), "d"(b.at[half]));
+            : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+            : "d"(a.at[0]), "d"(a.at[1]), "d"(b.at[half]));
 #else
         UNROLLED for (int i = 0; i < 2; i++) {
             asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
-                : "+d"(c[2 * i]), "+d"(c[2 * i + 1]) : "d"(a.at[i]), "d"(b.at[half]));
+                : "+d"(c[2 * i]), "+d"(c[2 * i + 1])
+                : "d"(a.at[i]), "d"(b.at[half]));
         }
 #endif
     }
@@ -124,8 +130,9 @@ DEVICE void multiply(const Fragment &left, const Fragment &right, Pack<double, S
 template <class T> constexpr bool IS_BF8 = SAME<T, e5m2> || SAME<T, e5m2fnuz>;
 #define VECTOR(name, type, len) typedef type name __attribute__((vector_size(sizeof(type) * (len))))
 #define BY_FP8_TYPES(prefix, suffix, ...)                                                                              \
-    (IS_BF8<A_STAGED> ? (IS_BF8<B_STAGED> ? prefix##bf8_bf8##suffix(__VA_ARGS__) : prefix##bf8_fp8##suffix(__VA_ARGS__)) \
-                      : (IS_BF8<B_STAGED> ? prefix##fp8_bf8##suffix(__VA_ARGS__) : prefix##fp8_fp8##suffix(__VA_ARGS__)))
+    (IS_BF8<A_STAGED>                                                                                                  \
+         ? (IS_BF8<B_STAGED> ? prefix##bf8_bf8##suffix(__VA_ARGS__) : prefix##bf8_fp8##suffix(__VA_ARGS__))            \
+         : (IS_BF8<B_STAGED> ? prefix##fp8_bf8##suffix(__VA_ARGS__) : prefix##fp8_fp8##suffix(__VA_ARGS__)))
 
 #if defined(MFMA)
 constexpr int OPERANDS = STAGED_SIZE > 2 ? 1 : 8 / STAGED_SIZE, MMA_K = 4 * OPERANDS;

@@ -175,8 +175,10 @@ DEVICE double exponential(double x) {
 constexpr bool HAS_DIRECT_COPIES = true;
 DEVICE u32 shared_address(const void *pointer) { return __cvta_generic_to_shared(pointer); }
 DEVICE void begin_copy(void *to, const void *from, bool wanted) {
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16; }"
-                 ::"r"(shared_address(to)), "l"(from), "r"(u32(wanted)) : "memory");
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16; }" ::"r"(
+                     shared_address(to)),
+                 "l"(from), "r"(u32(wanted))
+                 : "memory");
 }
 DEVICE void close_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 template <int N> DEVICE void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(N) : "memory"); }

@@ -68,7 +68,8 @@ DEVICE bool is_computed(const Value &value) { return value.at[0] != ~Part(0) && 
 
 // The explicit multiply-adds and fixed order make every pass give the same bits. An absent need is zero.
 DEVICE Value value_of(const Slot &slot, Num sum, const Four &needed) {
-    UNROLLED for (int i = 0; i < 4; i++) sum = multiply_add(bit_cast<Num>(slot.weights.at[i]), bit_cast<Num>(needed.at[i]), sum);
+    UNROLLED for (int i = 0; i < 4; i++) sum =
+        multiply_add(bit_cast<Num>(slot.weights.at[i]), bit_cast<Num>(needed.at[i]), sum);
     Value value = bit_cast<Value>(divide(sum, bit_cast<Num>(slot.diagonal)));
     UNROLLED for (int i = 0; i < PARTS; i++) value.at[i] = least(value.at[i], ~Part(1));
     return value;

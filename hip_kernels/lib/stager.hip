@@ -46,8 +46,7 @@ template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE> struct S
         store(slot(tile, i), decoded<Staged>(bit_cast<Pack<Input, PIECE>>(next[i])));
     }
 
-    DEVICE void put_all(A_STAGED *tile) const {
-        UNROLLED for (int i = 0; i < SWEEPS; i++) put(tile, i); }
+    DEVICE void put_all(A_STAGED *tile) const { UNROLLED for (int i = 0; i < SWEEPS; i++) put(tile, i); }
 
     // The ragged tile always comes through registers. Direct copies can start while it is on its way.
     DEVICE void fetch_ragged(A_STAGED *tile, int first, int end) {
