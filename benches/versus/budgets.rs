@@ -95,18 +95,27 @@ fn fused<T: Element<Compute = f32>>(bench: &Bench) -> Outcome<Timings> {
     let input = GemmInput::<T, f16>::new(GemmShape { trans_b: true, ..GemmShape::new(N, N, N) }, &bench.devices[0])?;
     let factors: Vec<_> = (0..N).map(|i| 0.125 + (i % 7) as f32 / 32.0).collect();
     against(bench, T::TYPE.name(), |device| {
-        let (q, layout, plain) = (device.queue(), input.d.matrices(), seconds(input.measure(device, bench.duration))?);
+        let (q, layout) = (device.queue(), input.d.matrices());
         let (mut sets, vector, mut amax) = (input.upload(device)?, q.upload(&factors)?, q.zeros(1)?);
         let (count, (a, b, d)) = (sets.len(), &mut sets[0]);
         input.gemm(a, b)?.run(q, d.view_mut(layout)?)?;
         let sums = q.read(&*d).wait()?;
-        let call = |i: usize| {
+        let uses_matrix_cores = input.gemm(a, b)?.algorithms(device, d.view_mut(layout)?)?[0].uses_matrix_cores();
+        input.judge(sums.clone(), uses_matrix_cores)?;
+        let mut call = |i: usize, is_fused: bool| {
             let (a, b, d) = &mut sets[i % count];
+            if !is_fused {
+                return input.gemm(a, b)?.run(q, d.view_mut(layout)?);
+            }
             let scaled =
                 input.gemm(a, b)?.scale_a(Scale::per_row(&vector)).scale_b(Scale::per_col(&vector)).scale_d(0.5);
             scaled.bias_per_col(&vector).activation(Activation::Gelu).amax(&mut amax).run(q, d.view_mut(layout)?)
         };
-        let ours = measure::time(bench.duration, call, || q.finish().wait())?;
+        // A card under this load slows as it warms, so the two take turns, and the median pair counts.
+        let mut time = |is_fused| measure::time(bench.duration / 3, |i| call(i, is_fused), || q.finish().wait());
+        let mut pairs = (0..5).map(|_| Ok([time(false)?, time(true)?])).collect::<Outcome<Vec<_>>>()?;
+        pairs.sort_by(|x, y| (x[1] / x[0]).total_cmp(&(y[1] / y[0])));
+        let [plain, ours] = pairs[2];
         let is_right = |(i, (sum, got)): (usize, (&f16, f16))| {
             let (row, col) = (factors[i / N as usize], factors[i % N as usize]);
             let x = row * col * sum.to_f32() + col;
