@@ -56,7 +56,6 @@ fn a_broken_file_is_refused_with_its_line_and_cause() {
     let cases = [
         (Vec::new(), "line 1: the file is empty"),
         (b"1,2\n3,4\n".to_vec(), "line 1: expected a banner"),
-        (b"\xff\xfe%\0".to_vec(), "UTF-16"),
         (GENERAL.replace("real", "quaternion").into_bytes(), "line 1: `quaternion` is not a known field"),
         (general(""), "ends before its size line"),
         (general("2 2\n"), "line 2: expected the sizes `rows columns entries`"),

@@ -1,9 +1,7 @@
 //! The numbered lines of a text that may be gzipped.
 
 use std::fmt::Display;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
-
-use flate2::read::MultiGzDecoder;
+use std::io::{self, BufRead, Read};
 
 use crate::error::{Error, Result, error};
 
@@ -22,17 +20,8 @@ pub(super) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(mut input: impl Read + 'a) -> Result<Self> {
-        let mut magic = Vec::new();
-        input.by_ref().take(2).read_to_end(&mut magic)?;
-        let whole = Cursor::new(magic.clone()).chain(input);
-        let input: Box<dyn BufRead> = match magic[..] {
-            [0x1f, 0x8b] => Box::new(BufReader::new(MultiGzDecoder::new(whole))),
-            [0xff, 0xfe] | [0xfe, 0xff] => {
-                return Err(error!(Parse, "line 1: the file is UTF-16; save it as UTF-8 or ASCII"));
-            }
-            _ => Box::new(BufReader::new(whole)),
-        };
+    pub fn new(input: impl Read + 'a) -> Result<Self> {
+        let input = Box::new(super::text::decode(input)?);
         Ok(Self { input, bytes: Vec::new(), text: String::new(), number: 0, bytes_left: TEXT_ALLOWED[0] })
     }
 
@@ -60,6 +49,10 @@ impl<'a> Lines<'a> {
                 let ([free, each], line) = (TEXT_ALLOWED, self.number);
                 error!(Unsupported, "line {line}: the text passes the limit of {free} bytes, and {each} for each entry")
             })?;
+            #[cfg(not(feature = "cli"))]
+            if self.number == 1 && matches!(self.bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+                return Err(self.fault("the file is UTF-16; save it as UTF-8 or ASCII"));
+            }
             // Comments come in any encoding; anywhere else a stray byte fails as a number.
             self.text.clear();
             self.text.push_str(String::from_utf8_lossy(&self.bytes).trim_start_matches('\u{feff}').trim());

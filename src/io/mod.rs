@@ -4,6 +4,7 @@ mod dense;
 mod lines;
 mod reader;
 mod sparse;
+pub(crate) mod text;
 
 pub use dense::HostMatrix;
 
