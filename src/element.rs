@@ -1,6 +1,6 @@
 //! The number types that buffers hold.
 
-use std::{fmt, str::FromStr};
+use std::{cmp::Ordering, fmt, str::FromStr};
 
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
@@ -224,18 +224,28 @@ macro_rules! elements {
     )+};
 }
 
-// Narrow types round by way of f32, as they do on a device.
+/// `x` if f32 holds it, and else whichever of its two neighbours is odd. That keeps which side of a
+/// narrower type's tie it lies on, so rounding on from here is rounding once.
+fn to_odd(x: f64) -> f32 {
+    let nearest = x as f32;
+    match f64::from(nearest).partial_cmp(&x) {
+        Some(Ordering::Less) if nearest.to_bits().is_multiple_of(2) => nearest.next_up(),
+        Some(Ordering::Greater) if nearest.to_bits().is_multiple_of(2) => nearest.next_down(),
+        _ => nearest,
+    }
+}
+
 elements! {
     f32: F32 in f32, f64::from, |z| z.re as f32;
     f64: F64 in f64, |x| x, |z| z.re;
     Complex32: C32 in Complex32, |z| Complex64::new(z.re.into(), z.im.into()), |z| Complex32::new(z.re as f32, z.im as f32);
     Complex64: C64 in Complex64, |z| z, |z| z;
-    f16: F16 in f32, f64::from, |z| f16::from_f32(z.re as f32);
-    bf16: Bf16 in f32, f64::from, |z| bf16::from_f32(z.re as f32);
-    F8E4M3: E4M3 in f32, |x| f64::from(x.to_f32()), |z| F8E4M3::from_f32(z.re as f32);
-    F8E5M2: E5M2 in f32, |x| f64::from(x.to_f32()), |z| F8E5M2::from_f32(z.re as f32);
-    F8E4M3Fnuz: E4M3Fnuz in f32, |x| f64::from(x.to_f32()), |z| F8E4M3Fnuz::from_f32(z.re as f32);
-    F8E5M2Fnuz: E5M2Fnuz in f32, |x| f64::from(x.to_f32()), |z| F8E5M2Fnuz::from_f32(z.re as f32);
+    f16: F16 in f32, f64::from, |z| f16::from_f32(to_odd(z.re));
+    bf16: Bf16 in f32, f64::from, |z| bf16::from_f32(to_odd(z.re));
+    F8E4M3: E4M3 in f32, |x| f64::from(x.to_f32()), |z| F8E4M3::from_f32(to_odd(z.re));
+    F8E5M2: E5M2 in f32, |x| f64::from(x.to_f32()), |z| F8E5M2::from_f32(to_odd(z.re));
+    F8E4M3Fnuz: E4M3Fnuz in f32, |x| f64::from(x.to_f32()), |z| F8E4M3Fnuz::from_f32(to_odd(z.re));
+    F8E5M2Fnuz: E5M2Fnuz in f32, |x| f64::from(x.to_f32()), |z| F8E5M2Fnuz::from_f32(to_odd(z.re));
 }
 
 macro_rules! fields {
@@ -295,3 +305,23 @@ macro_rules! __with_element {
 }
 
 pub use __with_element as with_element;
+
+#[test]
+fn a_narrow_type_rounds_an_f64_once() {
+    for &ty in ElementType::ALL.iter().filter(|ty| ty.size() < 4) {
+        let decode = |code: u16| {
+            let bytes = if ty.size() == 1 { [code as u8; 2] } else { code.to_ne_bytes() };
+            with_element!(ty, T in f32 => sealed::Convert::widen(bytemuck::pod_read_unaligned::<T>(&bytes[..size_of::<T>()])).re)
+        };
+        for code in (0..).take_while(|&code| decode(code) < ty.largest()) {
+            let (low, high) = (decode(code), decode(code + 1));
+            let tie = (low + high) / 2.0;
+            for sign in [1.0, -1.0] {
+                let rounded = [tie.next_down(), tie, tie.next_up()].map(|x| ty.round((sign * x).into()).re * sign);
+                assert_eq!(rounded, [low, decode(code + code % 2), high], "{ty} at {tie}");
+            }
+        }
+        let top = if ty.is_fp8() { ty.largest() } else { f64::INFINITY };
+        assert_eq!([1e300, -1e300, 1e-300].map(|x| ty.round(x.into()).re), [top, -top, 0.0]);
+    }
+}

@@ -61,7 +61,7 @@ fn finish(epilogue: &Epilogue, (entry, rows, cols): Place, mut values: Vec<Compl
         bias.iter().for_each(|bias| y += bias[i]);
         y = compute.round(epilogue.activation.map_or(y, |activation| activate(activation, y.re).into()));
         amax = larger(amax, y.re.abs());
-        *value = y * scale_d;
+        *value = compute.round(y * scale_d);
     }
     store(&d, &values);
     if let Some(so_far) = epilogue.amax.as_ref().map(|all| all.entries(own..own + 1)) {
