@@ -81,6 +81,11 @@ pub mod __private {
         pub use crate::conformance::*;
     }
 
+    pub mod files {
+        pub use crate::file::check_writable;
+        pub use crate::io::{Beside, MatrixFile, real, round_result, save, write_mtx, write_npy};
+    }
+
     pub mod measure {
         pub use crate::measure::*;
     }

@@ -1,61 +1,11 @@
 //! The `wavelin` command, run as a user runs it.
 
+mod shell;
+
 use std::fs;
-use std::process::Command;
 
 use serde_json::Value;
-use tempfile::TempDir;
-
-/// `[2 9 0; 1 4 0; 3 -1 8]`, of which a solve uses one triangle.
-const A: &str =
-    "%%MatrixMarket matrix coordinate real general\n3 3 7\n1 1 2\n1 2 9\n2 1 1\n2 2 4\n3 1 3\n3 2 -1\n3 3 8\n";
-const B: &str = "%%MatrixMarket matrix array real general\n3 2\n2\n13\n40\n4\n18\n50\n";
-
-struct Shell(TempDir);
-
-struct Ran {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
-}
-
-impl Shell {
-    fn new() -> Self {
-        let shell = Self(tempfile::tempdir().unwrap());
-        shell.write("a.mtx", A);
-        shell.write("b.mtx", B);
-        shell
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        fs::write(self.0.path().join(name), text).unwrap();
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-
-    fn run_on(&self, device: &str, line: &str) -> Ran {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_wavelin"));
-        command.env("WAVELIN_TUNING", "tuned/tuning.json");
-        let output =
-            command.args(line.split_whitespace()).current_dir(&self.0).env("WAVELIN_DEVICE", device).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { code: output.status.code(), stdout, stderr }
-    }
-
-    fn json(&self, line: &str) -> Vec<Value> {
-        let ran = self.run_on("cpu", &format!("{line} --json"));
-        assert_eq!(ran.code, Some(0), "{line}: {}", ran.stderr);
-        ran.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-    }
-
-    /// The size line and the values that a command writes.
-    fn result(&self, line: &str) -> String {
-        self.json(&format!("{line} -o out.mtx"));
-        self.read("out.mtx").lines().skip(1).collect::<Vec<_>>().join(", ")
-    }
-}
+use shell::{A, Shell};
 
 #[test]
 fn the_tour_runs_all_three_routines_and_names_its_device() {
@@ -98,7 +48,9 @@ fn gemm_multiplies_files() {
 fn gemm_takes_scales_fp8_and_complex_files() {
     let shell = Shell::new();
     let scaled = shell.result("gemm a.mtx a.mtx --type e4m3 --scale-a 2 --scale-b -4 --scale-d 0.5");
-    assert_eq!(scaled, "3 3, -52, -24, -112, -224, -96, -60, -0, -0, -256");
+    assert_eq!(scaled, "3 3, -52, -24, -116, -216, -100, -60, -0, -0, -256");
+    let rounded = shell.result("gemm a.mtx a.mtx --type e4m3 --out-type e4m3 --scale-a 2 --scale-b -4 --scale-d 0.5");
+    assert_eq!(rounded, "3 3, -52, -24, -112, -224, -96, -60, -0, -0, -256");
     shell.write("z.mtx", "%%MatrixMarket matrix coordinate complex hermitian\n2 2 2\n1 1 1 0\n2 1 2 1\n");
     assert_eq!(shell.result("gemm z.mtx z.mtx"), "2 2, 6 0, 2 1, 2 -1, 5 0");
     for (flags, cause) in
@@ -157,9 +109,9 @@ fn solve_chooses_from_the_matrix_and_reports_each_stage() {
 fn solve_says_why_it_failed_and_writes_nothing() {
     let shell = Shell::new();
     shell.write("out.mtx", "precious");
-    shell.write("hard.mtx", &KERSHAW.replace("1 1 3", "1 1 3.1"));
+    shell.write("hard.mtx", KERSHAW.replace("1 1 3", "1 1 3.1"));
     shell.write("singular.mtx", "%%MatrixMarket matrix array real general\n2 2\n1\n2\n1\n2\n");
-    shell.write("nan.mtx", &A.replace("2 2 4", "2 2 nan"));
+    shell.write("nan.mtx", A.replace("2 2 4", "2 2 nan"));
     for (line, cause) in [
         ("hard.mtx --type f32 --rtol 1e-12", "try f64"),
         ("hard.mtx --precond none --max-iterations 1", "the limit on iterations"),
@@ -203,11 +155,11 @@ fn tune_stores_winners_that_later_runs_use_and_keeps_the_rest() {
     let mut other = file["devices"][0].clone();
     (other["name"], other["gemm"][0]["parts"]) = ("another card".into(), 7.into());
     file["devices"].as_array_mut().unwrap().insert(0, other);
-    shell.write("tuned/tuning.json", &file.to_string());
+    shell.write("tuned/tuning.json", file.to_string());
     assert_eq!(chosen(), "matrixmultiply/split-2");
 
     file["devices"][1]["gemm"][0]["variant"] = "no-such-kernel".into();
-    shell.write("tuned/tuning.json", &file.to_string());
+    shell.write("tuned/tuning.json", file.to_string());
     assert_eq!(chosen(), "matrixmultiply");
     shell.json("tune 16 --type e4m3 --seconds 0.001");
     assert_eq!(stored()["devices"][0], file["devices"][0]);
@@ -238,8 +190,8 @@ fn a_damaged_or_newer_tuning_file_is_reported_ignored_and_left_alone() {
 fn bad_input_names_its_cause_and_leaves_the_output_alone() {
     let shell = Shell::new();
     shell.write("out.mtx", "precious");
-    shell.write("singular.mtx", &A.replace("2 2 4", "2 2 0"));
-    shell.write("broken.mtx", &A.replace("2 2 4", "2 2 four"));
+    shell.write("singular.mtx", A.replace("2 2 4", "2 2 0"));
+    shell.write("broken.mtx", A.replace("2 2 4", "2 2 four"));
     shell.write("shapes.csv", "m,n,k\n1,2,x\n");
     let cases = [
         ("gemm b.mtx a.mtx -o out.mtx", 1, "a is 3x2 but b is 3x3"),

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use wavelin::{ErrorKind, HostCsr, HostMatrix, f16};
+use wavelin::{ErrorKind, F8E4M3, HostCsr, HostMatrix, f16};
 
 const GENERAL: &str = "%%MatrixMarket matrix coordinate real general\n";
 const SYMMETRIC: &str = "%%MatrixMarket matrix coordinate real symmetric\n";
@@ -24,10 +24,12 @@ fn every_spelling_gives_the_same_matrix() {
         plain.clone().into_bytes(),
         gzip(&plain),
         plain.replace('\n', "\r\n").into_bytes(),
+        plain.replace('\n', "\r").into_bytes(),
         plain.replace(' ', "\t").to_uppercase().into_bytes(),
         format!("\u{feff}{}", plain.trim_end()).into_bytes(),
         plain.replace('\n', "  \n\n  % note\n  ").into_bytes(),
         [GENERAL.as_bytes(), b"% caf\xe9\n2 2 4\n1 1 1.0D+02\n1 1 +5d1\n2 1 -.25\n1 2 -2.5E-1 % last\n"].concat(),
+        format!("{GENERAL}2. 2.0 3e0\n1.0e+00 1.0e+00 150\n2.0 1 -.25\n1 0.2D1 -0.25\n").into_bytes(),
         format!("{SYMMETRIC}2 2 2\n1 1 150\n2 1 -0.25\n").into_bytes(),
         format!("{SYMMETRIC}2 2 2\n1 2 -0.25\n1 1 150\n").into_bytes(),
         b"%%MatrixMarket matrix array real general\n2 2\n150\n-0.25\n-0.25\n0\n".to_vec(),
@@ -50,6 +52,35 @@ fn skew_and_pattern_files_are_expanded() {
 }
 
 #[test]
+fn numbers_are_read_as_scipy_and_fortran_write_them() {
+    let text = "%%MatrixMarket matrix array unsigned-integer general\n1 1\n7\n";
+    assert_eq!(read(text).unwrap().values(), [7.0]);
+    let text = format!("{GENERAL}2 1 2\n1 1 0.1234567-100\n2 1 -.5+101\n");
+    assert_eq!(HostMatrix::<f64>::read_mtx(text.as_bytes()).unwrap().values(), [0.1234567e-100, -5e100]);
+}
+
+#[test]
+fn a_value_is_rounded_once() {
+    let one = |value: &str| format!("{GENERAL}1 1 1\n1 1 {value}\n");
+    let half = |value| HostMatrix::<f16>::read_mtx(one(value).as_bytes()).unwrap().values()[0].to_f64();
+    assert_eq!([half("1.00048829"), half("65519.999")], [1.0009765625, 65504.0]);
+    assert_eq!(HostMatrix::<F8E4M3>::read_mtx(one("1.0625000001").as_bytes()).unwrap().values()[0].to_f32(), 1.125);
+
+    let text = format!("{GENERAL}1 1 2\n1 1 100000001\n1 1 -100000000\n");
+    assert_eq!(read(&text).unwrap().values(), [1.0]);
+    assert_eq!(HostCsr::<f32>::read_mtx(text.as_bytes()).unwrap().triplets().collect::<Vec<_>>(), [(0, 0, 1.0)]);
+}
+
+#[test]
+fn a_sparse_row_is_not_lost_to_the_range() {
+    let read = |body: &str| HostCsr::<f32>::read_mtx(format!("{GENERAL}2 2 2\n{body}").as_bytes());
+    assert!(read("1 1 1\n2 2 1e-50\n").unwrap_err().to_string().contains("row 2, column 2"));
+    assert_eq!(read("1 1 1\n1 2 1e-50\n").unwrap().triplets().collect::<Vec<_>>(), [(0, 0, 1.0), (0, 1, 0.0)]);
+    let error = HostCsr::<f64>::read_mtx(format!("{GENERAL}1 1 2\n1 1 1e308\n1 1 1e308\n").as_bytes()).unwrap_err();
+    assert!(error.to_string().contains("too large for f64"), "{error}");
+}
+
+#[test]
 fn a_broken_file_is_refused_with_its_line_and_cause() {
     let general = |body: &str| format!("{GENERAL}{body}").into_bytes();
     let whole = gzip(&format!("{GENERAL}1 1 1\n1 1 1\n"));
@@ -63,12 +94,16 @@ fn a_broken_file_is_refused_with_its_line_and_cause() {
         (general("2 2 2\n1 1 1\n"), "ends after 1 of the 2 entries"),
         (general("2 2 1\n1 1 1\n2 2 1\n"), "line 4: there is more than the 1 entries"),
         (general("2 2 1\n0 1 1\n"), "line 3: row `0` is not a whole number from 1 to 2"),
+        (general("2 2 1\n1.5 1 1\n"), "line 3: row `1.5` is not a whole number"),
+        (general("2 2 1\n1 1 2024-001\n"), "line 3: `2024-001` is not a number"),
+        (general("2 2 1\n1 1 1e-50\n"), "row 1, column 1, of size 1e-50, is too small for f32"),
+        (general("2 2 2\n1 2 3e38\n1 2 3e38\n"), "row 1, column 2, of size 6e38, is too large for f32"),
         (general("2 2 1\n1 3 1\n"), "line 3: column `3`"),
         (general("2 2 1\n1 1\n"), "line 3: the entry has no value"),
         (general("2 2 1\n1 1 1,5\n"), "line 3: `1,5` is not a number"),
         (general("2 2 1\n1 1 1 2\n"), "line 3: unexpected `2`"),
         (general("2 2 1\n1 1 1e39\n"), "line 3: `1e39` is too large for f32"),
-        (general("2 2 1\r1 1 1\r"), "line 2: lines end in a bare carriage return"),
+        (general("2 2 2\r\n\r1 1 1\r1 1 x\r\n"), "line 5: `x` is not a number"),
         (general(&"1".repeat(2 << 20)), "line 2: the line is longer"),
         (format!("{SYMMETRIC}2 3 0\n").into_bytes(), "must be square"),
         (format!("{SYMMETRIC}2 2 2\n2 1 1\n1 2 1\n").into_bytes(), "line 4: the file has entries on both sides"),

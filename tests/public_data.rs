@@ -8,7 +8,7 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use wavelin::__private::conformance::Verdict;
 use wavelin::__private::conformance::oracle::{Op, System, relative_residual};
 use wavelin::__private::conformance::sample::{Grid, Sample};
-use wavelin::__private::measure::holds_complex;
+use wavelin::__private::files::MatrixFile;
 use wavelin::{Complex32, Complex64, Device, Diagonal, Field, HostCsr, HostMatrix, Selector, Triangle, Triangular};
 
 type Check = fn(&Path) -> Result<(), Failed>;
@@ -48,7 +48,7 @@ fn triangles(data: &Path) -> Result<(), Failed> {
     let (devices, mut solved) = (devices(), 0);
     for entry in data.join("matrices").read_dir()? {
         let path = entry?.path();
-        let precisions = match holds_complex(fs::File::open(&path)?)? {
+        let precisions = match MatrixFile::open(&path)?.ty().is_complex() {
             true => [solve_triangles::<Complex32>, solve_triangles::<Complex64>],
             false => [solve_triangles::<f32>, solve_triangles::<f64>],
         };

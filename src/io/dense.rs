@@ -1,15 +1,13 @@
 //! Dense matrices on the host, to and from Matrix Market files.
 
-use std::fs;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
-
-use super::reader::Reader;
+use super::reader;
+use super::rounding::{Beside, Entry, Rounding};
+use super::source::{Order, Source, check_claim};
 use crate::element::{Element, ElementType};
-use crate::error::{Error, Result, require, zeroed_vec};
+use crate::error::{Result, check_room, require, zeroed_vec};
 use crate::layout::MatLayout;
 
 /// Expanding a coordinate file: this many elements are free, and this many more for each entry.
@@ -71,30 +69,11 @@ impl<T: Element> HostMatrix<T> {
     /// Reads Matrix Market text, plain or gzipped. A coordinate file is expanded, with its duplicates summed.
     ///
     /// # Errors
-    /// `Parse` with the line and the cause, `OutOfMemory` or `Io`. `Unsupported` past a limit on size, which
-    /// the message names.
+    /// `Parse` with the place and the cause, also for a value too large for the type, or one that would
+    /// become zero with none much larger in the matrix. `OutOfMemory` or `Io`. `Unsupported` past a limit on
+    /// size, which the message names.
     pub fn read_mtx(input: impl Read) -> Result<Self> {
-        let reader = Reader::new::<T>(input)?;
-        let (nrows, ncols, is_listed) = (reader.nrows, reader.ncols, reader.listed.is_some());
-        // Nothing is allocated on the header's word: the entries come first.
-        let (mut values, mut placed) = (Vec::new(), Vec::new());
-        let in_order = !is_listed && reader.is_general();
-        // A growing vector may take twice what it holds.
-        let bytes_each = 2 * if in_order { size_of::<T>() } else { size_of::<(u64, u64, T)>() } as u64;
-        reader.entries(
-            bytes_each,
-            |row, col, value: T| if in_order { values.push(value) } else { placed.push((row, col, value)) },
-        )?;
-        if !in_order {
-            let len = nrows.saturating_mul(ncols);
-            Reader::check_claim((nrows, ncols), len, placed.len() as u64, ELEMENTS_ALLOWED)?;
-            values = zeroed_vec::<T>(len)?;
-            for (row, col, value) in placed {
-                let slot = &mut values[(col * nrows + row) as usize];
-                *slot = if is_listed { T::narrow(slot.widen() + value.widen()) } else { value };
-            }
-        }
-        Ok(Self { nrows, ncols, values })
+        Self::from_source(reader::open(input, reader::UNNAMED)?, Beside::Any)
     }
 
     /// As [`read_mtx`](Self::read_mtx), from a file.
@@ -102,7 +81,44 @@ impl<T: Element> HostMatrix<T> {
     /// # Errors
     /// As for [`read_mtx`](Self::read_mtx), naming the file.
     pub fn open_mtx(path: impl AsRef<Path>) -> Result<Self> {
-        super::open(path.as_ref(), Self::read_mtx)
+        super::open(path.as_ref(), |source| Self::from_source(source, Beside::Any))
+    }
+
+    pub(super) fn from_source(source: Source, beside: Beside) -> Result<Self> {
+        let ((nrows, ncols), order) = (source.shape, source.order);
+        let (in_order, mut rounding) =
+            (!matches!(order, Order::Scattered | Order::Listed), Rounding::new(T::TYPE, beside));
+        // Nothing is allocated on the header's word: the entries come first.
+        let (mut values, mut placed) = (Vec::new(), Vec::new());
+        // A growing vector may take twice what it holds.
+        let bytes_each = 2 * if in_order { size_of::<T>() } else { size_of::<Entry>() } as u64;
+        let tally = source.read(T::TYPE, bytes_each, &mut |row, col, value| {
+            match in_order {
+                true => values.push(T::narrow(rounding.round((row, col, value))?)),
+                false => placed.push((row, col, value)),
+            }
+            Ok(())
+        })?;
+        check_claim((nrows, ncols), nrows.saturating_mul(ncols), tally.entries, ELEMENTS_ALLOWED)?;
+        if !in_order {
+            (values, rounding.from_finite) = (zeroed_vec(nrows * ncols)?, tally.all_finite);
+            // Duplicates are summed in the order given, and rounded once. A stable sort takes memory.
+            check_room(size_of_val(&placed[..]) as u64)?;
+            placed.sort_by_key(|&(row, col, _)| (col, row));
+            for same in placed.chunk_by(|x, y| (x.0, x.1) == (y.0, y.1)) {
+                let (row, col, sum) = same[1..].iter().fold(same[0], |(row, col, sum), it| (row, col, sum + it.2));
+                values[(col * nrows + row) as usize] = T::narrow(rounding.round((row, col, sum))?);
+            }
+        } else if order != Order::Columns {
+            let by_rows = std::mem::replace(&mut values, zeroed_vec(nrows * ncols)?);
+            (0..).zip(by_rows).for_each(|(i, value)| values[(i % ncols * nrows + i / ncols) as usize] = value);
+        }
+        let matrix = Self { nrows, ncols, values };
+        rounding.finish(matrix.entries()).map(|()| matrix)
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = Entry> {
+        (0..).zip(&self.values).map(|(i, value)| (i % self.nrows, i / self.nrows, value.widen()))
     }
 
     /// Writes the array format, with enough digits to read back the same bits. Narrow types are
@@ -111,7 +127,7 @@ impl<T: Element> HostMatrix<T> {
     /// # Errors
     /// `Io`.
     pub fn write_mtx(&self, output: impl Write) -> Result<()> {
-        Ok(self.write(output)?)
+        Ok(write_mtx(self, output)?)
     }
 
     /// As [`write_mtx`](Self::write_mtx), to a file, gzipped if its name ends in `.gz`. The file is
@@ -120,28 +136,20 @@ impl<T: Element> HostMatrix<T> {
     /// # Errors
     /// `Io`, naming the file.
     pub fn save_mtx(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let write = |file: &mut fs::File| {
-            if path.extension().is_some_and(|extension| extension == "gz") {
-                let mut encoder = GzEncoder::new(file, Compression::default());
-                self.write(&mut encoder).and_then(|()| encoder.try_finish())
-            } else {
-                self.write(file)
-            }
-        };
-        crate::file::replace(path, write).map_err(|cause| Error::from(cause).within(path.display()))
+        super::save(path.as_ref(), |file| write_mtx(self, file))
     }
+}
 
-    fn write(&self, output: impl Write) -> io::Result<()> {
-        let (mut output, is_complex) = (BufWriter::new(output), T::TYPE.is_complex());
-        let field = if is_complex { "complex" } else { "real" };
-        writeln!(output, "%%MatrixMarket matrix array {field} general\n{} {}", self.nrows, self.ncols)?;
-        for value in self.values.iter().map(|value| value.widen()) {
-            let [re, im] = [value.re, value.im].map(|part| move || digits(part, T::TYPE.real()));
-            if is_complex { writeln!(output, "{} {}", re(), im()) } else { writeln!(output, "{}", re()) }?;
-        }
-        output.flush()
+/// As [`HostMatrix::write_mtx`], with the error as the writer gave it.
+pub fn write_mtx<T: Element>(matrix: &HostMatrix<T>, output: impl Write) -> io::Result<()> {
+    let (mut output, is_complex) = (BufWriter::new(output), T::TYPE.is_complex());
+    let field = if is_complex { "complex" } else { "real" };
+    writeln!(output, "%%MatrixMarket matrix array {field} general\n{} {}", matrix.nrows, matrix.ncols)?;
+    for value in matrix.values.iter().map(|value| value.widen()) {
+        let [re, im] = [value.re, value.im].map(|part| move || digits(part, T::TYPE.real()));
+        if is_complex { writeln!(output, "{} {}", re(), im()) } else { writeln!(output, "{}", re()) }?;
     }
+    output.flush()
 }
 
 /// The shortest text that reads back as `value`, which is an f32 or an f64.

@@ -13,52 +13,81 @@ const TEXT_ALLOWED: [u64; 2] = [16 << 20, 1 << 10];
 
 pub(super) struct Lines<'a> {
     input: Box<dyn BufRead + 'a>,
+    /// What the log calls the file.
+    name: String,
     bytes: Vec<u8>,
     text: String,
     number: u64,
     bytes_left: u64,
+    /// A line of data that stops in the middle of a word, as only the last can.
+    unended: Option<u64>,
+}
+
+/// Tells a fault in a file's packing from one in reading it.
+pub(super) fn unreadable(cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
+            error!(Parse, "the file is damaged or cut short ({})", cause.to_string().escape_debug())
+        }
+        _ => cause.into(),
+    }
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(input: impl Read + 'a) -> Result<Self> {
-        let input = Box::new(super::text::decode(input)?);
-        Ok(Self { input, bytes: Vec::new(), text: String::new(), number: 0, bytes_left: TEXT_ALLOWED[0] })
+    /// Stands at the first line that is not blank.
+    pub fn new(input: impl Read + 'a, name: &str) -> Result<Self> {
+        let (input, name) = (Box::new(super::text::decode(input).map_err(unreadable)?), name.into());
+        let (bytes, text, [bytes_left, _]) = (Vec::new(), String::new(), TEXT_ALLOWED);
+        let mut lines = Self { input, name, bytes, text, number: 0, bytes_left, unended: None };
+        if !lines.advance()? {
+            return Err(lines.fault("the file is empty"));
+        }
+        if lines.text.contains('\0') {
+            let found = super::words::excerpt(&lines.text);
+            return Err(lines.fault(format_args!("`{found}` is binary data or UTF-16; save the file as UTF-8 text")));
+        }
+        Ok(lines)
+    }
+
+    /// Reads up to an LF, a CRLF or a bare CR, or until the line is too long, and gives its length.
+    fn read_line(&mut self) -> io::Result<usize> {
+        while (self.bytes.len() as u64) < MAX_LINE && !self.bytes.ends_with(b"\n") {
+            let ready = match self.input.fill_buf() {
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
+                ready => ready?,
+            };
+            if ready.is_empty() || (self.bytes.ends_with(b"\r") && ready[0] != b'\n') {
+                break;
+            }
+            let len = ready.iter().position(|&byte| byte == b'\n' || byte == b'\r').map_or(ready.len(), |end| end + 1);
+            self.bytes.extend(&ready[..len]);
+            self.input.consume(len);
+        }
+        Ok(self.bytes.len())
     }
 
     /// Moves to the next line that is not blank, and says whether there was one.
     pub fn advance(&mut self) -> Result<bool> {
         loop {
             self.bytes.clear();
-            let len =
-                self.input.by_ref().take(MAX_LINE).read_until(b'\n', &mut self.bytes).map_err(|cause| {
-                    match cause.kind() {
-                        io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
-                            self.fault(format_args!("the compressed data is damaged or cut short ({cause})"))
-                        }
-                        _ => cause.into(),
-                    }
-                })?;
+            let len = self.read_line().map_err(unreadable)?;
             if len == 0 {
+                if let Some(line) = self.unended.take() {
+                    log::warn!("{}: the last line, {line}, has no end, so its number may be cut short", self.name);
+                }
                 return Ok(false);
             }
             self.number += 1;
-            if len as u64 == MAX_LINE {
+            if len as u64 >= MAX_LINE {
                 return Err(self.fault(format_args!("the line is longer than the limit of {MAX_LINE} bytes")));
             }
             self.bytes_left = self.bytes_left.checked_sub(len as u64).ok_or_else(|| {
                 let ([free, each], line) = (TEXT_ALLOWED, self.number);
                 error!(Unsupported, "line {line}: the text passes the limit of {free} bytes, and {each} for each entry")
             })?;
-            #[cfg(not(feature = "cli"))]
-            if self.number == 1 && matches!(self.bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-                return Err(self.fault("the file is UTF-16; save it as UTF-8 or ASCII"));
-            }
             // Comments come in any encoding; anywhere else a stray byte fails as a number.
             self.text.clear();
             self.text.push_str(String::from_utf8_lossy(&self.bytes).trim_start_matches('\u{feff}').trim());
-            if self.text.contains('\r') {
-                return Err(self.fault("lines end in a bare carriage return; save the file with LF or CRLF"));
-            }
             if !self.text.is_empty() {
                 return Ok(true);
             }
@@ -69,11 +98,16 @@ impl<'a> Lines<'a> {
     pub fn advance_to_data(&mut self) -> Result<bool> {
         while self.advance()? {
             if !self.text.starts_with('%') {
-                self.bytes_left += TEXT_ALLOWED[1];
+                self.count_as_data();
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    pub fn count_as_data(&mut self) {
+        self.bytes_left += TEXT_ALLOWED[1];
+        self.unended = self.bytes.last().filter(|byte| !byte.is_ascii_whitespace()).map(|_| self.number);
     }
 
     pub fn text(&self) -> &str {

@@ -9,10 +9,9 @@ mod tune;
 
 use std::time::{Duration, Instant};
 
-pub use crate::io::holds_complex;
 pub use crate::tuning::TuningFile;
 pub use dense::{DotInput, GemmInput};
-pub use inspect::{count_not_finite, count_saturated, has_positive_diagonal};
+pub use inspect::{count_not_finite, has_positive_diagonal, is_zero_column, underflowed_column, zero_columns};
 pub use replay::{Call, Logged, open_log, read_log};
 pub use shapes::{GemmShape, read_shapes};
 pub use sparse::{SolveInput, laplacian, with_lower_pattern_of};

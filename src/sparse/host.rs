@@ -176,9 +176,9 @@ impl<S: Field> HostCsr<S> {
         Ok(arrangement().map_err(|e| e.within("csr"))?.with(values))
     }
 
-    /// Makes the order of [`triplets`](Self::triplets) the one that new values come in.
-    pub(crate) fn in_own_order(self) -> Self {
-        Self { arrangement: Arrangement::as_given(self.arrangement.pattern), ..self }
+    /// The same pattern with `values`. They, and any new ones, come in the order of [`triplets`](Self::triplets).
+    pub(crate) fn in_own_order<T>(self, values: Vec<T>) -> HostCsr<T> {
+        HostCsr { arrangement: Arrangement::as_given(self.arrangement.pattern), values }
     }
 
     /// The number of rows.

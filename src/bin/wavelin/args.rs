@@ -1,6 +1,6 @@
 //! The command line's grammar.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -22,17 +22,28 @@ pub struct Cli {
     pub command: Option<Command>,
 }
 
+impl Cli {
+    /// Where the command writes its matrix, if it makes one.
+    pub fn output(&self) -> Option<&Path> {
+        match self.command.as_ref()? {
+            Command::Gemm(Gemm { output, .. }) => Some(output),
+            Command::Trsm(Trsm { system, .. }) | Command::Solve(Solve { system, .. }) => Some(&system.output),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// List the devices, and say why a backend has none
     Devices,
     /// Run the conformance suite on a device
     Check(Check),
-    /// Multiply two Matrix Market files
+    /// Multiply two matrix files
     Gemm(Gemm),
-    /// Solve with one triangle of a sparse Matrix Market file
+    /// Solve with one triangle of a sparse matrix file
     Trsm(Trsm),
-    /// Solve a sparse system from a Matrix Market file by iteration
+    /// Solve a sparse system from a matrix file by iteration
     Solve(Solve),
     /// Check and time a routine on random input
     Bench(Bench),
@@ -64,38 +75,38 @@ pub struct Check {
 
 #[derive(Args)]
 pub struct Gemm {
-    /// The left factor, plain or gzipped
+    /// The left factor: Matrix Market, .npy, .npz, .tar.gz or a column of numbers; - is standard input
     pub a: PathBuf,
     /// The right factor
     pub b: PathBuf,
-    /// Where to write the product
+    /// Where to write the product: .npy, or else Matrix Market; - is standard output
     #[arg(short, long, value_name = "D")]
     pub output: PathBuf,
-    /// The type of A and B: f32 f64 c32 c64 f16 bf16 e4m3 e5m2 e4m3fnuz e5m2fnuz [default: f32, or c32 for a complex file]
+    /// The type of A and B: f32 f64 c32 c64 f16 bf16 e4m3 e5m2 e4m3fnuz e5m2fnuz [default: f64 or c64; 32 bits if the files or --out-type are that narrow]
     #[arg(long = "type", value_name = "T")]
     pub ty: Option<ElementType>,
-    /// The type of the product [default: that of A and B]
+    /// The type of the product [default: that of A and B, or f32 if they are narrower]
     #[arg(long, value_name = "T")]
     pub out_type: Option<ElementType>,
     /// Multiplies A
-    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    #[arg(long, value_parser = scale, value_name = "X", allow_hyphen_values = true)]
     pub scale_a: Option<f64>,
     /// Multiplies B
-    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    #[arg(long, value_parser = scale, value_name = "X", allow_hyphen_values = true)]
     pub scale_b: Option<f64>,
     /// Multiplies the product before it is rounded
-    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    #[arg(long, value_parser = scale, value_name = "X", allow_hyphen_values = true)]
     pub scale_d: Option<f64>,
 }
 
 #[derive(Args)]
 pub struct System {
-    /// The square matrix, plain or gzipped
+    /// The square matrix: Matrix Market, .npy, .npz or .tar.gz; - is standard input
     pub a: PathBuf,
     /// The right-hand sides, one a column [default: a column of ones]
     #[arg(long, value_name = "B")]
     pub rhs: Option<PathBuf>,
-    /// Where to write the solution
+    /// Where to write the solution: .npy, or else Matrix Market; - is standard output
     #[arg(short, long, value_name = "X")]
     pub output: PathBuf,
 }
@@ -104,7 +115,7 @@ pub struct System {
 pub struct Trsm {
     #[command(flatten)]
     pub system: System,
-    /// Use the upper triangle, not the lower
+    /// Use the upper triangle of a matrix that has both [default: the only one, or else the lower]
     #[arg(long)]
     pub upper: bool,
     /// Take the diagonal as all ones
@@ -116,7 +127,7 @@ pub struct Trsm {
     /// Solve with the triangle's conjugate transpose
     #[arg(long)]
     pub adjoint: bool,
-    /// f32, f64, c32 or c64 [default: f32, or c32 for a complex file]
+    /// f32, f64, c32 or c64 [default: f64 or c64; 32 bits if the files are that narrow]
     #[arg(long = "type", value_name = "T")]
     pub ty: Option<ElementType>,
 }
@@ -132,7 +143,7 @@ pub struct Solve {
     #[arg(long, value_enum)]
     pub precond: Option<Precond>,
     /// The true relative residual to reach
-    #[arg(long, default_value = "1e-6", value_parser = tolerance, allow_negative_numbers = true, value_name = "X")]
+    #[arg(long, default_value = "1e-6", value_parser = tolerance, allow_hyphen_values = true, value_name = "X")]
     pub rtol: f64,
     /// The most iterations for each method tried
     #[arg(long, default_value_t = 10_000, value_parser = positive(), value_name = "N")]
@@ -199,7 +210,7 @@ pub enum Routine {
     },
     /// Time solves with a lower triangle
     Trsm {
-        /// Grids for a Laplacian, such as 1024x1024 or 128x128x128, or Matrix Market files
+        /// Grids for a Laplacian, such as 1024x1024 or 128x128x128, or matrix files
         #[arg(default_value = "512x512", value_name = "GRID|FILE", value_parser = subject)]
         subjects: Vec<Subject>,
         /// The number of right-hand sides
@@ -263,6 +274,13 @@ fn subject(text: &str) -> Result<Subject, String> {
 
 fn positive() -> clap::builder::RangedU64ValueParser {
     clap::value_parser!(u64).range(1..)
+}
+
+fn scale(text: &str) -> Result<f64, String> {
+    wavelin::__private::files::real(text).and_then(|scale| match scale.is_finite() {
+        true => Ok(scale),
+        false => Err("expected a finite number".into()),
+    })
 }
 
 fn tolerance(text: &str) -> Result<f64, String> {

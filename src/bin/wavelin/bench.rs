@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use wavelin::__private::files::{Beside, MatrixFile};
 use wavelin::__private::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
 use wavelin::__private::with_element;
-use wavelin::{Device, ElementType, ErrorKind, HostCsr};
+use wavelin::{Device, ElementType, ErrorKind};
 
 use crate::args::{Bench, Routine, Shapes, Subject};
 use crate::output::{Output, on_device};
@@ -50,7 +51,7 @@ impl Job {
             Self::Trsm { subject, columns } => with_element!(system::sparse_type(ty)?, S in Field => {
                 let matrix = match subject {
                     Subject::Sizes(sides) => measure::laplacian::<S>(sides),
-                    Subject::File(path) => HostCsr::open_mtx(path),
+                    Subject::File(path) => MatrixFile::open(path).and_then(|file| file.sparse(Beside::Row)),
                 };
                 Ok(matrix.and_then(|matrix| SolveInput::new(matrix, *columns)?.measure(device, duration)))
             }),

@@ -1,81 +1,106 @@
-//! Matrix Market in, Matrix Market out.
+//! Where a result goes, and what is said of it.
 
-use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Chain, Read};
+use std::io::{self, Write};
 use std::path::Path;
 
+use same_file::Handle;
 use serde_json::{Value, json};
-use wavelin::__private::measure;
-use wavelin::{Device, Element, HostMatrix};
+use wavelin::__private::{files, measure};
+use wavelin::{Device, ElementType, Field, HostMatrix};
 
 use crate::Outcome;
 use crate::output::{Output, on_device};
 
-/// A file whose header has been looked at. It is read once, since it may be a pipe, and never held whole.
-pub struct Input<'a> {
-    pub path: &'a Path,
-    pub is_complex: bool,
-    seen: Vec<u8>,
-    rest: File,
+/// Names that promise a format which is not written.
+const UNWRITTEN: [&str; 9] = ["npz", "mat", "zip", "tar", "tgz", "bz2", "xz", "zst", "7z"];
+
+/// An output that can be written, and is none of the inputs.
+pub struct Destination<'a> {
+    path: &'a Path,
+    is_npy: bool,
 }
 
-/// Keeps a copy of what is read through it.
-struct Recorder<'a>(&'a File, &'a mut Vec<u8>);
+/// A result on the host, and how it came about.
+pub struct Answer<S> {
+    pub values: HostMatrix<S>,
+    /// The type that it is rounded to.
+    pub ty: ElementType,
+    /// Whether every input was finite, so that a value which is not has overflowed.
+    pub from_finite: bool,
+    /// Whether the right operand had one axis.
+    pub is_vector: bool,
+}
 
-impl Read for Recorder<'_> {
-    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        self.0.read(bytes).inspect(|&len| self.1.extend(&bytes[..len]))
+/// The file on a disk that `path` names by any route. A pipe or a terminal may be both read and written.
+fn identity(path: &Path, standard: fn() -> io::Result<Handle>) -> Option<Handle> {
+    let handle = if path == "-" { standard() } else { Handle::from_path(Some(path).filter(|path| path.is_file())?) };
+    handle.ok().filter(|handle| handle.as_file().metadata().is_ok_and(|it| it.is_file()))
+}
+
+impl<'a> Destination<'a> {
+    /// Refuses a bad output before any work is done.
+    pub fn new(path: &'a Path, inputs: &[&Path]) -> Outcome<Self> {
+        if inputs.iter().filter(|&&input| input == "-").count() > 1 {
+            return Err("standard input can be read only once, so only one matrix may be `-`".into());
+        }
+        let (shown, own) = (path.display(), identity(path, Handle::stdout));
+        if let Some(input) = inputs.iter().find(|input| own.is_some() && identity(input, Handle::stdin) == own) {
+            let input = input.display();
+            return Err(format!("the output {shown} is the same file as the input {input}; choose another name").into());
+        }
+        let name = path.to_string_lossy().to_ascii_lowercase();
+        let extension = Path::new(name.strip_suffix(".gz").unwrap_or(&name)).extension().unwrap_or_default();
+        if let Some(format) = UNWRITTEN.iter().find(|&format| extension == *format) {
+            return Err(format!("{shown}: a result cannot be written as .{format}; use .mtx, .mtx.gz or .npy").into());
+        }
+        if path != "-" {
+            files::check_writable(path)?;
+        }
+        Ok(Self { path, is_npy: extension == "npy" })
+    }
+
+    /// Writes a result, and reports it with the fields of `object`.
+    pub fn save<S: Field>(&self, answer: Answer<S>, mut object: Value, device: &Device, out: &Output) -> Outcome {
+        let Answer { values, ty, from_finite, is_vector } = answer;
+        let not_finite = measure::count_not_finite(values.values());
+        if not_finite > 0 && from_finite {
+            let cause = format!("{not_finite} of its values are infinite or NaN, from finite input");
+            return Err(format!("the result overflows {}: {cause}{}", S::TYPE, advice(S::TYPE)).into());
+        }
+        let (values, saturated) = match ty == S::TYPE {
+            true => (values, 0),
+            false => files::round_result(&values, ty).map_err(|error| {
+                format!("the result overflows or underflows: {error}; use --scale-d, or a wider --out-type")
+            })?,
+        };
+        self.write(&|output| match self.is_npy {
+            true => files::write_npy(&values, ty, is_vector, output),
+            false => files::write_mtx(&values, output),
+        })?;
+        if not_finite > 0 {
+            out.note(format_args!("warning: {not_finite} values of the result are infinite or NaN, as an input was"))?;
+        }
+        if saturated > 0 {
+            out.note(format_args!("warning: {saturated} values of the result saturated {ty}, which --scale-d avoids"))?;
+        }
+        let (rows, cols, info, path) = (values.nrows(), values.ncols(), device.info(), self.path.display());
+        (object["output"], object["type"]) = (json!(path.to_string()), json!(ty.name()));
+        (object["rows"], object["cols"]) = (json!(rows), json!(cols));
+        (object["not_finite"], object["saturated"]) = (json!(not_finite), json!(saturated));
+        let text = format_args!("Wrote {path} ({rows}x{cols}, {ty}), computed on {info}");
+        Ok(out.status(&on_device(info, object), text)?)
+    }
+
+    fn write(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> Outcome {
+        if self.path == "-" { Ok(write(&mut io::stdout().lock())?) } else { Ok(files::save(self.path, write)?) }
     }
 }
 
-impl<'a> Input<'a> {
-    pub fn open(path: &'a Path) -> Outcome<Self> {
-        let (rest, mut seen) = (File::open(path).map_err(|error| named(path, error))?, Vec::new());
-        let is_complex = measure::holds_complex(Recorder(&rest, &mut seen)).map_err(|error| named(path, error))?;
-        Ok(Self { path, is_complex, seen, rest })
+/// What to do about a result that the range of `ty` cannot hold.
+pub fn advice(ty: ElementType) -> &'static str {
+    match ty {
+        ElementType::F32 => "; try --type f64",
+        ElementType::C32 => "; try --type c64",
+        _ => "; scale the input",
     }
-
-    /// Reads on to the end, so it serves once.
-    pub fn parse<'b, T>(&'b self, parse: impl FnOnce(Chain<&'b [u8], &'b File>) -> wavelin::Result<T>) -> Outcome<T> {
-        Ok(parse(self.seen.chain(&self.rest)).map_err(|error| named(self.path, error))?)
-    }
-}
-
-fn named(path: &Path, error: impl Display) -> String {
-    format!("{}: {error}", path.display())
-}
-
-/// Writes a result, and reports it with the fields of `object`.
-pub fn save<T: Element>(
-    result: &HostMatrix<T>,
-    path: &Path,
-    mut object: Value,
-    device: &Device,
-    out: &Output,
-) -> Outcome {
-    result.save_mtx(path)?;
-    let not_finite = measure::count_not_finite(result.values());
-    if not_finite > 0 {
-        eprintln!(
-            "warning: {not_finite} values of the result are infinite or NaN; an input was, or {} overflowed",
-            T::TYPE
-        );
-    }
-    let saturated = measure::count_saturated(result.values());
-    if saturated > 0 {
-        eprintln!(
-            "warning: {saturated} values of the result are the largest {}; larger ones saturate, which --scale-d avoids",
-            T::TYPE
-        );
-    }
-    let (rows, cols, info) = (result.nrows(), result.ncols(), device.info());
-    (object["output"], object["type"]) = (json!(path.display().to_string()), json!(T::TYPE.name()));
-    (object["rows"], object["cols"], object["not_finite"]) = (json!(rows), json!(cols), json!(not_finite));
-    // Standard output may be the result itself.
-    out.status(
-        &on_device(info, object),
-        format_args!("Wrote {} ({rows}x{cols}, {}), computed on {info}", path.display(), T::TYPE),
-    )?;
-    Ok(())
 }

@@ -7,6 +7,7 @@ mod devices;
 mod files;
 mod gemm;
 mod output;
+mod precision;
 mod replay;
 mod solve;
 mod system;
@@ -59,13 +60,13 @@ fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("WAVELIN_LOG", "wavelin=warn"))
         .format_timestamp(None)
         .init();
-    let out = Output::new(cli.json);
+    let out = Output::new(cli.json, cli.output().is_some_and(|path| path == "-"));
     match run(cli, &out) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // A reader that has seen enough, such as `head`, needs no message.
             if error.downcast_ref::<std::io::Error>().is_none_or(|e| e.kind() != std::io::ErrorKind::BrokenPipe) {
-                eprintln!("error: {error}");
+                out.note(format_args!("error: {error}")).ok();
             }
             ExitCode::FAILURE
         }

@@ -9,12 +9,14 @@ use wavelin::DeviceInfo;
 
 pub struct Output {
     json: bool,
+    /// Whether a matrix goes to standard output, and so nothing else may.
+    is_stdout_taken: bool,
     bar: ProgressBar,
 }
 
 impl Output {
-    pub fn new(json: bool) -> Self {
-        Self { json, bar: ProgressBar::hidden() }
+    pub fn new(json: bool, is_stdout_taken: bool) -> Self {
+        Self { json, is_stdout_taken, bar: ProgressBar::hidden() }
     }
 
     /// One result, in whichever form was asked for.
@@ -38,7 +40,7 @@ impl Output {
     }
 
     fn print(&self, line: impl Display) -> io::Result<()> {
-        self.bar.suspend(|| writeln!(io::stdout(), "{line}"))
+        if self.is_stdout_taken { self.note(line) } else { self.bar.suspend(|| writeln!(io::stdout(), "{line}")) }
     }
 
     /// A bar of `len` steps, drawn if standard error is a terminal.
@@ -57,9 +59,9 @@ impl Output {
         if self.json { Ok(()) } else { self.note(text) }
     }
 
-    /// A line on standard error, in either form of output.
+    /// A line on standard error, in either form of output. The work goes on if nobody is there to read it.
     pub fn note(&self, text: impl Display) -> io::Result<()> {
-        self.bar.suspend(|| writeln!(io::stderr(), "{text}"))
+        self.bar.suspend(|| writeln!(io::stderr(), "{text}")).or(Ok(()))
     }
 
     fn show(&self, template: &str) -> &ProgressBar {

@@ -8,10 +8,9 @@ use wavelin::{Buffer, Csr, Device, ElementType, ErrorKind, Field, Ic0, Ilu0, Jac
 use wavelin::{Report, Selector, Stop};
 
 use crate::args::{Method, Precond, name};
-use crate::files::save;
 use crate::output::{Output, on_device};
 use crate::system::{Files, System, describe};
-use crate::{Outcome, args};
+use crate::{Outcome, args, precision};
 
 /// A factorisation that breaks down is tried again with this shift, doubled each time.
 const FIRST_SHIFT: f64 = 1e-3;
@@ -22,10 +21,10 @@ const NEARLY_SOLVED: f64 = 0.1;
 pub fn run(args: &args::Solve, selector: Option<Selector>, out: &Output) -> Outcome {
     let mut times = Times::default();
     let files = times.of(Stage::Read, || Files::read(&args.system))?;
-    let ty = files.ty(args.ty, [ElementType::F64, ElementType::C64])?;
+    let ty = files.ty(args.ty, ElementType::F64)?;
     with_element!(ty, S in Field => {
         let system = times.of(Stage::Read, || files.parse::<S>())?;
-        let device = times.of(Stage::Open, || crate::open_for(selector, ty))?;
+        let device = times.of(Stage::Open, || precision::open(selector, ty))?;
         solve(&system, args, &device, times, out)
     })
 }
@@ -115,7 +114,7 @@ impl<S: Field> Preconditioner<S> {
 
 struct Job<'a, S: Field> {
     q: &'a Queue,
-    system: &'a System<S>,
+    system: &'a System<'a, S>,
     a: Csr<S>,
     b: Buffer<S>,
     args: &'a args::Solve,
@@ -143,7 +142,8 @@ impl<S: Field> Job<'_, S> {
                 .solve(self.q, self.b.view(layout)?.col(j)?, x.view_mut(layout)?.col(j)?)
                 .wait()
         };
-        let reports = (0..self.system.rhs.ncols()).map(column).collect::<wavelin::Result<_>>()?;
+        // A system with no rows may claim any number of columns.
+        let reports = (0..self.system.rhs.ncols().min(self.b.len())).map(column).collect::<wavelin::Result<_>>()?;
         Ok((x, reports))
     }
 }
@@ -191,7 +191,7 @@ fn solve<S: Field>(system: &System<S>, args: &args::Solve, device: &Device, mut 
                     let x = times.of(Stage::Download, || system.solution(q, &x))?;
                     let summary = summary(method, &preconditioner, &reports, &times);
                     announce(&label(method, kind), &summary, &times, out)?;
-                    return save(&x, &args.system.output, summary, device, out);
+                    return system.save(x, |_, _| true, summary, device, out);
                 }
                 Err(error) => error,
             };

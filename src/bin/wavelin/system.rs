@@ -2,50 +2,82 @@
 
 use std::path::Path;
 
-use wavelin::{ElementType, ErrorKind, Field, HostCsr, HostMatrix, MatLayout, Queue};
+use serde_json::Value;
+use wavelin::__private::files::{Beside, MatrixFile};
+use wavelin::__private::measure;
+use wavelin::{Device, ElementType, ErrorKind, Field, HostCsr, HostMatrix, MatLayout, Queue};
 
-use crate::files::Input;
-use crate::{Outcome, args};
+use crate::files::{Answer, Destination};
+use crate::output::Output;
+use crate::{Outcome, args, precision};
 
 pub struct Files<'a> {
-    matrix: Input<'a>,
-    rhs: Option<Input<'a>>,
+    matrix: MatrixFile<'a>,
+    rhs: Option<MatrixFile<'a>>,
+    destination: Destination<'a>,
 }
 
-pub struct System<S> {
+pub struct System<'a, S> {
     pub matrix: HostCsr<S>,
     pub rhs: HostMatrix<S>,
+    is_vector: bool,
+    destination: Destination<'a>,
 }
 
 impl<'a> Files<'a> {
+    /// Reads the headers, and checks that they make a system.
     pub fn read(args: &'a args::System) -> Outcome<Self> {
-        Ok(Self { matrix: Input::open(&args.a)?, rhs: args.rhs.as_deref().map(Input::open).transpose()? })
-    }
-
-    /// The type asked for, or else whichever of the two defaults suits the files.
-    pub fn ty(&self, asked: Option<ElementType>, [real, complex]: [ElementType; 2]) -> Outcome<ElementType> {
-        let is_complex = self.rhs.iter().chain([&self.matrix]).any(|file| file.is_complex);
-        sparse_type(asked.unwrap_or(if is_complex { complex } else { real }))
-    }
-
-    pub fn parse<S: Field>(self) -> Outcome<System<S>> {
-        let matrix = self.matrix.parse(HostCsr::<S>::read_mtx)?;
-        let (n, ncols) = (matrix.nrows(), matrix.ncols());
+        let inputs: Vec<&Path> = [&*args.a].into_iter().chain(args.rhs.as_deref()).collect();
+        let destination = Destination::new(&args.output, &inputs)?;
+        let (matrix, rhs) = (MatrixFile::open(&args.a)?, args.rhs.as_deref().map(MatrixFile::open).transpose()?);
+        let (n, ncols) = matrix.shape();
         if n != ncols {
-            return Err(format!("{}: the matrix is {n}x{ncols} but must be square", self.matrix.path.display()).into());
+            return Err(format!("{}: the matrix is {n}x{ncols} but must be square", args.a.display()).into());
         }
-        let rhs = match &self.rhs {
-            Some(file) => file.parse(HostMatrix::read_mtx)?,
+        if let Some((rows, _)) = rhs.as_ref().map(MatrixFile::shape).filter(|&(rows, _)| rows != n) {
+            return Err(format!("the matrix has {n} rows but the right-hand sides have {rows}").into());
+        }
+        Ok(Self { matrix, rhs, destination })
+    }
+
+    /// The type asked for, or else one that holds the files' own types and `least`.
+    pub fn ty(&self, asked: Option<ElementType>, least: ElementType) -> Outcome<ElementType> {
+        let own = self.rhs.iter().chain([&self.matrix]).map(MatrixFile::ty);
+        sparse_type(asked.unwrap_or_else(|| precision::common(own.chain([least]))))
+    }
+
+    pub fn parse<S: Field>(self) -> Outcome<System<'a, S>> {
+        let matrix = self.matrix.sparse::<S>(Beside::Nothing)?;
+        let (n, is_vector) = (matrix.nrows(), self.rhs.as_ref().is_none_or(MatrixFile::is_vector));
+        let rhs = match self.rhs {
+            Some(file) => file.dense(Beside::Nothing)?,
             None => HostMatrix::from_col_major((n, 1), vec![S::ONE; n as usize])?,
         };
-        if rhs.nrows() != n {
-            return Err(format!("the matrix has {n} rows but the right-hand sides have {}", rhs.nrows()).into());
-        }
-        Ok(System { matrix, rhs })
+        Ok(System { matrix, rhs, is_vector, destination: self.destination })
     }
 }
 
-impl<S: Field> System<S> {
+impl<S: Field> System<'_, S> {
+    /// Writes a solution, which came from the entries of the matrix that `is_used` picks by row and column.
+    pub fn save(
+        &self,
+        values: HostMatrix<S>,
+        is_used: impl Fn(u64, u64) -> bool,
+        object: Value,
+        device: &Device,
+        out: &Output,
+    ) -> Outcome {
+        let mut used = self.matrix.triplets().filter(|&(row, col, _)| is_used(row, col));
+        let from_finite = measure::count_not_finite(self.rhs.values()) == 0
+            && used.all(|(.., value)| measure::count_not_finite(&[value]) == 0);
+        self.destination.save(
+            Answer { values, ty: S::TYPE, from_finite, is_vector: self.is_vector },
+            object,
+            device,
+            out,
+        )
+    }
+
     pub fn layout(&self) -> MatLayout {
         self.rhs.layout()
     }

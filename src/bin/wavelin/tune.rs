@@ -17,6 +17,9 @@ pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
         shapes => shapes,
     };
     out.remark(format_args!("Tuning {}", device.info()))?;
+    if path.exists() {
+        wavelin::__private::files::check_writable(&path)?;
+    }
     let bar = out.progress(args.types.len() * shapes.len());
     let (mut stored, mut failed, mut unsupported) = (0, 0, 0);
     for (&ty, &shape) in args.types.iter().flat_map(|ty| shapes.iter().map(move |shape| (ty, shape))) {
