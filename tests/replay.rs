@@ -1,21 +1,34 @@
 //! `wavelin replay`, on logs in each dialect.
 
-use std::process::Command;
+mod saved;
 
 use serde_json::Value;
+use wavelin::__private::measure::Log;
+use wavelin::{Device, ElementType, Selector};
 
-/// The line of each distinct call, and the summary.
+use saved::{gzip, utf16, wavelin};
+
+const LOG: &str = "\
+./rocblas-bench -f gemm -r f32_r --transposeA T --transposeB N -m 5 -n 6 -k 7 --alpha 1 --lda 7 --ldb 7 --beta 0 --ldc 5
+epoch 1 of 2
+hipblaslt-bench -m 4 -n 3 -k 2 --transB T --a_type bf16_r --b_type bf16_r --solution_index 7 --flush --batch_count 12
+./rocblas-bench -f gemm -r f32_r --transposeA T --transposeB N -m 5 -n 6 -k 7 --alpha 1 --lda 7 --ldb 7 --beta 0 --ldc 5
+";
+
+/// The line of each distinct call, and the summary. The run must fail exactly if nothing passed.
 fn replay(log: &str) -> (Vec<Value>, Value) {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, log).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_wavelin"));
-    let output =
-        command.args(["replay", "--json", "--device", "cpu", "--seconds", "0.001"]).arg(file.path()).output().unwrap();
-    let stdout = String::from_utf8(output.stdout).unwrap();
-    assert!(output.status.success(), "{stdout}{}", String::from_utf8_lossy(&output.stderr));
-    let mut lines: Vec<Value> = stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let summary = lines.pop().unwrap();
-    (lines, summary)
+    let mut ran = wavelin("replay input", log.as_bytes());
+    let summary = ran.lines.pop().unwrap();
+    assert_eq!(ran.code, i32::from(summary["passed"] == 0), "{:#?}{}", ran.lines, ran.stderr);
+    (ran.lines, summary)
+}
+
+/// The line, count and description of each call, or the reason that it cannot run.
+fn calls(log: &[u8]) -> Vec<String> {
+    let calls = Log::read(log).unwrap().calls.into_iter();
+    calls
+        .map(|it| format!("{} {} {}", it.line, it.count, it.call.map_or_else(|why| why, |it| it.to_string())))
+        .collect()
 }
 
 /// Each call must pass, with this many flops.
@@ -117,6 +130,16 @@ fn a_call_that_is_not_offered_is_listed_and_not_run() {
         ("rocblas-bench -f gemm -r f16_r -m 4", "in f32 here, not in f16"),
         ("rocblas-bench -f gemm_ex --a_type i8_r", "a_type i8_r"),
         ("rocblas-bench -f gemm -m 4 --math_mode 1", "xf32"),
+        ("rocblas-bench -f gemm_ex -m 4 --flags 16", "flags 16"),
+        ("rocblas-bench -f gemm_ex -m 4 --flags 64", "flags 64"),
+        ("rocblas-bench -f gemm -m 4 --alpha nan", "alpha is not finite"),
+        ("rocblas-bench -f gemm -m 4 --beta 1e39", "beta is not finite"),
+        ("rocblas-bench -f dot -n 4 --algo 2", "algo 2"),
+        ("rocblas-bench -f gemm -m 4 --flush ./rocblas-bench -n 4", "two calls share the line"),
+        ("hipblaslt-bench -m 2 --batch_mode 2", "batch_mode 2"),
+        ("hipblaslt-bench -m 2 --bias_vector off", "bias_vector off"),
+        ("hipblaslt-bench -m 2 --bias_vector --bias_source a", "bias_source a"),
+        ("hipblaslt-bench -m 2 --batch_count 2 --bias_vector --bias_stride 99999999999999", "passes the limit"),
         ("rocblas-bench -f gemm -m 4 --lda 3", "lda is 3"),
         ("rocblas-bench -f gemm -m -4", "m is `-4`"),
         ("rocblas-bench -f gemm -m 4 -n", "n is ``"),
@@ -135,5 +158,119 @@ fn a_call_that_is_not_offered_is_listed_and_not_run() {
     assert_eq!(summary["unsupported"], calls.len(), "{lines:#?}");
     for (line, (_, reason)) in lines.iter().zip(calls) {
         assert!(line["reason"].as_str().unwrap().contains(reason), "{line}");
+    }
+}
+
+#[test]
+fn a_log_reads_alike_however_it_was_saved() {
+    let expected = ["1 2 gemm f32 5x6x7 TN", "3 1 gemm bf16 4x3x2 NT x12"];
+    let variants = [
+        ("clean", LOG.into()),
+        ("CRLF", LOG.replace('\n', "\r\n").into()),
+        ("CR", LOG.replace('\n', "\r").into()),
+        ("colours", LOG.replace("./", "\x1b[1;32m./").replace('\n', "\x1b[0m\n").into()),
+        ("coloured matches", LOG.replace("bench", "\x1b[01;31m\x1b[Kbench\x1b[m\x1b[K").into()),
+        ("progress bars", LOG.replace("./", " 10%\r 20%\r./").replace("12\n", "12\r 30% --\n").into()),
+        ("a quoted program", LOG.replace("./rocblas-bench", r#""C:\AMD ROCm\rocblas-bench.exe""#).into()),
+        ("Latin-1", [b"caf\xe9 ", LOG.as_bytes()].concat()),
+        ("a long line", LOG.replace("epoch", &"[1.5, -2] ".repeat(1 << 20)).into()),
+        ("a long prefix", LOG.replace("hipblaslt", &(".".repeat(5 << 20) + "hipblaslt")).into()),
+        ("UTF-16", utf16(&LOG.replace('\n', "\r\n"))),
+        ("gzip", gzip(LOG.as_bytes())),
+        ("gzipped UTF-16", gzip(&utf16(LOG))),
+    ];
+    for (name, log) in variants {
+        assert_eq!(calls(&log), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_wrapped_call_keeps_its_later_flags() {
+    for (whole, wrapped) in [
+        (" --batch_count", "\n  --batch_count"),
+        (" --batch_count", " \\\r\n  --batch_count"),
+        (" 7 --flush", "\n7 --flush"),
+        ("hipblaslt-bench ", "hipblaslt-bench \\\n"),
+    ] {
+        assert_eq!(calls(LOG.replace(whole, wrapped).as_bytes())[1], "3 1 gemm bf16 4x3x2 NT x12", "{wrapped}");
+    }
+    assert_eq!(calls(b"hipblaslt-bench -m 10\n24 -n 8\n"), ["1 1 `24` is not a flag"]);
+    assert_eq!(calls(b"rocblas-bench -f dot -n 3\nmpirun -n 8 train\n--verbose\n"), ["1 1 dot f32 3"]);
+}
+
+#[test]
+fn a_log_may_come_on_standard_input_and_one_that_is_cut_says_so() {
+    let whole = wavelin("replay -", &gzip(LOG.as_bytes()));
+    assert_eq!((whole.code, &*whole.stderr, &whole.lines[2]["calls"]), (0, "", &3.into()));
+    let cut = wavelin("replay -", &LOG.as_bytes()[..LOG.find("2\n./").unwrap()]);
+    assert!(cut.stderr.contains("standard input: line 3: the last line has no end"), "{}", cut.stderr);
+    assert_eq!(Log::read(format!("{LOG}done").as_bytes()).unwrap().warning, None);
+}
+
+#[test]
+fn what_is_no_log_is_refused_with_the_cause() {
+    let packed = gzip(LOG.as_bytes());
+    let long_call = |len: usize| format!("\nrocblas-bench -f dot{}\n", " -v".repeat(len)).into_bytes();
+    for (log, cause) in [
+        (b"epoch 1\n".to_vec(), "no line is a rocblas-bench"),
+        (packed[..packed.len() / 2].to_vec(), "incomplete deflate stream"),
+        (long_call(1 << 19), "line 2: the call is longer than the limit"),
+        (long_call(1 << 21), "line 2: the call is longer than the limit"),
+    ] {
+        let error = Log::read(&log[..]).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn calls_of_the_newest_and_the_oldest_libraries_run() {
+    let call = |ty: &str, more: &str| {
+        format!(
+            "--api_method c -m 4 -n 5 -k 6 --lda 6 --ldb 6 --ldc 4 --ldd 4  --stride_a 24 --stride_b 30 --stride_c 20 \
+             --stride_d 20  --alpha 1.000000 --alphai 0.000000 --beta 1.000000 --betai 0.000000 --transA T --transB N \
+             --batch_count 3 --scaleA 0 --scaleB 0 {more} --a_type {ty} --b_type {ty} --c_type {ty} --d_type {ty} \
+             --compute_type f32_r --algo_method index --solution_index 9 --activation_type none --any_stride --iters 0"
+        )
+    };
+    let bias = |stride| format!("--batch_mode 0 --bias_vector --bias_source d --bias_stride {stride}");
+    let lines = passes(
+        "hipblaslt-bench",
+        &[
+            (&call("f16_r", "--batch_mode 0 --scale_type f32_r --bias_type invalid"), 720.0),
+            (&call("f32_r", &bias(0)), 720.0),
+            (&call("f32_r", &bias(7)), 720.0),
+            (&call("f16_r", "--batch_mode 1").replace("--stride_d 20", "--stride_d 0"), 720.0),
+            (&call("f32_c", "--batch_mode 0 --scale_type f32_c"), 2880.0),
+            (&call("f64_c", "--batch_mode 0 --scale_type f64_r"), 2880.0),
+        ],
+    );
+    assert!(lines[..3].iter().all(|line| line["note"].is_null()));
+    assert!(lines[3]["note"].as_str().unwrap().contains("side by side"));
+    assert!(lines[4]["note"].as_str().unwrap().contains("ran as a plain transpose"));
+    let biased = Log::read(format!("hipblaslt-bench {}", call("f32_r", &bias(7))).as_bytes()).unwrap();
+    assert!(format!("{biased:?}").contains("bias: Some(F32), bias_stride: 7"));
+    assert_eq!(
+        calls(b"rocblas-bench -f gemm_strided_batched -m 2 -n 3 -k 4 --batch 5\n"),
+        ["1 1 gemm f32 2x3x4 NN x5"]
+    );
+}
+
+#[test]
+fn what_a_line_leaves_open_is_settled_for_the_device_and_said() {
+    let mut device = Device::open_with(Selector::Cpu).wait().unwrap().info().clone();
+    let fp8 = "hipblaslt-bench --scaleA 1 --a_type bf8_r --b_type f8_r";
+    for (native, line, ending) in [
+        (ElementType::E4M3Fnuz, fp8, Some("ran as e5m2fnuz")),
+        (ElementType::E4M3, fp8, Some("ran as e5m2")),
+        (ElementType::E4M3Fnuz, "hipblaslt-bench --c_type f8_r", Some("ran as e4m3fnuz")),
+        (ElementType::E4M3, "hipblaslt-bench --scaleA s --a_type f8_fnuz_r --b_type f8_fnuz_r", None),
+        (ElementType::F32, "rocblas-bench -f dot_strided_batched -r f32_c", Some("with no conjugate")),
+        (ElementType::F32, "rocblas-bench -f dot_ex --a_type f32_c --b_type f32_c", None),
+        (ElementType::F32, "rocblas-bench -f dot -r f32_r", None),
+    ] {
+        device.native_types = vec![native];
+        let note = Log::read(line.as_bytes()).unwrap().calls.remove(0).call.unwrap().note(&device);
+        assert_eq!(note.is_some(), ending.is_some(), "{line}");
+        assert!(note.zip(ending).is_none_or(|(note, ending)| note.ends_with(ending)), "{line}");
     }
 }

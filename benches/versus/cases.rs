@@ -55,7 +55,7 @@ fn skinny(m: u64) -> GemmShape {
 }
 
 fn real_shapes(bench: &Bench) -> Outcome<Timings> {
-    let shapes = measure::read_shapes(&bench.data_path("gemm_shapes.csv"))?;
+    let shapes = measure::ShapesFile::open(&bench.data_path("gemm_shapes.csv"))?.shapes;
     geometric_mean(shapes.into_iter().map(|shape| bench.brief().gemm::<f32>(shape)))
 }
 

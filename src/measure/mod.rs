@@ -4,6 +4,7 @@ mod dense;
 mod inspect;
 mod replay;
 mod shapes;
+mod source;
 mod sparse;
 mod tune;
 
@@ -12,8 +13,8 @@ use std::time::{Duration, Instant};
 pub use crate::tuning::TuningFile;
 pub use dense::{DotInput, GemmInput};
 pub use inspect::{count_not_finite, has_positive_diagonal, is_zero_column, underflowed_column, zero_columns};
-pub use replay::{Call, Logged, open_log, read_log};
-pub use shapes::{GemmShape, read_shapes};
+pub use replay::{Call, Log, Logged};
+pub use shapes::{GemmShape, ShapesFile};
 pub use sparse::{SolveInput, laplacian, with_lower_pattern_of};
 pub use tune::{Trial, Trials, tune, usual_shapes};
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use wavelin::__private::files::{Beside, MatrixFile};
-use wavelin::__private::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
+use wavelin::__private::measure::{self, DotInput, GemmInput, GemmShape, Measured, ShapesFile, SolveInput};
 use wavelin::__private::with_element;
 use wavelin::{Device, ElementType, ErrorKind};
 
@@ -63,15 +63,30 @@ fn sized(args: &Shapes, [m, n, k]: [u64; 3]) -> GemmShape {
     GemmShape { trans_a: args.trans_a, trans_b: args.trans_b, batch: args.batch, ..GemmShape::new(m, n, k) }
 }
 
-pub fn shapes(args: &Shapes) -> Outcome<Vec<GemmShape>> {
+fn misused(message: &str) -> ! {
+    clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{message}\n")).exit()
+}
+
+pub fn shapes(args: &Shapes, out: &Output) -> Outcome<Vec<GemmShape>> {
+    let has_sizes = args.subjects.iter().any(|subject| matches!(subject, Subject::Sizes(_)));
+    if !has_sizes && (args.trans_a || args.trans_b || args.batch != 1) {
+        misused(
+            "--trans-a, --trans-b and --batch apply to sizes on the command line, and there are none; \
+             a shapes file has the columns trans_a, trans_b and batch",
+        );
+    }
     let mut shapes = Vec::new();
     for subject in &args.subjects {
         match subject {
-            Subject::File(path) => shapes.extend(measure::read_shapes(path)?),
+            Subject::File(path) => {
+                let file = ShapesFile::open(path)?;
+                file.warnings.iter().try_for_each(|warning| out.note(format_args!("warning: {warning}")))?;
+                shapes.extend(file.shapes);
+            }
             Subject::Sizes(sizes) => shapes.push(match sizes[..] {
                 [n] => sized(args, [n; 3]),
                 [m, n, k] => sized(args, [m, n, k]),
-                _ => clap::Error::raw(clap::error::ErrorKind::InvalidValue, "a product's size is N or MxNxK\n").exit(),
+                _ => misused("a product's size is N or MxNxK"),
             }),
         }
     }
@@ -82,7 +97,7 @@ pub fn run(args: &Bench, device: &Device, out: &Output) -> Outcome {
     let mut jobs = Vec::new();
     match args.routine {
         Routine::Gemm(ref given) if given.subjects.is_empty() => jobs.push(Job::Gemm(sized(given, [1024; 3]))),
-        Routine::Gemm(ref given) => jobs.extend(shapes(given)?.into_iter().map(Job::Gemm)),
+        Routine::Gemm(ref given) => jobs.extend(shapes(given, out)?.into_iter().map(Job::Gemm)),
         Routine::Dot { ref lengths, batch } => jobs.extend(lengths.iter().map(|&n| Job::Dot { n, batch })),
         Routine::Trsm { ref subjects, columns } => {
             jobs.extend(subjects.iter().map(|subject| Job::Trsm { subject: subject.clone(), columns }))
@@ -91,7 +106,7 @@ pub fn run(args: &Bench, device: &Device, out: &Output) -> Outcome {
     table(&jobs, args.ty, args.seconds, device, out)
 }
 
-/// Measures every job. One that passes a device limit is reported and does not count as a failure.
+/// Measures every job. One that passes a device limit is reported and fails the run only if all do.
 pub fn table(jobs: &[Job], ty: ElementType, duration: Duration, device: &Device, out: &Output) -> Outcome {
     out.remark(format_args!("Device: {}", device.info()))?;
     out.remark(format_args!(
@@ -99,7 +114,7 @@ pub fn table(jobs: &[Job], ty: ElementType, duration: Duration, device: &Device,
         "routine", "case", "ms", "GFLOP/s", "GB/s", "error/bound"
     ))?;
     let bar = out.progress(jobs.len());
-    let mut failed = 0;
+    let (mut passed, mut failed) = (0, 0);
     for job in jobs {
         let (routine, case, mut object) = job.describe();
         bar.set_message(case.clone());
@@ -133,6 +148,7 @@ pub fn table(jobs: &[Job], ty: ElementType, duration: Duration, device: &Device,
                 (status, format!("{status}: {reason}"))
             }
         };
+        passed += usize::from(status == "passed");
         failed += usize::from(status == "failed");
         for (key, value) in [("routine", routine), ("case", &case), ("type", ty.name()), ("status", status)] {
             object[key] = json!(value);
@@ -141,5 +157,9 @@ pub fn table(jobs: &[Job], ty: ElementType, duration: Duration, device: &Device,
         bar.inc(1);
     }
     bar.finish_and_clear();
-    if failed == 0 { Ok(()) } else { Err(format!("{failed} of {} measurements failed", jobs.len()).into()) }
+    match (passed, failed) {
+        (0, 0) => Err("nothing was measured: every case is unsupported, for the reason in its row".into()),
+        (_, 0) => Ok(()),
+        _ => Err(format!("{failed} of {} measurements failed", jobs.len()).into()),
+    }
 }

@@ -1,19 +1,16 @@
 //! `wavelin replay`.
 
 use serde_json::json;
-use wavelin::__private::measure;
+use wavelin::__private::measure::Log;
 use wavelin::{Device, ErrorKind};
 
 use crate::output::{Output, on_device};
 use crate::{Outcome, args};
 
 pub fn run(args: &args::Replay, device: &Device, out: &Output) -> Outcome {
-    let calls = measure::open_log(&args.log)?;
-    if calls.is_empty() {
-        let how = "record one as plain text with ROCBLAS_LAYER=2 or HIPBLASLT_LOG_MASK=32";
-        return Err(
-            format!("{}: no line is a rocblas-bench or hipblaslt-bench command; {how}", args.log.display()).into()
-        );
+    let Log { calls, warning } = Log::open(&args.log)?;
+    if let Some(warning) = warning {
+        out.note(format_args!("warning: {warning}"))?;
     }
     out.remark(format_args!("Device: {}", device.info()))?;
     out.remark(format_args!(
@@ -26,13 +23,14 @@ pub fn run(args: &args::Replay, device: &Device, out: &Output) -> Outcome {
         let mut object = json!({"line": logged.line, "count": logged.count, "command": logged.text});
         let name = logged.call.as_ref().map_or_else(|_| logged.text.chars().take(36).collect(), ToString::to_string);
         bar.set_message(name.clone());
-        let outcome = match logged.call.as_ref().map(|call| (call.measure(device, args.seconds), call.note(device))) {
-            Ok((Ok(Ok(result)), note)) => Ok((result, note)),
-            Ok((Ok(Err(fault)), _)) => Err(("failed", fault.to_string())),
-            Ok((Err(error), _)) if error.kind() == ErrorKind::DeviceLost => Err(("failed", error.to_string())),
-            Ok((Err(error), _)) => Err(("unsupported", error.to_string())),
-            Err(reason) => Err(("unsupported", reason.clone())),
-        };
+        let outcome =
+            match logged.call.as_ref().map(|call| (call.measure(device, args.seconds), call.note(device.info()))) {
+                Ok((Ok(Ok(result)), note)) => Ok((result, note)),
+                Ok((Ok(Err(fault)), _)) => Err(("failed", fault.to_string())),
+                Ok((Err(error), _)) if error.kind() == ErrorKind::DeviceLost => Err(("failed", error.to_string())),
+                Ok((Err(error), _)) => Err(("unsupported", error.to_string())),
+                Err(reason) => Err(("unsupported", reason.clone())),
+            };
         let details = match outcome {
             Ok((result, note)) => {
                 let (us, gflops) = (result.seconds * 1e6, result.flops / result.seconds / 1e9);
@@ -58,5 +56,9 @@ pub fn run(args: &args::Replay, device: &Device, out: &Output) -> Outcome {
         "{passed} passed, {failed} failed, {unsupported} unsupported. With their repeats, those that passed take {ms:.3} ms"
     );
     out.record(&on_device(device.info(), summary), text)?;
-    if failed == 0 { Ok(()) } else { Err(format!("{failed} of {} distinct calls failed", calls.len()).into()) }
+    match (passed, failed) {
+        (0, 0) => Err("nothing ran: every call is unsupported, for the reason in its row".into()),
+        (_, 0) => Ok(()),
+        _ => Err(format!("{failed} of {} distinct calls failed", calls.len()).into()),
+    }
 }

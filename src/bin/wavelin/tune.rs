@@ -12,7 +12,7 @@ pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
     let path = TuningFile::path().ok_or("there is nowhere to store the tuning; set WAVELIN_TUNING to a file's path")?;
     TuningFile::open(&path)
         .map_err(|error| format!("{error}. It was left as it is; move it, or set WAVELIN_TUNING"))?;
-    let shapes = match bench::shapes(&args.shapes)? {
+    let shapes = match bench::shapes(&args.shapes, out)? {
         shapes if shapes.is_empty() => measure::usual_shapes(device),
         shapes => shapes,
     };
@@ -49,10 +49,10 @@ pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
     let summary =
         json!({"stored": stored, "failed": failed, "unsupported": unsupported, "file": path.display().to_string()});
     out.record(&on_device(device.info(), summary), format_args!("Stored {stored} winners in {}", path.display()))?;
-    if failed == 0 {
-        Ok(())
-    } else {
-        Err(format!("{failed} algorithms gave wrong results, and were not stored").into())
+    match (stored, failed) {
+        (0, 0) => Err("nothing was tuned: every case is unsupported, for the reason in its row".into()),
+        (_, 0) => Ok(()),
+        _ => Err(format!("{failed} algorithms gave wrong results, and were not stored").into()),
     }
 }
 

@@ -5,11 +5,15 @@ use std::fmt;
 use super::flags::Flags;
 use crate::conformance::oracle::Op;
 use crate::measure::flops_each;
-use crate::{Activation, Complex64, ElementType};
+use crate::{Activation, Complex64, DeviceInfo, ElementType};
 
 /// A call that wavelin can run as it was logged.
 #[derive(Debug)]
-pub struct Call(pub(super) Routine);
+pub struct Call {
+    pub(super) routine: Routine,
+    /// What the line leaves open on every device, and how that was settled.
+    assumed: Vec<&'static str>,
+}
 
 #[derive(Debug)]
 pub(super) enum Routine {
@@ -48,11 +52,32 @@ pub(super) struct Product {
     /// Of A, B, C and D.
     pub scales: [Scaling; 4],
     pub bias: Option<ElementType>,
+    /// From one entry's bias to the next.
+    pub bias_stride: i64,
     pub activation: Option<Activation>,
     pub amax: bool,
     pub flops: f64,
-    /// The 2024 dialect gives both families of FP8 the same names.
-    pub is_encoding_open: bool,
+}
+
+impl Product {
+    fn types(&self) -> impl Iterator<Item = ElementType> {
+        [self.a.ty, self.b.ty, self.c.unwrap_or(self.d).ty, self.d.ty].into_iter().chain(self.bias)
+    }
+
+    /// A log gives both families of FP8 the names of OCP's, unless it names a FNUZ type too.
+    fn is_encoding_open(&self) -> bool {
+        !self.types().any(|ty| matches!(ty, ElementType::E4M3Fnuz | ElementType::E5M2Fnuz))
+    }
+
+    /// What one of its types stands for on a device.
+    pub fn encoded(&self, ty: ElementType, device: &DeviceInfo) -> ElementType {
+        let is_fnuz = self.is_encoding_open() && device.native_types.contains(&ElementType::E4M3Fnuz);
+        match ty {
+            ElementType::E4M3 if is_fnuz => ElementType::E4M3Fnuz,
+            ElementType::E5M2 if is_fnuz => ElementType::E5M2Fnuz,
+            ty => ty,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -75,20 +100,54 @@ impl Call {
         let is_lt = program == "hipblaslt-bench";
         let function = flags.text("f").unwrap_or(if is_lt { "matmul" } else { "an unnamed function" });
         let bare = function.strip_suffix("_ex").unwrap_or(function);
-        let routine =
-            match (bare.strip_suffix("_strided_batched").or(bare.strip_suffix("_batched")).unwrap_or(bare), is_lt) {
-                ("gemm", false) | ("matmul", true) => {
-                    Routine::Gemm(Box::new(product(&mut flags, is_lt, bare != function)?))
+        let is_ex = bare != function;
+        let (name, is_listed) = match bare.strip_suffix("_strided_batched") {
+            Some(name) => (name, false),
+            None => bare.strip_suffix("_batched").map_or((bare, false), |name| (name, true)),
+        };
+        let is_listed = is_listed || (is_lt && flags.choice("batch_mode", &[("0", false), ("1", true)])?);
+        let mut assumed = Vec::new();
+        if is_listed {
+            // A list of pointers has no strides, whatever the line says of them.
+            "abcdxy".chars().for_each(|operand| _ = flags.text(&format!("stride_{operand}")));
+            assumed.push("the log does not say where the batch's entries lie; they ran side by side");
+        }
+        let routine = match (name, is_lt) {
+            ("gemm", false) | ("matmul", true) => {
+                let product = product(&mut flags, is_lt, is_ex)?;
+                if is_lt && product.a.ty.is_complex() && [product.a.op, product.b.op].contains(&Op::Transpose) {
+                    assumed.push("hipBLASLt logs a conjugate transpose as T too; it ran as a plain transpose");
                 }
-                (name @ ("dot" | "dotc"), false) => Routine::Dot(dot(&mut flags, name == "dotc")?),
-                _ => return Err(format!("{function} is not offered")),
-            };
-        flags.finish().map(|()| Self(routine))
+                Routine::Gemm(Box::new(product))
+            }
+            ("dot" | "dotc", false) => {
+                let dot = dot(&mut flags, name == "dotc")?;
+                if name == "dot" && !is_ex && dot.x.ty.is_complex() {
+                    assumed.push("rocBLAS logs dotc as dot too; it ran as dot, with no conjugate");
+                }
+                Routine::Dot(dot)
+            }
+            _ => return Err(format!("{function} is not offered")),
+        };
+        flags.finish().map(|()| Self { routine, assumed })
+    }
+
+    /// What has to be assumed to run it on this device.
+    pub fn note(&self, device: &DeviceInfo) -> Option<String> {
+        let encoding = match &self.routine {
+            Routine::Gemm(product) if product.is_encoding_open() => {
+                product.types().find(|ty| ty.is_fp8()).map(|ty| product.encoded(ty, device))
+            }
+            _ => None,
+        };
+        let encoding = encoding.map(|ty| format!("the log does not say which FP8 encoding it means; it ran as {ty}"));
+        let notes: Vec<_> = encoding.as_deref().into_iter().chain(self.assumed.iter().copied()).collect();
+        (!notes.is_empty()).then(|| notes.join(". Also, "))
     }
 
     /// By the formulas of the benchmark that the call was logged for.
     pub fn flops(&self) -> f64 {
-        match &self.0 {
+        match &self.routine {
             Routine::Gemm(product) => product.flops,
             Routine::Dot(Dot { count, n, x, .. }) => {
                 let each = if x.ty.is_complex() && x.op == Op::Adjoint { 9.0 } else { flops_each(x.ty) };
@@ -100,7 +159,7 @@ impl Call {
 
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (text, count) = match &self.0 {
+        let (text, count) = match &self.routine {
             Routine::Gemm(product) => {
                 let ([count, m, n, k], [a, b]) =
                     (product.sizes, [product.a, product.b].map(|x| ['N', 'T', 'C'][x.op as usize]));
@@ -114,8 +173,13 @@ impl fmt::Display for Call {
     }
 }
 
-fn check_sums(flags: &mut Flags, default: ElementType, types: &[ElementType]) -> Parsed<()> {
-    let compute = flags.ty("compute_type", default)?;
+/// hipBLASLt names the sums and scales of a complex product by a real type.
+fn as_complex(named: ElementType, of: ElementType) -> ElementType {
+    use ElementType::{C32, C64, F32, F64};
+    if matches!((named, of), (F32, C32 | C64) | (F64, C64)) { of } else { named }
+}
+
+fn check_sums(compute: ElementType, types: &[ElementType]) -> Parsed<()> {
     match types.iter().find(|ty| ty.compute() != compute) {
         Some(ty) => Err(format!("sums of {ty} are in {} here, not in {compute}", ty.compute())),
         None => Ok(()),
@@ -149,20 +213,32 @@ fn product(flags: &mut Flags, is_lt: bool, is_ex: bool) -> Parsed<Product> {
     use ElementType::{F16, F32};
     let [m, n, k] = [flags.number("m", 128)?, flags.number("n", 128)?, flags.number("k", 128)?];
     let (count, ty, any_stride) =
-        (flags.number("batch_count", 1)?, flags.ty("r", if is_lt { F16 } else { F32 })?, flags.is_set("any_stride"));
+        (flags.number("batch_count", 1)?, flags.ty("r", if is_lt { F16 } else { F32 })?, flags.is_set("any_stride")?);
     let mut operand = |name, sizes| matrix(flags, name, ty, sizes, any_stride);
     let (a, b, c) = (operand('a', [m, k])?, operand('b', [k, n])?, operand('c', [m, n])?);
     let d = if is_lt || is_ex { operand('d', [m, n])? } else { c };
-    check_sums(flags, if is_lt { F32 } else { ty }, &[a.ty, b.ty, c.ty, d.ty])?;
-    let in_place = if is_lt { flags.is_set("c_equal_d") } else { !flags.is_set("outofplace") };
+    let compute =
+        if is_lt { as_complex(flags.ty("compute_type", F32)?, a.ty) } else { flags.ty("compute_type", ty)? };
+    check_sums(compute, &[a.ty, b.ty, c.ty, d.ty])?;
+    let in_place = if is_lt { flags.is_set("c_equal_d")? } else { !flags.is_set("outofplace")? };
     let mut factor = |name: &str, default| {
-        Parsed::Ok(Complex64::new(flags.number(name, default)?, flags.number(&format!("{name}i"), 0.0)?))
+        let value = Complex64::new(flags.number(name, default)?, flags.number(&format!("{name}i"), 0.0)?);
+        // Every result would be infinite or NaN, and so would agree with the oracle.
+        if compute.round(value).is_finite() {
+            Ok(value)
+        } else {
+            Err(format!("{name} is not finite in {compute}, so the result cannot be checked"))
+        }
     };
     let (alpha, beta) = (factor("alpha", 1.0)?, factor("beta", 0.0)?);
     flags.text("algo");
-    // 4 and 32 ask for another rounding of f16; the other bits only steer the choice of kernel.
-    if flags.number("flags", 0u32)? & 36 != 0 || flags.is_set("math_mode") {
-        return Err("the alternative f16 and xf32 arithmetic is not offered".into());
+    // 1 packs integers, and 2 and 8 steer the choice of kernel. 4, 16 and 32 ask for another rounding.
+    let bits = flags.number("flags", 0u32)?;
+    if bits & !(1 | 2 | 8) != 0 {
+        return Err(format!("flags {bits} asks for other arithmetic or rounding, which is not offered"));
+    }
+    if flags.is_set("math_mode")? {
+        return Err("xf32 arithmetic is not offered".into());
     }
     let (elements, each) = (m as f64 * n as f64 * count as f64, flops_each(a.ty));
     let product = Product {
@@ -175,10 +251,10 @@ fn product(flags: &mut Flags, is_lt: bool, is_ex: bool) -> Parsed<Product> {
         beta,
         scales: [Scaling::None; 4],
         bias: None,
+        bias_stride: 0,
         activation: None,
         amax: false,
         flops: each * elements * if is_lt { k } else { k.max(1) } as f64,
-        is_encoding_open: false,
     };
     if is_lt { with_epilogue(flags, product, elements) } else { Ok(product) }
 }
@@ -186,23 +262,17 @@ fn product(flags: &mut Flags, is_lt: bool, is_ex: bool) -> Parsed<Product> {
 fn with_epilogue(flags: &mut Flags, mut product: Product, elements: f64) -> Parsed<Product> {
     use Scaling::{Scalar, Vector};
     let compute = product.d.ty.compute();
-    // The second of each pair says that the spelling is the 2024 dialect's.
-    let spellings = [
-        ("0", (Scaling::None, false)),
-        ("1", (Scalar, false)),
-        ("", (Scalar, true)),
-        ("s", (Scalar, true)),
-        ("2", (Vector, false)),
-        ("v", (Vector, true)),
-    ];
+    let spellings = [("0", Scaling::None), ("1", Scalar), ("", Scalar), ("s", Scalar), ("2", Vector), ("v", Vector)];
     for (i, name) in ["scaleA", "scaleB", "scaleC", "scaleD"].into_iter().enumerate() {
-        let (scaling, is_old) = flags.choice(name, &spellings[..if i < 2 { 6 } else { 4 }])?;
-        product.scales[i] = scaling;
-        product.is_encoding_open |= is_old;
+        product.scales[i] = flags.choice(name, &spellings[..if i < 2 { 6 } else { 4 }])?;
     }
-    let bias = flags.ty("bias_type", if product.d.ty.is_fp8() { ElementType::F16 } else { product.d.ty })?;
-    flags.choice("bias_source", &[("d", ())])?;
-    product.bias = flags.is_set("bias_vector").then_some(bias);
+    // These are logged with no bias too, and then mean nothing.
+    let bias = flags.ty("bias_type", if product.d.ty.is_fp8() { ElementType::F16 } else { product.d.ty });
+    let (source, stride) = (flags.choice("bias_source", &[("d", ())]), flags.number("bias_stride", 0));
+    if flags.is_set("bias_vector")? {
+        source?;
+        (product.bias, product.bias_stride) = (Some(bias?), stride?);
+    }
     let activations = [
         ("none", (None, 0.0)),
         ("relu", (Some(Activation::Relu), 1.0)),
@@ -210,11 +280,13 @@ fn with_epilogue(flags: &mut Flags, mut product: Product, elements: f64) -> Pars
         ("swish", (Some(Activation::Silu), 0.0)),
     ];
     let (activation, its_flops) = flags.choice("activation_type", &activations)?;
-    (product.activation, product.amax) = (activation, flags.is_set("amaxD"));
+    (product.activation, product.amax) = (activation, flags.is_set("amaxD")?);
     product.flops += its_flops * elements;
     let is_fused =
         product.bias.is_some() || activation.is_some() || product.amax || product.scales != [Scaling::None; 4];
-    if flags.ty("scale_type", compute)? != compute || product.bias.is_some_and(|bias| bias.compute() != compute) {
+    if as_complex(flags.ty("scale_type", compute)?, compute) != compute
+        || product.bias.is_some_and(|bias| bias.compute() != compute)
+    {
         return Err(format!("scales and bias must go with sums in {compute}"));
     }
     if is_fused && compute.is_complex() {
@@ -242,6 +314,6 @@ fn dot(flags: &mut Flags, conjugates: bool) -> Parsed<Dot> {
     if x.ty != y.ty {
         return Err(format!("x is {} but y is {}", x.ty, y.ty));
     }
-    check_sums(flags, x.ty.compute(), &[x.ty, result])?;
-    Ok(Dot { count, n, x, y: (flags.number("algo", 0)? != 1).then_some(y), result })
+    check_sums(flags.ty("compute_type", x.ty.compute())?, &[x.ty, result])?;
+    Ok(Dot { count, n, x, y: flags.choice("algo", &[("0", Some(y)), ("1", None)])?, result })
 }

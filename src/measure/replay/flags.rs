@@ -8,9 +8,15 @@ use crate::ElementType;
 /// They steer the vendor's choice of kernel or its benchmark, and change nothing that is computed.
 const IGNORED: &str = "i j v iters cold_iters verify norm_check unit_check api api_method algo_method solution_index \
     requested_solution device workspace user_allocated_workspace rotating flush flush_batch_count flush_memory_size \
-    use_gpu_timer splitk wgm initialization atomics_allowed atomics_not_allowed print_kernel_info lde stride_e aux_type";
+    use_gpu_timer splitk wgm initialization atomics_allowed atomics_not_allowed print_kernel_info lde stride_e aux_type \
+    use_hipblaslt log_function_name log_datatype";
 
-const SYNONYMS: [(&str, &str); 7] = [
+/// How the names of the flags that describe a call begin.
+const STEMS: &str = "trans size ld stride_ inc alpha beta batch a_type b_type c_ d_type compute_ scale bias_ amax \
+    activation_ algo flags math_mode any_stride outofplace gradient use_e swizzle grouped_gemm function precision";
+
+const SYNONYMS: [(&str, &str); 8] = [
+    ("batch", "batch_count"),
     ("function", "f"),
     ("precision", "r"),
     ("sizem", "m"),
@@ -29,6 +35,22 @@ fn is_flag(word: &str) -> bool {
         || (word.len() == 2 && word.starts_with('-') && word.ends_with(|c: char| c.is_ascii_alphabetic()))
 }
 
+fn is_ignored(name: &str) -> bool {
+    IGNORED.split_whitespace().any(|ignored| ignored == name)
+}
+
+/// Whether a line that follows a call is the rest of it, wrapped before a flag or before a flag's value.
+pub(super) fn is_rest_of(call: &str, line: &str) -> bool {
+    let is_known = |word: &str| match word.strip_prefix("--") {
+        Some(name) => STEMS.split_whitespace().any(|stem| name.starts_with(stem)) || is_ignored(name),
+        None => matches!(word, "-m" | "-n" | "-k" | "-r" | "-f"),
+    };
+    let mut words = line.split_whitespace();
+    let [Some(first), second] = [words.next(), words.next()] else { return false };
+    let is_value = call.split_whitespace().next_back().is_some_and(is_flag) || first.parse::<f64>().is_ok();
+    is_known(first) || (is_value && second.is_some_and(is_known))
+}
+
 impl<'a> Flags<'a> {
     pub fn new(words: &[&'a str]) -> Result<Self, String> {
         let (mut flags, mut words) = (BTreeMap::new(), words.iter().copied().peekable());
@@ -40,7 +62,7 @@ impl<'a> Flags<'a> {
             let (name, value) =
                 name.split_once('=').unwrap_or_else(|| (name, words.next_if(|word| !is_flag(word)).unwrap_or("")));
             let name = SYNONYMS.iter().find(|synonym| synonym.0 == name).map_or(name, |synonym| synonym.1);
-            if !IGNORED.split_whitespace().any(|ignored| ignored == name) && flags.insert(name, value).is_some() {
+            if !is_ignored(name) && flags.insert(name, value).is_some() {
                 return Err(if name == "m" {
                     "grouped GEMM is not offered".into()
                 } else {
@@ -55,8 +77,8 @@ impl<'a> Flags<'a> {
         self.0.remove(name)
     }
 
-    pub fn is_set(&mut self, name: &str) -> bool {
-        self.text(name).is_some_and(|value| value != "0" && value != "false")
+    pub fn is_set(&mut self, name: &str) -> Result<bool, String> {
+        self.choice(name, &[("0", false), ("false", false), ("", true), ("1", true), ("true", true)])
     }
 
     pub fn number<T: FromStr>(&mut self, name: &str, default: T) -> Result<T, String> {

@@ -1,24 +1,32 @@
 //! Running the calls in a rocBLAS or hipBLASLt benchmark log.
 
 mod call;
+mod command;
 mod flags;
+mod lines;
 mod run;
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::path::Path;
 
 pub use call::Call;
-use flags::Flags;
+use command::{find_command, program};
+use flags::{Flags, is_rest_of};
+use lines::{Lines, MAX_CALL, check_len, may_hold_call, overlong_call};
 
-use crate::error::{Error, Result, error};
+use super::source::{Source, printable, unended};
+use crate::error::{Result, error};
+use crate::io::text::decode;
+
+/// A log is read line by line, and only its distinct calls are kept: some tens of thousands at most.
+const MAX_KEPT: usize = 16 << 20;
 
 /// One distinct command line of a log.
 #[derive(Debug)]
 pub struct Logged {
     /// Where it first stands, counted from 1.
-    pub line: usize,
+    pub line: u64,
     /// How often it does.
     pub count: u64,
     /// From the program's name on, with single spaces.
@@ -27,59 +35,97 @@ pub struct Logged {
     pub call: Result<Call, String>,
 }
 
-const PROGRAMS: [&str; 3] = ["rocblas-bench", "hipblaslt-bench", "rocsparse-bench"];
+/// The calls in a log. Whatever stands before or between them is passed over.
+#[derive(Debug)]
+pub struct Log {
+    /// At least one, in the order that they first appear.
+    pub calls: Vec<Logged>,
+    /// What its reader should be told.
+    pub warning: Option<String>,
+}
 
-/// A log is read line by line, and only its distinct calls are kept: some tens of thousands at most.
-const MAX_BYTES: u64 = 16 << 30;
-const MAX_LINE: u64 = 1 << 20;
-const MAX_KEPT: usize = 16 << 20;
+/// A command line that the next line may yet continue.
+struct Command {
+    line: u64,
+    program: &'static str,
+    flags: String,
+}
 
-fn check_len(bytes: u64) -> Result<()> {
-    if bytes > MAX_BYTES {
-        Err(error!(Unsupported, "the log is larger than the limit of {MAX_BYTES} bytes"))
-    } else {
+#[derive(Default)]
+struct Distinct {
+    calls: Vec<Logged>,
+    index: HashMap<String, usize>,
+    bytes: usize,
+}
+
+impl Distinct {
+    fn add(&mut self, Command { line, program: name, flags }: Command) -> Result<()> {
+        let words: Vec<_> = flags.split_whitespace().filter(|&word| word != "\\").collect();
+        if !words.first().is_some_and(|word| word.starts_with('-')) {
+            return Ok(());
+        }
+        let text = format!("{name} {}", words.join(" "));
+        if let Some(&index) = self.index.get(&text) {
+            self.calls[index].count += 1;
+            return Ok(());
+        }
+        self.bytes += text.len() + size_of::<Logged>();
+        if self.bytes > MAX_KEPT {
+            return Err(error!(Unsupported, "line {line}: the distinct calls pass the limit of {MAX_KEPT} bytes"));
+        }
+        // Either may be incomplete, and a missing flag would pass for its default.
+        let call = if words.iter().any(|word| program(word).is_some()) {
+            Err("two calls share the line; give each process a log of its own".into())
+        } else {
+            Flags::new(&words).and_then(|flags| Call::new(name, flags))
+        };
+        self.index.insert(text.clone(), self.calls.len());
+        self.calls.push(Logged { line, count: 1, text, call });
         Ok(())
     }
 }
 
-/// As [`read_log`], naming the file in any error.
-pub fn open_log(path: &Path) -> Result<Vec<Logged>> {
-    let read = |file: File| check_len(file.metadata()?.len()).and_then(|()| read_log(BufReader::new(file)));
-    File::open(path).map_err(Error::from).and_then(read).map_err(|e| e.within(path.display()))
-}
-
-/// The calls in a log, in the order that they first appear. Whatever stands before or between them is passed over.
-pub fn read_log(mut log: impl BufRead) -> Result<Vec<Logged>> {
-    let (mut calls, mut known) = (Vec::<Logged>::new(), HashMap::new());
-    let (mut bytes, mut read, mut kept) = (Vec::new(), 0, 0);
-    for line in 1.. {
-        bytes.clear();
-        match log.by_ref().take(MAX_LINE).read_until(b'\n', &mut bytes)? as u64 {
-            0 => break,
-            MAX_LINE => return Err(error!(Unsupported, "line {line} is longer than the limit of {MAX_LINE} bytes")),
-            len => read += len,
-        }
-        check_len(read)?;
-        let text = String::from_utf8_lossy(&bytes);
-        let words: Vec<_> = text.split_whitespace().collect();
-        let program = |i: usize| PROGRAMS.into_iter().find(|name| words[i].trim_end_matches(".exe").ends_with(name));
-        let mut starts = (1..words.len()).filter(|&i| words[i].starts_with('-'));
-        let Some((program, words)) = starts.find_map(|i| Some((program(i - 1)?, &words[i..]))) else { continue };
-        let text = format!("{program} {}", words.join(" "));
-        let index = *known.entry(text.clone()).or_insert(calls.len());
-        if index == calls.len() {
-            kept += text.len() + size_of::<Logged>();
-            if kept > MAX_KEPT {
-                return Err(error!(Unsupported, "line {line}: the distinct calls pass the limit of {MAX_KEPT} bytes"));
-            }
-            calls.push(Logged {
-                line,
-                count: 0,
-                text,
-                call: Flags::new(words).and_then(|flags| Call::new(program, flags)),
-            });
-        }
-        calls[index].count += 1;
+impl Log {
+    /// As [`read`](Self::read), naming the file in any message. `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self> {
+        let Source { name, len, input } = Source::open(path)?;
+        let log = check_len(len).and_then(|()| Self::read(input)).map_err(|e| e.within(&name))?;
+        Ok(Self { warning: log.warning.map(|warning| format!("{name}: {warning}")), ..log })
     }
-    Ok(calls)
+
+    /// Reads a log, which may be gzipped or UTF-16.
+    pub fn read(input: impl Read) -> Result<Self> {
+        let (mut lines, mut distinct) = (Lines::new(decode(input)?), Distinct::default());
+        let (mut last, mut warning) = (None::<Command>, None);
+        while let Some(line) = lines.next()? {
+            if line.bytes.is_empty() || (last.is_none() && !may_hold_call(line.bytes)) {
+                continue;
+            }
+            let text = printable(line.bytes);
+            match (find_command(&text), &mut last) {
+                (None, Some(command)) if command.flags.ends_with('\\') || is_rest_of(&command.flags, &text) => {
+                    command.flags.extend([" ", text.trim_end()]);
+                }
+                (found, _) => {
+                    last.take().map_or(Ok(()), |command| distinct.add(command))?;
+                    last = found.map(|(program, flags)| Command {
+                        line: line.number,
+                        program,
+                        flags: flags.trim_end().into(),
+                    });
+                }
+            }
+            match &last {
+                Some(command) if command.flags.len() > MAX_CALL => return Err(overlong_call(command.line)),
+                Some(_) if !line.has_end => warning = Some(unended(line.number)),
+                _ => {}
+            }
+        }
+        last.map_or(Ok(()), |command| distinct.add(command))?;
+        if distinct.calls.is_empty() {
+            let how = "record one with ROCBLAS_LAYER=2 or HIPBLASLT_LOG_MASK=32";
+            return Err(error!(Parse, "no line is a rocblas-bench or hipblaslt-bench command; {how}"));
+        }
+        Ok(Self { calls: distinct.calls, warning })
+    }
 }

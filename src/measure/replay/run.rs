@@ -20,21 +20,13 @@ const MAX_ELEMENTS: u64 = 1 << 33;
 impl Call {
     /// Checks and times it.
     pub fn measure(&self, device: &Device, duration: Duration) -> Measured {
-        let measured = match &self.0 {
+        let measured = match &self.routine {
             Routine::Gemm(product) => {
                 with_element!(product.a.ty.compute(), S in Field => product.measure::<S>(device, duration))
             }
             Routine::Dot(dot) => with_element!(dot.x.ty, T => dot.measure::<T>(device, duration)),
         };
         measured.map(|verdict| verdict.map(|measurement| Measurement { flops: self.flops(), ..measurement }))
-    }
-
-    /// What had to be assumed to run it on this device.
-    pub fn note(&self, device: &Device) -> Option<String> {
-        let Routine::Gemm(product) = &self.0 else { return None };
-        let ty =
-            [product.a.ty, product.d.ty].into_iter().find(|ty| ty.is_fp8()).filter(|_| product.is_encoding_open)?;
-        Some(format!("this log does not say which FP8 encoding it means; it ran as {}", product.encoded(ty, device)))
     }
 }
 
@@ -65,35 +57,21 @@ fn drawn<S: Element>(ty: ElementType, grid: Grid, rng: &mut Rng) -> Sample<S> {
 }
 
 impl Product {
-    fn encoded(&self, ty: ElementType, device: &Device) -> ElementType {
-        let is_fnuz = self.is_encoding_open && device.is_native::<crate::F8E4M3Fnuz>();
-        match ty {
-            ElementType::E4M3 if is_fnuz => ElementType::E4M3Fnuz,
-            ElementType::E5M2 if is_fnuz => ElementType::E5M2Fnuz,
-            ty => ty,
-        }
-    }
-
-    /// Scales, and a bias with an element for each row. They repeat over the batch.
-    fn fusion(&self, rng: &mut Rng) -> Fusion {
+    /// Scales, which repeat over the batch, and a bias with an element for each row.
+    fn fusion(&self, device: &Device, rng: &mut Rng) -> Result<Fusion> {
         let [count, m, n, _] = self.sizes;
-        let mut term = |ty: ElementType, [row, col]: [i64; 2]| {
-            let len = if row != 0 {
-                m
-            } else if col != 0 {
-                n
-            } else {
-                1
-            };
-            let grid = Grid { sizes: [count, m, n], strides: [0, row, col], offset: 0, len, shuffled: false };
-            Sample { grid, data: (0..len).map(|_| ty.round((0.25 + rng.f64() / 2.0).into())).collect() }
+        let mut term = |ty: ElementType, strides: [i64; 3]| -> Result<_> {
+            let grid = Grid { strides, ..grid(device, ty, [count, m, n], strides)? };
+            Ok(Sample { grid, data: (0..grid.len).map(|_| ty.round((0.25 + rng.f64() / 2.0).into())).collect() })
         };
-        let scales = [0, 1, 2, 3].map(|i| match self.scales[i] {
-            Scaling::None => None,
-            Scaling::Scalar => Some(term(self.d.ty.compute(), [0, 0])),
-            Scaling::Vector => Some(term(self.d.ty.compute(), if i == 0 { [1, 0] } else { [0, 1] })),
-        });
-        Fusion { scales, bias: self.bias.map(|ty| term(ty, [1, 0])), activation: self.activation }
+        let mut scale = |i: usize| match self.scales[i] {
+            Scaling::None => Ok(None),
+            Scaling::Scalar => term(self.d.ty.compute(), [0; 3]).map(Some),
+            Scaling::Vector => term(self.d.ty.compute(), if i == 0 { [0, 1, 0] } else { [0, 0, 1] }).map(Some),
+        };
+        let scales = [scale(0)?, scale(1)?, scale(2)?, scale(3)?];
+        let bias = self.bias.map(|ty| term(self.encoded(ty, device.info()), [self.bias_stride, 1, 0])).transpose()?;
+        Ok(Fusion { scales, bias, activation: self.activation })
     }
 
     fn measure<S: Family>(&self, device: &Device, duration: Duration) -> Measured {
@@ -101,7 +79,7 @@ impl Product {
         q.check_type("the call", S::TYPE)?;
         let mut draw = |stored: Stored, [rows, cols]: [u64; 2]| -> Result<_> {
             let (ty, [down, across]) = (
-                self.encoded(stored.ty, device),
+                self.encoded(stored.ty, device.info()),
                 if stored.op == Op::Plain { [1, stored.pitch] } else { [stored.pitch, 1] },
             );
             Ok((
@@ -112,7 +90,7 @@ impl Product {
         };
         let (a, b, d) = (draw(self.a, [m, k])?, draw(self.b, [k, n])?, draw(self.d, [m, n])?);
         let c = self.c.map(|c| draw(c, [m, n])).transpose()?;
-        let (fusion, [alpha, beta]) = (self.fusion(rng), [self.alpha, self.beta].map(S::narrow));
+        let (fusion, [alpha, beta]) = (self.fusion(device, rng)?, [self.alpha, self.beta].map(S::narrow));
         let hold = |(ty, sample, conj): &(ElementType, Sample<S>, bool)| Held::new(q, *ty, sample, *conj);
         let bytes = [&a, &b, &d].map(|(ty, sample, _)| (sample.grid.len * ty.size()) as f64).iter().sum();
         let mut sets =
@@ -125,9 +103,10 @@ impl Product {
         };
         let amax =
             || Held::new(q, S::TYPE, &Sample::<S>::from_fn(Grid::packed(1, count, 1), |_, _, _| f64::NAN), false);
+        let bias_type = self.bias.map(|ty| self.encoded(ty, device.info()));
         let mut extras = Extras {
             scales: [scale(0)?, scale(1)?, scale(2)?, scale(3)?],
-            bias: self.bias.zip(fusion.bias.as_ref()).map(|(ty, bias)| Held::new(q, ty, bias, false)).transpose()?,
+            bias: bias_type.zip(fusion.bias.as_ref()).map(|(ty, bias)| Held::new(q, ty, bias, false)).transpose()?,
             activation: self.activation,
             amax: self.amax.then(amax).transpose()?,
         };
