@@ -4,7 +4,7 @@ pub use ::sprs;
 use ::sprs::{CsMat, CsMatViewI, SpIndex};
 
 use crate::element::Field;
-use crate::error::Result;
+use crate::error::{Result, zeroed_vec};
 use crate::pending::Pending;
 use crate::queue::Queue;
 use crate::sparse::{Csr, HostCsr, Index, IndexBase};
@@ -28,10 +28,11 @@ pub fn upload<S: Field, I: SpIndex + Index, P: SpIndex + Index>(
 /// As [`Csr::read`].
 pub fn read<S: Field>(queue: &Queue, matrix: &Csr<S>) -> Pending<'static, CsMat<S>> {
     matrix.read(queue).and_then(|matrix| {
-        let mut offsets = vec![0; matrix.nrows() as usize + 1];
+        let mut offsets = zeroed_vec::<usize>(matrix.nrows() + 1)?;
         matrix.triplets().for_each(|(row, ..)| offsets[row as usize + 1] += 1);
         (1..offsets.len()).for_each(|row| offsets[row] += offsets[row - 1]);
-        let (indices, values) = matrix.triplets().map(|(_, col, value)| (col as usize, value)).unzip();
+        let (mut indices, mut values) = (zeroed_vec(matrix.nnz())?, zeroed_vec(matrix.nnz())?);
+        matrix.triplets().enumerate().for_each(|(i, (_, col, value))| (indices[i], values[i]) = (col as usize, value));
         // It checks that rows are sorted, which ours always are.
         Ok(CsMat::new((matrix.nrows() as usize, matrix.ncols() as usize), offsets, indices, values))
     })

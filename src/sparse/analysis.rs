@@ -41,7 +41,7 @@ impl Analysis {
         }
         let sources = Operand::vector(sources, ElementType::F32, weights + count);
         let (weight_sources, diagonal_sources) = (sources.rows(0..weights), sources.rows(weights..weights + count));
-        Ok(Self { slots, passes: Passes::new(&levels), weight_sources, diagonal_sources })
+        Ok(Self { slots, passes: Passes::new(&levels)?, weight_sources, diagonal_sources })
     }
 
     /// The row of each slot.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::fallible::{extend, push, with_capacity};
 use super::pattern::{Pattern, Triangle, group_by_key};
 use crate::backend::{GROUP, MAX_TRIPS, Memory, NONE, Stage};
 use crate::error::{Error, ErrorKind, Pivot, PivotFault, Result, error, zeroed_vec};
@@ -58,20 +59,21 @@ struct Builder {
 }
 
 impl Builder {
-    fn push(&mut self, stage: Stage, trips: u64, at_once: bool, starts_level: bool) {
+    fn push(&mut self, stage: Stage, trips: u64, at_once: bool, starts_level: bool) -> Result<()> {
         let index = self.stages.len() as u64;
-        self.stages.push(stage);
+        push(&mut self.stages, stage)?;
         match self.launches.last_mut().filter(|run| run.at_once == at_once) {
             Some(run) if at_once && !starts_level => (run.taken.end, run.trips) = (index + 1, run.trips.max(trips)),
             Some(run) if !at_once && run.trips + trips <= MAX_TRIPS => {
                 (run.taken.end, run.trips) = (index + 1, run.trips + trips)
             }
-            _ => self.launches.push(Run { taken: index..index + 1, at_once, trips }),
+            _ => push(&mut self.launches, Run { taken: index..index + 1, at_once, trips })?,
         }
+        Ok(())
     }
 
     /// Rows with more rounds than one launch may take go on in later stages.
-    fn level(&mut self, packs: &[([u32; 2], Demand)]) {
+    fn level(&mut self, packs: &[([u32; 2], Demand)]) -> Result<()> {
         let stages = |&(rows, demand): &([u32; 2], Demand)| {
             let (each, team) = (demand.trips_a_round(), demand.team());
             let step = ((MAX_TRIPS - 1) / each).max(1) as u32;
@@ -82,18 +84,18 @@ impl Builder {
             })
         };
         for (i, (stage, trips)) in packs.iter().flat_map(|pack| stages(pack).take(1)).enumerate() {
-            self.push(stage, trips, packs.len() >= WIDE_LEVEL, i == 0);
+            self.push(stage, trips, packs.len() >= WIDE_LEVEL, i == 0)?;
         }
         packs
             .iter()
             .flat_map(|pack| stages(pack).skip(1))
-            .for_each(|(stage, trips)| self.push(stage, trips, false, false));
+            .try_for_each(|(stage, trips)| self.push(stage, trips, false, false))
     }
 }
 
 impl Elimination {
     pub fn new(queue: &Queue, pattern: &Pattern) -> Result<Self> {
-        let mut order = pattern.diagonal();
+        let mut order = pattern.diagonal()?;
         if let Some(row) = order.iter().position(|&entry| entry == NONE) {
             return Err(Error::at_pivot(ErrorKind::ZeroPivot, Pivot { row: row as u64, fault: PivotFault::Missing }));
         }
@@ -109,7 +111,7 @@ impl Elimination {
                     Some((taken, all)) if (place + 1 - taken[0]) * all.and(demand).team() <= GROUP as u32 => {
                         (taken[1], *all) = (place + 1, all.and(demand));
                     }
-                    _ => packs.push(([place, place + 1], demand)),
+                    _ => push(&mut packs, ([place, place + 1], demand))?,
                 }
             }
             if queue.backend().capabilities().short_rows && packs.iter().any(|pack| pack.1.trips_a_round() > MAX_TRIPS)
@@ -117,9 +119,9 @@ impl Elimination {
                 let longest = pattern.longest_row();
                 return Err(error!(Unsupported, "rows of up to {longest} entries are too long for this device"));
             }
-            builder.level(&packs);
+            builder.level(&packs)?;
         }
-        order.extend(rows);
+        extend(&mut order, rows.into_iter())?;
         Ok(Self {
             order: queue.upload_raw(&order)?,
             stages: queue.upload_raw(&builder.stages)?,
@@ -131,7 +133,7 @@ impl Elimination {
 /// Each row's dependency level and demand.
 fn survey(pattern: &Pattern, diagonal: &[u32]) -> Result<(Vec<u32>, Vec<Demand>)> {
     let mut levels = zeroed_vec::<u32>(pattern.nrows())?;
-    let mut demands = Vec::with_capacity(levels.len());
+    let mut demands = with_capacity(levels.len())?;
     for row in 0..levels.len() {
         let mut demand = Demand::default();
         for (rounds, entry) in (1..).zip(pattern.strictly(Triangle::Lower, row)) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use num_complex::Complex64;
 
+use super::fallible::{collect, extend, with_capacity};
 use super::pattern::{Pattern, check_size, group_by_key};
 use crate::backend::NONE;
 use crate::element::Field;
@@ -56,29 +57,36 @@ impl Arrangement {
         nnz: u64,
         base: IndexBase,
     ) -> Result<Self> {
-        Ok(Self::tidy(compressed("rows", shape, offsets, indices, nnz, base)?, |entry| entry as u32))
+        Self::tidy(compressed("rows", shape, offsets, indices, nnz, base)?, |entry| entry as u32)
     }
 
     fn of_places((nrows, ncols): (u64, u64), places: impl Iterator<Item = (u32, u32)> + Clone) -> Result<Self> {
         let (offsets, entries) = group_by_key(nrows, places.zip(0..).map(|((row, col), given)| (row, [col, given])))?;
-        let columns = entries.iter().map(|entry| entry[0]).collect();
-        Ok(Self::tidy(Pattern { ncols, offsets, columns }, |entry| entries[entry][1]))
+        let columns = collect(entries.iter().map(|entry| entry[0]))?;
+        Self::tidy(Pattern { ncols, offsets, columns }, |entry| entries[entry][1])
     }
 
     /// Sorts the rows of a pattern that is otherwise valid, and merges its duplicates.
-    fn tidy(raw: Pattern, given: impl Fn(usize) -> u32) -> Self {
+    fn tidy(raw: Pattern, given: impl Fn(usize) -> u32) -> Result<Self> {
         let rows = || (0..raw.nrows() as usize).map(|row| raw.row(row));
         if rows().all(|row| raw.columns[row].is_sorted_by(|x, y| x < y))
             && (0..raw.columns.len()).all(|i| given(i) as usize == i)
         {
-            return Self::as_given(Arc::new(raw));
+            return Ok(Self::as_given(Arc::new(raw)));
         }
-        let empty = |ncols| Pattern { ncols, offsets: vec![0], columns: Vec::with_capacity(raw.columns.len()) };
-        let (mut pattern, mut origins, mut order) = (empty(raw.ncols), empty(raw.nnz()), Vec::new());
+        // With room for all that follows.
+        let empty = |ncols, nrows: u64| -> Result<_> {
+            let mut offsets = with_capacity(nrows as usize + 1)?;
+            offsets.push(0);
+            Ok(Pattern { ncols, offsets, columns: with_capacity(raw.columns.len())? })
+        };
+        let (mut pattern, mut origins) = (empty(raw.ncols, raw.nrows())?, empty(raw.nnz(), raw.nnz())?);
+        let mut order = Vec::new();
         for row in rows() {
             order.clear();
-            order.extend(row);
-            order.sort_by_key(|&entry| raw.columns[entry]);
+            extend(&mut order, row)?;
+            // A stable sort would allocate.
+            order.sort_unstable_by_key(|&entry| (raw.columns[entry], entry));
             for same in order.chunk_by(|&x, &y| raw.columns[x] == raw.columns[y]) {
                 pattern.columns.push(raw.columns[same[0]]);
                 origins.columns.extend(same.iter().map(|&entry| given(entry)));
@@ -86,19 +94,19 @@ impl Arrangement {
             }
             pattern.offsets.push(pattern.nnz() as u32);
         }
-        Self { pattern: Arc::new(pattern), origins: Some(Arc::new(origins)) }
+        Ok(Self { pattern: Arc::new(pattern), origins: Some(Arc::new(origins)) })
     }
 
-    fn with<S: Field>(self, given: &[S]) -> HostCsr<S> {
+    fn with<S: Field>(self, given: &[S]) -> Result<HostCsr<S>> {
         let values = self.origins.as_ref().map_or_else(
-            || given.to_vec(),
+            || collect(given.iter().copied()),
             |origins| {
                 let terms = |entry| origins.columns[origins.row(entry)].iter().map(|&i| given[i as usize].widen());
                 let sum = |entry| terms(entry).reduce(|sum, term| sum + term).unwrap_or(Complex64::ZERO);
-                (0..origins.nrows() as usize).map(|entry| S::narrow(sum(entry))).collect()
+                collect((0..origins.nrows() as usize).map(|entry| S::narrow(sum(entry))))
             },
-        );
-        HostCsr { arrangement: self, values }
+        )?;
+        Ok(HostCsr { arrangement: self, values })
     }
 }
 
@@ -128,6 +136,7 @@ impl<S: Field> HostCsr<S> {
     ///
     /// # Errors
     /// `InvalidArgument`, naming the place, for a wrong length, a decreasing offset or an index out of range.
+    /// `OutOfMemory`.
     pub fn from_parts<I: Index, J: Index>(
         shape: (u64, u64),
         offsets: &[I],
@@ -136,7 +145,7 @@ impl<S: Field> HostCsr<S> {
         base: IndexBase,
     ) -> Result<Self> {
         let arrangement = Arrangement::of_rows(shape, offsets, indices, values.len() as u64, base);
-        Ok(arrangement.map_err(|e| e.within("csr"))?.with(values))
+        arrangement.and_then(|it| it.with(values)).map_err(|e| e.within("csr"))
     }
 
     /// From CSC arrays: column `j` has the entries `offsets[j]..offsets[j + 1]`, and `indices` holds rows.
@@ -152,13 +161,13 @@ impl<S: Field> HostCsr<S> {
     ) -> Result<Self> {
         let arrangement = compressed("columns", (shape.1, shape.0), offsets, indices, values.len() as u64, base)
             .and_then(|transpose| Arrangement::of_places(shape, transpose.entries().map(|(col, row)| (row, col))));
-        Ok(arrangement.map_err(|e| e.within("csc"))?.with(values))
+        arrangement.and_then(|it| it.with(values)).map_err(|e| e.within("csc"))
     }
 
     /// From coordinates in any order: `values[i]` is at `(rows[i], cols[i])`.
     ///
     /// # Errors
-    /// `InvalidArgument`, naming the place, for a wrong length or an index out of range.
+    /// `InvalidArgument`, naming the place, for a wrong length or an index out of range. `OutOfMemory`.
     pub fn from_triplets<I: Index, J: Index>(
         shape: (u64, u64),
         rows: &[I],
@@ -173,7 +182,7 @@ impl<S: Field> HostCsr<S> {
             let (rows, cols) = (rebase("rows", rows, base, shape.0)?, rebase("cols", cols, base, shape.1)?);
             Arrangement::of_places(shape, rows.iter().copied().zip(cols.iter().copied()))
         };
-        Ok(arrangement().map_err(|e| e.within("csr"))?.with(values))
+        arrangement().and_then(|it| it.with(values)).map_err(|e| e.within("csr"))
     }
 
     /// The same pattern with `values`. They, and any new ones, come in the order of [`triplets`](Self::triplets).
@@ -253,5 +262,7 @@ fn rebase<I: Index>(name: &str, indices: &[I], base: IndexBase, len: u64) -> Res
             .map(|index| index as u32)
             .ok_or_else(|| error!(InvalidArgument, "{name}[{i}] is {index}, outside {first}..{}", first + len))
     };
-    indices.iter().enumerate().map(rebased).collect()
+    let mut all = with_capacity(indices.len())?;
+    indices.iter().enumerate().try_for_each(|index| rebased(index).map(|index| all.push(index)))?;
+    Ok(all)
 }

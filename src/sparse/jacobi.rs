@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::csr::Csr;
+use super::fallible::collect;
 use super::host::Arrangement;
 use super::pattern::Pattern;
 use super::verdict::Verdict;
@@ -39,9 +40,9 @@ impl<S: Field> Jacobi<S> {
         matrix.structure.check_square(queue)?;
         queue.check_type("the matrix", S::TYPE)?;
         let (given, n) = (Arc::clone(&matrix.structure.pattern), matrix.nrows());
-        let diagonal = Pattern { ncols: n, offsets: (0..=n as u32).collect(), columns: (0..n as u32).collect() };
+        let diagonal = Pattern { ncols: n, offsets: collect(0..n as u32 + 1)?, columns: collect(0..n as u32)? };
         let inverse = Csr::new(queue, &Arrangement::as_given(Arc::new(diagonal)), queue.zeros(n)?)?;
-        Ok(Self { sources: queue.upload_words(&given.diagonal())?, given, inverse })
+        Ok(Self { sources: queue.upload_words(&given.diagonal()?)?, given, inverse })
     }
 
     /// Takes the diagonal of `matrix`, which must have the same pattern. Calls made after this one already use it.

@@ -4,6 +4,7 @@ mod analysis;
 mod csr;
 mod elimination;
 mod factor;
+mod fallible;
 mod host;
 mod jacobi;
 mod multiply;

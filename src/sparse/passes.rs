@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use super::fallible::push;
 use crate::backend::blocks::stretches;
 use crate::backend::{Capabilities, Cost, GROUP, MAX_TRIPS, Memory, POLL_COST, Pass};
+use crate::error::Result;
 
 // Times in microseconds, from an H100. Only their ratios matter.
 /// A level within one workgroup.
@@ -35,34 +37,35 @@ pub(super) struct Passes {
 }
 
 /// Adds a level to the last run of steps, or to new ones, so that no run passes [`MAX_TRIPS`].
-fn extend_steps(passes: &mut Vec<Pass>, level: Range<u64>) {
+fn extend_steps(passes: &mut Vec<Pass>, level: Range<u64>) -> Result<()> {
     for piece in stretches(level, GROUP * (MAX_TRIPS - 1)) {
         match passes.last_mut() {
             Some(Pass::Steps { slots, levels }) if (piece.end - slots.start).div_ceil(GROUP) + *levels < MAX_TRIPS => {
                 (slots.end, *levels) = (piece.end, *levels + 1);
             }
-            _ => passes.push(Pass::Steps { slots: piece, levels: 1 }),
+            _ => push(passes, Pass::Steps { slots: piece, levels: 1 })?,
         }
     }
+    Ok(())
 }
 
 impl Passes {
     /// From the first slot of each level, then the number of slots.
-    pub fn new(levels: &[u32]) -> Self {
+    pub fn new(levels: &[u32]) -> Result<Self> {
         let (mut wait_free, mut rescues) = (Vec::new(), Vec::new());
         for level in levels.windows(2).map(|level| u64::from(level[0])..u64::from(level[1])) {
-            extend_steps(&mut rescues, level.clone());
+            extend_steps(&mut rescues, level.clone())?;
             if level.end - level.start >= WIDE_LEVEL || levels.len() == 2 {
-                wait_free.push(Pass::Level(level));
+                push(&mut wait_free, Pass::Level(level))?;
             } else {
-                extend_steps(&mut wait_free, level);
+                extend_steps(&mut wait_free, level)?;
             }
         }
         let as_rescue =
             |pass| if let Pass::Steps { slots, levels } = pass { Pass::Rescue { slots, levels } } else { pass };
         let (slots, rescues) =
             (levels.last().copied().unwrap_or(0).into(), rescues.into_iter().map(as_rescue).collect());
-        Self { slots, levels: levels.len() as u64 - 1, wait_free, rescues }
+        Ok(Self { slots, levels: levels.len() as u64 - 1, wait_free, rescues })
     }
 
     /// A launch for each wide level, with runs of narrow levels fused into one workgroup.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::fallible::collect;
 use crate::backend::{MIRRORED, NONE};
 use crate::error::{Result, error, zeroed_vec};
 
@@ -64,8 +65,8 @@ impl Pattern {
     }
 
     /// Each row's diagonal entry, or [`NONE`].
-    pub fn diagonal(&self) -> Vec<u32> {
-        (0..self.nrows() as usize).map(|row| self.find(row, row)).collect()
+    pub fn diagonal(&self) -> Result<Vec<u32>> {
+        collect((0..self.nrows() as usize).map(|row| self.find(row, row)))
     }
 
     pub fn longest_row(&self) -> u64 {
@@ -88,8 +89,8 @@ impl Pattern {
         let own = lower.map(|((row, col), source)| (row, [col, source]));
         let mirrored = upper.map(|((row, col), source)| (col, [row, MIRRORED + source]));
         let (offsets, entries) = group_by_key(self.ncols, own.chain(mirrored))?;
-        let (columns, sources) = entries.into_iter().map(|[col, source]| (col, source)).unzip();
-        Ok((Self { ncols: self.ncols, offsets, columns }, sources))
+        let [columns, sources] = [0, 1].map(|i| collect(entries.iter().map(|entry| entry[i])));
+        Ok((Self { ncols: self.ncols, offsets, columns: columns? }, sources?))
     }
 }
 

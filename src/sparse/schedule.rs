@@ -7,6 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::fallible::{exhausted, push};
 use super::pattern::{MAX_LEN, Pattern, Places, Triangle, group_by_key};
 use crate::backend::{FAN_IN, NONE, Node, ONE};
 use crate::error::{Result, error, zeroed_vec};
@@ -44,27 +45,28 @@ struct Builder {
 
 impl Builder {
     /// Lists a row whose entries have these columns and sources, and any partial sums that it needs.
-    fn list(&mut self, row: usize, diagonal: u32, entries: impl Iterator<Item = [u32; 2]>) {
+    fn list(&mut self, row: usize, diagonal: u32, entries: impl ExactSizeIterator<Item = [u32; 2]>) -> Result<()> {
+        self.terms.try_reserve(entries.len()).map_err(exhausted)?;
         self.terms
             .extend(entries.map(|[node, source]| Reverse(Term { level: self.levels[node as usize], node, source })));
         while self.terms.len() > FAN_IN {
             // Only the first sum, of the earliest terms, is short; that gives the shallowest tree.
             let (node, count) = (self.levels.len() as u32, (self.terms.len() - 2) % (FAN_IN - 1) + 2);
-            let level = self.join(node, ONE, count);
-            self.levels.push(level);
+            let level = self.join(node, ONE, count)?;
+            push(&mut self.levels, level)?;
             self.terms.push(Reverse(Term { level, node, source: ONE }));
         }
-        self.levels[row] = self.join(row as u32, diagonal, self.terms.len());
+        self.levels[row] = self.join(row as u32, diagonal, self.terms.len())?;
+        Ok(())
     }
 
     /// Makes a node of the `count` earliest terms, and gives its level.
-    fn join(&mut self, number: u32, diagonal: u32, count: usize) -> u32 {
+    fn join(&mut self, number: u32, diagonal: u32, count: usize) -> Result<u32> {
         let (mut node, mut level) = (Node { number, diagonal, sources: [NONE; FAN_IN], needs: [NONE; FAN_IN] }, 0);
         for (i, Reverse(term)) in (0..count).map_while(|_| self.terms.pop()).enumerate() {
             (node.needs[i], node.sources[i], level) = (term.node, term.source, term.level + 1);
         }
-        self.listed.push(node);
-        level
+        push(&mut self.listed, node).map(|()| level)
     }
 }
 
@@ -80,7 +82,7 @@ impl Schedule {
             let (offsets, entries) = group_by_key(n as u64, (0..n).flat_map(turned))?;
             for row in rows {
                 let own = &entries[offsets[row] as usize..offsets[row + 1] as usize];
-                builder.list(row, pattern.find(row, row), own.iter().copied());
+                builder.list(row, pattern.find(row, row), own.iter().copied())?;
             }
         } else {
             for row in rows {
@@ -89,7 +91,7 @@ impl Schedule {
                     let after = |level: u32, &col: &u32| level.max(builder.levels[col as usize] + 1);
                     builder.levels[row] = pattern.columns[entries].iter().fold(0, after);
                 } else {
-                    builder.list(row, pattern.find(row, row), entries.map(|i| [pattern.columns[i], i as u32]));
+                    builder.list(row, pattern.find(row, row), entries.map(|i| [pattern.columns[i], i as u32]))?;
                 }
             }
         }

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use super::analysis::Analysis;
 use super::elimination::Elimination;
+use super::fallible::push;
 use super::pattern::Pattern;
 use super::schedule::Form;
 use crate::backend::{Memo, Operand, Rows, lock};
@@ -47,7 +48,8 @@ impl Structure {
         let (count, entries) = (pattern.nrows(), pattern.nnz());
         let team = (entries / count.max(1)).div_ceil(ENTRIES_EACH).next_power_of_two().min(LARGEST_TEAM);
         let is_long = |&row: &u32| pattern.row(row as usize).len() as u64 > team * MOST_TRIPS;
-        let long_rows: Vec<_> = (0..count as u32).filter(is_long).collect();
+        let mut long_rows = Vec::new();
+        (0..count as u32).filter(is_long).try_for_each(|row| push(&mut long_rows, row))?;
         let (offsets, columns) = (queue.upload_raw(&pattern.offsets)?, queue.upload_raw(&pattern.columns)?);
         let structure = Arc::new(Self {
             device: queue.id,

@@ -69,9 +69,10 @@ fn finish(epilogue: &Epilogue, (entry, rows, cols): Place, mut values: Vec<Compl
     }
 }
 
-fn places(epilogue: &Epilogue) -> impl Iterator<Item = Place> {
+/// A single row is taken `longest` columns at a time.
+fn places(epilogue: &Epilogue, longest: u64) -> impl Iterator<Item = Place> {
     let [.., n] = epilogue.sizes();
-    let cols = if epilogue.sizes()[1] == 1 { BLOCK * BLOCK } else { BLOCK };
+    let cols = if epilogue.sizes()[1] == 1 { longest } else { BLOCK };
     blocks(epilogue.sizes(), [1, BLOCK * BLOCK / cols.min(n).max(BLOCK), cols])
         .map(|[entries, rows, cols]| (entries.start, rows, cols))
 }
@@ -81,7 +82,7 @@ fn zeros((_, rows, cols): &Place) -> Vec<Complex64> {
 }
 
 pub(super) fn product(op: &Product) {
-    for place in places(&op.epilogue) {
+    for place in places(&op.epilogue, BLOCK) {
         let (result, rows, cols) = &place;
         let [_, in_a, in_b, ..] = numbers(op.table.as_ref(), result % op.count);
         let first = result / op.count * op.depth;
@@ -114,7 +115,7 @@ fn multiply_add(sign: f64, parts: [usize; 3], a: &[Complex64], b: &[Complex64], 
 
 pub(super) fn combine(op: &Combine) {
     let [count, ..] = op.epilogue.sizes();
-    for place in places(&op.epilogue) {
+    for place in places(&op.epilogue, BLOCK * BLOCK) {
         let (entry, rows, cols) = &place;
         let parts = op.terms.iter().flat_map(|terms| {
             (0..op.parts).map(move |part| load(&cut(terms, &(part * count + entry, rows.clone(), cols.clone()))))
@@ -155,7 +156,14 @@ pub(super) fn dot(op: &Dot) {
     }
 }
 
-pub(super) fn scales(op: &Scales) {
+pub(super) fn scales_in_blocks(op: &Scales) {
+    for entries in stretches(0..op.amax.shape.batch.len, BLOCK * BLOCK) {
+        let [amax, scale, inverse] = [&op.amax, &op.scale, &op.inverse].map(|all| all.entries(entries.clone()));
+        scales(&Scales { amax, scale, inverse, ..op.clone() });
+    }
+}
+
+fn scales(op: &Scales) {
     let (factor, least) = (super::value(&op.factor).re as f32, f32::MIN_POSITIVE);
     let scale = |amax: &Complex64| match amax.re.abs() as f32 {
         0.0 => 1.0,

@@ -87,7 +87,7 @@ fn cast_mut<T: Pod>(block: &mut [u64]) -> &mut [T] {
     bytemuck::cast_slice_mut(block)
 }
 
-/// Row by row, and conjugated if the operand says so.
+/// Row by row, and conjugated if the operand says so. Callers take a block of bounded size at a time.
 fn load(operand: &Operand) -> Vec<Complex64> {
     let (block, mut values) = (shared(&operand.memory), Vec::with_capacity(operand.shape.elements() as usize));
     with_element!(operand.ty, T => operand.shape.positions().for_each(|at| values.push(cast::<T>(&block)[at as usize].widen())));
@@ -144,11 +144,11 @@ fn run(op: &Op) {
         Op::Product(op) => dense::product(op),
         Op::Combine(op) => dense::combine(op),
         Op::Dot(op) => dense::dot(op),
-        Op::Scales(op) => dense::scales(op),
+        Op::Scales(op) => dense::scales_in_blocks(op),
         Op::Arithmetic(op) => with_element!(op.cells.ty, S in Field => arithmetic::run::<S>(op)),
         Op::Spmm(op) => with_element!(op.y.ty, S in Field => sparse::spmm::<S>(op)),
         Op::Pick(op) => with_element!(op.dst.ty, S in Field => sparse::pick::<S>(op)),
-        Op::Pivots(op) => sparse::pivots(op),
+        Op::Pivots(op) => with_element!(op.values.ty, S in Field => sparse::pivots::<S>(op)),
         Op::Eliminate(op) => with_element!(op.values.ty, S in Field => sparse::eliminate::<S>(op)),
         Op::Link(op) => trsm::link(op),
         Op::Solve(op) => with_element!(op.x.ty, S in Field => trsm::solve::<S>(op)),

@@ -1,16 +1,31 @@
 //! The ops on sparse matrices, on the host. They compute in f64, and round what they store.
 
+use std::iter::repeat;
+
 use num_complex::Complex64;
 
-use super::{cast, cast_mut, exclusive, load, over, shared, store, times, value};
+use super::{cast, cast_mut, exclusive, over, shared, store, times, value};
+use crate::backend::blocks::stretches;
 use crate::backend::{Change, Eliminate, MIRRORED, Memory, NONE, ONE, Operand, Pick, Pivots, Spmm, Stage};
 use crate::element::Field;
 use crate::error::PivotFault;
 
-/// The words of a list, or else the first `len` numbers.
-fn words(list: Option<&Operand>, len: u64) -> Vec<u32> {
-    let Some(list) = list else { return (0..len as u32).collect() };
-    cast(&shared(&list.memory))[list.shape.start as usize..][..list.shape.rows.len as usize].to_vec()
+/// The columns of a product that are taken together, so that their lines of x and y stay in cache.
+const PANEL: u64 = 64;
+
+/// The entries that are picked before they are stored.
+const PICKED: u64 = 4096;
+
+/// The words of a list by their index, or else that index.
+fn words(list: Option<&Operand>) -> impl Fn(u64) -> u32 {
+    let list = list.map(|list| (shared(&list.memory), list.shape.start));
+    move |i| list.as_ref().map_or(i as u32, |(block, start)| cast(block)[(start + i) as usize])
+}
+
+/// An element of one matrix, read where it lies in `block`.
+fn element<S: Field>(block: &[S], operand: &Operand, row: u32, column: u64) -> Complex64 {
+    let value = block[operand.shape.at(0, row.into(), column) as usize].widen();
+    if operand.conj { value.conj() } else { value }
 }
 
 fn enter(verdict: &Memory, fault: PivotFault, row: u32) {
@@ -21,22 +36,26 @@ fn enter(verdict: &Memory, fault: PivotFault, row: u32) {
 
 pub(super) fn spmm<S: Field>(op: &Spmm) {
     let (alpha, beta, is_complex) = (value(&op.alpha), value(&op.beta), S::TYPE.is_complex());
-    // Read first, since x may be another part of y's buffer.
-    let (x, width) = (load(&op.x), op.y.shape.cols.len);
+    // x may be another part of y's buffer, and is then reached through y.
+    let apart = (op.x.memory.identity() != op.y.memory.identity()).then(|| shared(&op.x.memory));
     let blocks = [&op.rows.offsets, &op.rows.columns].map(shared);
     let [offsets, columns] = [0, 1].map(|i| cast::<u32>(&blocks[i]));
     let values = op.values.as_ref().map(|values| (shared(&values.memory), values.shape.start as usize));
     let values = values.as_ref().map(|(block, start)| &cast::<S>(block)[*start..]);
     let mut y = exclusive(&op.y.memory);
-    for row in words(op.list.as_ref(), op.rows.count) {
+    let (y, apart) = (cast_mut::<S>(&mut y), apart.as_ref().map(|x| cast::<S>(x)));
+    let (listed, count) = (words(op.list.as_ref()), op.list.as_ref().map_or(op.rows.count, |list| list.shape.rows.len));
+    for (panel, i) in stretches(0..op.y.shape.cols.len, PANEL).flat_map(|panel| repeat(panel).zip(0..count)) {
+        let row = listed(i);
         let entries = offsets[row as usize] as usize..offsets[row as usize + 1] as usize;
-        for column in (0..width).filter(|_| entries.len() as u64 <= op.longest) {
+        for column in panel.filter(|_| entries.len() as u64 <= op.longest) {
             let term = |entry: usize| {
-                let x = x[(u64::from(columns[entry]) * width + column) as usize];
+                let x = element(apart.unwrap_or(y), &op.x, columns[entry], column);
                 values.map_or(x, |values| times(values[entry].widen(), x, is_complex))
             };
-            let y = &mut cast_mut::<S>(&mut y)[op.y.shape.at(0, row.into(), column) as usize];
-            let terms = [(alpha, entries.clone().map(term).sum()), (beta, y.widen())];
+            let sum = entries.clone().map(term).sum();
+            let y = &mut y[op.y.shape.at(0, row.into(), column) as usize];
+            let terms = [(alpha, sum), (beta, y.widen())];
             let scaled =
                 terms.into_iter().filter(|term| term.0 != Complex64::ZERO).map(|(by, x)| times(by, x, is_complex));
             *y = S::narrow(scaled.sum::<Complex64>());
@@ -48,13 +67,15 @@ pub(super) fn pick<S: Field>(op: &Pick) {
     if cast::<u32>(&shared(&op.verdict)).iter().any(|&row| row != NONE) {
         return;
     }
-    let values = load(&op.values);
+    // The plan and the matrix are never one buffer.
+    let values = shared(&op.values.memory);
+    let given = |source| element::<S>(cast(&values), &op.values, source, 0);
     let picked = |source: u32| {
         let value = match source {
             NONE => return Complex64::ZERO,
             ONE => return Complex64::ONE,
-            MIRRORED.. => values[(source - MIRRORED) as usize].conj(),
-            _ => values[source as usize],
+            MIRRORED.. => given(source - MIRRORED).conj(),
+            _ => given(source),
         };
         match op.change {
             Change::Keep => value,
@@ -62,16 +83,21 @@ pub(super) fn pick<S: Field>(op: &Pick) {
             Change::Invert => over(Complex64::ONE, value, S::TYPE.is_complex()),
         }
     };
-    store(&op.dst, &words(op.sources.as_ref(), op.dst.shape.rows.len).into_iter().map(picked).collect::<Vec<_>>());
+    for entries in stretches(0..op.dst.shape.rows.len, PICKED) {
+        let values: Vec<_> = entries.clone().map(words(op.sources.as_ref())).map(picked).collect();
+        store(&op.dst.rows(entries), &values);
+    }
 }
 
-pub(super) fn pivots(op: &Pivots) {
-    let (values, len) = (load(&op.values), op.sources.shape.rows.len);
-    for (source, row) in words(Some(&op.sources), len).into_iter().zip(words(op.rows.as_ref(), len)) {
+pub(super) fn pivots<S: Field>(op: &Pivots) {
+    let (values, sources, rows) = (shared(&op.values.memory), words(Some(&op.sources)), words(op.rows.as_ref()));
+    for (source, row) in (0..op.sources.shape.rows.len).map(|i| (sources(i), rows(i))) {
         match source {
             NONE => enter(&op.verdict, PivotFault::Missing, row),
             ONE => {}
-            _ if values[source as usize] == Complex64::ZERO => enter(&op.verdict, PivotFault::Zero, row),
+            _ if element::<S>(cast(&values), &op.values, source, 0) == Complex64::ZERO => {
+                enter(&op.verdict, PivotFault::Zero, row)
+            }
             _ => {}
         }
     }
