@@ -46,8 +46,8 @@ pub(crate) use trsm::*;
 /// Invocations in a workgroup of every kernel but the tiled products: the most that WebGPU guarantees.
 pub(crate) const GROUP: u64 = 256;
 
-/// The most trips that routines ask of a loop in one invocation. Mesa's llvmpipe silently leaves a
-/// loop after 65535 in all, and the bound also keeps each workgroup short.
+/// The most trips that routines ask of a loop in one invocation, which keeps each workgroup short. Mesa's llvmpipe
+/// silently leaves every loop once they have made 65535 together, and `mocked::loops` holds each op to that.
 pub(crate) const MAX_TRIPS: u64 = 16384;
 
 /// One device. Everything that arrives here has been checked, and takes effect in the order it arrives.

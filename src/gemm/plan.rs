@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::problem::{Problem, depth};
+use super::problem::{MAX_TERMS, Problem, depth};
 use crate::algorithm::Algorithm;
 use crate::backend::{Capabilities, Engine, GemmVariant, lock};
 use crate::queue::{Queue, Ranking};
@@ -21,7 +21,8 @@ const SCATTER_PENALTY: f64 = 4.0;
 
 /// Shorter stretches spend their time starting up.
 const MIN_DEPTH: u64 = 64;
-const MAX_PARTS: u64 = 512;
+/// More would need a third pass.
+const MAX_PARTS: u64 = MAX_TERMS;
 
 /// A program with more shapes than this pays for ranking some of them again.
 const MAX_REMEMBERED: usize = 4096;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::backend::blocks::{MAX_LEN, block_size, blocks, check_count, stretches};
 use crate::backend::{
-    Backend, Combine, Engine, Epilogue, Fetch, GemmKernel, GemmVariant, MAX_TRIPS, Op, Operand, Product,
+    Backend, Combine, Engine, Epilogue, Fetch, GemmKernel, GemmVariant, MAX_TRIPS, Memory, Op, Operand, Product,
 };
 use crate::element::ElementType;
 use crate::error::Result;
@@ -14,6 +14,9 @@ use crate::tuning;
 
 /// No kernel takes fewer steps of k in one trip of its loop.
 const SHALLOWEST_TILE: u64 = 8;
+
+/// The most partial sums that one invocation adds. More are added as a tree, which keeps its loop short and rounds less.
+pub(super) const MAX_TERMS: u64 = 512;
 
 /// D's columns are at least as close together as its rows, so kernels know one way to store.
 pub(super) struct Problem {
@@ -70,10 +73,19 @@ impl Problem {
     pub fn workspace(&self, variant: &GemmVariant, parts: u64) -> u64 {
         match self.all_parts(variant, parts) {
             0 | 1 => 0,
-            all => {
-                self.block[..3].iter().fold(all * self.a.ty.compute().size(), |bytes, &len| bytes.saturating_mul(len))
-            }
+            all => self.bytes(all + if all > MAX_TERMS { all.div_ceil(self.group(variant, parts)) } else { 0 }),
         }
+    }
+
+    /// Of this many partial sums for each element of a block.
+    fn bytes(&self, sums: u64) -> u64 {
+        self.block[..3].iter().fold(sums * self.a.ty.compute().size(), |bytes, &len| bytes.saturating_mul(len))
+    }
+
+    /// The neighbouring partial sums that are added first, where there are too many: those of whole launches, if possible.
+    fn group(&self, variant: &GemmVariant, parts: u64) -> u64 {
+        let each = self.block[3].div_ceil(depth(variant, self.block[3], parts)).min(MAX_TERMS);
+        MAX_TERMS / each * each
     }
 
     pub fn ops(&self, queue: &Queue, variant: &GemmVariant, parts: u64, ops: &mut Vec<Op>) -> Result<()> {
@@ -100,8 +112,8 @@ impl Problem {
                 ops.push(product(0..self.k(), epilogue));
                 continue;
             }
-            let sums = Operand::new(
-                queue.scratch(self.workspace(variant, parts))?,
+            let mut sums = Operand::new(
+                queue.scratch(self.bytes(all_parts))?,
                 self.a.ty.compute(),
                 Shape::packed(all_parts * count, m, n),
             );
@@ -111,9 +123,30 @@ impl Problem {
                 ops.push(product(inner, Epilogue::plain(sums.entries(done..done + results))));
                 done += results;
             }
-            ops.push(Op::Combine(Box::new(Combine { terms: Some(sums), parts: all_parts, epilogue })));
+            let (mut left, mut spare) = (all_parts, None);
+            while left > MAX_TERMS {
+                let group = self.group(variant, parts);
+                let into = spare.map_or_else(|| queue.second_scratch(self.bytes(left.div_ceil(group))), Ok)?;
+                add_groups(&sums, left, group, &into, ops);
+                (left, spare) = (left.div_ceil(group), Some(sums.memory));
+                sums = Operand::new(into, sums.ty, Shape::packed(left * count, m, n));
+            }
+            ops.push(Op::Combine(Box::new(Combine { terms: Some(sums), parts: left, epilogue })));
         }
         Ok(())
+    }
+}
+
+/// Adds each `group` neighbours among the `parts` packed partial sums, and packs the results in `into`.
+fn add_groups(sums: &Operand, parts: u64, group: u64, into: &Memory, ops: &mut Vec<Op>) {
+    let (len, whole) = (sums.shape.elements() / parts, parts / group);
+    // The whole groups are the rows of one op, and the short one at the end is another's.
+    for (groups, parts) in [(0..whole, group), (whole..parts.div_ceil(group), parts % group)] {
+        let Shape { batch: rows, rows: batch, cols, .. } = Shape::packed(groups.end - groups.start, parts, len);
+        let terms = sums.reshaped(Shape { start: groups.start * group * len, batch, rows, cols });
+        let d = Shape { start: groups.start * len, ..Shape::packed(1, rows.len, len) };
+        let epilogue = Epilogue::plain(Operand::new(into.clone(), sums.ty, d));
+        ops.extend((!d.is_empty()).then(|| Op::Combine(Box::new(Combine { terms: Some(terms), parts, epilogue }))));
     }
 }
 

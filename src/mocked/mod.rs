@@ -1,5 +1,6 @@
 //! Tests of what routines ask of a backend, on a CPU backend that counts and can be made to misbehave.
 
+mod loops;
 mod memory;
 mod trust;
 mod watchdog;
@@ -18,6 +19,8 @@ enum Fault {
     FastKernelsDoNothing,
     SolvesStall,
     NothingLargeRuns,
+    /// An op with long loops is a panic, and nothing large runs.
+    LoopsAreShort,
 }
 
 struct Faulty {
@@ -34,6 +37,7 @@ struct Counts {
     /// Bytes to and from the host.
     moved: u64,
     skipped: Vec<Op>,
+    most_trips: u64,
 }
 
 fn cpu() -> Box<dyn Backend> {
@@ -98,6 +102,13 @@ impl Backend for Faulty {
             if self.fault == Fault::NothingLargeRuns && watchdog::is_large(op) {
                 lock(&self.counts).skipped.push(op.clone());
                 continue;
+            }
+            if self.fault == Fault::LoopsAreShort {
+                let ((trips, runs), mut counts) = (loops::check(op, &self.capabilities), lock(&self.counts));
+                counts.most_trips = counts.most_trips.max(trips);
+                if !runs {
+                    continue;
+                }
             }
             let is_fast = match op {
                 Op::Product(product) => product.kernel.variant == "fast",

@@ -51,10 +51,15 @@ pub(super) fn is_large(op: &Op) -> bool {
 }
 
 fn small_gpu() -> Capabilities {
-    let (backend, vendor, class, name) = (BackendKind::Wgpu, Vendor::Intel, Class::Integrated, String::new());
+    gpu(Class::Integrated)
+}
+
+pub(super) fn gpu(class: Class) -> Capabilities {
+    let vendor = if class == Class::Software { Vendor::Other } else { Vendor::Intel };
+    let (backend, name) = (BackendKind::Wgpu, String::new());
     let traits = Traits::of(&Hardware { backend, vendor, class, architecture: String::new(), name });
     let of_type = |ty| Tiling::COMMON.iter().filter(move |tiling| tiling.has_registers_for(ty)).map(move |it| (it, ty));
-    let gemm = [ElementType::F32, ElementType::F64].into_iter().flat_map(of_type);
+    let gemm = ElementType::ALL.iter().copied().flat_map(of_type);
     Capabilities {
         gemm: gemm.map(|(tiling, ty)| tiling.variant(ty, &traits)).collect(),
         waiting: Waiting::Preferred,

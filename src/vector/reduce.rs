@@ -6,7 +6,7 @@ use crate::argument::Argument;
 use crate::backend::blocks::{MAX_LEN, block_size, check_count, panel_width, stretches};
 use crate::backend::{Dot, DotKernel, FastKernel, GROUP, LINE_BYTES, MAX_TRIPS, Op, Operand, Reduction};
 use crate::element::ElementType;
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::listing;
 use crate::queue::Queue;
 use crate::shape::Shape;
@@ -42,6 +42,14 @@ impl Reduce<'_> {
         let parts = filling.min(stretch / x.lanes() / (GROUP * WORTH_A_PASS)).max(stretch.div_ceil(longest));
         check_count([n], [stretch])?;
         let (all_parts, ty) = (parts * n.div_ceil(stretch).max(1), self.out.ty);
+        // One workgroup joins the parts.
+        if capabilities.short_loops && all_parts > GROUP * MAX_TRIPS {
+            let most = GROUP * MAX_TRIPS;
+            return Err(error!(
+                Unsupported,
+                "{n} elements make {all_parts} partial sums, but this device's limit is {most}"
+            ));
+        }
         let sums = match all_parts {
             1 => self.out.clone(),
             _ => Operand::new(
