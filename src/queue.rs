@@ -65,7 +65,7 @@ impl Queue {
     /// Resolves when everything enqueued so far has run.
     ///
     /// # Errors
-    /// `DeviceLost`.
+    /// `DeviceLost`. `OutOfMemory` if there is no room for the few bytes that report back.
     pub fn finish(&self) -> Pending<'static, ()> {
         Pending::start(|| Ok(Pending::after(self.backend.fence()?, || Ok(()))))
     }

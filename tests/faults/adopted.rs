@@ -1,19 +1,22 @@
 //! A wgpu device that the caller holds too.
 
 use libtest_mimic::Failed;
-use wavelin::interop::wgpu31::{adopt_buffer, adopt_device, raw_buffer, wgpu};
-use wavelin::{Device, ErrorKind};
+use wavelin::interop::wgpu31::{adopt_buffer, adopt_device, raw_buffer, raw_device, wgpu};
+use wavelin::{Device, ErrorKind, Selector};
+
+use crate::injector::Injector;
 
 /// With wgpu's own handlers, which panic at any error that gets through to them.
-fn theirs() -> Result<impl Fn() -> wavelin::Result<(Device, wgpu::Device)>, Failed> {
+pub fn theirs(required_limits: wgpu::Limits) -> Result<impl Fn() -> wavelin::Result<(Device, wgpu::Device)>, Failed> {
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle());
     let adapter = pollster::block_on(instance.request_adapter(&Default::default()))?;
-    let (device, queue) = pollster::block_on(adapter.request_device(&Default::default()))?;
+    let (device, queue) =
+        pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor { required_limits, ..Default::default() }))?;
     Ok(move || Ok((adopt_device(&adapter, &device, &queue)?, device.clone())))
 }
 
 pub fn destroyed_by_its_owner() -> Result<(), Failed> {
-    let (device, raw) = theirs()?()?;
+    let (device, raw) = theirs(Default::default())?()?;
     let q = device.queue();
     let mut x = q.upload(&[1.0f32, 2.0])?;
     q.scale(2.0, &mut x)?;
@@ -24,12 +27,22 @@ pub fn destroyed_by_its_owner() -> Result<(), Failed> {
 }
 
 pub fn work_outlives_the_device_that_enqueued_it() -> Result<(), Failed> {
-    let adopt = theirs()?;
+    let adopt = theirs(Default::default())?;
     let (first, second) = (adopt()?.0, adopt()?.0);
     let mut x = first.queue().full(4, 1.0f32)?;
     let raw = raw_buffer(first.queue(), &x)?;
     first.queue().scale(2.0, &mut x)?;
     drop((x, first));
     assert_eq!(second.queue().read(&adopt_buffer::<f32>(second.queue(), &raw)?).wait()?, [2.0; 4]);
+    Ok(())
+}
+
+pub fn errors_pass_the_callers_own_handler_by(injector: Injector) -> Result<(), Failed> {
+    let device = Device::open_with(Selector::Wgpu).wait()?;
+    raw_device(&device)?.0.on_uncaptured_error(std::sync::Arc::new(drop));
+    injector.set_memory(injector.live().bytes + (1 << 20));
+    let outcome = device.queue().zeros::<f32>(1 << 20).map(drop).map_err(|error| error.kind());
+    injector.set_memory(usize::MAX);
+    assert_eq!(outcome, Err(ErrorKind::OutOfMemory));
     Ok(())
 }

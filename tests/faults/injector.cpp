@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 
 namespace {
@@ -11,9 +12,10 @@ std::mutex mutex;
 std::string target;
 long calls_left;
 Fault armed = NO_FAULT;
-bool lazy;
+bool lazy, disguised;
 size_t memory = SIZE_MAX, used;
 std::map<const void *, size_t> live;
+std::set<const void *> kernels;
 
 #define LOCKED const std::lock_guard<std::mutex> lock(mutex)
 
@@ -21,12 +23,18 @@ std::map<const void *, size_t> live;
 
 Fault fault_in(const char *function) {
     LOCKED;
-    return armed && target == function && calls_left-- <= 0 ? armed : NO_FAULT;
+    if (!armed || target != function || calls_left-- > 0) return NO_FAULT;
+    return armed == KILLED && calls_left < -1 ? NO_FAULT : armed;
 }
 
 bool is_lazy() {
     LOCKED;
     return lazy;
+}
+
+bool is_disguised() {
+    LOCKED;
+    return disguised;
 }
 
 bool has_room(size_t bytes) {
@@ -39,9 +47,14 @@ void note_made(const void *object, size_t bytes) {
     used += live[object] = bytes;
 }
 
+void note_kernel(const void *object) {
+    LOCKED;
+    kernels.insert(object);
+}
+
 void note_freed(const void *object) {
     LOCKED;
-    used -= live[object], live.erase(object);
+    used -= live[object], live.erase(object), kernels.erase(object);
 }
 
 EXPORT void injector_arm(const char *function, long after, Fault fault) {
@@ -59,6 +72,16 @@ EXPORT bool injector_lift() {
 EXPORT void injector_set_lazy(bool value) {
     LOCKED;
     lazy = value;
+}
+
+EXPORT void injector_set_disguised(bool value) {
+    LOCKED;
+    disguised = value;
+}
+
+EXPORT size_t injector_count_kernels() {
+    LOCKED;
+    return kernels.size();
 }
 
 EXPORT void injector_set_memory(size_t bytes) {

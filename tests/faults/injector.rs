@@ -16,6 +16,8 @@ pub enum Fault {
     Exhausted = 1,
     /// The device is lost, or the compiler gives up.
     Broken,
+    /// The work is not done, and nothing says so. Later calls succeed.
+    Killed,
 }
 
 /// What a driver has handed out and not got back.
@@ -41,7 +43,7 @@ impl Injector {
     /// # Safety
     /// No other thread may have started.
     pub unsafe fn for_vulkan() -> Result<Self, Box<dyn Error>> {
-        let files = env::var("VK_DRIVER_FILES").unwrap_or_default();
+        let files = env::var("REAL_VK_DRIVER_FILES").or_else(|_| env::var("VK_DRIVER_FILES")).unwrap_or_default();
         let file = files.split(':').find(|file| file.contains("lvp_icd") && !file.contains("i686"));
         let mut manifest: Value =
             serde_json::from_slice(&fs::read(file.ok_or("VK_DRIVER_FILES must name lavapipe")?)?)?;
@@ -56,6 +58,8 @@ impl Injector {
         // SAFETY: the caller's promise.
         unsafe {
             env::set_var("REAL_VULKAN_DRIVER", real.as_str().ok_or("the manifest names no library")?);
+            // For a trial that runs in a process of its own.
+            env::set_var("REAL_VK_DRIVER_FILES", &files);
             env::set_var("VK_DRIVER_FILES", root.join("icd.json"));
             env::set_var("VK_ICD_FILENAMES", root.join("icd.json"));
         }
@@ -86,6 +90,15 @@ impl Injector {
     /// While it is set, the device finishes nothing that it is not waited for. The HIP double also skips its kernels.
     pub fn set_lazy(self, value: bool) {
         self.function::<extern "C" fn(bool)>("injector_set_lazy")(value);
+    }
+
+    /// While it is set, lavapipe calls itself an integrated GPU.
+    pub fn set_disguised(self, value: bool) {
+        self.function::<extern "C" fn(bool)>("injector_set_disguised")(value);
+    }
+
+    pub fn live_kernels(self) -> usize {
+        self.function::<extern "C" fn() -> usize>("injector_count_kernels")()
     }
 
     pub fn set_memory(self, bytes: usize) {

@@ -81,6 +81,27 @@ pub fn mixed_calls(selector: Selector, injector: Option<Injector>, waits: bool) 
     Ok(q.finish().wait()?)
 }
 
+/// Threads that each make one read and end. The last ones still get their own errors, and nobody else's.
+pub fn short_lived_threads(device: &Device, injector: Injector) -> Result<(), Failed> {
+    let (q, x) = (device.queue(), device.queue().upload(&[7.0f32])?);
+    let on_threads = |count: usize, work: &(dyn Fn() + Sync)| {
+        (0..count).for_each(|_| std::thread::scope(|scope| scope.spawn(work).join().unwrap()));
+        heap()
+    };
+    let read = || assert_eq!(q.read(&x).wait().unwrap(), [7.0]);
+    let (early, late) = (on_threads(1200, &read), on_threads(3000, &read));
+    assert!(late <= early + (32 << 10), "{early} grew to {late}");
+
+    let lazy = Lazy(Some(injector));
+    injector.set_memory(lazy.live().bytes + (1 << 20));
+    std::thread::scope(|scope| {
+        let refused = || assert_eq!(q.zeros::<f32>(1 << 20).unwrap_err().kind(), ErrorKind::OutOfMemory);
+        scope.spawn(move || on_threads(100, &refused));
+        on_threads(100, &read);
+    });
+    Ok(())
+}
+
 /// Each is dropped while a call that uses it is still enqueued.
 pub fn large_temporaries(selector: Selector, injector: Injector) -> Result<(), Failed> {
     let (device, lazy) = (Device::open_with(selector).wait()?, Lazy::new(Some(injector)));

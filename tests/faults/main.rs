@@ -4,6 +4,9 @@
 
 mod adopted;
 mod injector;
+#[cfg(unix)]
+mod kernels;
+mod killed;
 #[path = "../layer/mod.rs"]
 #[allow(dead_code)]
 mod layer;
@@ -20,7 +23,7 @@ use std::{env, panic};
 use libtest_mimic::{Arguments, Trial};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use wavelin::ErrorKind::{self, DeviceLost, OutOfMemory, Unsupported};
-use wavelin::Selector;
+use wavelin::{Device, Selector};
 
 use injector::Fault::{self, Broken, Exhausted};
 use injector::Injector;
@@ -68,6 +71,13 @@ const VULKAN: &[Row] = &[
 /// The double's card without matrix cores.
 const DOUBLE: Selector = Selector::HipAt(3);
 
+/// Set for a trial that runs in a process of its own.
+const CHILD: &str = "FAULTS_CHILD";
+
+fn is_child() -> bool {
+    env::var_os(CHILD).is_some()
+}
+
 fn load(name: &str, selector: Selector, injector: Option<Injector>) -> [Trial; 2] {
     [("waiting", true), ("never-waiting", false)].map(|(how, waits)| {
         Trial::test(format!("{name}/100000-calls-{how}"), move || load::mixed_calls(selector, injector, waits))
@@ -81,7 +91,34 @@ fn layer(name: &str, selector: Selector, injector: Injector, rows: &[Row], next:
     };
     let large = Trial::test(format!("{name}/large-temporaries"), move || load::large_temporaries(selector, injector));
     let full = Trial::test(format!("{name}/full-memory"), move || load::full_memory(selector, injector));
-    rows.iter().map(sweep).chain(load(name, selector, Some(injector))).chain([large, full]).collect()
+    let all = rows.iter().map(sweep).chain(load(name, selector, Some(injector))).chain([large, full]);
+    #[cfg(unix)]
+    let all = all.chain(kernels::trials(name, selector, injector));
+    all.collect()
+}
+
+fn only_wgpu(injector: Injector) -> Vec<Trial> {
+    let mut trials = vec![
+        Trial::test("wgpu/destroyed-by-its-owner", adopted::destroyed_by_its_owner),
+        Trial::test("wgpu/work-outlives-its-device", adopted::work_outlives_the_device_that_enqueued_it),
+        Trial::test("wgpu/callers-own-handler", move || adopted::errors_pass_the_callers_own_handler_by(injector)),
+        Trial::test("wgpu/short-lived-threads", move || {
+            load::short_lived_threads(&Device::open_with(Selector::Wgpu).wait()?, injector)
+        }),
+        Trial::test("wgpu/short-lived-threads-adopted", move || {
+            load::short_lived_threads(&adopted::theirs(Default::default())?()?.0, injector)
+        }),
+        Trial::test("wgpu/killed/largest-read", move || killed::a_read_of_the_largest_buffer(injector)),
+    ];
+    for victim in ["submission", "second-half", "vkCmdDispatch", "vkCmdCopyBuffer"] {
+        trials.push(Trial::test(format!("wgpu/killed/{victim}"), move || killed::each(injector, victim)));
+    }
+    for victim in ["submission", "second-half"] {
+        trials.push(Trial::test(format!("wgpu/killed/{victim}-on-a-gpu"), move || {
+            killed::each_on_a_gpu(injector, victim)
+        }));
+    }
+    trials
 }
 
 fn trials() -> Vec<Trial> {
@@ -90,7 +127,9 @@ fn trials() -> Vec<Trial> {
     }
     // SAFETY: no other thread has started.
     let (hip, vulkan) = unsafe {
-        env::set_var("WAVELIN_CACHE_DIR", "");
+        if !is_child() {
+            env::set_var("WAVELIN_CACHE_DIR", "");
+        }
         (Injector::for_hip(), Injector::for_vulkan())
     };
     let mut trials = Vec::from(load("cpu", Selector::Cpu, None));
@@ -101,10 +140,9 @@ fn trials() -> Vec<Trial> {
     match vulkan {
         // A run takes much longer there, so the calls that are tried thin out.
         Ok(injector) => trials.extend(
-            layer("wgpu", Selector::Wgpu, injector, VULKAN, |call| call + 1 + call / 2).into_iter().chain([
-                Trial::test("wgpu/destroyed-by-its-owner", adopted::destroyed_by_its_owner),
-                Trial::test("wgpu/work-outlives-its-device", adopted::work_outlives_the_device_that_enqueued_it),
-            ]),
+            layer("wgpu", Selector::Wgpu, injector, VULKAN, |call| call + 1 + call / 2)
+                .into_iter()
+                .chain(only_wgpu(injector)),
         ),
         Err(why) => trials.push(layer::absent("wgpu", why.to_string())),
     }

@@ -30,6 +30,12 @@ struct WaitInfo {
     const uint64_t *values;
 };
 
+struct SubmitInfo {
+    Word header[5];
+    uint32_t command_buffers;
+    Word rest[3];
+};
+
 template <class F> F *from_driver(const char *name) {
     static void *const driver = dlopen(getenv("REAL_VULKAN_DRIVER"), RTLD_NOW);
     return reinterpret_cast<F *>(dlsym(driver, name));
@@ -73,13 +79,39 @@ void hold_back(Word semaphore, uint64_t *value) {
 
 FALLIBLE(vkAllocateMemory, note_made(*static_cast<Word *>(d), 0))
 FALLIBLE(vkCreateBuffer, note_made(*static_cast<Word *>(d), static_cast<BufferInfo *>(b)->size))
-FALLIBLE(vkCreateComputePipelines, note_made(*static_cast<Word *>(f), 0))
+FALLIBLE(vkCreateComputePipelines, (note_made(*static_cast<Word *>(f), 0), note_kernel(*static_cast<Word *>(f))))
 FALLIBLE(vkQueueSubmit, (void)0)
 FALLIBLE(vkWaitSemaphores, note_awaited(static_cast<WaitInfo *>(b)))
 FALLIBLE(vkGetSemaphoreCounterValue, hold_back(b, static_cast<uint64_t *>(c)))
 
 int create_buffer(Word a, Word b, Word c, Word d, Word e, Word f) {
     return has_room(static_cast<BufferInfo *>(b)->size) ? vkCreateBuffer(a, b, c, d, e, f) : OUT_OF_DEVICE_MEMORY;
+}
+
+// A killed submission still signals its semaphores, as on Metal.
+int submit(Word queue, Word count, Word infos, Word fence, Word e, Word f) {
+    SubmitInfo info = *static_cast<SubmitInfo *>(infos);
+    if (info.command_buffers && fault_in("submission")) info.command_buffers = 0;
+    if (info.command_buffers && fault_in("second-half")) info.command_buffers /= 2;
+    return vkQueueSubmit(queue, count, &info, fence, e, f);
+}
+
+// Nothing more of this command buffer runs, while the others of its submission do.
+Word killed;
+
+#define KILLABLE(name)                                                                                                 \
+    void name(Word a, Word b, Word c, Word d, Word e, Word f) {                                                        \
+        if (fault_in(#name)) killed = a;                                                                               \
+        if (a != killed) call(#name, a, b, c, d, e, f);                                                                \
+    }
+
+KILLABLE(vkCmdDispatch)
+KILLABLE(vkCmdCopyBuffer)
+KILLABLE(vkCmdFillBuffer)
+
+int vkEndCommandBuffer(Word commands) {
+    if (commands == killed) killed = nullptr;
+    return call(__func__, commands);
 }
 
 #define FREEING(name)                                                                                                  \
@@ -89,7 +121,13 @@ FREEING(vkFreeMemory)
 FREEING(vkDestroyBuffer)
 FREEING(vkDestroyPipeline)
 
-Function *real_create;
+Function *real_create, *real_properties;
+
+void vkGetPhysicalDeviceProperties(Word adapter, uint32_t *properties) {
+    constexpr int TYPE = 4, INTEGRATED_GPU = 1;
+    real_properties(adapter, properties, 0, 0, 0, 0);
+    if (is_disguised()) properties[TYPE] = INTEGRATED_GPU;
+}
 
 int vkCreateDevice(Word a, Word b, Word c, Word *made) {
     const int status = real_create(a, b, c, made, 0, 0);
@@ -104,7 +142,11 @@ Word vkGetDeviceProcAddr(Word handle, const char *name) {
     OWN(vkAllocateMemory);
     if (!strcmp(name, "vkCreateBuffer")) return reinterpret_cast<Word>(create_buffer);
     OWN(vkCreateComputePipelines);
-    OWN(vkQueueSubmit);
+    if (!strcmp(name, "vkQueueSubmit")) return reinterpret_cast<Word>(submit);
+    OWN(vkCmdDispatch);
+    OWN(vkCmdCopyBuffer);
+    OWN(vkCmdFillBuffer);
+    OWN(vkEndCommandBuffer);
     OWN(vkWaitSemaphores);
     OWN(vkGetSemaphoreCounterValue);
     OWN(vkFreeMemory);
@@ -127,7 +169,9 @@ EXPORT Word vk_icdGetInstanceProcAddr(Word instance, const char *name) {
     const Word real = from_driver<Lookup>(__func__)(instance, name);
     if (real && !strcmp(name, "vkGetDeviceProcAddr")) real_lookup = reinterpret_cast<Lookup *>(real);
     if (real && !strcmp(name, "vkCreateDevice")) real_create = reinterpret_cast<Function *>(real);
+    if (real && !strcmp(name, "vkGetPhysicalDeviceProperties")) real_properties = reinterpret_cast<Function *>(real);
     if (!real) return real;
+    OWN(vkGetPhysicalDeviceProperties);
     OWN(vkGetDeviceProcAddr);
     OWN(vkCreateDevice);
     return real;

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <unistd.h>
 
@@ -54,6 +55,7 @@ struct Module {
     int device;
     void (*entry)(const void *);
     size_t parameter_bytes;
+    std::shared_ptr<bool> loaded = std::make_shared<bool>();
 };
 
 struct Allocation {
@@ -238,8 +240,8 @@ EXPORT Status hipModuleLoadData(Module **module, const char *image) {
     if (strcmp(static_cast<const char *>(dlsym(library, "double_target")), CARDS[selected].target))
         return INVALID_IMAGE;
     const auto entry = reinterpret_cast<void (*)(const void *)>(dlsym(library, "double_entry"));
-    return made(module,
-                new Module{selected, entry, *static_cast<const size_t *>(dlsym(library, "double_parameter_bytes"))});
+    made(module, new Module{selected, entry, *static_cast<const size_t *>(dlsym(library, "double_parameter_bytes"))});
+    return note_kernel(*module), SUCCESS;
 }
 
 EXPORT Status hipModuleGetFunction(Module **function, Module *module, const char *name) {
@@ -259,5 +261,7 @@ EXPORT Status hipModuleLaunchKernel(Module *function, unsigned across, unsigned 
     const Launch launch = {
         function->entry, {*arguments, *arguments + function->parameter_bytes}, across, down, threads, shared_bytes,
         selected};
-    return enqueue(stream, [=] { return is_lazy() ? "" : execute(launch); });
+    return enqueue(stream, [=, loaded = std::weak_ptr<bool>(function->loaded)] {
+        return loaded.expired() ? "a module was unloaded before its launch ran" : is_lazy() ? "" : execute(launch);
+    });
 }

@@ -199,11 +199,13 @@ pub(super) struct Function {
     handle: Shared,
     threads: u32,
     shared_bytes: u32,
+    /// ROCm's module points into this.
+    _code: Vec<u8>,
 }
 
 impl Function {
     /// `code` is what the compiler made of `source` for this device.
-    pub fn load(context: &Arc<Context>, source: &Source, code: &[u8]) -> Result<Self> {
+    pub fn load(context: &Arc<Context>, source: &Source, code: Vec<u8>) -> Result<Self> {
         // Code that the driver refuses leaves the device as it was.
         let accepted = |status| match status {
             raw::SUCCESS | raw::OUT_OF_MEMORY => check("loading a kernel", status),
@@ -220,6 +222,7 @@ impl Function {
             handle: Shared(null_mut()),
             threads,
             shared_bytes,
+            _code: code,
         };
         // SAFETY: the module was just loaded, and the function is used only once it has been found.
         accepted(context.enter(|api, _| unsafe {
@@ -260,7 +263,7 @@ impl Function {
 
 impl Drop for Function {
     fn drop(&mut self) {
-        // SAFETY: this is the module's last use.
+        // SAFETY: this is the module's last use, and `release` waits for the launches that are enqueued.
         self.context.release(|api| unsafe { (api.unload_module)(self.module.0) });
     }
 }

@@ -18,7 +18,7 @@ mod target;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::cache::Cache;
+use super::cache::{self, Cache};
 use super::launch::{Argument, Kernel, Launch, Slices};
 use super::{
     Backend, Candidate, Capabilities, Download, Factor, Fence, Memo, Memory, Op, Operand, Slicing, Waiting, lock,
@@ -120,6 +120,7 @@ pub(crate) struct Hip {
     pool: Arc<Pool>,
     staging: Arc<Staging>,
     cache: Cache,
+    /// A launch holds its function until it is enqueued, and dropping one waits for the stream.
     functions: Memo<Kernel, Arc<Function>>,
     /// Held while a call enqueues, so that calls from several threads do not interleave.
     turn: Mutex<()>,
@@ -164,7 +165,7 @@ impl Hip {
             driver,
             context,
             cache: Cache::from_env(),
-            functions: Memo::default(),
+            functions: cache::in_memory(Class::Discrete),
             turn: Mutex::default(),
         };
         // A broken installation should fail here, where `auto` can still move on.
@@ -180,7 +181,7 @@ impl Hip {
                 log::debug!("compiling {kernel:?}");
                 compiler.compile(&source)
             })?;
-            Function::load(&self.context, &source, &code).map(Arc::new)
+            Function::load(&self.context, &source, code).map(Arc::new)
         })
     }
 

@@ -3,6 +3,7 @@
 use std::mem;
 use std::ops::Range;
 
+use super::stamp::Stamps;
 use crate::backend::Cost;
 
 /// Bytes of parameters for one dispatch: a multiple of the strictest offset alignment that a device may have.
@@ -10,8 +11,11 @@ pub(super) const SLOT: usize = 768;
 
 /// A batch is due when it holds this many commands, or this much cost: some milliseconds of work, against which
 /// the gap between two submissions is small.
-pub(super) const MAX_COMMANDS: usize = 256;
+const MAX_COMMANDS: usize = 256;
 const DUE_COST: u64 = 128 << 20;
+
+/// The most dispatches in a submission. Every stamp but one follows a copy, which is a command with no parameters.
+pub(super) const MAX_SLOTS: usize = MAX_COMMANDS + 1;
 
 /// After a wait the device is idle, so batches start at this fraction of those limits, and double.
 const FIRST_FRACTION: u64 = 4;
@@ -36,6 +40,16 @@ pub(super) struct Dispatch {
 pub(super) enum Command {
     Dispatch(Dispatch),
     Transfer(Transfer),
+}
+
+impl Command {
+    fn as_dispatch(&self) -> Option<&Dispatch> {
+        if let Self::Dispatch(dispatch) = self { Some(dispatch) } else { None }
+    }
+
+    fn as_transfer(&self) -> Option<&Transfer> {
+        if let Self::Transfer(transfer) = self { Some(transfer) } else { None }
+    }
 }
 
 pub(super) struct Batch<C = Command> {
@@ -75,31 +89,48 @@ impl<C> Batch<C> {
     }
 }
 
-/// The commands, and the contents of the parameter buffer that they expect.
-pub(super) fn encode(device: &wgpu::Device, commands: &[Command]) -> (wgpu::CommandBuffer, Vec<u8>) {
+/// The commands with their stamps, and the contents of the parameter buffer that they expect. The last of them
+/// is the copy into `receipt`.
+pub(super) fn encode(
+    device: &wgpu::Device,
+    commands: &[Command],
+    stamps: &mut Stamps,
+    receipt: Option<&wgpu::Buffer>,
+) -> (wgpu::CommandBuffer, Vec<u8>) {
     let mut encoder = device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
-    let mut parameters = Vec::<u8>::new();
-    let mut pass = None;
-    for command in commands {
-        match command {
-            Command::Dispatch(dispatch) => {
-                let pass =
-                    pass.get_or_insert_with(|| encoder.begin_compute_pass(&Default::default()).forget_lifetime());
-                let slot = parameters.len();
-                parameters.extend(bytemuck::cast_slice(&dispatch.parameters));
-                parameters.resize(slot + SLOT, 0);
-                pass.set_pipeline(&dispatch.pipeline);
-                pass.set_bind_group(0, &dispatch.bindings, &[slot as u32]);
-                pass.dispatch_workgroups(dispatch.grid[0], dispatch.grid[1], 1);
-            }
-            Command::Transfer(Transfer { src, bytes, dst, offset }) => {
-                pass = None;
-                encoder.copy_buffer_to_buffer(src, bytes.start, dst, *offset, bytes.end - bytes.start);
-            }
+    let (mut parameters, mut rest) = (Vec::<u8>::new(), commands);
+    // Each round is a pass and then a run of copies. Even an empty batch has a stamp, so no two receipts are equal.
+    loop {
+        let dispatches = rest.iter().map_while(Command::as_dispatch);
+        rest = &rest[dispatches.clone().count()..];
+        let transfers = rest.iter().map_while(Command::as_transfer);
+        rest = &rest[transfers.clone().count()..];
+        let stamp = (stamps.loses_parts || rest.is_empty()).then(|| stamps.stamp());
+        let mut pass = None;
+        for dispatch in dispatches.chain(&stamp) {
+            let pass = pass.get_or_insert_with(|| encoder.begin_compute_pass(&Default::default()).forget_lifetime());
+            let slot = parameters.len();
+            parameters.extend(bytemuck::cast_slice(&dispatch.parameters));
+            parameters.resize(slot + SLOT, 0);
+            pass.set_pipeline(&dispatch.pipeline);
+            pass.set_bind_group(0, &dispatch.bindings, &[slot as u32]);
+            pass.dispatch_workgroups(dispatch.grid[0], dispatch.grid[1], 1);
+        }
+        drop(pass);
+        // A receipt vouches for the copies into its own buffer.
+        let mut needs_mark = false;
+        for Transfer { src, bytes, dst, offset } in transfers {
+            encoder.copy_buffer_to_buffer(src, bytes.start, dst, *offset, bytes.end - bytes.start);
+            needs_mark |= Some(dst) != receipt;
+        }
+        if needs_mark && stamp.is_some() {
+            stamps.mark(&mut encoder);
+        }
+        if rest.is_empty() {
+            receipt.inspect(|receipt| stamps.sign(&mut encoder, receipt));
+            return (encoder.finish(), parameters);
         }
     }
-    drop(pass);
-    (encoder.finish(), parameters)
 }
 
 #[test]

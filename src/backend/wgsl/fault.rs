@@ -1,10 +1,10 @@
 //! Turns wgpu's errors, which arrive through scopes and callbacks, into results at the call.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use wgpu::ErrorFilter;
-
+use super::capture;
 use crate::error::{Error, Result, error};
 
 /// A wgpu device, its queue, and the reason it stopped working, if it has.
@@ -13,21 +13,32 @@ pub(super) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     lost: Arc<OnceLock<String>>,
+    /// Whether the caller holds the device too, and so may have a handler or error scopes on it.
+    is_shared: Arc<AtomicBool>,
 }
 
 impl Context {
     /// For a device whose handlers are someone else's. Its loss shows as a failed submission or wait.
     pub fn adopted(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        Self { device, queue, lost: Arc::default() }
+        Self { device, queue, lost: Arc::default(), is_shared: Arc::new(true.into()) }
     }
 
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
         let lost = Arc::new(OnceLock::new());
         let (on_loss, on_error) = (Arc::clone(&lost), Arc::clone(&lost));
         device.set_device_lost_callback(move |_, message| drop(on_loss.set(message)));
-        // wgpu would panic. An error that no scope saw may have dropped work, so nothing later can be trusted.
-        device.on_uncaptured_error(Arc::new(move |cause| drop(on_error.set(cause.to_string()))));
-        Self { device, queue, lost }
+        // wgpu would panic. An error that no call caught may have dropped work, so nothing later can be trusted.
+        device.on_uncaptured_error(Arc::new(move |cause| {
+            if let Some(uncaught) = capture::deliver(cause) {
+                _ = on_error.set(uncaught.to_string());
+            }
+        }));
+        Self { device, queue, lost, is_shared: Arc::default() }
+    }
+
+    /// Due before the device is handed to the caller.
+    pub fn share(&self) {
+        self.is_shared.store(true, Ordering::Release);
     }
 
     pub fn check(&self) -> Result<()> {
@@ -50,12 +61,12 @@ impl Context {
     }
 
     /// Runs `calls` and returns the first error that they caused.
-    pub fn catch<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> Result<T> {
-        let scopes = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
-            .map(|filter| self.device.push_error_scope(filter));
-        let value = calls(&self.device);
-        // Exhausted memory comes first: it makes the calls after it invalid.
-        let fault = scopes.into_iter().rev().fold(None, |first, scope| first.or(pollster::block_on(scope.pop())));
+    pub fn catch<T: Send>(&self, calls: impl FnOnce(&wgpu::Device) -> T + Send) -> Result<T> {
+        let calls = || calls(&self.device);
+        let (value, fault) = match self.is_shared.load(Ordering::Acquire) {
+            true => capture::through_scopes(&self.device, calls),
+            false => capture::through_handler(calls),
+        };
         self.check()?;
         match fault {
             None => Ok(value),

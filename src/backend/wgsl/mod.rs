@@ -4,11 +4,13 @@ mod adapter;
 mod batch;
 mod bind;
 mod bind_groups;
+mod capture;
 mod fault;
 mod fence;
 mod pipeline;
 mod sharing;
 mod source;
+mod stamp;
 mod stream;
 mod tiles;
 #[cfg(test)]
@@ -126,6 +128,6 @@ impl Backend for Wgsl {
     }
 
     fn fence(&self) -> Result<Arc<dyn Fence>> {
-        Ok(self.stream.fence()?)
+        self.stream.fence()
     }
 }

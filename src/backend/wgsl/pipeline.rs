@@ -5,7 +5,7 @@ use super::bind::Bound;
 use super::fault::Context;
 use super::source;
 use crate::backend::Memo;
-use crate::backend::cache::Cache;
+use crate::backend::cache::{self, Cache};
 use crate::backend::launch::{Access, Kernel};
 use crate::error::Result;
 
@@ -18,12 +18,32 @@ pub(super) struct Pipeline {
 pub(super) struct Pipelines {
     profile: Profile,
     cache: Cache,
+    /// wgpu keeps an evicted pipeline alive until its dispatches have run.
     compiled: Memo<Kernel, Pipeline>,
+}
+
+pub(super) fn buffer_entry(binding: u32, ty: wgpu::BufferBindingType) -> wgpu::BindGroupLayoutEntry {
+    let has_dynamic_offset = ty == wgpu::BufferBindingType::Uniform;
+    let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset, min_binding_size: None };
+    wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
+}
+
+/// For a kernel with its parameters in binding 0, and then these.
+pub(super) fn layouts(
+    device: &wgpu::Device,
+    operands: impl IntoIterator<Item = wgpu::BindGroupLayoutEntry>,
+) -> (wgpu::BindGroupLayout, wgpu::PipelineLayout) {
+    let entries: Vec<_> = [buffer_entry(0, wgpu::BufferBindingType::Uniform)].into_iter().chain(operands).collect();
+    let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
+    let descriptor =
+        wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };
+    let pipeline_layout = device.create_pipeline_layout(&descriptor);
+    (layout, pipeline_layout)
 }
 
 impl Pipelines {
     pub fn new(profile: Profile) -> Self {
-        Self { profile, cache: Cache::from_env(), compiled: Memo::default() }
+        Self { compiled: cache::in_memory(profile.hardware.class), profile, cache: Cache::from_env() }
     }
 
     /// `bound` may be any launch of the kernel: they all have the same kinds of binding.
@@ -58,23 +78,10 @@ impl Pipelines {
         bound: &Bound,
         cache: Option<&wgpu::PipelineCache>,
     ) -> Pipeline {
-        let entry = |binding, ty, has_dynamic_offset| wgpu::BindGroupLayoutEntry {
-            binding,
-            visibility: wgpu::ShaderStages::COMPUTE,
-            ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset, min_binding_size: None },
-            count: None,
-        };
-        let mut entries = vec![entry(0, wgpu::BufferBindingType::Uniform, true)];
-        entries.extend((1..).zip(&bound.bindings).map(|(binding, bound)| {
-            entry(binding, wgpu::BufferBindingType::Storage { read_only: bound.access == Access::Read }, false)
-        }));
-        let layout =
-            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
-        let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-            label: None,
-            bind_group_layouts: &[Some(&layout)],
-            immediate_size: 0,
+        let operands = (1..).zip(&bound.bindings).map(|(binding, bound)| {
+            buffer_entry(binding, wgpu::BufferBindingType::Storage { read_only: bound.access == Access::Read })
         });
+        let (layout, pipeline_layout) = layouts(device, operands);
         let descriptor = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.into()) };
         // SAFETY: the source is one of our own kernels. `Buffer::view` keeps every operand inside its
         // buffer, `Bound` binds all of it, loads that can pass an edge are clamped, sparse indices

@@ -8,6 +8,7 @@ use crate::error::{Result, error, require};
 
 impl Wgsl {
     pub(crate) fn handles(&self) -> (wgpu::Device, wgpu::Queue) {
+        self.context.share();
         (self.context.device.clone(), self.context.queue.clone())
     }
 

@@ -3,14 +3,15 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use wgpu::BufferUsages;
 
-use super::batch::{self, Batch, Command, Dispatch, MAX_COMMANDS, SLOT, Transfer};
+use super::batch::{self, Batch, Command, Dispatch, MAX_SLOTS, SLOT, Transfer};
 use super::bind_groups::BindGroups;
 use super::fault::Context;
-use super::fence::{Mapping, Submission};
+use super::fence::{Receipt, Submission};
+use super::stamp::{Stamps, TALLY_BYTES};
 use crate::backend::blocks::stretches;
 use crate::backend::launch::Slices;
 use crate::backend::{Cost, Download, Fence, Slicing, WORD, lock};
@@ -26,6 +27,8 @@ const PIECE: u64 = 64 << 20;
 /// A caller that never waits is held up at this many batches, and at about twice this many bytes that it has let go of.
 const MAX_IN_FLIGHT: usize = 32;
 const MAX_RETIRED: u64 = 128 << 20;
+
+const READABLE: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
 
 /// A launch with nothing left that could refuse it.
 pub(super) struct Ready {
@@ -49,6 +52,7 @@ impl Drop for Allocation {
 
 struct State {
     batch: Batch,
+    stamps: Stamps,
     in_flight: VecDeque<Arc<Submission>>,
     /// When this has run, the memory that was retired before it is free.
     freeing: Option<Arc<Submission>>,
@@ -56,22 +60,25 @@ struct State {
 
 pub(super) struct Stream {
     context: Context,
-    /// One slot for each command of a batch. It is rewritten before each submission, and wgpu orders
+    /// One slot for each dispatch of a batch. It is rewritten before each submission, and wgpu orders
     /// that write after the submissions before it.
     parameters: wgpu::Buffer,
     pub bind_groups: BindGroups,
     state: Mutex<State>,
     units: u64,
+    max_buffer_bytes: u64,
     retired: Arc<AtomicU64>,
 }
 
 impl Stream {
     pub fn new(context: Context, Slicing { units, max_cost }: Slicing) -> Result<Self> {
         let parameters =
-            context.buffer((MAX_COMMANDS * SLOT) as u64, BufferUsages::UNIFORM | BufferUsages::COPY_DST, false)?;
-        let state = Mutex::new(State { batch: Batch::new(max_cost), in_flight: VecDeque::new(), freeing: None });
+            context.buffer((MAX_SLOTS * SLOT) as u64, BufferUsages::UNIFORM | BufferUsages::COPY_DST, false)?;
+        let (stamps, max_buffer_bytes) = (Stamps::new(&context, &parameters)?, context.device.limits().max_buffer_size);
+        let state =
+            Mutex::new(State { batch: Batch::new(max_cost), stamps, in_flight: VecDeque::new(), freeing: None });
         let bind_groups = BindGroups::new(context.clone(), parameters.clone());
-        Ok(Self { context, parameters, bind_groups, state, units, retired: Arc::default() })
+        Ok(Self { context, parameters, bind_groups, state, units, max_buffer_bytes, retired: Arc::default() })
     }
 
     pub fn track(&self, buffer: wgpu::Buffer) -> Allocation {
@@ -82,13 +89,13 @@ impl Stream {
     pub fn allocate(&self, bytes: u64, usage: BufferUsages) -> Result<Allocation> {
         if self.retired.load(Ordering::Relaxed) >= MAX_RETIRED {
             self.retired.store(0, Ordering::Relaxed);
-            let now = self.fence()?;
+            let now = self.start()?;
             let earlier = lock(&self.state).freeing.replace(now);
             earlier.map_or(Ok(()), |earlier| earlier.wait())?;
         }
         let create = || self.context.buffer(bytes, usage, usage.contains(BufferUsages::MAP_WRITE));
         let buffer = match create() {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.fence()?.wait().and_then(|()| create()),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.start()?.wait().and_then(|()| create()),
             other => other,
         };
         buffer.map(|buffer| self.track(buffer))
@@ -122,14 +129,22 @@ impl Stream {
         self.bind_groups.forget();
         let words = bytes.start / WORD * WORD..bytes.end.max(bytes.start + 1).next_multiple_of(WORD);
         let skip = (bytes.start - words.start) as usize;
-        let staging = self.allocate(words.end - words.start, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
+        // The receipt goes after the bytes, unless they fill the largest buffer.
+        let len = words.end - words.start;
+        let with_receipt = len.next_multiple_of(TALLY_BYTES) + TALLY_BYTES;
+        let (staging, apart) = match with_receipt <= self.max_buffer_bytes {
+            true => (self.allocate(with_receipt, READABLE)?, None),
+            false => (self.allocate(len, READABLE)?, Some(self.allocate(TALLY_BYTES, READABLE)?)),
+        };
         let mut state = lock(&self.state);
         self.enqueue(&mut state, first)?;
         let transfer = Transfer { src: src.clone(), bytes: words, dst: staging.buffer.clone(), offset: 0 };
         self.copy(&mut state, transfer, BUS_COST)?;
-        let submission = self.submit_rest(&mut state)?;
-        drop(state);
-        let (fence, context) = (Mapping::new(submission, &staging.buffer)?, self.context.clone());
+        let fence = match apart {
+            None => self.submit_for(state, &staging.buffer, None)?,
+            Some(receipt) => self.submit_for(state, &receipt.buffer, Some(&staging.buffer))?,
+        };
+        let context = self.context.clone();
         let copy_to = Box::new(move |out: &mut [u8]| {
             let mapped = staging.buffer.get_mapped_range(..).map_err(|cause| context.lose(cause))?;
             out.copy_from_slice(&mapped[skip..][..out.len()]);
@@ -140,12 +155,19 @@ impl Stream {
 
     pub fn flush(&self) -> Result<()> {
         let mut state = lock(&self.state);
-        if state.batch.is_empty() { self.context.check() } else { self.submit_rest(&mut state).map(drop) }
+        if state.batch.is_empty() { self.context.check() } else { self.submit_rest(&mut state, None).map(drop) }
     }
 
-    pub fn fence(&self) -> Result<Arc<Submission>> {
+    pub fn fence(&self) -> Result<Arc<dyn Fence>> {
         self.bind_groups.forget();
-        self.submit_rest(&mut lock(&self.state))
+        let receipt = self.allocate(TALLY_BYTES, READABLE)?;
+        self.submit_for(lock(&self.state), &receipt.buffer, None)
+    }
+
+    /// As `fence`, for a wait that only frees memory. It needs none itself.
+    fn start(&self) -> Result<Arc<Submission>> {
+        self.bind_groups.forget();
+        self.submit_rest(&mut lock(&self.state), None)
     }
 
     fn enqueue(&self, state: &mut State, launches: Vec<Ready>) -> Result<()> {
@@ -169,21 +191,36 @@ impl Stream {
     }
 
     fn push(&self, state: &mut State, command: Command, cost: Cost) -> Result<()> {
-        state.batch.push(command, cost).try_for_each(|commands| self.submit(state, &commands).map(drop))
+        state.batch.push(command, cost).try_for_each(|commands| self.submit(state, &commands, None).map(drop))
     }
 
-    fn submit_rest(&self, state: &mut State) -> Result<Arc<Submission>> {
+    /// Submits the rest for a caller to wait on, as [`Receipt::new`] describes.
+    fn submit_for(
+        &self,
+        mut state: MutexGuard<State>,
+        receipt: &wgpu::Buffer,
+        other: Option<&wgpu::Buffer>,
+    ) -> Result<Arc<dyn Fence>> {
+        let (submission, expected) = (self.submit_rest(&mut state, Some(receipt))?, state.stamps.expected);
+        drop(state);
+        Ok(Arc::new(Receipt::new(&submission, receipt.clone(), expected, other)?))
+    }
+
+    fn submit_rest(&self, state: &mut State, receipt: Option<&wgpu::Buffer>) -> Result<Arc<Submission>> {
         let commands = state.batch.take();
-        self.submit(state, &commands)
+        self.submit(state, &commands, receipt)
     }
 
-    fn submit(&self, state: &mut State, commands: &[Command]) -> Result<Arc<Submission>> {
+    fn submit(
+        &self,
+        state: &mut State,
+        commands: &[Command],
+        receipt: Option<&wgpu::Buffer>,
+    ) -> Result<Arc<Submission>> {
         let Context { queue, .. } = &self.context;
         let submit = |device: &wgpu::Device| {
-            let (commands, parameters) = batch::encode(device, commands);
-            if !parameters.is_empty() {
-                queue.write_buffer(&self.parameters, 0, &parameters);
-            }
+            let (commands, parameters) = batch::encode(device, commands, &mut state.stamps, receipt);
+            queue.write_buffer(&self.parameters, 0, &parameters);
             queue.submit([commands])
         };
         self.context.check()?;
