@@ -208,8 +208,7 @@ fn long_rows_and_chains() {
     let arrow = |i| vec![(N - 1, i - 1), (i - 1, N - 1)];
     let long_rows_that_meet = |i| vec![(0, i), (1, i - 1), (2, i - 1), (3, i - 1)];
     let wide_levels = |i| vec![(i, i / 3000 * 3000 / 2)];
-    let patterns: [fn(u64) -> Vec<(u64, u64)>; 6] = [chain, band, last_row, arrow, long_rows_that_meet, wide_levels];
-    for pattern in patterns {
+    for pattern in [chain, band, last_row, arrow, long_rows_that_meet, wide_levels] {
         stays_short(|device, q| {
             let (matrix, b, mut x) = (matrix(q, N, (1..N).flat_map(pattern))?, q.zeros(N)?, q.zeros(N)?);
             q.spmv(1.0, &matrix, &b, 0.0, &mut x)?;
