@@ -1,7 +1,8 @@
 // out[entry][part] = that part's share of a reduction of x, or of sum_i x[i] y[i].
 //
-// A team of threads strides through its share, then joins its results as a fixed tree; its first
-// member writes the result. The wide form assumes contiguous vectors that start on 16 bytes.
+// A team of threads strides through its share in blocks of four loads, then joins its results as a
+// fixed tree; its first member writes the result.
+// The wide form assumes contiguous vectors that start on 16 bytes.
 
 typedef INPUT Input;
 enum Reduction { Dot, Itself, Sum, Largest, Squares };
@@ -13,11 +14,10 @@ struct Params {
     u64 results, n, parts, team, root;
 };
 
-// A power of two that keeps the squares of the elements that matter within range.
+// The power of two that brings the largest element near 1, so that the squares that matter are within range.
 DEVICE Real unit_of(const Params &p, u64 entry) {
-    constexpr Real EDGE = sizeof(Real) == 4 ? 0x1p32 : 0x1p300, STEP = sizeof(Real) == 4 ? 0x1p80 : 0x1p600;
-    const Real largest = p.largest.start ? *p.largest.at<Real>(entry, 0, 0) : 1;
-    return largest < 1 / EDGE ? STEP : largest > EDGE ? 1 / STEP : 1;
+    const int field = p.largest.start ? field_of(*p.largest.at<Real>(entry, 0, 0)) : BIAS;
+    return power_of_two(least(most(BIAS - field, 1 - BIAS), BIAS - 1));
 }
 
 template <class S> DEVICE S join(S a, S b) {
@@ -53,18 +53,35 @@ DEVICE void add_vector(const Params &p, Pack<S, WIDTH> &sum, const Input *x, con
     }
 }
 
+// A sum of blocks, and by how much rounding has left it too large. Without that, terms of one sign would drift.
+template <class S> struct Total {
+    S sum, excess;
+
+    DEVICE void add_block(Pack<S, WIDTH> lanes) {
+        UNROLLED for (int half = WIDTH / 2; half > 0; half /= 2) {
+            UNROLLED for (int j = 0; j < half; j++) lanes.at[j] = join(lanes.at[j], lanes.at[j + half]);
+        }
+        const S before = sum, due = lanes.at[0] + -excess;
+        sum = join(before, REDUCTION == Largest ? lanes.at[0] : due);
+        if (REDUCTION != Largest) excess = is_finite(sum) ? sum + -before + -due : S{};
+    }
+};
+
 template <class S> DEVICE S share(const Params &p, u64 entry, u64 first, u64 stride, Real unit) {
     const Input *x = p.x.at<Input>(listed(p.table, entry, 1), 0, 0),
                 *y = p.y.at<Input>(listed(p.table, entry, 2), 0, 0);
-    Pack<S, WIDTH> sum = {};
+    Total<S> total = {};
     u64 i = first;
     // Several loads in flight at once.
     ROLLED for (; i + 3 * stride < p.n / LANES; i += 4 * stride) {
-        UNROLLED for (int j = 0; j < 4; j++) add_vector(p, sum, x, y, i + j * stride, LANES, unit);
+        Pack<S, WIDTH> block = {};
+        UNROLLED for (int j = 0; j < 4; j++) add_vector(p, block, x, y, i + j * stride, LANES, unit);
+        total.add_block(block);
     }
-    ROLLED for (; i * LANES < p.n; i += stride) add_vector(p, sum, x, y, i, least<u64>(LANES, p.n - i * LANES), unit);
-    UNROLLED for (int j = 1; j < WIDTH; j++) sum.at[0] = join(sum.at[0], sum.at[j]);
-    return sum.at[0];
+    Pack<S, WIDTH> last = {};
+    ROLLED for (; i * LANES < p.n; i += stride) add_vector(p, last, x, y, i, least<u64>(LANES, p.n - i * LANES), unit);
+    total.add_block(last);
+    return total.sum;
 }
 
 template <class S> DEVICE void reduce(const Params &p) {

@@ -39,13 +39,14 @@ DEVICE void subtract(const Params &p, Run own, Num factor, Run other, u32 member
         const u32 found = find(p, searched, p.columns[entry]);
         if (found == NONE) continue;
         Num &to = value(p, walks_own ? entry : found);
-        to = multiply_add(-factor, value(p, walks_own ? found : entry), to);
+        to = guarded_multiply_add(-factor, value(p, walks_own ? found : entry), to);
     }
 }
 
+// One that is not finite is left as it is, for pivots.hip to find.
 DEVICE void judge_pivot(const Params &p, u32 row, u32 diagonal) {
     Num pivot = value(p, diagonal);
-    if (!is_finite(pivot)) return atomic_min(p.verdict + NOT_FINITE, row);
+    if (!is_finite(pivot)) return;
     if (p.hermitian) value(p, diagonal) = pivot = from_real(real_part(pivot));
     if (is_zero(pivot)) atomic_min(p.verdict + ZERO, row);
     if (p.hermitian && real_part(pivot) < 0) atomic_min(p.verdict + NEGATIVE, row);
@@ -60,7 +61,8 @@ KERNEL run(const Params p) {
         const u32 row = p.order[p.n + least(place, stage.rows.end - 1)], diagonal = p.order[row];
         if (leads && stage.rounds.first == 0) {
             const Num given = value(p, diagonal);
-            value(p, diagonal) = multiply_add(read_factor(p.shift, 0), is_zero(given) ? from_real(1) : given, given);
+            value(p, diagonal) =
+                guarded_multiply_add(read_factor(p.shift, 0), is_zero(given) ? from_real(1) : given, given);
         }
         barrier();
         for (u32 round = stage.rounds.first; round < stage.rounds.end; round++) {

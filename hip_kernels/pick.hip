@@ -7,7 +7,7 @@ struct Params {
     u64 count, change;
 };
 
-constexpr u64 NEGATE = 1, INVERT = 2;
+constexpr u64 NEGATE = 1;
 
 KERNEL run(const Params p) {
     const u64 i = p.grid.item();
@@ -17,7 +17,6 @@ KERNEL run(const Params p) {
     if (source != NONE && source != ONE) {
         value = conjugated(element(p.values, source % MIRRORED).bits, p.values.conj ^ (source / MIRRORED));
         if (p.change == NEGATE) value = -value;
-        if (p.change == INVERT) value = divide(from_real(1), value);
     }
     element(p.dst, i).bits = value;
 }

@@ -1,4 +1,5 @@
-// Lowers the verdict to the first rows whose diagonal entry is missing or zero. One thread looks at one entry.
+// Lowers the verdict to the first rows whose diagonal entry is missing or zero, or without sources to the first
+// value that is not finite. One thread looks at one entry.
 
 struct Params {
     Grid grid;
@@ -10,6 +11,10 @@ struct Params {
 KERNEL run(const Params p) {
     const u64 i = p.grid.item();
     if (i >= p.count) return;
+    if (!p.sources.start) {
+        if (!is_finite(element(p.values, i).bits)) atomic_min(p.verdict + NOT_FINITE, i);
+        return;
+    }
     const u32 source = element<u32>(p.sources, i);
     if (source == ONE || (source != NONE && !is_zero(element(p.values, source).bits))) return;
     atomic_min(p.verdict + (source == NONE ? MISSING : ZERO), p.rows.start ? element<u32>(p.rows, i) : i);

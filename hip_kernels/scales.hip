@@ -1,8 +1,9 @@
-// scale = amax * factor and inverse = 1 / scale. One thread writes one of each.
+// scale = amax * factor and inverse * boost = 1 / scale; src/backend/dense.rs has the limits.
+// One thread writes one of each.
 
 struct Params {
     Grid grid;
-    Matrix scale, inverse, amax;
+    Matrix scale, inverse, boost, amax;
     Factor factor;
     u64 count;
 };
@@ -11,8 +12,12 @@ KERNEL run(const Params p) {
     const u64 i = p.grid.item();
     if (i >= p.count) return;
     const float amax = magnitude(read_wide(p.amax, i, 0, 0));
-    float value = amax == 0 ? 1 : least(-least(-amax * read_factor(p.factor, 0), -0x1p-126f), 0x1p126f);
-    if (bit_cast<u32>(amax) >= 0x7f800000) value = bit_cast<float>(0x7fc00000);
-    *p.scale.at<float>(i, 0, 0) = value;
+    const Unbounded wanted = product(unbound(amax), unbound(read_factor(p.factor, 0)));
+    float value = wanted.exponent < -126 ? 0x1p-126f : least(bound(wanted), 0x1p126f);
+    // How many binades the scale lies below the normal numbers.
+    const int below = p.boost.start && amax != 0 ? least(most(-127 - wanted.exponent, 0), 23) : 0;
+    if (amax == 0 || !is_finite(amax)) value = amax == 0 ? 1 : bit_cast<float>(0x7fc00000);
+    *p.scale.at<u32>(i, 0, 0) = bit_cast<u32>(value) >> below;
     *p.inverse.at<float>(i, 0, 0) = 1 / value;
+    if (p.boost.start) *p.boost.at<float>(i, 0, 0) = power_of_two(below);
 }

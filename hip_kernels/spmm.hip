@@ -9,6 +9,13 @@ struct Params {
     u64 rows, width, longest, team;
 };
 
+// `alpha sum + beta old`, where a term with a zero factor comes as zero.
+DEVICE Num blend(Num alpha, Num sum, Num beta, Num old) {
+    const Num plain = multiply_add(beta, old, alpha * sum);
+    if (is_ordinary(plain) || (is_zero(sum) && is_zero(old))) return plain;
+    return bound(product_add(unbound(beta), unbound(old), product(unbound(alpha), unbound(sum))));
+}
+
 KERNEL run(const Params p) {
     Num *const sums = shared<Num>();
     const u32 local = local_index(), team = p.team, width = p.width, member = local % team;
@@ -31,7 +38,7 @@ KERNEL run(const Params p) {
     if (wanted && member == 0) {
         const Num alpha = read_factor(p.alpha, 0), beta = read_factor(p.beta, 0);
         Num *const y = p.y.at<Num>(0, row, column);
-        const Num result = is_zero(alpha) ? Num{} : alpha * sum;
-        *y = is_zero(beta) ? result : multiply_add(beta, *y, result);
+        if (!p.values.start && end - first == 1) return void(*y = read_wide(p.x, 0, p.columns[first], column));
+        *y = blend(alpha, is_zero(alpha) ? Num{} : sum, beta, is_zero(beta) ? Num{} : *y);
     }
 }

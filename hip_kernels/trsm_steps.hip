@@ -45,14 +45,13 @@ KERNEL run(const Params p) {
         Task task = next;
         next = begin(p, later, start + GROUP, column, start, alpha);
         later = load_clamped(p, start + 2 * GROUP + local);
-        const Num sum = scaled(p, task.rhs, alpha);
         const bool is_due = !is_computed(task.value);
         ROLLED for (u32 level = task.first_level; level <= task.last_level; level++) {
             if (level == task.level) {
                 UNROLLED for (int i = 0; i < 4; i++) {
                     if (task.slot.needs.at[i] != NONE) task.needed.at[i] = recent[task.slot.needs.at[i] % RECENT];
                 }
-                if (is_due) task.value = value_of(task.slot, sum, task.needed);
+                if (is_due) task.value = value_of(p, task.slot, alpha, task.rhs, task.needed);
                 recent[(start + local) % RECENT] = task.value;
             }
             barrier();

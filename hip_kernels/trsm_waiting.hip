@@ -35,7 +35,7 @@ KERNEL run(const Params p) {
         const u32 item = chunk * GROUP + local, column = item % columns;
         bool done = item >= items;
         const Slot slot = load_slot(p, least(item, items - 1) / columns);
-        const Num sum = scaled(p, load_rhs(p, done ? NONE : slot.row, column, alpha), alpha);
+        const Value rhs = load_rhs(p, done ? NONE : slot.row, column, alpha);
         Four needed;
         UNROLLED for (int i = 0; i < 4; i++) needed.at[i] = slot.needs.at[i] == NONE ? Value{} : unset();
         // A wave leaves this loop as one. Its lanes run in lockstep, so a lane that left alone would be
@@ -48,7 +48,7 @@ KERNEL run(const Params p) {
                 done = true;
                 UNROLLED for (int i = 0; i < 4; i++) done &= is_computed(needed.at[i]);
                 if (done) {
-                    const Value value = value_of(slot, sum, needed);
+                    const Value value = value_of(p, slot, alpha, rhs, needed);
                     publish(p.work + CONTROL + item, value);
                     store_x(p, slot.row, column, value);
                 }

@@ -1,4 +1,4 @@
-// dst = src, bit for bit, between any two layouts. One invocation writes one element.
+// dst = src, bit for bit, between any two layouts. Conjugating flips one bit. One invocation writes one element.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/common.wgsl" %}
 
@@ -29,6 +29,7 @@ fn main({{ lib.builtins() }}) {
     let words = div_ceil(size, 4u);
     for (var i = 0u; i < words; i++) {
         let byte = position * size + 4u * i;
-        store_bits_dst(at(p.dst, entry, row, col) * words + i, min(size, 4u), src[byte / 4u] >> (byte % 4u * 8u));
+        let flip = select(0u, p.src.conj << 31u, i + 1u == words);
+        store_bits_dst(at(p.dst, entry, row, col) * words + i, min(size, 4u), (src[byte / 4u] >> (byte % 4u * 8u)) ^ flip);
     }
 }

@@ -1,7 +1,8 @@
 // out[entry][part] = that part's share of a reduction of x, or of sum_i x[i] y[i].
 //
-// A team of invocations strides through its share, then joins its results as a fixed tree; its first
-// member writes the result. The wide form assumes contiguous vectors that start on 16 bytes.
+// A team of invocations strides through its share in blocks of four loads, then joins its results as a
+// fixed tree; its first member writes the result.
+// The wide form assumes contiguous vectors that start on 16 bytes.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/common.wgsl" %}
 {% include "lib/number.wgsl" %}
@@ -37,33 +38,32 @@ alias Sum = {{ "Num" if result.is_complex else "Real" }};
 
 var<workgroup> sums: array<Sum, GROUP>;
 
-// A power of two that keeps the squares of the elements that matter within range.
-fn unit_of(entry: u32) -> Real {
+// The exponent that brings the largest element near 1, so that the squares that matter are within range.
+fn shift_of(entry: u32) -> i32 {
     if p.largest.place == 0u {
-        return Real(1);
+        return 0;
     }
     let i = at(p.largest, entry, 0u, 0u);
-{% if number.real == "f32" %}
-    let exponent = side_word(p.largest, i) >> 23u;
-    return select(select(1.0, 0x1p80f, exponent < 127u - 32u), 0x1p-80f, exponent > 127u + 32u);
-{% else %}
-    let exponent = side_word(p.largest, 2u * i + 1u) >> 20u;
-    return real_from(vec2u(0u, select(select(1023u, 1623u, exponent < 1023u - 300u), 423u, exponent > 1023u + 300u) << 20u));
-{% endif %}
+    let field = side_word(p.largest, {{ "i" if number.real == "f32" else "2u * i + 1u" }}) >> FIELD_SHIFT;
+    return clamp(BIAS - i32(field), 1 - BIAS, BIAS - 1);
+}
+
+fn square_add(x: Real, shift: i32, sum: Real) -> Real {
+    let v = select(x * power_of_two(shift), lifted(x) * power_of_two(max(shift, 0) + 1 - BIAS), field_of(x) == 0);
+    return fma(v, v, sum);
 }
 
 fn join(a: Sum, b: Sum) -> Sum {
     return {{ "larger(a, b)" if reduction == "Largest" else "a + b" }};
 }
 
-fn take(sum: Sum, x: Num, y: Num, unit: Real) -> Sum {
+fn take(sum: Sum, x: Num, y: Num, shift: i32) -> Sum {
 {% if reduction == "Dot" %}
     return multiply_add(x, y, sum);
 {% elif reduction == "Itself" %}
     return multiply_add(x, conjugated(x, p.x.conj ^ p.y.conj), sum);
 {% elif reduction == "Squares" %}
-    let v = x * unit;
-    return {{ "fma(v.x, v.x, fma(v.y, v.y, sum))" if number.is_complex else "fma(v, v, sum)" }};
+    return {{ "square_add(x.x, shift, square_add(x.y, shift, sum))" if number.is_complex else "square_add(x, shift, sum)" }};
 {% else %}
     return join(sum, {{ "larger(x.x, x.y)" if number.is_complex and reduction == "Largest" else "x" }});
 {% endif %}
@@ -72,7 +72,7 @@ fn take(sum: Sum, x: Num, y: Num, unit: Real) -> Sum {
 alias Lanes = array<Sum, {{ width }}>;
 
 // Takes in one load's first `count` elements. What follows them may be NaN.
-fn add_vector(before: Lanes, starts: vec2u, i: u32, count: u32, unit: Real) -> Lanes {
+fn add_vector(before: Lanes, starts: vec2u, i: u32, count: u32, shift: i32) -> Lanes {
     var sum = before;
 {% for name in names %}
 {% if wide %}
@@ -85,24 +85,50 @@ fn add_vector(before: Lanes, starts: vec2u, i: u32, count: u32, unit: Real) -> L
 {% for name in names if wide %}
     let {{ name }}{{ j }} = select(0.0, {{ lib.unpack(input, name ~ "_bits", 16, j, 1) }} {{ j }}u < count);
 {% endfor %}
-    sum[{{ j % 4 }}] = take(sum[{{ j % 4 }}], x{{ j }}, {{ names[-1] }}{{ j }}, unit);
+    sum[{{ j % 4 }}] = take(sum[{{ j % 4 }}], x{{ j }}, {{ names[-1] }}{{ j }}, shift);
 {% endfor %}
     return sum;
 }
 
-fn share(starts: vec2u, first: u32, stride: u32, unit: Real) -> Sum {
-    var sum = Lanes();
+// A sum of blocks, and by how much rounding has left it too large. Without that, terms of one sign would drift.
+struct Total {
+    sum: Sum,
+    excess: Sum,
+}
+
+// `root` is 0 or 1.
+fn kept(x: Sum) -> Sum {
+    return {{ "Sum(opaque(x.x, p.root >> 1u), opaque(x.y, p.root >> 1u))" if result.is_complex else "opaque(x, p.root >> 1u)" }};
+}
+
+fn add_block(total: Total, lanes: Lanes) -> Total {
+    let block = {{ "join(join(lanes[0], lanes[1]), join(lanes[2], lanes[3]))" if wide else "lanes[0]" }};
+{% if reduction == "Largest" %}
+    return Total(join(total.sum, block), Sum());
+{% else %}
+    let due = kept(kept(block) - total.excess);
+    let sum = kept(total.sum + due);
+    let excess = kept(kept(sum - total.sum) - due);
+    return Total(sum, select(Sum(), excess, is_real_finite({{ "magnitude(sum)" if result.is_complex else "sum" }})));
+{% endif %}
+}
+
+fn share(starts: vec2u, first: u32, stride: u32, shift: i32) -> Sum {
+    var total = Total();
     var i = first;
     // Several loads in flight at once.
     for (; i + 3u * stride < p.n / {{ lanes }}u; i += 4u * stride) {
+        var block = Lanes();
 {% for j in range(4) %}
-        sum = add_vector(sum, starts, i + {{ j }}u * stride, {{ lanes }}u, unit);
+        block = add_vector(block, starts, i + {{ j }}u * stride, {{ lanes }}u, shift);
 {% endfor %}
+        total = add_block(total, block);
     }
+    var last = Lanes();
     for (; i * {{ lanes }}u < p.n; i += stride) {
-        sum = add_vector(sum, starts, i, p.n - i * {{ lanes }}u, unit);
+        last = add_vector(last, starts, i, p.n - i * {{ lanes }}u, shift);
     }
-    return {{ "join(join(sum[0], sum[1]), join(sum[2], sum[3]))" if wide else "sum[0]" }};
+    return add_block(total, last).sum;
 }
 
 @compute @workgroup_size(GROUP)
@@ -112,11 +138,11 @@ fn main({{ lib.builtins() }}) {
     // Teams past the end only keep the barriers company.
     let entry = min(result, p.results - 1u) / p.parts;
     let own = listed(p.table, entry, 0u);
-    let unit = unit_of(own);
+    let shift = shift_of(own);
     let starts = vec2u(at(p.x, listed(p.table, entry, 1u), 0u, 0u), at(p.y, listed(p.table, entry, 2u), 0u, 0u));
     var sum = Sum();
     if result < p.results {
-        sum = share(starts, result % p.parts * p.team + member, p.parts * p.team, unit);
+        sum = share(starts, result % p.parts * p.team + member, p.parts * p.team, shift);
     }
     for (var half = p.team / 2u; half > 0u; half /= 2u) {
         if member >= half && member < 2u * half {
@@ -132,7 +158,7 @@ fn main({{ lib.builtins() }}) {
         out[at(p.out, own, result % p.parts, 0u)] = to_words(sum);
 {% else %}
         if p.root != 0u {
-            sum = sqrt(sum) / unit;
+            sum = bound_real(normalised(sqrt(sum), -shift));
         }
         out[at(p.out, own, result % p.parts, 0u)] = real_words(sum);
 {% endif %}

@@ -55,15 +55,15 @@ fn subtract(own: vec2u, factor: Num, other: vec2u, member: u32, team: u32) {
         let found = find(select(own, other, walks_own), columns[entry]);
         if found != NONE {
             let to = select(found, entry, walks_own);
-            put(to, multiply_add(-factor, value(select(entry, found, walks_own)), value(to)));
+            put(to, guarded_multiply_add(negated(factor), value(select(entry, found, walks_own)), value(to)));
         }
     }
 }
 
+// One that is not finite is left as it is, for pivots.wgsl to find.
 fn judge_pivot(row: u32, diagonal: u32) {
     var pivot = value(diagonal);
     if !is_finite(pivot) {
-        atomicMin(&verdict[NOT_FINITE], row);
         return;
     }
     if p.hermitian != 0u {
@@ -72,7 +72,7 @@ fn judge_pivot(row: u32, diagonal: u32) {
     }
     if is_zero(pivot) {
         atomicMin(&verdict[ZERO], row);
-    } else if p.hermitian != 0u && real_part(pivot) < Real(0) {
+    } else if p.hermitian != 0u && top_word(real_part(pivot)) >= SIGN {
         atomicMin(&verdict[NEGATIVE], row);
     }
 }
@@ -90,7 +90,7 @@ fn main({{ lib.builtins() }}) {
         let diagonal = order[row];
         if leads && stage.rounds.x == 0u {
             let given = value(diagonal);
-            put(diagonal, multiply_add(read_factor(p.shift, 0u), select(given, from_real(Real(1)), is_zero(given)), given));
+            put(diagonal, guarded_multiply_add(read_factor(p.shift, 0u), select(given, from_real(Real(1)), is_zero(given)), given));
         }
         storageBarrier();
         for (var round = stage.rounds.x; round < stage.rounds.y; round++) {

@@ -17,7 +17,6 @@ struct Params {
 @group(0) @binding(4) var<storage, read> verdict: vec4u;
 
 const NEGATE = 1u;
-const INVERT = 2u;
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
@@ -33,9 +32,7 @@ fn main({{ lib.builtins() }}) {
     if source != NONE && source != ONE {
         value = conjugated(from_words(values[p.values.start + source % MIRRORED]), p.values.conj ^ (source / MIRRORED));
         if p.change == NEGATE {
-            value = -value;
-        } else if p.change == INVERT {
-            value = divide(from_real(Real(1)), value);
+            value = negated(value);
         }
     }
     dst[p.dst.start + i] = to_words(value);

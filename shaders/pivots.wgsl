@@ -1,4 +1,5 @@
-// Lowers the verdict to the first rows whose diagonal entry is missing or zero. One invocation looks at one entry.
+// Lowers the verdict to the first rows whose diagonal entry is missing or zero, or without sources to the first
+// value that is not finite. One invocation looks at one entry.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/field.wgsl" %}
 
@@ -19,6 +20,12 @@ struct Params {
 fn main({{ lib.builtins() }}) {
     let i = group_index(group, groups) * GROUP + local;
     if i >= p.count {
+        return;
+    }
+    if p.sources.place == 0u {
+        if !is_finite(from_words(values[p.values.start + i])) {
+            atomicMin(&verdict[NOT_FINITE], i);
+        }
         return;
     }
     let source = sources[p.sources.start + i];

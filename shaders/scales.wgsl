@@ -1,4 +1,5 @@
-// scale = amax * factor and inverse = 1 / scale. One invocation writes one of each.
+// scale = amax * factor and inverse * boost = 1 / scale; src/backend/dense.rs has the limits.
+// One invocation writes one of each.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/common.wgsl" %}
 {% include "lib/number.wgsl" %}
@@ -7,6 +8,7 @@ struct Params {
     grid: Grid,
     scale: Matrix,
     inverse: Matrix,
+    boost: Matrix,
     amax: Matrix,
     factor: Factor,
     count: u32,
@@ -14,7 +16,8 @@ struct Params {
 
 @group(0) @binding(1) var<storage, read_write> scale: array<u32>;
 @group(0) @binding(2) var<storage, read_write> inverse: array<u32>;
-{{ lib.sides(3, 2) }}
+@group(0) @binding(3) var<storage, read_write> boost: array<u32>;
+{{ lib.sides(4, 2) }}
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
@@ -23,11 +26,23 @@ fn main({{ lib.builtins() }}) {
         return;
     }
     let amax = larger(0.0, read_wide(p.amax, at(p.amax, i, 0u, 0u)));
-    let value = clamp(amax * read_factor(p.factor, 0u), 0x1p-126f, 0x1p126f);
-    var bits = bitcast<vec2u>(select(vec2f(value, 1.0 / value), vec2f(1.0), is_zero(amax)));
-    if to_words(amax) >= 0x7f800000u {
-        bits = vec2u(0x7fc00000u);
+    let wanted = product(unbound(amax), unbound(read_factor(p.factor, 0u)));
+    var value = bound(wanted);
+    // How many binades the scale lies below the normal numbers.
+    var below = 0;
+    if wanted.exponent < -126 {
+        value = 0x1p-126f;
+        below = select(0, min(-127 - wanted.exponent, 23), p.boost.place != 0u);
+    } else if wanted.exponent >= 126 {
+        value = 0x1p126f;
+    }
+    var bits = vec3u(to_words(value) >> u32(below), to_words(1.0 / value), to_words(power_of_two(below)));
+    if is_zero(amax) || !is_real_finite(amax) {
+        bits = vec3u(select(0x7fc00000u, to_words(1.0), is_zero(amax)));
     }
     scale[at(p.scale, i, 0u, 0u)] = bits.x;
     inverse[at(p.inverse, i, 0u, 0u)] = bits.y;
+    if p.boost.place != 0u {
+        boost[at(p.boost, i, 0u, 0u)] = bits.z;
+    }
 }

@@ -27,6 +27,61 @@ struct Params {
 
 var<workgroup> sums: array<Num, GROUP>;
 
+// Whether no driver would flush these factors or their product.
+fn multiplies_plainly(a: Num, b: Num) -> bool {
+    let fields = vec2(field_of(magnitude(a)), field_of(magnitude(b)));
+    return is_zero(a) | is_zero(b) | ((min(fields.x, fields.y) > 0) & (fields.x + fields.y >= BIAS + LEAST_ORDINARY_FIELD));
+}
+
+fn value(entry: u32) -> Num {
+    if p.values.place == 0u {
+        return from_real(Real(1));
+    }
+    return from_words(values[p.values.start + entry]);
+}
+
+fn term(entry: u32, column: u32) -> Num {
+    return load_x(at(p.x, 0u, columns[entry], column));
+}
+
+// One member's sum. Ones only add values, which may be subnormal, so those are never multiplied plainly.
+fn share(first: u32, end: u32, column: u32) -> Num {
+    var sum = Num();
+    var is_plain = p.values.place != 0u;
+    for (var entry = first; entry < end && p.values.place != 0u; entry += p.team) {
+        let a = from_words(values[p.values.start + entry]);
+        let b = term(entry, column);
+        sum = multiply_add(a, b, sum);
+        is_plain &= multiplies_plainly(a, b);
+    }
+    if is_plain {
+        return sum;
+    }
+    var total = unbound(Num());
+    for (var entry = first; entry < end; entry += p.team) {
+        total = product_add(unbound(value(entry)), unbound(term(entry, column)), total);
+    }
+    return bound(total);
+}
+
+fn add(a: Num, b: Num) -> Num {
+    let plain = a + b;
+    if is_ordinary(plain) || (is_zero(a) && is_zero(b)) {
+        return plain;
+    }
+    return bound(product_add(unbound(from_real(Real(1))), unbound(a), unbound(b)));
+}
+
+// `alpha sum + beta old`, where a term with a zero factor comes as zero.
+fn blend(alpha: Num, sum: Num, beta: Num, old: Num) -> Num {
+    let plain = multiply_add(beta, old, multiply(alpha, sum));
+    let has_subnormal = is_subnormal(alpha) | is_subnormal(sum) | is_subnormal(beta) | is_subnormal(old);
+    if !has_subnormal && (is_ordinary(plain) || (is_zero(sum) && is_zero(old))) {
+        return plain;
+    }
+    return bound(product_add(unbound(beta), unbound(old), product(unbound(alpha), unbound(sum))));
+}
+
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
     let item = group_index(group, groups) * (GROUP / p.team) + local / p.team;
@@ -40,35 +95,28 @@ fn main({{ lib.builtins() }}) {
     let first = offsets[row];
     let end = offsets[row + 1u];
     let wanted = item / p.columns < p.rows && end - first <= p.longest;
-    var sum = Num();
-    for (var entry = first + member; wanted && entry < end; entry += p.team) {
-        let term = load_x(at(p.x, 0u, columns[entry], column));
-        if p.values.place != 0u {
-            sum = multiply_add(from_words(values[p.values.start + entry]), term, sum);
-        } else {
-            sum += term;
-        }
-    }
+    var sum = share(first + member, select(0u, end, wanted), column);
     for (var half = p.team / 2u; half > 0u; half /= 2u) {
         if member >= half && member < 2u * half {
             sums[local] = sum;
         }
         workgroupBarrier();
         if member < half {
-            sum += sums[local + half];
+            sum = add(sum, sums[local + half]);
         }
     }
     if wanted && member == 0u {
         let alpha = read_factor(p.alpha, 0u);
         let beta = read_factor(p.beta, 0u);
         let i = at(p.y, 0u, row, column);
-        var result = Num();
-        if !is_zero(alpha) {
-            result = multiply(alpha, sum);
-        }
+        var old = Num();
         if !is_zero(beta) {
-            result = multiply_add(beta, from_words(y[i]), result);
+            old = from_words(y[i]);
         }
-        y[i] = to_words(result);
+        if p.values.place == 0u && end - first == 1u {
+            y[i] = to_words(term(first, column));
+            return;
+        }
+        y[i] = to_words(blend(alpha, select(sum, Num(), is_zero(alpha)), beta, old));
     }
 }

@@ -71,7 +71,6 @@ fn main({{ lib.builtins() }}) {
         var task = next;
         next = begin(later, start + GROUP, local, column, start, alpha);
         later = load_clamped(start + 2u * GROUP + local);
-        let sum = scaled(task.rhs, alpha);
         let is_due = !is_computed(task.value);
         for (var level = task.levels.y; level <= task.levels.z; level++) {
             if level == task.levels.x {
@@ -80,7 +79,9 @@ fn main({{ lib.builtins() }}) {
                     task.needed[{{ i }}] = recent[task.slot.needs[{{ i }}] % RECENT];
                 }
 {% endfor %}
-                task.value = select(task.value, value_of(task.slot, sum, task.needed), is_due);
+                if is_due {
+                    task.value = value_of(task.slot, alpha, task.rhs, task.needed);
+                }
                 recent[(start + local) % RECENT] = task.value;
             }
             workgroupBarrier();

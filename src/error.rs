@@ -46,7 +46,7 @@ pub enum PivotFault {
     Zero,
     /// A Cholesky factorisation made it negative.
     Negative,
-    /// A factorisation made it infinite or NaN.
+    /// In a factorisation, it or another entry of its row is infinite or NaN.
     NotFinite,
 }
 
@@ -102,6 +102,9 @@ impl Error {
     pub(crate) fn at_pivot(kind: ErrorKind, pivot: Pivot) -> Self {
         let Pivot { row, fault } = pivot;
         let message = match kind {
+            ErrorKind::Breakdown if fault == PivotFault::NotFinite => format!(
+                "an entry of the factors' row {row} (counted from 0) is {fault}; check the matrix, or try a diagonal shift"
+            ),
             ErrorKind::Breakdown => {
                 format!("the pivot of row {row} (counted from 0) is {fault}; a diagonal shift may avoid that")
             }
@@ -153,7 +156,8 @@ macro_rules! error {
 /// Returns [`ErrorKind::InvalidArgument`] unless the condition holds.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
-        if !$condition {
+        let holds: bool = $condition;
+        if !holds {
             return Err($crate::error::error!(InvalidArgument, $($message)+));
         }
     };

@@ -45,6 +45,9 @@ pub struct DeviceInfo {
     pub types: Vec<ElementType>,
     /// The types that the device multiplies as they are, without widening them first.
     pub native_types: Vec<ElementType>,
+    /// Whether the terms and sums of dense products and dots are sure to keep subnormal numbers. If not, those may count as zero there.
+    /// Every other routine, and a product's epilogue, keeps them on every device.
+    pub keeps_subnormals: bool,
     /// The kernels it offers beyond the baseline ones, for people to read.
     pub fast_paths: Vec<String>,
     /// What the built-in choice of kernels rests on here, for people to read.

@@ -13,6 +13,8 @@ pub(crate) mod sealed {
         pub(super) batch: Axis,
         pub(super) rows: Axis,
         pub(super) cols: Axis,
+        /// A second batch axis that does not continue the first.
+        pub(super) outer: Option<Axis>,
     }
 
     pub trait Sealed {
@@ -25,7 +27,22 @@ use sealed::Unchecked;
 
 impl Unchecked {
     fn new(rows: Axis, cols: Axis) -> Self {
-        Self { start: 0, batch: Axis::UNIT, rows, cols }
+        Self { start: 0, batch: Axis::UNIT, rows, cols, outer: None }
+    }
+
+    /// Repeats the whole layout along `outer`, whose entries count more slowly than any that it has.
+    fn batched(self, outer: Axis) -> Self {
+        let (inner, len) = (self.batch, self.batch.len.saturating_mul(outer.len));
+        if inner.len == 1 {
+            Self { batch: outer, ..self }
+        } else if outer.len <= 1
+            || inner.len == 0
+            || i128::from(outer.stride) == inner.reach() + i128::from(inner.stride)
+        {
+            Self { batch: Axis { len, ..inner }, ..self }
+        } else {
+            Self { outer: Some(outer), ..self }
+        }
     }
 
     pub(crate) fn check(self) -> Result<Shape> {
@@ -33,6 +50,17 @@ impl Unchecked {
         if axes.iter().any(|axis| axis.len == 0) {
             let [batch, rows, cols] = axes.map(|axis| Axis { stride: 0, ..axis });
             return Ok(Shape { start: 0, batch, rows, cols });
+        }
+        if let (Some(outer), inner) = (self.outer, self.batch) {
+            return Err(error!(
+                InvalidArgument,
+                "layout: a batch of {} with stride {} is batched again with stride {}, which makes two batch axes; \
+                 a layout has one, so the second stride must be {} times the first",
+                inner.len,
+                inner.stride,
+                outer.stride,
+                inner.len
+            ));
         }
         let (low, high) = extremes(self.start, axes);
         require!(
@@ -53,8 +81,9 @@ impl Unchecked {
 
     fn packed_stride(self) -> i64 {
         let whole = |axis: Axis| u128::from(axis.len) * u128::from(axis.stride.unsigned_abs());
-        let span = self.rows.reach().unsigned_abs().saturating_add(self.cols.reach().unsigned_abs()).saturating_add(1);
-        saturate(whole(self.rows).max(whole(self.cols)).max(span))
+        let axes = [self.rows, self.cols].into_iter().chain((self.batch.len > 1).then_some(self.batch));
+        let span = axes.clone().fold(1u128, |span, axis| span.saturating_add(axis.reach().unsigned_abs()));
+        saturate(axes.map(whole).fold(span, u128::max))
     }
 }
 
@@ -133,9 +162,12 @@ macro_rules! layout_methods {
             }
 
             /// A batch of `count` entries, `stride` apart. In an input, stride 0 repeats one entry.
+            ///
+            /// On a layout that is a batch already, this repeats that whole batch, and must continue it: `stride` is then
+            /// its count times its stride. Any other layout has two batch axes, and is refused when it is used.
             #[must_use]
             pub fn batched(self, count: u64, stride: i64) -> Self {
-                Self(Unchecked { batch: Axis { len: count, stride }, ..self.0 })
+                Self(self.0.batched(Axis { len: count, stride }))
             }
 
             /// A batch of `count` entries, one after another. An entry keeps the padding after
@@ -148,7 +180,7 @@ macro_rules! layout_methods {
             /// The length of the shortest buffer that holds this layout.
             ///
             /// # Errors
-            /// `InvalidArgument` if a position is negative or overflows 64 bits.
+            /// `InvalidArgument` if a position is negative or overflows 64 bits, or there are two batch axes.
             pub fn required_len(&self) -> Result<u64> {
                 Ok(self.0.check()?.span().end)
             }

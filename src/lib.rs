@@ -57,7 +57,6 @@ mod listing;
 mod measure;
 #[cfg(all(test, feature = "cli", any(feature = "hip", feature = "wgpu")))]
 mod mocked;
-mod operator;
 mod pending;
 mod queue;
 mod report;
@@ -103,16 +102,17 @@ pub use gemm::Gemm;
 pub use half::{bf16, f16};
 pub use info::{BackendKind, DeviceInfo, DeviceList, Unavailable};
 pub use io::HostMatrix;
-pub use krylov::Krylov;
+pub use krylov::{Baseline, Krylov, Norm};
 pub use layout::{Layout, MatLayout, VecLayout};
 pub use num_complex::{Complex32, Complex64};
-pub use operator::Operator;
 pub use pending::Pending;
 pub use queue::Queue;
 pub use report::{Progress, Report, Stop};
 pub use scalar::{Scalar, Scale};
 pub use selector::Selector;
-pub use sparse::{Csr, Diagonal, HostCsr, Ic0, Ilu0, Index, IndexBase, Jacobi, Triangle, Triangular, TriangularPlan};
+pub use sparse::{
+    Csr, Diagonal, HostCsr, Ic0, Ilu0, Index, IndexBase, Jacobi, Operator, Triangle, Triangular, TriangularPlan,
+};
 pub use vector::{Granularity, Quantizable};
 pub use view::{MatView, MatViewMut, VecView, VecViewMut, View, ViewMut};
 

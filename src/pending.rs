@@ -1,5 +1,6 @@
 //! A result on its way to the host.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
@@ -63,6 +64,45 @@ impl<'a, T: 'a> Pending<'a, T> {
     /// Puts `place: ` before the message of any error.
     pub(crate) fn within(self, place: &'static str) -> Self {
         self.then(move |result| Self::ready(result.map_err(|error| error.within(place))))
+    }
+}
+
+/// What an `async` routine waits for the device through, so that [`Pending::drive`] knows the fence.
+#[derive(Clone, Default)]
+pub(crate) struct Waits(Arc<Mutex<Wait>>);
+
+#[derive(Default)]
+struct Wait {
+    asked: Option<Arc<dyn Fence>>,
+    answer: Option<Result<()>>,
+}
+
+impl Waits {
+    pub async fn on<T>(&self, mut pending: Pending<'static, T>) -> Result<T> {
+        loop {
+            match pending.state {
+                State::Ready(result) => return result,
+                State::After(fence, step) => {
+                    lock(&self.0).asked = Some(fence);
+                    pending = step(poll_fn(|_| lock(&self.0).answer.take().map_or(Poll::Pending, Poll::Ready)).await);
+                }
+            }
+        }
+    }
+}
+
+impl<'a, T: 'a> Pending<'a, T> {
+    /// Runs `routine` up to its first wait now, and on from each wait as this is waited on. It awaits only `waits`.
+    pub(crate) fn drive(waits: Waits, mut routine: Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>) -> Self {
+        if let Poll::Ready(result) = routine.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return Self::ready(result);
+        }
+        let fence = lock(&waits.0).asked.take().expect("the routine stopped in `Waits::on`");
+        let resume = |waited| {
+            lock(&waits.0).answer = Some(waited);
+            Self::drive(waits, routine)
+        };
+        Self { state: State::After(fence, Box::new(resume)), waker: None }
     }
 }
 

@@ -4,9 +4,9 @@
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
-    /// The steps that changed x.
+    /// The steps that were taken.
     pub iterations: u64,
-    /// `|b - A x| / |b|` in the 2-norm, recomputed from the final x. It is zero if b is.
+    /// `|b - A x| / |b|` in the 2-norm, recomputed from the x that is left. It is zero if b is.
     pub relative_residual: f64,
     /// Why it ended.
     pub stop: Stop,
@@ -28,6 +28,14 @@ pub enum Stop {
     Breakdown,
     /// The residual is infinite or NaN.
     NotFinite,
+    /// x grew until its rounding swamped the residual, or GMRES found a direction that the matrix takes to zero.
+    Singular,
+    /// The residual grew until rounding ruled out any better one.
+    Diverged,
+    /// The caller's [`stop_when`](crate::Krylov::stop_when) said so.
+    Cancelled,
+    /// The [fixed number of steps](crate::Krylov::steps) was taken, which is a success whatever the residual is.
+    Completed,
 }
 
 /// How far a running solve has got.

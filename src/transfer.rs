@@ -81,7 +81,8 @@ impl Queue {
                 packed = packed_like(&src, self.zeros::<T>(src.shape.elements())?.memory);
                 self.copy_bits(&src, &packed)?;
             }
-            let conj = src.conj;
+            // The copy has conjugated already.
+            let conj = packed.conj;
             Ok(self.read_raw(&[], &packed.memory, packed.byte_span()).and_then(move |mut values: Vec<T>| {
                 values.iter_mut().take_while(|_| conj).for_each(|value| *value = value.conjugate());
                 Ok(values)
@@ -90,13 +91,17 @@ impl Queue {
     }
 
     pub(crate) fn copy_bits(&self, src: &Operand, dst: &Operand) -> Result<()> {
+        self.backend().submit(&self.copy_ops(src, dst))
+    }
+
+    pub(crate) fn copy_ops(&self, src: &Operand, dst: &Operand) -> Vec<Op> {
         let sizes = dst.shape.sizes();
         let block = block_size(sizes, self.info().max_view_bytes, |_| [src.byte_strides(), dst.byte_strides()]);
         let op = |part: [_; 3]| Op::Copy {
             src: src.reshaped(src.shape.part(part.clone())),
             dst: dst.reshaped(dst.shape.part(part)),
         };
-        self.backend().submit(&blocks(sizes, block).map(op).collect::<Vec<_>>())
+        blocks(sizes, block).map(op).collect()
     }
 
     /// A dense vector of a type chosen at run time, for the known-answer tests.

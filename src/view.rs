@@ -106,6 +106,11 @@ impl<'a, T: Storable, L: Layout> View<'a, T, L> {
         View { buffer: self.buffer, shape, conj: self.conj, layout: PhantomData }
     }
 
+    /// A vector is one column.
+    pub(crate) fn as_matrix(self) -> MatView<'a, T> {
+        View { buffer: self.buffer, shape: self.shape, conj: self.conj, layout: PhantomData }
+    }
+
     pub(crate) fn erase(self) -> Argument {
         Argument {
             device: self.buffer.device,

@@ -16,7 +16,6 @@ const LAYERS: [&[&str]; 7] = [
         "buffer",
         "device",
         "listing",
-        "operator",
         "pending",
         "queue",
         "scalar",

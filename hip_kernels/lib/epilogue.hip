@@ -1,5 +1,8 @@
 // What happens to a sum on its way to D; src/backend/dense.rs has the formula. A thread works within
 // one entry for the life of its `Output`. QUADS is D's type if its rows are made of aligned runs of four.
+//
+// Plain arithmetic serves where every factor is tame and the result ordinary. Any other element is
+// computed again in unbounded numbers.
 
 struct Epilogue {
     Matrix d, amax, c, table, bias;
@@ -40,23 +43,37 @@ template <class N> struct OutputOf {
     u64 own, in_c, in_d;
     // The factors of the sum, of C and of Y, as far as they are the same for the whole entry.
     N of_sum, of_c, of_y;
-    bool uses_sum, uses_c;
+    bool uses_sum, uses_c, are_tame;
     Real largest;
 
     static DEVICE bool varies(const Factor &scale) { return scale.m.row | scale.m.col; }
 
-    DEVICE N whole(N x, const Factor &scale) const {
-        return !IS_REAL || varies(scale) ? x : x * read_factor(scale, own);
+    // x times a scale, if that is the same for the whole entry.
+    DEVICE N whole(N x, const Factor &scale) {
+        if (!IS_REAL || varies(scale)) return x;
+        const N factor = read_factor(scale, own);
+        are_tame &= is_tame(factor);
+        return x * factor;
     }
 
-    DEVICE N scaled(N x, const Factor &scale, u64 row, u64 col) const {
-        return IS_REAL && varies(scale) ? x * read_wide(scale.m, own, row, col) : x;
+    // x times a scale, if that is not.
+    DEVICE N scaled(N x, const Factor &scale, u64 row, u64 col, bool &is_plain) const {
+        if (!IS_REAL || !varies(scale)) return x;
+        const N factor = read_wide(scale.m, own, row, col);
+        is_plain &= is_tame(factor);
+        return x * factor;
+    }
+
+    DEVICE Unbounded unbounded_scaled(Unbounded x, const Factor &scale, u64 row, u64 col) const {
+        if (!IS_REAL) return x;
+        return product(x, unbound(scale.m.start ? read_wide(scale.m, own, row, col) : read_factor(scale, own)));
     }
 
     DEVICE OutputOf(const Epilogue &e, const Sizes &sizes, u64 entry)
         : e(e), sizes(sizes), own(listed(e.table, entry, 0)), in_c(listed(e.table, entry, 3)),
           in_d(listed(e.table, entry, 4)), of_sum(read_factor(e.alpha, own)), of_c(read_factor(e.beta, own)),
           uses_sum(!is_zero(of_sum)), uses_c(!is_zero(of_c)), largest(0) {
+        are_tame = (!uses_sum || is_tame(of_sum)) && (!uses_c || is_tame(of_c));
         assign(of_y, 1, 0);
         of_sum = whole(whole(of_sum, e.scale_a), e.scale_b), of_c = whole(of_c, e.scale_c),
         of_y = whole(of_y, e.scale_d);
@@ -77,17 +94,51 @@ template <class N> struct OutputOf {
 
     DEVICE bool uses_old_d() const { return uses_c && !e.c.start; }
 
+    // An element's own terms. Those that are not used are zero.
+    struct Terms {
+        N sum, c, bias;
+    };
+
+    DEVICE Terms terms_of(u64 row, u64 col, N sum, N old) const {
+        return {uses_sum ? sum : N{}, uses_c && e.c.start ? read_any(e.c, in_c, row, col) : old,
+                IS_REAL && e.bias.start ? read_any(e.bias, own, row, col) : N{}};
+    }
+
+    DEVICE N unbounded_blend(u64 row, u64 col, const Terms &terms) {
+        auto y = unbound(terms.sum);
+        if (uses_sum) {
+            const Unbounded of_a = unbounded_scaled(unbound(read_factor(e.alpha, own)), e.scale_a, row, col);
+            y = product(unbounded_scaled(of_a, e.scale_b, row, col), y);
+        }
+        if (uses_c)
+            y = product_add(unbounded_scaled(unbound(read_factor(e.beta, own)), e.scale_c, row, col), unbound(terms.c),
+                            y);
+        if constexpr (IS_REAL) {
+            if (e.bias.start) y = product_add({1, 0}, unbound(terms.bias), y);
+            // Every activation is linear this far from 1, either way.
+            const int near = least(most(y.exponent, -60), 60);
+            if (sizes.activation)
+                y = shifted(unbound(activate(sizes.activation, y.mantissa * power_of_two(near))), y.exponent - near);
+            largest = larger(largest, bound(y));
+        }
+        return bound(unbounded_scaled(y, e.scale_d, row, col));
+    }
+
     // The whole formula for one element, short of rounding.
     DEVICE N blend(u64 row, u64 col, N sum, N old) {
+        const Terms terms = terms_of(row, col, sum, old);
+        bool is_plain = are_tame;
         N y = {};
-        if (uses_sum) y = scaled(scaled(of_sum, e.scale_a, row, col), e.scale_b, row, col) * sum;
-        if (uses_c)
-            y = multiply_add(scaled(of_c, e.scale_c, row, col), e.c.start ? read_any(e.c, in_c, row, col) : old, y);
+        if (uses_sum) y = scaled(scaled(of_sum, e.scale_a, row, col, is_plain), e.scale_b, row, col, is_plain) * sum;
+        if (uses_c) y = multiply_add(scaled(of_c, e.scale_c, row, col, is_plain), terms.c, y);
+        if (IS_REAL && e.bias.start) y = y + terms.bias;
+        const N last = scaled(of_y, e.scale_d, row, col, is_plain);
+        if (!is_plain || !(is_ordinary(y) || (is_zero(terms.sum) && is_zero(terms.c) && is_zero(terms.bias))))
+            return unbounded_blend(row, col, terms);
         if constexpr (IS_REAL) {
-            if (e.bias.start) y += read_any(e.bias, own, row, col);
             if (sizes.activation) y = activate(sizes.activation, y);
             largest = larger(largest, y);
-            y *= scaled(of_y, e.scale_d, row, col);
+            y *= last;
         }
         return y;
     }
@@ -103,10 +154,12 @@ template <class N> struct OutputOf {
 
     // For a thread with one element to store, which would notice the cost of reading every factor.
     static DEVICE void store_only(const Epilogue &e, const Sizes &sizes, u64 entry, u64 row, u64 col, N sum) {
-        if (sizes.extent != PLAIN) return OutputOf(e, sizes, entry).store_one(row, col, sum);
         N alpha;
         assign(alpha, e.alpha.re, e.alpha.im);
-        const N y = is_zero(alpha) ? N{} : alpha * sum;
+        const N y = alpha * sum;
+        // One real product is rounded once, whatever its size.
+        if (sizes.extent != PLAIN || !(IS_REAL || is_ordinary(y) || is_zero(sum)))
+            return OutputOf(e, sizes, entry).store_one(row, col, sum);
         // The compute types come first, and need no search for their conversion.
         if (e.d.kind < 4) return void(*e.d.at<N>(entry, row, col) = y);
         put(e.d, entry, row, col, y);
@@ -115,9 +168,17 @@ template <class N> struct OutputOf {
     // Registers cannot be indexed, so a loop over four of them takes the first and rotates.
     static DEVICE void rotate(Quad &quad, N last) { quad = {{quad.at[1], quad.at[2], quad.at[3], last}}; }
 
+    // The test in `blend`, on four elements.
+    static DEVICE bool are_plain(const Quad &y, const Quad &sums, const Quad &c) {
+        bool all = true;
+        UNROLLED for (int j = 0; j < 4; j++) all &= is_ordinary(y.at[j]) | (is_zero(sums.at[j]) & is_zero(c.at[j]));
+        return all;
+    }
+
 #if defined(QUADS) && defined(TABULATES)
     // No term varies both ways, so each is a row's part times a column's, or plus it for the bias. A kernel with
     // shared memory and registers to spare tabulates these parts for its tile, and sets them before each store.
+    // All are zero unless all are tame.
     struct alignas(16) Parts {
         N of_sum, of_c, of_y, bias;
     };
@@ -127,29 +188,32 @@ template <class N> struct OutputOf {
     DEVICE Parts parts(bool is_row, u64 index) const {
         if (sizes.extent != FUSED || index >= (is_row ? sizes.m : sizes.n)) return {};
         const u64 row = is_row ? index : 0, col = is_row ? 0 : index;
-        const auto part = [&](const Factor &scale) INLINED {
-            return (is_row ? scale.m.row : scale.m.col) ? read_wide(scale.m, own, row, col) : 1;
+        bool is_plain = are_tame;
+        const auto part = [&](N x, const Factor &scale) INLINED {
+            return (is_row ? scale.m.row : scale.m.col) ? scaled(x, scale, row, col, is_plain) : x;
         };
         const Parts whole = is_row ? Parts{of_sum, of_c, of_y} : Parts{1, 1, 1};
         const N bias = e.bias.start && is_row == (e.bias.row != 0) ? read_any(e.bias, own, row, col) : 0;
-        return {whole.of_sum * part(e.scale_a) * part(e.scale_b), whole.of_c * part(e.scale_c),
-                whole.of_y * part(e.scale_d), bias};
+        const Parts all = {part(part(whole.of_sum, e.scale_a), e.scale_b), part(whole.of_c, e.scale_c),
+                           part(whole.of_y, e.scale_d), bias};
+        return is_plain ? all : Parts{};
     }
 
-    // As `blend`, on four elements. y comes as D's old contents.
-    DEVICE void blend_quad(u64 row, u64 col, const Quad &sums, Quad &y) {
-        Quad rest;
-        UNROLLED for (int j = 0; j < 4; j++) rest.at[j] = of_row.bias + of_cols[j].bias;
+    // As `blend`, on four elements, unless one is not plain. c comes as D's old contents.
+    DEVICE bool blend_quad(u64 row, u64 col, const Quad &sums, Quad c, Quad &y) {
+        UNROLLED for (int j = 0; j < 4; j++) y.at[j] = of_row.bias + of_cols[j].bias;
         if (uses_c) {
             // Rolled, since each type's decoder four times over would add half to the time it takes to compile.
-            ROLLED for (int j = 0; j < 4 && e.c.start; j++) rotate(y, read_any(e.c, in_c, row, col + j));
-            UNROLLED for (int j = 0; j < 4; j++) {
-                rest.at[j] = multiply_add(of_row.of_c * of_cols[j].of_c, y.at[j], rest.at[j]);
-            }
+            ROLLED for (int j = 0; j < 4 && e.c.start; j++) rotate(c, read_any(e.c, in_c, row, col + j));
+            UNROLLED for (int j = 0; j < 4; j++) y.at[j] =
+                multiply_add(of_row.of_c * of_cols[j].of_c, c.at[j], y.at[j]);
         }
+        bool has_parts = true;
         UNROLLED for (int j = 0; j < 4; j++) {
-            y.at[j] = uses_sum ? multiply_add(of_row.of_sum * of_cols[j].of_sum, sums.at[j], rest.at[j]) : rest.at[j];
+            if (uses_sum) y.at[j] = multiply_add(of_row.of_sum * of_cols[j].of_sum, sums.at[j], y.at[j]);
+            has_parts &= of_row.of_y * of_cols[j].of_y != 0;
         }
+        if (!has_parts || !are_plain(y, sums, c)) return false;
         if (sizes.activation == RELU) {
             UNROLLED for (int j = 0; j < 4; j++) y.at[j] = activate(RELU, y.at[j]);
         } else if (sizes.activation) {
@@ -158,7 +222,15 @@ template <class N> struct OutputOf {
         UNROLLED for (int j = 0; j < 4; j++) {
             largest = larger(largest, y.at[j]), y.at[j] *= of_row.of_y * of_cols[j].of_y;
         }
+        return true;
     }
+
+    DEVICE N blend_rest(u64 row, u64 col, N sum, N old) {
+        return unbounded_blend(row, col, terms_of(row, col, sum, old));
+    }
+#else
+    DEVICE bool blend_quad(u64, u64, const Quad &, Quad, Quad &) { return false; }
+    DEVICE N blend_rest(u64 row, u64 col, N sum, N old) { return blend(row, col, sum, old); }
 #endif
 
     // Four sums of one row, from a column that is a multiple of four.
@@ -168,19 +240,25 @@ template <class N> struct OutputOf {
         QUADS *const to = e.d.at<QUADS>(in_d, row, col);
         Pack<QUADS, 4> stored = {};
         if (uses_old_d()) stored = load<QUADS, 4>(to);
-        Quad y;
-        UNROLLED for (int j = 0; j < 4; j++) y.at[j] = stored.at[j].widen();
-        if (sizes.extent == FUSED) {
-#ifdef TABULATES
-            blend_quad(row, col, sums, y);
-#else
-            ROLLED for (int j = 0; j < 4; j++) rotate(y, blend(row, col + j, sums.at[0], y.at[0])), rotate(sums, 0);
-#endif
+        Quad old, y;
+        UNROLLED for (int j = 0; j < 4; j++) old.at[j] = stored.at[j].widen();
+        bool is_done = true;
+        if (sizes.extent == PLAIN) {
+            UNROLLED for (int j = 0; j < 4; j++) y.at[j] = of_sum * sums.at[j];
+        } else if (sizes.extent == FUSED) {
+            is_done = blend_quad(row, col, sums, old, y);
         } else {
             UNROLLED for (int j = 0; j < 4; j++) {
-                const N product = uses_sum ? of_sum * sums.at[j] : 0;
-                y.at[j] = (uses_c ? multiply_add(of_c, y.at[j], product) : product) * of_y;
+                y.at[j] = uses_sum ? of_sum * sums.at[j] : 0;
+                if (uses_c) y.at[j] = multiply_add(of_c, old.at[j], y.at[j]);
             }
+            is_done = are_tame && are_plain(y, sums, old);
+            UNROLLED for (int j = 0; j < 4; j++) y.at[j] *= of_y;
+        }
+        if (!is_done) {
+            y = old;
+            ROLLED for (int j = 0; j < 4; j++) rotate(y, blend_rest(row, col + j, sums.at[0], y.at[0])),
+                rotate(sums, 0);
         }
         UNROLLED for (int j = 0; j < 4; j++) stored.at[j] = QUADS::narrow(y.at[j]);
         store(to, stored);

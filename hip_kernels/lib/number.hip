@@ -28,6 +28,7 @@ EITHER_PRECISION(float)
 EITHER_PRECISION(double)
 
 template <class R> DEVICE Complex<R> operator+(Complex<R> a, Complex<R> b) { return {a.re + b.re, a.im + b.im}; }
+template <class R> DEVICE Complex<R> operator-(Complex<R> x) { return {-x.re, -x.im}; }
 template <class R> DEVICE Complex<R> operator*(Complex<R> a, R b) { return {a.re * b, a.im * b}; }
 template <class R> DEVICE Complex<R> multiply_add(Complex<R> a, Complex<R> b, Complex<R> c) {
     return {multiply_add(-a.im, b.im, multiply_add(a.re, b.re, c.re)),

@@ -3,15 +3,7 @@
 // A value is its own ready flag: each of its parts has every bit set until the one thread that owns it
 // stores it. Relaxed atomics then suffice, with no fence between workgroups.
 
-template <class R> struct BitsOf {
-    typedef u32 Type;
-};
-template <> struct BitsOf<double> {
-    typedef u64 Type;
-};
-
-// The bits of a real or imaginary part, and of a whole value.
-typedef BitsOf<Real>::Type Part;
+// The bits of a whole value.
 constexpr int PARTS = sizeof(Num) / sizeof(Real);
 typedef Pack<Part, PARTS> Value;
 typedef Pack<Value, 4> Four;
@@ -56,8 +48,6 @@ DEVICE Value load_rhs(const Params &p, u32 row, u32 column, Num alpha) {
     return *(p.in_place ? p.x.at<Value>(0, row, column) : p.b.at<Value>(0, row, column));
 }
 
-DEVICE Num scaled(const Params &p, Value rhs, Num alpha) { return alpha * conjugated(bit_cast<Num>(rhs), p.b.conj); }
-
 DEVICE Value unset() {
     Value value;
     UNROLLED for (int i = 0; i < PARTS; i++) value.at[i] = ~Part(0);
@@ -66,11 +56,27 @@ DEVICE Value unset() {
 
 DEVICE bool is_computed(const Value &value) { return value.at[0] != ~Part(0) && value.at[PARTS - 1] != ~Part(0); }
 
+DEVICE Num unbounded_value(const Slot &slot, Num alpha, Num rhs, const Four &needed) {
+    Unbounded sum = product(unbound(alpha), unbound(rhs));
+    UNROLLED for (int i = 0; i < 4; i++) {
+        sum = product_add(unbound(bit_cast<Num>(slot.weights.at[i])), unbound(bit_cast<Num>(needed.at[i])), sum);
+    }
+    return bound(quotient(sum, unbound(bit_cast<Num>(slot.diagonal))));
+}
+
 // The explicit multiply-adds and fixed order make every pass give the same bits. An absent need is zero.
-DEVICE Value value_of(const Slot &slot, Num sum, const Four &needed) {
-    UNROLLED for (int i = 0; i < 4; i++) sum =
-        multiply_add(bit_cast<Num>(slot.weights.at[i]), bit_cast<Num>(needed.at[i]), sum);
-    Value value = bit_cast<Value>(divide(sum, bit_cast<Num>(slot.diagonal)));
+DEVICE Value value_of(const Params &p, const Slot &slot, Num alpha, Value given, const Four &needed) {
+    const Num rhs = conjugated(bit_cast<Num>(given), p.b.conj), diagonal = bit_cast<Num>(slot.diagonal);
+    Num sum = alpha * rhs;
+    bool is_empty = is_zero(rhs);
+    UNROLLED for (int i = 0; i < 4; i++) {
+        sum = multiply_add(bit_cast<Num>(slot.weights.at[i]), bit_cast<Num>(needed.at[i]), sum);
+        is_empty &= is_zero(bit_cast<Num>(needed.at[i]));
+    }
+    Num result = plain_quotient(sum, diagonal);
+    if (!is_empty && !(is_ordinary(sum) && divides_plainly(sum, diagonal, result)))
+        result = unbounded_value(slot, alpha, rhs, needed);
+    Value value = bit_cast<Value>(result);
     UNROLLED for (int i = 0; i < PARTS; i++) value.at[i] = least(value.at[i], ~Part(1));
     return value;
 }

@@ -1,5 +1,9 @@
 // What happens to a sum on its way to D; src/backend/dense.rs has the formula. An invocation works
 // within one entry, between `begin_epilogue` and `end_epilogue`.
+//
+// Plain arithmetic serves where every factor is tame and the result ordinary. Any other element is
+// computed again in unbounded numbers.
+//
 // Takes bindings 1 and 2, and the parameters e, activation, extent, m and n.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/common.wgsl" %}
@@ -38,6 +42,7 @@ struct Output {
     in_d: u32,
     uses_sum: bool,
     uses_c: bool,
+    is_tame: bool,
     // The factors of the sum, of C and of Y, as far as they are the same for the whole entry.
     of_sum: Num,
     of_c: Num,
@@ -56,11 +61,18 @@ fn whole(scale: Factor, entry: u32) -> Real {
     return select(read_factor(scale, entry), Real(1), varies(scale));
 }
 
-fn scaled(x: Real, scale: Factor, row: u32, col: u32) -> Real {
+fn scale_at(scale: Factor, row: u32, col: u32) -> Real {
     if varies(scale) {
-        return x * read_wide(scale.m, at(scale.m, output.own, row, col));
+        return read_wide(scale.m, at(scale.m, output.own, row, col));
     }
-    return x;
+    return Real(1);
+}
+
+fn unbound_scale(scale: Factor, row: u32, col: u32) -> Unbounded {
+    if scale.m.place == 0u {
+        return unbound(host_value(scale));
+    }
+    return unbound(read_wide(scale.m, at(scale.m, output.own, row, col)));
 }
 
 {% if is_single %}
@@ -104,6 +116,16 @@ fn gated(x: Real) -> Real {
     let y = x / (Real(1) + exponential(-clamp(gate, Real(-EXP_LIMIT), Real(EXP_LIMIT))));
     return unless_nan(x, select(y, Real(0), gate < Real(-EXP_LIMIT)));
 }
+
+fn activated(x: Real) -> Real {
+    if p.activation == RELU {
+        return rectified(x);
+    }
+    if p.activation != 0u {
+        return gated(x);
+    }
+    return x;
+}
 {% endif %}
 
 fn begin_epilogue(entry: u32) {
@@ -111,11 +133,15 @@ fn begin_epilogue(entry: u32) {
     let alpha = read_factor(p.e.alpha, own);
     let beta = read_factor(p.e.beta, own);
     let in_c = listed(p.e.table, entry, 3u);
-    output = Output(own, in_c, listed(p.e.table, entry, 4u), !is_zero(alpha), !is_zero(beta), alpha, beta, Real(1), Real(0));
+    let are_tame = (is_zero(alpha) || is_tame(alpha)) && (is_zero(beta) || is_tame(beta));
+    let in_d = listed(p.e.table, entry, 4u);
+    output = Output(own, in_c, in_d, !is_zero(alpha), !is_zero(beta), are_tame, alpha, beta, Real(1), Real(0));
 {% if is_real %}
-    output.of_sum *= whole(p.e.scale_a, own) * whole(p.e.scale_b, own);
-    output.of_c *= whole(p.e.scale_c, own);
-    output.of_y = whole(p.e.scale_d, own);
+    let scales = vec4({% for x in "abcd" %}whole(p.e.scale_{{ x }}, own), {% endfor %});
+    output.is_tame &= {% for i in range(4) %}is_tame(scales[{{ i }}]){{ " & " if not loop.last }}{% endfor %};
+    output.of_sum = output.of_sum * scales.x * scales.y;
+    output.of_c *= scales.z;
+    output.of_y = scales.w;
 {% endif %}
 }
 
@@ -139,39 +165,94 @@ fn uses_old_d() -> bool {
     return output.uses_c && p.e.c.place == 0u;
 }
 
-// The whole formula for one element, short of rounding.
-fn blend(row: u32, col: u32, sum: Num, old: Num) -> Num {
-    var y = Num();
+// An element's own terms. Those that are not used are zero.
+struct Terms {
+    sum: Num,
+    c: Num,
+    bias: Num,
+}
+
+fn terms_of(row: u32, col: u32, sum: Num, old: Num) -> Terms {
+    var terms = Terms(select(Num(), sum, output.uses_sum), old, Num());
+    if output.uses_c && p.e.c.place != 0u {
+        terms.c = read_any(p.e.c, at(p.e.c, output.in_c, row, col));
+    }
+    if p.e.bias.place != 0u {
+        terms.bias = read_any(p.e.bias, at(p.e.bias, output.own, row, col));
+    }
+    return terms;
+}
+
+fn unbounded_blend(row: u32, col: u32, terms: Terms) -> Num {
+    var of_sum = unbound(read_factor(p.e.alpha, output.own));
+    var of_c = unbound(read_factor(p.e.beta, output.own));
+{% if is_real %}
+    of_sum = product(product(of_sum, unbound_scale(p.e.scale_a, row, col)), unbound_scale(p.e.scale_b, row, col));
+    of_c = product(of_c, unbound_scale(p.e.scale_c, row, col));
+{% endif %}
+    var y = unbound(Num());
     if output.uses_sum {
-        y = multiply({{ "scaled(scaled(output.of_sum, p.e.scale_a, row, col), p.e.scale_b, row, col)" if is_real else "output.of_sum" }}, sum);
+        y = product(of_sum, unbound(terms.sum));
     }
     if output.uses_c {
-        var c = old;
-        if p.e.c.place != 0u {
-            c = read_any(p.e.c, at(p.e.c, output.in_c, row, col));
-        }
-        y = multiply_add({{ "scaled(output.of_c, p.e.scale_c, row, col)" if is_real else "output.of_c" }}, c, y);
+        y = product_add(of_c, unbound(terms.c), y);
     }
 {% if is_real %}
     if p.e.bias.place != 0u {
-        y += read_any(p.e.bias, at(p.e.bias, output.own, row, col));
+        y = product_add(UnboundedReal(Real(1), 0), unbound(terms.bias), y);
     }
-    if p.activation == RELU {
-        y = rectified(y);
-    } else if p.activation != 0u {
-        y = gated(y);
+    // Every activation is linear this far from 1, either way.
+    let near = clamp(y.exponent, -60, 60);
+    y = shifted(unbound(activated(y.mantissa * power_of_two(near))), y.exponent - near);
+    output.largest = larger(output.largest, bound(y));
+    y = product(y, unbound_scale(p.e.scale_d, row, col));
+{% endif %}
+    return bound(y);
+}
+
+// The whole formula for one element, short of rounding.
+fn blend(row: u32, col: u32, sum: Num, old: Num) -> Num {
+    let terms = terms_of(row, col, sum, old);
+    var is_plain = output.is_tame & !is_subnormal(terms.sum) & !is_subnormal(terms.c);
+{% if is_real %}
+    let scales = vec4({% for x in "abcd" %}scale_at(p.e.scale_{{ x }}, row, col), {% endfor %});
+    is_plain &= {% for i in range(4) %}is_tame(scales[{{ i }}]){{ " & " if not loop.last }}{% endfor %};
+{% endif %}
+    var y = Num();
+    if output.uses_sum {
+        y = multiply(output.of_sum{{ " * scales.x * scales.y" if is_real }}, sum);
     }
+    if output.uses_c {
+        y = multiply_add(output.of_c{{ " * scales.z" if is_real }}, terms.c, y);
+    }
+    if p.e.bias.place != 0u {
+        y += terms.bias;
+    }
+    if !(is_plain & (is_ordinary(y) | (is_zero(terms.sum) & is_zero(terms.c) & is_zero(terms.bias)))) {
+        return unbounded_blend(row, col, terms);
+    }
+{% if is_real %}
+    y = activated(y);
     output.largest = larger(output.largest, y);
-    y *= scaled(output.of_y, p.e.scale_d, row, col);
+    y *= output.of_y * scales.w;
 {% endif %}
     return y;
 }
 
 {% if quads %}
+// The test in `blend`, on four elements.
+fn are_plain(y: vec4f, sums: vec4f, c: vec4f) -> bool {
+    let of_sums = bitcast<vec4u>(sums) << vec4u(1u);
+    let of_c = bitcast<vec4u>(c) << vec4u(1u);
+    let subnormal = min(of_sums - 1u, of_c - 1u) < vec4u(0xffffffu);
+    let ordinary = vec4({% for j in range(4) %}is_ordinary(y[{{ j }}]), {% endfor %});
+    return !any(subnormal | (!ordinary & ((of_sums | of_c) != vec4u())));
+}
+
 {% if tabulates %}
 // No term varies both ways, so each is a row's part times a column's, or plus it for the bias. A kernel with
 // shared memory and registers to spare tabulates these parts for its tile, and sets them before each store.
-// They are the factors of the sum, of C and of Y, and the bias.
+// They are the factors of the sum, of C and of Y, and the bias. All are zero unless all are tame.
 var<private> of_row: vec4f;
 var<private> of_cols: mat4x4f;
 
@@ -194,33 +275,35 @@ fn parts(is_row: bool, index: u32) -> vec4f {
     if p.e.bias.place != 0u && is_row == (p.e.bias.row != 0u) {
         bias = read_any(p.e.bias, at(p.e.bias, output.own, row, col));
     }
-    return vec4f(
-        whole.x * part(p.e.scale_a, is_row, row, col) * part(p.e.scale_b, is_row, row, col),
-        whole.y * part(p.e.scale_c, is_row, row, col),
-        whole.z * part(p.e.scale_d, is_row, row, col),
-        bias,
-    );
+    let scales = vec4({% for x in "abcd" %}part(p.e.scale_{{ x }}, is_row, row, col), {% endfor %});
+    let are_tame = output.is_tame & (is_zero(bias) | is_ordinary(bias)){% for i in range(4) %} & is_tame(scales[{{ i }}]){% endfor %};
+    return select(vec4f(), vec4f(whole * vec3f(scales.x * scales.y, scales.zw), bias), are_tame);
 }
 
-// As `blend`, on four elements.
-fn blend_quad(row: u32, col: u32, sums: vec4f, old: vec4f) -> vec4f {
+// As `blend`, on four elements, unless one is not plain.
+fn blend_quad(row: u32, col: u32, sums: vec4f, old: vec4f, result: ptr<function, vec4f>) -> bool {
     let of_run = transpose(of_cols);
     var rest = of_row.w + of_run[3];
+    var c = old;
     if output.uses_c {
-        var c = old;
         for (var j = 0u; j < 4u && p.e.c.place != 0u; j++) {
             c = vec4f(c.yzw, read_any(p.e.c, at(p.e.c, output.in_c, row, col + j)));
         }
         rest = fma(of_row.y * of_run[1], c, rest);
     }
     var y = select(rest, fma(of_row.x * of_run[0], sums, rest), output.uses_sum);
+    let of_y = of_row.z * of_run[2];
+    if !are_plain(y, sums, c) || any(of_y == vec4f()) {
+        return false;
+    }
     if p.activation == RELU {
         y = vec4f({% for j in range(4) %}rectified(y[{{ j }}]), {% endfor %});
     } else if p.activation != 0u {
         y = vec4f({% for j in range(4) %}gated(y[{{ j }}]), {% endfor %});
     }
     output.largest = larger(output.largest, larger(larger(y.x, y.y), larger(y.z, y.w)));
-    return y * (of_row.z * of_run[2]);
+    *result = y * of_y;
+    return true;
 }
 {% endif %}
 
@@ -230,22 +313,33 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
         return;
     }
     let i = at(p.e.d, output.in_d, row, col) / 4u;
-    var y = vec4f();
+    var old = vec4f();
     if uses_old_d() {
         let bits = d[i];
-        y = vec4f({{ lib.unpack(quads, "bits", 4 * quads.size, 0, 4) }});
+        old = vec4f({{ lib.unpack(quads, "bits", 4 * quads.size, 0, 4) }});
     }
-    if p.extent == FUSED {
-{% if tabulates %}
-        y = blend_quad(row, col, sums, y);
-{% else %}
+    var y = vec4f();
+    var is_done = false;
+    if p.extent != FUSED {
+        y = select(vec4f(), output.of_sum * sums, output.uses_sum);
+        y = select(y, fma(vec4f(output.of_c), old, y), output.uses_c);
+        is_done = output.is_tame & are_plain(y, sums, old);
+        y *= output.of_y;
+    }{% if tabulates %} else {
+        is_done = blend_quad(row, col, sums, old, &y);
+    }{% endif %}
+    if !is_done {
+        // Registers cannot be indexed, so each trip takes the first element and rotates.
+        var left = sums;
+        y = old;
         for (var j = 0u; j < 4u; j++) {
-            y[j] = blend(row, col + j, sums[j], y[j]);
-        }
+{% if tabulates %}
+            y = vec4f(y.yzw, unbounded_blend(row, col + j, terms_of(row, col + j, left.x, y.x)));
+{% else %}
+            y = vec4f(y.yzw, blend(row, col + j, left.x, y.x));
 {% endif %}
-    } else {
-        let product = select(vec4f(), output.of_sum * sums, output.uses_sum);
-        y = select(product, fma(vec4f(output.of_c), y, product), output.uses_c) * output.of_y;
+            left = left.yzwx;
+        }
     }
     d[i] = {{ lib.words_type(quads.size) }}(
 {% for j in range(4) %}
@@ -280,8 +374,11 @@ fn store_one(row: u32, col: u32, sum: Num) {
 fn store_only(entry: u32, row: u32, col: u32, sum: Num) {
     if p.extent == PLAIN {
         let alpha = host_value(p.e.alpha);
-        put_d(at(p.e.d, entry, row, col), select(multiply(alpha, sum), Num(), is_zero(alpha)));
-        return;
+        let y = multiply(alpha, sum);
+        if !is_subnormal(alpha) & !is_subnormal(sum) & (is_ordinary(y) | is_zero(sum)) {
+            put_d(at(p.e.d, entry, row, col), y);
+            return;
+        }
     }
     begin_epilogue(entry);
     store_one(row, col, sum);

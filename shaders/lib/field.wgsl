@@ -13,9 +13,8 @@ const ZERO = 1u;
 const NEGATIVE = 2u;
 const NOT_FINITE = 3u;
 
-fn is_real_finite(x: Real) -> bool {
-    return {{ "(real_words(x) << 1u) < 0xff000000u" if number.real == "f32" else "(real_words(x).y << 1u) < 0xffe00000u" }};
-}
+// Added to an exponent among the parameters, as in src/backend/pointwise.rs.
+const EXPONENT_OFFSET = 0x10000;
 
 fn real_part(x: Num) -> Real {
     return x{{ ".x" if number.is_complex }};
@@ -29,7 +28,7 @@ fn is_finite(x: Num) -> bool {
     return is_real_finite(real_part(x)){{ " && is_real_finite(x.y)" if number.is_complex }};
 }
 
-fn divide(a: Num, b: Num) -> Num {
+fn plain_quotient(a: Num, b: Num) -> Num {
 {% if number.is_complex %}
     // By the ratio of b's parts, since their squares could overflow. Both are turned by -i if that puts the larger first.
     let turn = abs(b.y) > abs(b.x);
@@ -40,4 +39,27 @@ fn divide(a: Num, b: Num) -> Num {
 {% else %}
     return a / b;
 {% endif %}
+}
+
+// Whether `q`, the plain quotient, can be relied on.
+fn divides_plainly(a: Num, b: Num, q: Num) -> bool {
+    return is_ordinary(b) && is_ordinary(a) && is_ordinary(q);
+}
+
+// Right across the whole range.
+fn divide(a: Num, b: Num) -> Num {
+    let q = plain_quotient(a, b);
+    if divides_plainly(a, b, q) {
+        return q;
+    }
+    return bound(quotient(unbound(a), unbound(b)));
+}
+
+// `a b + c`, right across the whole range.
+fn guarded_multiply_add(a: Num, b: Num, c: Num) -> Num {
+    let plain = multiply_add(a, b, c);
+    if is_ordinary(plain) && !is_subnormal(a) && !is_subnormal(b) {
+        return plain;
+    }
+    return bound(product_add(unbound(a), unbound(b), unbound(c)));
 }

@@ -77,7 +77,7 @@ fn is_zero(x: Num) -> bool {
 }
 
 fn conjugated(x: Num, conj: u32) -> Num {
-    return Num(x.x, select(x.y, -x.y, conj != 0u));
+    return Num(x.x, flipped(x.y, conj << 31u));
 }
 
 fn multiply(a: Num, b: Num) -> Num {
@@ -143,3 +143,5 @@ fn quad_or_zero(q: Quad, keep: bool) -> Quad {
     return select(Quad(), q, keep);
 }
 {% endif %}
+
+{% include "lib/unbounded.wgsl" %}

@@ -65,10 +65,6 @@ fn load_rhs(row: u32, column: u32, alpha: Num) -> Words {
     return b[at(p.b, 0u, row, column)];
 }
 
-fn scaled(rhs: Words, alpha: Num) -> Num {
-    return multiply(alpha, conjugated(from_words(rhs), p.b.conj));
-}
-
 {# The words of each part, as a swizzle. #}
 {% set parts = {"f32": [""], "c32": [".x", ".y"], "f64": [""], "c64": [".xy", ".zw"]}[number.name] %}
 fn is_unset(part: {{ "u32" if number.real == "f32" else "vec2u" }}) -> bool {
@@ -79,13 +75,31 @@ fn is_computed(value: Words) -> bool {
     return {% for part in parts %}!is_unset(value{{ part }}){{ " && " if not loop.last }}{% endfor %};
 }
 
+fn unbounded_value(slot: Slot, alpha: Num, rhs: Num, needed: Four) -> Num {
+    var sum = product(unbound(alpha), unbound(rhs));
+{% for i in range(4) %}
+    sum = product_add(unbound(from_words(slot.weights[{{ i }}])), unbound(from_words(needed[{{ i }}])), sum);
+{% endfor %}
+    return bound(quotient(sum, unbound(from_words(slot.diagonal))));
+}
+
 // The explicit multiply-adds and fixed order make every pass give the same bits. An absent need is zero.
-fn value_of(slot: Slot, start: Num, needed: Four) -> Words {
-    var sum = start;
+fn value_of(slot: Slot, alpha: Num, given: Words, needed: Four) -> Words {
+    let rhs = conjugated(from_words(given), p.b.conj);
+    let diagonal = from_words(slot.diagonal);
+    var sum = multiply(alpha, rhs);
+    var has_subnormal = is_subnormal(alpha) | is_subnormal(rhs);
+    var is_empty = is_zero(rhs) & is_ordinary(diagonal);
 {% for i in range(4) %}
     sum = multiply_add(from_words(slot.weights[{{ i }}]), from_words(needed[{{ i }}]), sum);
+    has_subnormal |= is_subnormal(from_words(slot.weights[{{ i }}])) | is_subnormal(from_words(needed[{{ i }}]));
+    is_empty &= is_zero(from_words(needed[{{ i }}]));
 {% endfor %}
-    let value = to_words(divide(sum, from_words(slot.diagonal)));
+    var result = plain_quotient(sum, diagonal);
+    if !is_empty & (has_subnormal | !divides_plainly(sum, diagonal, result)) {
+        result = unbounded_value(slot, alpha, rhs, needed);
+    }
+    let value = to_words(result);
     return Words({% for part in parts %}value{{ part }} - u32(is_unset(value{{ part }})), {% endfor %});
 }
 

@@ -83,6 +83,7 @@ pub(crate) struct GemmKernel {
 /// ```
 ///
 /// A zero alpha or beta lets nothing of its term through, not even NaN. Every factor on the device has D's sizes.
+/// Nothing overflows or underflows between the sum and D.
 #[derive(Clone, Debug)]
 pub(crate) struct Epilogue {
     pub d: Operand,
@@ -280,4 +281,6 @@ pub(crate) struct Scales {
     pub factor: Factor,
     pub scale: Operand,
     pub inverse: Operand,
+    /// With this the scale may also be a subnormal power of two, and `inverse * boost = 1 / scale`.
+    pub boost: Option<Operand>,
 }

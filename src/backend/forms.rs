@@ -14,7 +14,11 @@ pub(super) fn baselines() -> Vec<(Kernel, ElementType)> {
     use Reduction::*;
     let mut kernels =
         [Kernel::Fill, Kernel::Copy, Kernel::Scales, Kernel::TrsmLink].map(|kernel| (kernel, F32)).to_vec();
-    kernels.extend([Arithmetic, Spmm, Pick, Pivots, Eliminate, TrsmLevel, TrsmSteps].into_iter().flat_map(typed));
+    kernels.extend(
+        [Arithmetic, Pointwise, Spmm, Residual, Pick, Pivots, Eliminate, TrsmLevel, TrsmSteps]
+            .into_iter()
+            .flat_map(typed),
+    );
     for (i, &input) in ElementType::ALL.iter().enumerate() {
         let compute = input.compute();
         kernels.push((Kernel::GemmCombine(Store { compute, quads: (input != compute).then_some(input) }), compute));

@@ -18,6 +18,7 @@ pub(crate) mod hip;
 pub(crate) mod launch;
 mod memo;
 mod memory;
+mod pointwise;
 mod sparse;
 #[cfg(any(feature = "hip", feature = "wgpu"))]
 pub(crate) mod tiling;
@@ -40,6 +41,7 @@ pub(crate) use cost::*;
 pub(crate) use dense::*;
 pub(crate) use memo::Memo;
 pub(crate) use memory::*;
+pub(crate) use pointwise::*;
 pub(crate) use sparse::*;
 pub(crate) use trsm::*;
 
@@ -107,7 +109,7 @@ pub(crate) enum Op {
         bytes: Range<u64>,
         pattern: [u8; VECTOR as usize],
     },
-    /// Copies bits between operands of one type and size.
+    /// Copies bits between operands of one type and size. A conjugated source has one bit flipped.
     Copy {
         src: Operand,
         dst: Operand,
@@ -117,7 +119,9 @@ pub(crate) enum Op {
     Dot(Dot),
     Scales(Scales),
     Arithmetic(Arithmetic),
+    Pointwise(Box<Pointwise>),
     Spmm(Spmm),
+    Residual(Box<Residual>),
     Pick(Pick),
     Pivots(Pivots),
     Link(Link),

@@ -15,7 +15,8 @@ pub(crate) const ONE: u32 = i32::MAX as u32;
 /// Added to an index, makes it the source of that entry's conjugate.
 pub(crate) const MIRRORED: u32 = 1 << 31;
 
-/// A verdict has a word for each [`crate::PivotFault`], in their order: the first row with it, or [`NONE`].
+/// A verdict has a word for each [`crate::PivotFault`], in their order: the first row with it, or [`NONE`]. For a
+/// value that is not finite, it is the first such entry.
 pub(crate) const VERDICT_WORDS: usize = 4;
 
 /// A checked CSR pattern, with the columns of each row strictly increasing.
@@ -32,7 +33,7 @@ pub(crate) struct Rows {
 #[derive(Clone, Debug)]
 pub(crate) struct Spmm {
     pub rows: Rows,
-    /// All ones, if absent.
+    /// All ones, if absent. The factors are then 1 and 0, and a row of one entry moves a value as it is.
     pub values: Option<Operand>,
     /// The rows to take: all, if absent. Those with more than `longest` entries are left alone.
     pub list: Option<Operand>,
@@ -45,12 +46,33 @@ pub(crate) struct Spmm {
     pub y: Operand,
 }
 
+/// `y = 2^exponent (b - A x) / below` on some rows, which teams take as for [`Spmm`]. Sums are in twice the
+/// precision, and no exponent is bounded on the way.
+#[derive(Clone, Debug)]
+pub(crate) struct Residual {
+    pub rows: Rows,
+    pub values: Operand,
+    pub list: Option<Operand>,
+    pub longest: u64,
+    pub team: u64,
+    /// If this is absent, y is the largest magnitude of a real or imaginary part in each row of A.
+    pub system: Option<ResidualOf>,
+    pub y: Operand,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ResidualOf {
+    pub x: Operand,
+    pub b: Operand,
+    pub below: Operand,
+    pub exponent: i32,
+}
+
 /// What [`Pick`] does to an entry. The kernels number these in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Change {
     Keep,
     Negate,
-    Invert,
 }
 
 /// `dst[i] = change(values[sources[i]])`, unless the verdict holds a fault. Constants are not changed.
@@ -68,10 +90,18 @@ pub(crate) struct Pick {
 #[derive(Clone, Debug)]
 pub(crate) struct Pivots {
     pub values: Operand,
-    pub sources: Operand,
+    /// If this is absent, it enters each value that is not finite instead.
+    pub sources: Option<Operand>,
     /// The row of each source. They count up from 0, if absent.
     pub rows: Option<Operand>,
     pub verdict: Memory,
+}
+
+impl Pivots {
+    /// The sources or values that it looks at.
+    pub fn count(&self) -> u64 {
+        self.sources.as_ref().unwrap_or(&self.values).shape.rows.len
+    }
 }
 
 /// Some rows of one dependency level, as one workgroup takes them with a team for each.
@@ -89,7 +119,7 @@ pub(crate) struct Stage {
     pub is_last: u32,
 }
 
-/// Some stages of an ILU(0) factorisation in place. Bad pivots are entered in the verdict.
+/// Some stages of an ILU(0) factorisation in place. Zero and negative pivots are entered in the verdict.
 #[derive(Clone, Debug)]
 pub(crate) struct Eliminate {
     pub rows: Rows,

@@ -36,7 +36,7 @@ pub(super) fn cases() -> Vec<Case> {
     cases
 }
 
-fn applied<S: Field>(q: &Queue, operator: &dyn Operator<S>, x: &[S]) -> Verdict<Vec<S>> {
+pub(super) fn applied<S: Field>(q: &Queue, operator: &dyn Operator<S>, x: &[S]) -> Verdict<Vec<S>> {
     let mut y = q.full(x.len() as u64, S::narrow(f64::NAN))?;
     operator.apply(q, (&q.upload(x)?).into(), (&mut y).into())?;
     Ok(q.read(&y).wait()?)
@@ -89,7 +89,7 @@ fn full(q: &Queue, values: [f64; 4]) -> Verdict<Csr<f32>> {
     Ok(square(&[0, 2, 4], &[0, 1, 0, 1], &values)?.upload(q)?)
 }
 
-fn stops_at<T>(result: crate::Result<T>, kind: ErrorKind, row: u64, fault: PivotFault) -> Verdict {
+pub(super) fn stops_at<T>(result: crate::Result<T>, kind: ErrorKind, row: u64, fault: PivotFault) -> Verdict {
     let error = refused(result, kind, &format!("row {row} (counted from 0) is {fault}"))?;
     ensure!(error.pivot().is_some_and(|pivot| (pivot.row, pivot.fault) == (row, fault)), "{error:?} has another pivot");
     Ok(())

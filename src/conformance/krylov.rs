@@ -1,5 +1,6 @@
 //! The iterative solvers.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::oracle::relative_residual;
@@ -8,20 +9,20 @@ use super::sample::{Grid, Sample, Storage, Values, identical, stencil};
 use super::{Case, FIELDS, Level, Trial, Verdict, ensure, pairwise, refused, same};
 use crate::ErrorKind::{Breakdown, External, InvalidArgument, NotConverged};
 use crate::element::with_element;
+use crate::{Complex64, VecView, VecViewMut};
 use crate::{Csr, Error, Field, HostCsr, Ic0, Ilu0, IndexBase, Jacobi, Krylov, Operator, Queue, Report, Stop};
-use crate::{VecView, VecViewMut};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Method {
+pub(super) enum Method {
     Cg,
     BiCgStab,
     Gmres,
 }
 
 impl Method {
-    const ALL: [Self; 3] = [Self::Cg, Self::BiCgStab, Self::Gmres];
+    pub const ALL: [Self; 3] = [Self::Cg, Self::BiCgStab, Self::Gmres];
 
-    fn of<S: Field>(self, matrix: &dyn Operator<S>) -> Krylov<'_, S> {
+    pub fn of<S: Field>(self, matrix: &dyn Operator<S>) -> Krylov<'_, S> {
         match self {
             Self::Cg => Krylov::cg(matrix),
             Self::BiCgStab => Krylov::bicgstab(matrix),
@@ -75,7 +76,7 @@ pub(super) fn cases() -> Vec<Case> {
 }
 
 /// The report must give the residual that x really has.
-fn judge<S: Field>(matrix: &HostCsr<S>, b: &[S], x: &[S], report: Report) -> Verdict {
+pub(super) fn judge<S: Field>(matrix: &HostCsr<S>, b: &[S], x: &[S], report: Report) -> Verdict {
     let ((wanted, slack), got) = (relative_residual(matrix, b, x), report.relative_residual);
     ensure!(
         (got - wanted).abs() <= slack + 1e-4 * wanted,
@@ -126,21 +127,44 @@ impl Spec {
 }
 
 /// The five-point Laplacian, plus `shift` on the diagonal.
-fn laplacian(side: u64, shift: f32) -> Verdict<HostCsr<f32>> {
+pub(super) fn laplacian(side: u64, shift: f32) -> Verdict<HostCsr<f32>> {
     let (n, sides) = (side * side, [side; 2]);
     let beside = stencil(&sides).flat_map(|(row, col)| [(row, col, -1.0), (col, row, -1.0)]);
     let (rows, cols, values): (Vec<_>, Vec<_>, Vec<_>) = beside.chain((0..n).map(|i| (i, i, 4.0 + shift))).collect();
     Ok(HostCsr::from_triplets((n, n), &rows, &cols, &values, IndexBase::Zero)?)
 }
 
+/// A square matrix of these entries, with duplicates summed.
+pub(super) fn of_entries<S: Field>(
+    n: u64,
+    entries: impl IntoIterator<Item = (u64, u64, Complex64)>,
+) -> Verdict<HostCsr<S>> {
+    let mut sums = BTreeMap::new();
+    entries.into_iter().for_each(|(row, col, value)| *sums.entry((row, col)).or_insert(Complex64::ZERO) += value);
+    let (rows, cols, values): (Vec<_>, Vec<_>, Vec<_>) =
+        sums.into_iter().map(|((row, col), value)| (row, col, S::narrow(value))).collect();
+    Ok(HostCsr::from_triplets((n, n), &rows, &cols, &values, IndexBase::Zero)?)
+}
+
+/// The five-point Laplacian whose rows sum to zero, times `factor`.
+pub(super) fn floating(side: u64, factor: f64) -> Vec<(u64, u64, Complex64)> {
+    let edge = |(i, j)| [(i, i, factor), (j, j, factor), (i, j, -factor), (j, i, -factor)];
+    stencil(&[side; 2]).flat_map(edge).map(|(row, col, value)| (row, col, value.into())).collect()
+}
+
 /// Solves from zero, and gives the outcome with x.
-fn from_zero(q: &Queue, krylov: Krylov<f32>, b: &[f32]) -> Verdict<(crate::Result<Report>, Vec<f32>)> {
+pub(super) fn from_zero<S: Field>(q: &Queue, krylov: Krylov<S>, b: &[S]) -> Verdict<(crate::Result<Report>, Vec<S>)> {
     let (b, mut x) = (q.upload(b)?, q.zeros(b.len() as u64)?);
     let outcome = krylov.solve(q, &b, &mut x).wait();
     Ok((outcome, q.read(&x).wait()?))
 }
 
-fn stopped(outcome: crate::Result<Report>, kind: crate::ErrorKind, stop: Stop, cause: &str) -> Verdict<Report> {
+pub(super) fn stopped(
+    outcome: crate::Result<Report>,
+    kind: crate::ErrorKind,
+    stop: Stop,
+    cause: &str,
+) -> Verdict<Report> {
     let error = refused(outcome, kind, cause)?;
     error
         .report()
@@ -222,6 +246,19 @@ fn breakdown(trial: &mut Trial) -> Verdict {
     same(&from_zero(q, Krylov::gmres(&a), &b)?.1, &[0.0, 1.0])
 }
 
+/// A matrix whose entries the solver cannot see.
+pub(super) struct Hidden<'a, S: Field>(pub &'a Csr<S>);
+
+impl<S: Field> Operator<S> for Hidden<'_, S> {
+    fn shape(&self) -> (u64, u64) {
+        self.0.shape()
+    }
+
+    fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> crate::Result<()> {
+        self.0.apply(queue, x, y)
+    }
+}
+
 /// The caller's own operator, which counts its products and fails after `allowed`.
 struct Counted<'a> {
     matrix: &'a Csr<f32>,
@@ -253,7 +290,7 @@ fn dropped_and_awaited(trial: &mut Trial, method: Method) -> Verdict {
         ensure!(!pending.is_ready(), "the solve ended after {} products", counted.products.load(Relaxed));
     }
     drop(pending);
-    let stepped = from_zero(q, method.of(&a).rtol(1e-9).max_iterations(10), &ones)?.1;
+    let stepped = from_zero(q, method.of(&a).steps(10), &ones)?.1;
     identical(&stepped, &q.read(&x).wait()?, "a solve dropped after ten steps")?;
 
     let report = pollster::block_on(method.of(&a).rtol(1e-3).solve(q, &b, &mut x))?;

@@ -5,6 +5,7 @@
 
 mod arbitrary;
 mod csr;
+mod defaults;
 mod dot;
 mod factor;
 mod fp8;
@@ -12,12 +13,17 @@ mod gemm;
 mod gemm_faults;
 pub(crate) mod held;
 mod krylov;
+mod krylov_controls;
+mod krylov_faults;
+mod krylov_random;
 mod large;
 mod lifetimes;
+mod long_sums;
 pub mod oracle;
 mod pairwise;
 mod patterns;
 mod queue;
+mod range;
 mod refusals;
 pub mod sample;
 mod sliced;
@@ -197,12 +203,18 @@ pub fn cases(level: Level) -> Vec<Case> {
         fp8::cases,
         dot::cases,
         vector::cases,
+        range::cases,
+        long_sums::cases,
+        defaults::cases,
         large::cases,
         csr::cases,
         trsm::cases,
         trsm_faults::cases,
         factor::cases,
         krylov::cases,
+        krylov_faults::cases,
+        krylov_controls::cases,
+        krylov_random::cases,
         lifetimes::cases,
         arbitrary::cases,
     ];

@@ -76,10 +76,10 @@ fn zero_alpha(trial: &mut Trial) -> Verdict {
     Ok(())
 }
 
-/// A plan follows new values in the order of the calls, and keeps its old ones if the new are refused.
+/// A snapshot follows new values in the order of the calls, and keeps its old ones if the new are refused.
 fn update(trial: &mut Trial) -> Verdict {
     let (q, mut a) = (trial.q, small_lower::<f32>(trial)?);
-    let mut plan = Triangular::new(&a, Triangle::Lower).analyze(q).wait()?;
+    let mut plan = Triangular::new(&a, Triangle::Lower).snapshot().analyze(q).wait()?;
     let solves_to = |plan: &crate::TriangularPlan<f32>, wanted: [f32; 3]| {
         let mut x = q.upload(&[2.0, 13.0, 40.0])?;
         plan.solve_in_place(q, 1.0, &mut x)?;

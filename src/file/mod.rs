@@ -37,6 +37,12 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// `path`, and then each name that its links lead to. The last need not exist, and a circle is left for opening to report.
+pub(crate) fn links_from(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let next = |link: &PathBuf| Some(folder_of(link).join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS + 1)
+}
+
 #[cfg(unix)]
 fn is_descriptor(path: &Path) -> bool {
     let is_listing = |folder: PathBuf| folder.ends_with("fd") && (folder.starts_with("/proc") || folder == *"/dev/fd");
@@ -50,20 +56,16 @@ impl Target {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
             old => Some(old?),
         };
-        let mut path = path.to_owned();
-        for _ in 0..MAX_LINKS {
-            #[cfg(unix)]
-            if old.is_some() && is_descriptor(&path) {
-                use std::os::fd::AsFd;
-                return Ok(match path.file_name().and_then(|name| name.to_str()) {
-                    Some("1") => Self::Standard(io::stdout().as_fd().try_clone_to_owned()?.into()),
-                    Some("2") => Self::Standard(io::stderr().as_fd().try_clone_to_owned()?.into()),
-                    _ => Self::Stream,
-                });
-            }
-            let Ok(target) = fs::read_link(&path) else { break };
-            path = folder_of(&path).join(target);
+        #[cfg(unix)]
+        if let Some(descriptor) = links_from(path).find(|name| old.is_some() && is_descriptor(name)) {
+            use std::os::fd::AsFd;
+            return Ok(match descriptor.file_name().and_then(|name| name.to_str()) {
+                Some("1") => Self::Standard(io::stdout().as_fd().try_clone_to_owned()?.into()),
+                Some("2") => Self::Standard(io::stderr().as_fd().try_clone_to_owned()?.into()),
+                _ => Self::Stream,
+            });
         }
+        let path = links_from(path).last().unwrap_or_default();
         let names_folder = path.file_name().is_none() || path.to_string_lossy().ends_with(std::path::is_separator);
         match old {
             Some(old) if old.is_file() => Self::over(path, &old),

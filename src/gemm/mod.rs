@@ -60,7 +60,7 @@ pub struct Gemm<'a, S: Field> {
 }
 
 impl<'a, S: Field> Gemm<'a, S> {
-    /// The product of `a` (m by k) and `b` (k by n), with beta 0 and every other factor 1.
+    /// The product of `a` (m by k) and `b` (k by n), with no C, and every factor 1.
     pub fn new<A: Element<Compute = S>, B: Element<Compute = S>>(
         a: impl Into<Batch<'a, A, MatLayout>>,
         b: impl Into<Batch<'a, B, MatLayout>>,
@@ -78,12 +78,13 @@ impl<'a, S: Field> Gemm<'a, S> {
         self.with(|request| request.alpha = alpha.into().erase())
     }
 
-    /// The factor of C.
+    /// The factor of C. The default is 1 if [`c`](Self::c) is given, and otherwise 0.
     pub fn beta(self, beta: impl Into<Scalar<'a, S>>) -> Self {
-        self.with(|request| request.beta = beta.into().erase())
+        self.with(|request| request.beta = Some(beta.into().erase()))
     }
 
-    /// A separate C, with a layout and type of its own. The default is D's old contents.
+    /// A separate C, with a layout and type of its own. It is added as it is, unless [`beta`](Self::beta) is given.
+    /// Without it, C is D's old contents.
     pub fn c<C: Element<Compute = S>>(self, c: impl Into<Batch<'a, C, MatLayout>>) -> Self {
         self.with(|request| request.c = Some(c.into().argument))
     }
@@ -174,14 +175,14 @@ impl<'a, S: Real> Gemm<'a, S> {
         self.with(|request| request.scales[3] = scale.into().erase())
     }
 
-    /// Adds element `i` to row `i`, in place of any earlier bias. A batch of vectors gives each entry its own.
+    /// Adds element `i` to row `i`. A batch of vectors gives each entry its own.
     pub fn bias_per_row<T: Element<Compute = S>>(self, bias: impl Into<VecView<'a, T>>) -> Self {
-        self.with(|request| request.bias = Some(Term::Device(bias.into().erase(), Spread::PerRow)))
+        self.with(|request| request.bias[0] = Some(Term::Device(bias.into().erase(), Spread::PerRow)))
     }
 
-    /// Adds element `j` to column `j`, in place of any earlier bias. A batch of vectors gives each entry its own.
+    /// Adds element `j` to column `j`. A batch of vectors gives each entry its own. A product cannot have both biases.
     pub fn bias_per_col<T: Element<Compute = S>>(self, bias: impl Into<VecView<'a, T>>) -> Self {
-        self.with(|request| request.bias = Some(Term::Device(bias.into().erase(), Spread::PerCol)))
+        self.with(|request| request.bias[1] = Some(Term::Device(bias.into().erase(), Spread::PerCol)))
     }
 
     /// Applies this after the bias.

@@ -19,10 +19,12 @@ pub(super) struct Request {
     pub c: Option<Argument>,
     pub amax: Option<Argument>,
     pub alpha: Term,
-    pub beta: Term,
+    /// Unless told, 1 for a given C and 0 for D's old contents.
+    pub beta: Option<Term>,
     /// Of A, B, C and D.
     pub scales: [Term; 4],
-    pub bias: Option<Term>,
+    /// Per row and per column.
+    pub bias: [Option<Term>; 2],
     pub activation: Option<Activation>,
     pub max_workspace: u64,
     pub pinned: Option<Algorithm>,
@@ -31,20 +33,8 @@ pub(super) struct Request {
 impl Request {
     pub fn new(a: Argument, b: Argument) -> Self {
         const ONE: Term = Term::Host(num_complex::Complex64::ONE);
-        let (c, amax, bias, activation, pinned) = Default::default();
-        Self {
-            a,
-            b,
-            c,
-            amax,
-            alpha: ONE,
-            beta: Term::Host(0.0.into()),
-            scales: [ONE; 4],
-            bias,
-            activation,
-            max_workspace: u64::MAX,
-            pinned,
-        }
+        let (c, amax, beta, bias, activation, pinned) = Default::default();
+        Self { a, b, c, amax, alpha: ONE, beta, scales: [ONE; 4], bias, activation, max_workspace: u64::MAX, pinned }
     }
 
     /// Checks everything, and gives the epilogue of the whole batch.
@@ -73,20 +63,27 @@ impl Request {
         );
         require!(self.scales[0].spread() != Spread::PerCol, "scale_a is per column, but can only be per row");
         require!(self.scales[1].spread() != Spread::PerRow, "scale_b is per row, but can only be per column");
+        require!(
+            self.bias.iter().any(Option::is_none),
+            "a bias is given per row and per column, but a product takes one"
+        );
 
         let factor = |term: &Term, name| term.check(queue, name, [count, m, n]);
         let scale = |i: usize| factor(&self.scales[i], ["scale_a", "scale_b", "scale_c", "scale_d"][i]);
+        let usual_beta = if self.c.is_some() { Factor::ONE } else { Factor::ZERO };
         Ok(Epilogue {
             d: d.operand.clone(),
             c: None,
             amax: self.amax.as_ref().map(|amax| queue.results("amax", amax, count)).transpose()?,
             table: None,
             alpha: factor(&self.alpha, "alpha")?,
-            beta: factor(&self.beta, "beta")?,
+            beta: self.beta.as_ref().map_or(Ok(usual_beta), |beta| factor(beta, "beta"))?,
             scales: [scale(0)?, scale(1)?, scale(2)?, scale(3)?],
             bias: self
                 .bias
-                .as_ref()
+                .iter()
+                .flatten()
+                .next()
                 .map(|bias| factor(bias, "bias"))
                 .transpose()?
                 .and_then(|bias| bias.on_device().cloned()),

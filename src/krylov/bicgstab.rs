@@ -1,7 +1,9 @@
 //! BiCGStab, preconditioned from the right. A step is two products, two preconditionings, six dots and six updates.
 
 use super::program::{Cell, ONE, Program, ZERO};
-use super::space::{ABOVE, BELOW, FREE, LENGTH, Method, Space, System, cells};
+use super::scalars::{ABOVE, BELOW, FREE, LENGTH, cells};
+use super::space::{Method, Space};
+use super::system::System;
 use crate::backend::Operand;
 use crate::buffer::Buffer;
 use crate::element::Field;
@@ -39,7 +41,7 @@ fn find_beta(p: &mut Program) -> &mut Program {
 }
 
 impl<S: Field> BiCgStab<S> {
-    pub fn new(system: System<S>) -> Result<Self> {
+    pub fn new(system: &System<S>) -> Result<Self> {
         Ok(Self {
             shadow: system.vector()?,
             p: system.vector()?,
@@ -59,21 +61,23 @@ impl<S: Field> Method<S> for BiCgStab<S> {
         space.scalars.run(&self.forget)
     }
 
-    fn step(&mut self, space: &mut Space<S>) -> Result<()> {
-        let (system, q, one) = (space.system, space.system.queue, S::ONE);
-        space.scalars.dots(ABOVE, (&self.shadow).into(), (&space.r).into())?;
-        space.scalars.run(&self.find_beta)?;
-        q.axpby(space.scalars.get(MINUS_OMEGA)?, &self.v, one, &mut self.p)?;
-        q.axpby(one, &space.r, space.scalars.get(BETA)?, &mut self.p)?;
-        let direction = system.precondition((&self.p).into(), &mut self.z)?;
+    fn step(&mut self, space: &mut Space<S>, number: u64) -> Result<()> {
+        let Space { system, scalars, r, .. } = space;
+        scalars.dots(ABOVE, (&self.shadow).into(), (&*r).into())?;
+        scalars.run(&self.find_beta)?;
+        system.queue.axpby(scalars.get(MINUS_OMEGA)?, &self.v, S::ONE, &mut self.p)?;
+        system.queue.axpby(S::ONE, &*r, scalars.get(BETA)?, &mut self.p)?;
+        let direction = system.precondition(scalars, (&self.p).into(), &mut self.z)?;
         system.multiply(direction, &mut self.v)?;
-        space.scalars.dots(BELOW, (&self.shadow).into(), (&self.v).into())?;
-        space.advance(Some(direction), &self.v, true)?;
-        space.scalars.run(&self.keep_alpha)?;
+        scalars.dots(BELOW, (&self.shadow).into(), (&self.v).into())?;
+        space.advance(Some(direction), &self.v, number, true)?;
 
-        system.multiply(system.precondition((&space.r).into(), &mut self.z)?, &mut self.t)?;
-        space.scalars.dots(ABOVE, (&self.t).into(), (&space.r).into())?;
-        space.scalars.dots(BELOW, (&self.t).into(), (&self.t).into())?;
-        space.advance(system.preconditioner.map(|_| (&self.z).into()), &self.t, false)
+        let Space { system, scalars, r, .. } = space;
+        scalars.run(&self.keep_alpha)?;
+        system.multiply(system.precondition(scalars, (&*r).into(), &mut self.z)?, &mut self.t)?;
+        scalars.dots(ABOVE, (&self.t).into(), (&*r).into())?;
+        scalars.dots(BELOW, (&self.t).into(), (&self.t).into())?;
+        let direction = system.is_preconditioned().then(|| (&self.z).into());
+        space.advance(direction, &self.t, number, false)
     }
 }

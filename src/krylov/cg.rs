@@ -1,7 +1,9 @@
 //! Conjugate gradients. A step is one product, one preconditioning, three dots and three updates.
 
 use super::program::{Cell, Program, ZERO};
-use super::space::{ABOVE, BELOW, FREE, Method, Space, System, cells};
+use super::scalars::{ABOVE, BELOW, FREE, cells};
+use super::space::{Method, Space};
+use super::system::System;
 use crate::backend::Operand;
 use crate::buffer::Buffer;
 use crate::element::Field;
@@ -24,7 +26,7 @@ pub(super) struct Cg<S> {
 }
 
 impl<S: Field> Cg<S> {
-    pub fn new(system: System<S>) -> Result<Self> {
+    pub fn new(system: &System<S>) -> Result<Self> {
         Ok(Self {
             p: system.vector()?,
             z: system.vector()?,
@@ -41,14 +43,14 @@ impl<S: Field> Method<S> for Cg<S> {
         space.scalars.run(&self.forget)
     }
 
-    fn step(&mut self, space: &mut Space<S>) -> Result<()> {
+    fn step(&mut self, space: &mut Space<S>, number: u64) -> Result<()> {
         let Space { system, scalars, r, .. } = space;
-        let z = system.precondition((&*r).into(), &mut self.z)?;
-        scalars.dots(ABOVE, (&*r).into(), z)?;
+        let z = system.precondition(scalars, (&*r).into(), &mut self.z)?;
+        scalars.dots(ABOVE, (&*r).into(), system.weighted(z)?)?;
         scalars.run(&self.find_beta)?;
         system.queue.axpby(S::ONE, z, scalars.get(BETA)?, &mut self.p)?;
         system.multiply((&self.p).into(), &mut self.z)?;
-        scalars.dots(BELOW, (&self.p).into(), (&self.z).into())?;
-        space.advance(Some((&self.p).into()), &self.z, true)
+        scalars.dots(BELOW, (&self.p).into(), system.weighted((&self.z).into())?)?;
+        space.advance(Some((&self.p).into()), &self.z, number, true)
     }
 }

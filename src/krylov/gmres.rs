@@ -4,9 +4,9 @@
 //! twice, which is as stable as the modified form and needs three global sums in place of j + 2.
 
 use super::program::{Cell, ONE, Program, ZERO};
-use super::space::{
-    FREE, Method, OF_R, OF_X, RUNNING, SCALE, SQUARE, STEPS, Space, System, TEMPORARY, judge, require_usable,
-};
+use super::scalars::{EPSILON, FREE, OF_R, OF_X, RUNNING, SQUARE, STEPS, TEMPORARY, cells};
+use super::space::{Method, Space, judge, require_usable};
+use super::system::System;
 use crate::algorithm::Algorithm;
 use crate::backend::{Engine, Operand};
 use crate::buffer::Buffer;
@@ -21,13 +21,20 @@ pub(super) const MAX_RESTART: u64 = 1000;
 /// Columns of the back substitution in one program.
 const COLUMNS_AT_ONCE: usize = 16;
 
+cells! {
+    FREE,
+    /// Eps times the sum of this cycle's pivots. One below that is rounding, and dividing by it would blow x up.
+    NEGLIGIBLE,
+    LISTS,
+}
+
 /// Where the small least-squares problem of a cycle of this length is.
 #[derive(Clone, Copy)]
 pub(super) struct Cells(pub Cell);
 
 impl Cells {
     fn list(self, which: Cell, i: Cell) -> Cell {
-        FREE + which * (self.0 + 1) + i
+        LISTS + which * (self.0 + 1) + i
     }
 
     /// The rotated right-hand side, and the solution.
@@ -76,12 +83,13 @@ impl Cells {
                 p.multiply(lower, cosine, lower).add(lower, TEMPORARY);
             }
             p.root(OF_X, SQUARE).set(cosine, pivot).conjugate(conjugate, pivot).add_product(SQUARE, cosine, conjugate);
-            require_usable(p.root(pivot, SQUARE), pivot)
+            require_usable(p.root(pivot, SQUARE), pivot).is_at_most(TEMPORARY, pivot, NEGLIGIBLE);
+            p.when(TEMPORARY, |p| p.set(RUNNING, ZERO)).add_product(NEGLIGIBLE, pivot, EPSILON)
         });
         p.when(RUNNING, |p| {
             p.divide(cosine, cosine, pivot).conjugate(conjugate, cosine).divide(sine, OF_X, pivot);
             p.negated_product(self.g(j + 1), sine, self.g(j)).multiply(self.g(j), conjugate, self.g(j));
-            judge(p.multiply(SQUARE, self.g(j + 1), self.g(j + 1)).set(self.taken(j), ONE).add(STEPS, ONE))
+            judge(p.multiply(SQUARE, self.g(j + 1), self.g(j + 1)).set(self.taken(j), ONE).add(STEPS, ONE), j)
         });
         p.when(RUNNING, |p| p.divide(OF_R, ONE, OF_X))
     }
@@ -89,7 +97,7 @@ impl Cells {
     /// Solves for `y[j]`, which is zero if its step was not taken.
     fn substitute(self, p: &mut Program, j: Cell) -> &mut Program {
         p.set(self.y(j), ZERO).when(self.taken(j), |p| {
-            p.divide(self.y(j), self.g(j), self.h(j, j)).set(self.taken(j), ZERO).set(OF_X, SCALE);
+            p.divide(self.y(j), self.g(j), self.h(j, j)).set(self.taken(j), ZERO).set(OF_X, ONE);
             (0..j).fold(p, |p, i| p.subtract_product(self.g(i), self.h(i, j), self.y(j)))
         })
     }
@@ -113,11 +121,14 @@ pub(super) struct Gmres<S> {
 }
 
 impl<S: Field> Gmres<S> {
-    pub fn new(system: System<S>, cells: Cells) -> Result<Self> {
+    pub fn new(system: &System<S>, cells: Cells) -> Result<Self> {
         let (q, mut variants) = (system.queue, system.queue.backend().capabilities().gemm.iter());
         let plain = variants.find(|variant| variant.input == S::TYPE && variant.engine == Engine::Baseline);
         let begin = Program::upload(q, |p| {
-            p.root(cells.g(0), SQUARE).set(OF_R, ZERO).when(RUNNING, |p| p.divide(OF_R, ONE, cells.g(0)))
+            p.root(cells.g(0), SQUARE)
+                .set(NEGLIGIBLE, ZERO)
+                .set(OF_R, ZERO)
+                .when(RUNNING, |p| p.divide(OF_R, ONE, cells.g(0)))
         })?;
         Ok(Self {
             cells,
@@ -153,11 +164,12 @@ impl<S: Field> Method<S> for Gmres<S> {
         space.scalars.run(&self.begin)
     }
 
-    fn step(&mut self, space: &mut Space<S>) -> Result<()> {
-        let (system, cells, j, vector) = (space.system, self.cells, self.filled, VecLayout::dense(self.w.len()));
+    fn step(&mut self, space: &mut Space<S>, _: u64) -> Result<()> {
+        let (system, cells, j, vector) = (&space.system, self.cells, self.filled, VecLayout::dense(self.w.len()));
         let (column, next) = (vector.offset(u64::from(j) * self.w.len()), if j == 0 { &space.r } else { &self.w });
         system.queue.axpby(space.scalars.get(OF_R)?, next, S::ZERO, self.basis.view_mut(column)?)?;
-        system.multiply(system.precondition(self.basis.view(column)?, &mut self.z)?, &mut self.w)?;
+        system
+            .multiply(system.precondition(&mut space.scalars, self.basis.view(column)?, &mut self.z)?, &mut self.w)?;
         self.filled += 1;
         for coefficients in [cells.h(0, j), cells.correction(0)] {
             let count = self.filled.into();
@@ -170,23 +182,22 @@ impl<S: Field> Method<S> for Gmres<S> {
         }
         space.scalars.dots(SQUARE, (&self.w).into(), (&self.w).into())?;
         if self.absorb.len() == j as usize {
-            self.absorb.push(Program::upload(system.queue, |p| cells.absorb(p, j))?);
+            self.absorb.push(Program::upload(space.system.queue, |p| cells.absorb(p, j))?);
         }
         space.scalars.run(&self.absorb[j as usize])
     }
 
     fn end(&mut self, space: &mut Space<S>) -> Result<()> {
-        let (system, cells, needed) = (space.system, self.cells, (self.filled as usize).div_ceil(COLUMNS_AT_ONCE));
+        let (q, cells, needed) = (space.system.queue, self.cells, (self.filled as usize).div_ceil(COLUMNS_AT_ONCE));
         for first in (self.substitute.len()..needed).map(|i| (i * COLUMNS_AT_ONCE) as Cell) {
             let columns = (first..cells.0.min(first + COLUMNS_AT_ONCE as Cell)).rev();
             // The one with column 0 runs last, and that step was taken if any was.
-            let program =
-                Program::upload(system.queue, |p| columns.fold(p.set(OF_X, ZERO), |p, j| cells.substitute(p, j)));
+            let program = Program::upload(q, |p| columns.fold(p.set(OF_X, ZERO), |p, j| cells.substitute(p, j)));
             self.substitute.push(program?);
         }
         self.substitute[..needed].iter().rev().try_for_each(|program| space.scalars.run(program))?;
         self.combine(space, 1.0, cells.y(0), 0.0)?;
-        let direction = system.precondition((&self.w).into(), &mut self.z)?;
-        system.queue.axpby(space.scalars.get(OF_X)?, direction, S::ONE, &mut space.x)
+        let direction = space.system.precondition(&mut space.scalars, (&self.w).into(), &mut self.z)?;
+        space.correct(direction)
     }
 }

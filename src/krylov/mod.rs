@@ -2,22 +2,33 @@
 
 mod bicgstab;
 mod cg;
+mod failure;
+mod gauge;
 mod gmres;
+mod null_space;
 mod program;
 mod run;
+mod scalars;
 mod space;
+mod system;
+mod tolerance;
 
 use std::fmt;
 
 use crate::element::Field;
 use crate::error::{Result, require};
-use crate::operator::Operator;
-use crate::pending::Pending;
+use crate::layout::Layout;
+use crate::pending::{Pending, Waits};
 use crate::queue::Queue;
 use crate::report::{Progress, Report};
-use crate::view::{VecView, VecViewMut};
-use run::{Limits, Monitor, Run};
-use space::{GlobalSum, Method, Scalars, Space, System};
+use crate::sparse::Operator;
+use crate::view::{MatView, VecView, VecViewMut, View};
+use null_space::MAX_NULL_VECTORS;
+use run::Watcher;
+use scalars::{GlobalSum, Scalars};
+use space::{Method, Space};
+use system::System;
+pub use tolerance::{Baseline, Norm};
 
 /// The device counts a cycle's steps in the solve's own type, which must hold the count exactly.
 const LONGEST_CYCLE: u64 = 1 << 23;
@@ -29,11 +40,29 @@ enum Kind {
     Gmres,
 }
 
+/// A solve's options, once they are checked.
+#[derive(Clone, Copy, Debug)]
+struct Settings {
+    kind: Kind,
+    rtol: f64,
+    atol: f64,
+    norm: Norm,
+    baseline: Baseline,
+    /// The most in all, and whether taking them is a success.
+    iterations: u64,
+    is_fixed: bool,
+    /// The most between restarts.
+    cycle: u64,
+}
+
 /// Solves `A x = b` by iteration, from the x that it is given, until `|b - A x| <= rtol |b|`.
 ///
-/// Every scalar stays on the device. Convergence is decided there and freezes x, and the host only
-/// looks after every ten steps, so the count of iterations never depends on timing. Success is
-/// judged on the true residual: where that lags behind the method's own, the method restarts from it.
+/// Success is judged on the true residual, recomputed from x. By default that must also meet the tolerance with each
+/// row scaled to the same size, and it never counts if it is smaller than its own rounding error. Scaling A or b by a
+/// power of two changes only the exponents of x.
+///
+/// Every vector stays on the device. Convergence is decided there and freezes x, and the host looks only after a
+/// fixed number of steps, so the count of iterations never depends on timing.
 ///
 /// ```
 /// use wavelin::{Device, HostCsr, Ilu0, Krylov, Result};
@@ -56,34 +85,37 @@ enum Kind {
 /// ```
 #[must_use = "nothing is computed until `solve`"]
 pub struct Krylov<'a, S: Field> {
-    kind: Kind,
     matrix: &'a dyn Operator<S>,
     preconditioner: Option<&'a dyn Operator<S>>,
-    rtol: f64,
-    max_iterations: u64,
+    null_space: Option<MatView<'a, S>>,
+    settings: Settings,
     restart: Option<u64>,
+    steps: Option<u64>,
     global_sum: Option<GlobalSum<'a, S>>,
-    monitor: Option<Monitor<'a>>,
+    monitor: Option<Watcher<'a>>,
+    stop_when: Option<Watcher<'a>>,
 }
 
 impl<'a, S: Field> Krylov<'a, S> {
     fn new(kind: Kind, matrix: &'a dyn Operator<S>) -> Self {
-        let (preconditioner, restart, global_sum, monitor) = Default::default();
-        Self { kind, matrix, preconditioner, rtol: 1e-6, max_iterations: 10_000, restart, global_sum, monitor }
+        let (preconditioner, null_space, restart, steps, global_sum, monitor, stop_when) = Default::default();
+        let (atol, norm, baseline, is_fixed, cycle) = Default::default();
+        let settings = Settings { kind, rtol: 1e-6, atol, norm, baseline, iterations: 10_000, is_fixed, cycle };
+        Self { matrix, preconditioner, null_space, settings, restart, steps, global_sum, monitor, stop_when }
     }
 
-    /// Conjugate gradients, for a Hermitian positive definite matrix and preconditioner. It keeps three vectors.
+    /// Conjugate gradients, for a Hermitian positive definite matrix and preconditioner.
     pub fn cg(matrix: &'a dyn Operator<S>) -> Self {
         Self::new(Kind::Cg, matrix)
     }
 
-    /// BiCGStab, for any square matrix. It keeps six vectors, and an iteration is two products.
+    /// BiCGStab, for any square matrix. An iteration is two products.
     pub fn bicgstab(matrix: &'a dyn Operator<S>) -> Self {
         Self::new(Kind::BiCgStab, matrix)
     }
 
-    /// Restarted GMRES, for any square matrix. Its residual never grows. It keeps three vectors, and
-    /// one for each step between [restarts](Self::restart).
+    /// Restarted GMRES, for any square matrix. Its residual never grows. It keeps a vector
+    /// for each step between [restarts](Self::restart).
     pub fn gmres(matrix: &'a dyn Operator<S>) -> Self {
         Self::new(Kind::Gmres, matrix)
     }
@@ -94,13 +126,49 @@ impl<'a, S: Field> Krylov<'a, S> {
     }
 
     /// The relative residual to reach. The default is 1e-6.
-    pub fn rtol(self, rtol: f64) -> Self {
-        Self { rtol, ..self }
+    pub fn rtol(mut self, rtol: f64) -> Self {
+        self.settings.rtol = rtol;
+        self
+    }
+
+    /// A residual this small is a success too, whatever `rtol` is, and needs no step. It is in the plain norm unless
+    /// [another one](Self::norm) alone is chosen. The default is 0.
+    pub fn atol(mut self, atol: f64) -> Self {
+        self.settings.atol = atol;
+        self
+    }
+
+    /// What `rtol` is a fraction of. The default is b.
+    pub fn relative_to(mut self, baseline: Baseline) -> Self {
+        self.settings.baseline = baseline;
+        self
+    }
+
+    /// The norm that the tolerances are in. The default is both the plain one and the row-scaled one.
+    pub fn norm(mut self, norm: Norm) -> Self {
+        self.settings.norm = norm;
+        self
     }
 
     /// The most iterations in all. The default is 10000.
-    pub fn max_iterations(self, max_iterations: u64) -> Self {
-        Self { max_iterations, ..self }
+    pub fn max_iterations(mut self, max_iterations: u64) -> Self {
+        self.settings.iterations = max_iterations;
+        self
+    }
+
+    /// Takes this many steps whatever the tolerance is, as a smoother or an inner solve does, and leaves the last
+    /// iterate. That is a success, with [`Stop::Completed`](crate::Stop::Completed). It ends sooner if x is exact.
+    pub fn steps(self, steps: u64) -> Self {
+        Self { steps: Some(steps), ..self }
+    }
+
+    /// A vector that the matrix takes to zero, or up to 64 as the columns of a matrix. They need only be independent.
+    /// The solution is then the one with no part in their span.
+    ///
+    /// If the matrix's adjoint takes them to zero too, as for any Hermitian matrix, no x can produce b's part in
+    /// their span. That part is dropped, and residuals are those of the rest of b.
+    pub fn null_space<L: Layout>(self, vectors: impl Into<View<'a, S, L>>) -> Self {
+        Self { null_space: Some(vectors.into().as_matrix()), ..self }
     }
 
     /// Restarts from the true residual after this many steps. The default is 30 for GMRES, which takes
@@ -116,63 +184,89 @@ impl<'a, S: Field> Krylov<'a, S> {
         Self { global_sum: Some(Box::new(hook)), ..self }
     }
 
-    /// Calls `monitor` each time the host looks.
-    pub fn monitor(self, monitor: impl FnMut(Progress) + Send + 'a) -> Self {
-        Self { monitor: Some(Box::new(monitor)), ..self }
+    /// Calls `monitor` for every step, in order. The calls for up to ten steps come together, once those have run.
+    pub fn monitor(self, mut monitor: impl FnMut(Progress) + Send + 'a) -> Self {
+        let watcher = move |progress| {
+            monitor(progress);
+            false
+        };
+        Self { monitor: Some(Box::new(watcher)), ..self }
     }
 
-    /// Starts the solve, which advances as the result is waited on or awaited. Dropping that stops
-    /// it. Either way x holds the last iterate, which for a dropped GMRES is that of its last restart.
+    /// As [`monitor`](Self::monitor), and ends the solve once `stop` gives true. Up to nine more steps may have run by
+    /// then. Unless they met the tolerance, that is an error with [`Stop::Cancelled`](crate::Stop::Cancelled).
+    pub fn stop_when(self, stop: impl FnMut(Progress) -> bool + Send + 'a) -> Self {
+        Self { stop_when: Some(Box::new(stop)), ..self }
+    }
+
+    /// Starts the solve, which advances as the result is waited on or awaited. It takes at least one step, unless the
+    /// residual is zero or within `atol`. A solve that fails leaves the best x that it checked.
+    ///
+    /// Dropping the result stops the solve. x then holds the last iterate, which for GMRES is that of its last restart.
     ///
     /// If b is zero, so is x.
     ///
     /// # Errors
     /// `NotConverged` or `Breakdown`, with a [report](crate::Error::report); NaN never counts as converged.
-    /// `InvalidArgument` if sizes disagree, an option is out of range, or an argument is on another
-    /// device. Any error of an operator or of the hook.
+    /// `InvalidArgument` if sizes disagree, an option is out of range, an argument is on another
+    /// device, or the null space is not one. Any error of an operator or of the hook.
     pub fn solve(
         self,
         queue: &'a Queue,
         b: impl Into<VecView<'a, S>>,
         x: impl Into<VecViewMut<'a, S>>,
     ) -> Pending<'a, Report> {
-        let name = ["cg", "bicgstab", "gmres"][self.kind as usize];
+        let name = ["cg", "bicgstab", "gmres"][self.settings.kind as usize];
         Pending::start(|| self.start(queue, b.into(), x.into())).within(name)
     }
 
-    fn check(&self, queue: &Queue, b: VecView<S>, x: VecView<S>) -> Result<Limits> {
-        let ((n, ncols), rtol) = (self.matrix.shape(), self.rtol);
+    fn check(&self, queue: &Queue, b: VecView<S>, x: VecView<S>) -> Result<Settings> {
+        let ((n, ncols), mut settings) = (self.matrix.shape(), self.settings);
         require!(n == ncols, "the matrix is {n}x{ncols} but must be square");
         let (rows, cols) = self.preconditioner.map_or((n, n), Operator::shape);
         require!((rows, cols) == (n, n), "the preconditioner is {rows}x{cols} but the matrix is {n}x{n}");
         queue.check_type("the system", S::TYPE)?;
         queue.columns("b", b.erase(), n)?;
         queue.columns("x", x.erase(), n)?;
-        require!((0.0..).contains(&rtol), "rtol is {rtol} but must be zero or more");
-        let (usual, most) = if self.kind == Kind::Gmres { (30, gmres::MAX_RESTART) } else { (u64::MAX, u64::MAX) };
+        if let Some(vectors) = self.null_space {
+            let count = queue.columns("the null space", vectors.erase(), n)?.shape.cols.len;
+            require!(
+                count <= MAX_NULL_VECTORS,
+                "the null space has {count} vectors, but the limit is {MAX_NULL_VECTORS}"
+            );
+        }
+        for (name, tolerance) in [("rtol", settings.rtol), ("atol", settings.atol)] {
+            require!((0.0..).contains(&tolerance), "{name} is {tolerance} but must be zero or more");
+        }
+        let (usual, most) = if settings.kind == Kind::Gmres { (30, gmres::MAX_RESTART) } else { (u64::MAX, u64::MAX) };
         let cycle = self.restart.unwrap_or(usual);
         require!((1..=most).contains(&cycle), "restart is {cycle} but must be from 1 to {most}");
-        Ok(Limits { rtol, iterations: self.max_iterations, cycle: cycle.min(LONGEST_CYCLE) })
+        if settings.norm == Norm::Preconditioned && self.preconditioner.is_none() {
+            settings.norm = Norm::Plain;
+        }
+        let (iterations, is_fixed) = (self.steps.unwrap_or(settings.iterations), self.steps.is_some());
+        Ok(Settings { iterations, is_fixed, cycle: cycle.min(LONGEST_CYCLE), ..settings })
     }
 
     fn start(self, queue: &'a Queue, b: VecView<'a, S>, x: VecViewMut<'a, S>) -> Result<Pending<'a, Report>> {
-        let limits = self.check(queue, b, x.as_view())?;
-        let system = System { queue, matrix: self.matrix, preconditioner: self.preconditioner };
-        let (method, cells): (Box<dyn Method<S>>, _) = match self.kind {
-            Kind::Cg => (Box::new(cg::Cg::new(system)?), cg::CELLS),
-            Kind::BiCgStab => (Box::new(bicgstab::BiCgStab::new(system)?), bicgstab::CELLS),
+        let (settings, waits) = (self.check(queue, b, x.as_view())?, Waits::default());
+        let system = System::new(queue, self.matrix, self.preconditioner)?;
+        let (method, cells): (Box<dyn Method<S>>, _) = match settings.kind {
+            Kind::Cg => (Box::new(cg::Cg::new(&system)?), cg::CELLS),
+            Kind::BiCgStab => (Box::new(bicgstab::BiCgStab::new(&system)?), bicgstab::CELLS),
             Kind::Gmres => {
-                let cells = gmres::Cells(limits.cycle as u32);
-                (Box::new(gmres::Gmres::new(system, cells)?), cells.count())
+                let cells = gmres::Cells(settings.cycle as u32);
+                (Box::new(gmres::Gmres::new(&system, cells)?), cells.count())
             }
         };
-        let scalars = Scalars::new(queue, cells, limits.rtol, self.global_sum)?;
-        Run::start(Space::new(system, scalars, b, x)?, method, limits, self.monitor)
+        let space = Space::new(system, Scalars::new(queue, waits.clone(), cells, self.global_sum)?, x)?;
+        let watchers = self.monitor.into_iter().chain(self.stop_when).collect();
+        Ok(Pending::drive(waits, Box::pin(run::solve(space, method, (b, self.null_space), settings, watchers))))
     }
 }
 
 impl<S: Field> fmt::Debug for Krylov<'_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Krylov").field("method", &self.kind).field("rtol", &self.rtol).finish_non_exhaustive()
+        f.debug_struct("Krylov").field("settings", &self.settings).finish_non_exhaustive()
     }
 }

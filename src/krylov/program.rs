@@ -23,6 +23,21 @@ impl Program {
         queue.upload_words(program.0.as_flattened())
     }
 
+    /// Puts `count` programs on the device in one buffer. `write` gets the number of each.
+    pub fn upload_each(
+        queue: &Queue,
+        count: Cell,
+        write: impl Fn(&mut Self, Cell) -> &mut Self,
+    ) -> Result<Vec<Operand>> {
+        let (mut all, mut places) = (Self::default(), Vec::new());
+        for i in 0..count {
+            let start = all.0.len() as u64;
+            places.push(start * INSTRUCTION_WORDS..write(&mut all, i).0.len() as u64 * INSTRUCTION_WORDS);
+        }
+        let words = queue.upload_words(all.0.as_flattened())?;
+        Ok(places.into_iter().map(|place| words.rows(place)).collect())
+    }
+
     fn push(&mut self, code: Code, to: Cell, [a, b, c]: [Cell; 3]) -> &mut Self {
         self.0.push([code as u32 + (to << CODE_BITS), a, b, c]);
         self

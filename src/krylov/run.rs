@@ -1,120 +1,287 @@
 //! The host's side of a solve: enqueue some steps, look at the device's scalars, and decide what is next.
 
-use super::space::{Look, Method, Space};
-use crate::element::{ElementType, Field};
-use crate::error::{Error, Result};
-use crate::pending::Pending;
+use super::failure::{Evidence, explain};
+use super::gauge::Gauge;
+use super::scalars::{INTERVAL, Look};
+use super::space::{Method, Space};
+use super::tolerance::{Baseline, Check, Norm, Sizes, Tolerance};
+use super::{Kind, Settings};
+use crate::buffer::Buffer;
+use crate::element::Field;
+use crate::error::Result;
 use crate::report::{Progress, Report, Stop};
-
-/// Steps between two looks. It is fixed, so that what is enqueued never depends on timing.
-const INTERVAL: u64 = 10;
+use crate::view::{MatView, VecView};
 
 /// This many cycles in a row without progress end the solve.
 const PATIENCE: u32 = 3;
 
-/// What counts as progress on the best true residual so far, for a cycle that ran its whole length
+/// What counts as progress on the lowest true residual so far, for a cycle that ran its whole length
 /// and for one that ended early.
 const FULL_CYCLE_GAIN: f64 = 0.999;
 const EARLY_END_GAIN: f64 = 0.9;
 
-pub(super) type Monitor<'a> = Box<dyn FnMut(Progress) + Send + 'a>;
+/// A cycle aims at least this low. With scaled rows it aims this much lower than it must, since it works in a norm
+/// that is near the tolerance's and not the same.
+const MARGIN: f64 = 0.5;
 
-pub(super) struct Limits {
-    pub rtol: f64,
-    pub iterations: u64,
-    pub cycle: u64,
+/// A cycle that needs no more than this reduction is first looked at after so many steps.
+const SHORT_CYCLE: (f64, u64) = (0.25, 2);
+
+/// When the method's own residual is this far above its lowest, x is checked for divergence. The steps between
+/// such checks double, so that they cost a long solve nothing.
+const SUSPICIOUS_RISE: f64 = 10.0;
+
+/// An x is past saving when its rounding is this many times the best residual and the best x's rounding.
+const SWOLLEN: f64 = 4.0;
+
+pub(super) type Watcher<'a> = Box<dyn FnMut(Progress) -> bool + Send + 'a>;
+
+/// How a cycle ended.
+#[derive(Clone, Copy)]
+struct Ending {
+    look: Look,
+    /// The size of the true residual at its start.
+    start: f64,
+    /// The method's own residual for the iterate in `Run::promising`, as a fraction of that.
+    promise: Option<f64>,
+    diverged: bool,
+    cancelled: bool,
 }
 
-pub(super) struct Run<'a, S: Field> {
+struct Run<'a, S: Field> {
     space: Space<'a, S>,
+    gauge: Gauge<'a, S>,
     method: Box<dyn Method<S>>,
-    limits: Limits,
-    monitor: Option<Monitor<'a>>,
+    settings: Settings,
+    tolerance: Tolerance,
+    watchers: Vec<Watcher<'a>>,
     /// In the cycles that have ended.
     iterations: u64,
-    best: f64,
-    fruitless: u32,
+    /// The best x that has been checked, and whether a cycle has started from it.
+    best_x: Buffer<S>,
+    best: Check,
+    has_left_best: bool,
+    /// The iterate of this cycle with the lowest residual of the method's own, at a look.
+    promising: Option<Buffer<S>>,
+    /// The largest rounding of an x that was far larger than its residual.
+    swelling: f64,
 }
 
-impl<'a, S: Field> Run<'a, S> {
-    pub fn start(
-        space: Space<'a, S>,
-        method: Box<dyn Method<S>>,
-        limits: Limits,
-        monitor: Option<Monitor<'a>>,
-    ) -> Result<Pending<'a, Report>> {
-        Box::new(Self { space, method, limits, monitor, iterations: 0, best: f64::INFINITY, fruitless: 0 })
-            .restart(None)
+pub(super) async fn solve<'a, S: Field>(
+    mut space: Space<'a, S>,
+    method: Box<dyn Method<S>>,
+    (b, null_space): (VecView<'a, S>, Option<MatView<'a, S>>),
+    settings: Settings,
+    watchers: Vec<Watcher<'a>>,
+) -> Result<Report> {
+    let Some(mut gauge) = Gauge::new(&mut space, b, null_space, settings.norm).await? else {
+        // For a zero b no residual is small in proportion, but the answer is known.
+        space.system.queue.fill(&mut space.x, S::ZERO)?;
+        return Ok(Report { iterations: 0, relative_residual: 0.0, stop: Stop::Converged });
+    };
+    let (first, mut best_x) = (gauge.check(&mut space).await?, space.system.vector()?);
+    space.system.queue.copy(&space.x, &mut best_x)?;
+    let tolerance = Tolerance {
+        rtol: settings.rtol,
+        atol: gauge.relative(settings.atol),
+        norm: settings.norm,
+        baseline: if settings.baseline == Baseline::FirstResidual { first.residual } else { Sizes::all(1.0) },
+        epsilon: S::TYPE.epsilon(),
+        knows_entries: space.system.matrix.as_csr().is_some(),
+    };
+    let (iterations, has_left_best, promising, swelling) = Default::default();
+    let best = first;
+    let mut run = Run {
+        space,
+        gauge,
+        method,
+        settings,
+        tolerance,
+        watchers,
+        iterations,
+        best_x,
+        best,
+        has_left_best,
+        promising,
+        swelling,
+    };
+    let stop = run.iterate(first).await?;
+    run.finish(stop)
+}
+
+impl<S: Field> Run<'_, S> {
+    /// The norm that the cycles work in.
+    fn size(&self, sizes: Sizes) -> f64 {
+        if self.space.system.scales_rows() { self.tolerance.size(sizes) } else { sizes.plain }
     }
 
-    fn after_look(
-        self: Box<Self>,
-        next: impl FnOnce(Box<Self>, Look) -> Result<Pending<'a, Report>> + Send + 'a,
-    ) -> Result<Pending<'a, Report>> {
-        let look = self.space.scalars.look();
-        Ok(look.then(|look| Pending::start(|| next(self, look?))))
-    }
-
-    /// `last` is how the cycle before ended.
-    fn restart(mut self: Box<Self>, last: Option<Look>) -> Result<Pending<'a, Report>> {
-        self.space.restart()?;
-        self.after_look(move |mut run, look| match run.stop(look, last) {
-            Some(stop) => Ok(Pending::ready(run.outcome(look.relative, stop))),
-            None => run.method.begin(&mut run.space).and_then(|()| run.proceed(0)),
-        })
-    }
-
-    /// `done` steps of this cycle have been enqueued.
-    fn proceed(mut self: Box<Self>, done: u64) -> Result<Pending<'a, Report>> {
-        let most = self.limits.cycle.min(self.limits.iterations - self.iterations);
-        let end = most.min(done + INTERVAL);
-        (done..end).try_for_each(|_| self.method.step(&mut self.space))?;
-        self.after_look(move |mut run, look| {
-            let progress = Progress { iterations: run.iterations + look.steps, estimate: look.estimate };
-            run.monitor.iter_mut().for_each(|monitor| monitor(progress));
-            if look.running && end < most {
-                return run.proceed(end);
+    /// Runs cycles until one ends the solve. A success leaves its x as the best.
+    async fn iterate(&mut self, mut now: Check) -> Result<Stop> {
+        if !now.is_finite() {
+            return Ok(Stop::NotFinite);
+        }
+        // A guess that is good enough still gets a step. Otherwise slow change would never move a simulation.
+        let is_settled = !self.settings.is_fixed && self.tolerance.absolute_factor(now.residual) >= 1.0;
+        if now.residual.plain + now.residual.row_scaled == 0.0 || is_settled {
+            return Ok(if self.tolerance.is_met(&now) { Stop::Converged } else { Stop::Singular });
+        }
+        let (mut lowest, mut fruitless, mut is_first) = (f64::INFINITY, 0, true);
+        while self.iterations < self.settings.iterations {
+            let scales_rows = self.must_scale_rows(&now);
+            if is_first || scales_rows != self.space.system.scales_rows() {
+                self.gauge.scale(&mut self.space, &now, scales_rows).await?;
+                (lowest, fruitless, is_first) = (self.size(now.residual), 0, false);
+            } else {
+                self.gauge.hand_over(&mut self.space, &now)?;
             }
-            run.iterations = progress.iterations;
-            run.method.end(&mut run.space)?;
-            run.restart(Some(look))
-        })
+            let ending = self.cycle(&now).await?;
+            now = self.conclude(&ending).await?;
+            let is_exact = now.residual.plain + now.residual.row_scaled == 0.0;
+            if self.tolerance.is_met(&now) && (is_exact || !self.settings.is_fixed) {
+                return Ok(Stop::Converged);
+            }
+            if ending.cancelled {
+                return Ok(Stop::Cancelled);
+            }
+            let is_swollen =
+                self.size(now.noise) > SWOLLEN * self.size(self.best.residual).max(self.size(self.best.noise));
+            if !now.is_finite() || (is_swollen && !self.settings.is_fixed) || (ending.diverged && self.has_left_best) {
+                if self.has_left_best || self.settings.is_fixed {
+                    return Ok(if now.is_finite() || ending.diverged { Stop::Diverged } else { Stop::NotFinite });
+                }
+                self.space.system.queue.copy(&self.best_x, &mut self.space.x)?;
+                now = self.gauge.check(&mut self.space).await?;
+            }
+            let (gain, size) =
+                (if ending.look.running { FULL_CYCLE_GAIN } else { EARLY_END_GAIN }, self.size(now.residual));
+            fruitless = if size < gain * lowest || self.settings.is_fixed { 0 } else { fruitless + 1 };
+            lowest = lowest.min(size);
+            if fruitless >= PATIENCE || ending.look.steps == 0 {
+                let has_drifted = ending.look.reached || ending.look.estimate() * ending.start < size / 2.0;
+                return Ok(match ending.look.running {
+                    _ if has_drifted => Stop::Precision,
+                    _ if ending.diverged => Stop::Diverged,
+                    true => Stop::Stagnation,
+                    false if self.settings.kind == Kind::Gmres => Stop::Singular,
+                    false => Stop::Breakdown,
+                });
+            }
+        }
+        Ok(if self.settings.is_fixed { Stop::Completed } else { Stop::IterationLimit })
     }
 
-    fn stop(&mut self, now: Look, last: Option<Look>) -> Option<Stop> {
-        if !now.running {
-            return Some(if now.converged { Stop::Converged } else { Stop::NotFinite });
-        }
-        let gain = if last.is_some_and(|last| last.running) { FULL_CYCLE_GAIN } else { EARLY_END_GAIN };
-        self.fruitless = if now.relative < gain * self.best { 0 } else { self.fruitless + 1 };
-        self.best = self.best.min(now.relative);
-        match last {
-            Some(last) if self.fruitless >= PATIENCE || last.steps == 0 => Some(match last {
-                _ if last.reached || last.estimate < now.relative / 2.0 => Stop::Precision,
-                Look { running: true, .. } => Stop::Stagnation,
-                _ => Stop::Breakdown,
-            }),
-            _ => (self.iterations >= self.limits.iterations).then_some(Stop::IterationLimit),
+    /// Scaled rows cost passes over the vectors, so by default they wait until the plain norm has done what it can.
+    fn must_scale_rows(&self, now: &Check) -> bool {
+        let is_hidden = self.tolerance.plain_factor(now.residual) >= 1.0 && self.tolerance.factor(now.residual) < 1.0;
+        match self.settings.norm {
+            _ if self.settings.is_fixed => false,
+            Norm::PlainAndRowScaled => self.space.system.scales_rows() || is_hidden,
+            Norm::Plain => false,
+            Norm::RowScaled | Norm::Preconditioned => true,
         }
     }
 
-    fn outcome(&self, relative_residual: f64, stop: Stop) -> Result<Report> {
-        let report = Report { iterations: self.iterations, relative_residual, stop };
-        let ty = S::TYPE;
-        let cause = match stop {
-            Stop::Converged => return Ok(report),
-            Stop::IterationLimit => "that is the limit on iterations".into(),
-            Stop::Precision => format!("rounding in {ty} keeps it from falling further"),
-            Stop::Stagnation => "restarts no longer reduce it".into(),
-            Stop::Breakdown => "the method met a zero divisor, so it may not suit this matrix".into(),
-            Stop::NotFinite => format!("the matrix, b or x holds NaN or infinity, or {ty} overflowed"),
+    fn reduction(&self, now: &Check) -> f64 {
+        let (tolerance, epsilon) = (&self.tolerance, S::TYPE.epsilon());
+        let needed = match self.space.system.scales_rows() {
+            _ if self.settings.is_fixed => 0.0,
+            _ if tolerance.is_met(now) => return tolerance.factor(now.residual).min(epsilon.recip()),
+            true => MARGIN * tolerance.factor(now.residual),
+            false => tolerance.plain_factor(now.residual),
         };
-        let wider = if ty.is_complex() { "c64, whose parts are f64" } else { "f64" };
-        let advice = if ty.real() == ElementType::F32 { format!("; try {wider}") } else { String::new() };
-        let (iterations, rtol) = (self.iterations, self.limits.rtol);
-        let message = format!(
-            "the relative residual is {relative_residual:.1e} after {iterations} iterations, not {rtol:e}: {cause}{advice}"
-        );
-        Err(Error::unsolved(report, message))
+        // The recurrence means nothing below the rounding of its start.
+        needed.clamp(epsilon, MARGIN)
+    }
+
+    async fn cycle(&mut self, from: &Check) -> Result<Ending> {
+        let (reduction, start) = (self.reduction(from), self.size(from.residual));
+        self.has_left_best = true;
+        self.space.begin(reduction)?;
+        self.method.begin(&mut self.space)?;
+        let most = self.settings.cycle.min(self.settings.iterations - self.iterations);
+        let (mut done, mut next_check, mut promise) = (0, 2 * u64::from(INTERVAL), None);
+        let mut batch = if reduction >= SHORT_CYCLE.0 { SHORT_CYCLE.1 } else { INTERVAL.into() };
+        loop {
+            let end = most.min(done + batch);
+            (done..end).try_for_each(|number| self.method.step(&mut self.space, number))?;
+            let look = self.space.scalars.look().await?;
+            let mut ending = Ending { look, start, promise, diverged: false, cancelled: false };
+            for step in done + 1..=look.steps {
+                let progress = Progress { iterations: self.iterations + step, estimate: look.after(step) * start };
+                ending.cancelled |= self.watchers.iter_mut().fold(false, |stops, watcher| watcher(progress) | stops);
+            }
+            (done, batch) = (end, INTERVAL.into());
+            let mut goes_on = look.running && done < most && !ending.cancelled;
+            // GMRES has no iterate until its cycle ends, and its residual never rises.
+            if goes_on && self.settings.kind != Kind::Gmres && !self.settings.is_fixed {
+                let lowest = promise.unwrap_or(1.0);
+                if look.estimate() < lowest {
+                    let mut kept = self.promising.take().map_or_else(|| self.space.system.vector(), Ok)?;
+                    self.space.system.queue.copy(&self.space.x, &mut kept)?;
+                    (self.promising, promise) = (Some(kept), Some(look.estimate()));
+                } else if look.estimate() > SUSPICIOUS_RISE * lowest && done >= next_check {
+                    // The recurrence and the true residual part by the rounding of the largest x on the way.
+                    let noise = self.gauge.check(&mut self.space).await?.noise;
+                    goes_on = self.size(noise) < lowest * start;
+                    (ending.diverged, next_check) = (!goes_on, 2 * done);
+                }
+            }
+            if !goes_on {
+                self.iterations += look.steps;
+                self.method.end(&mut self.space)?;
+                ending.diverged |= look.steps > 1 && !look.estimate().is_finite();
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// Checks where a cycle ended, and falls back on its most promising iterate if the cycle went astray after that.
+    async fn conclude(&mut self, ending: &Ending) -> Result<Check> {
+        let last = self.check().await?;
+        let is_cut_short = ending.diverged || ending.cancelled || self.iterations >= self.settings.iterations;
+        let went_astray = !ending.look.reached && (is_cut_short || !ending.look.running) || !last.is_finite();
+        let promised = ending.promise.map_or(f64::INFINITY, |promise| promise * ending.start);
+        let is_ahead = !last.is_finite() || promised < self.size(last.residual);
+        let is_wanted = (went_astray || self.size(last.noise) > promised) && is_ahead && !self.tolerance.is_met(&last);
+        let Some(kept) = self.promising.as_ref().filter(|_| is_wanted && ending.promise.is_some()) else {
+            return Ok(last);
+        };
+        self.space.system.queue.copy(kept, &mut self.space.x)?;
+        self.check().await
+    }
+
+    /// Checks x, and keeps it if it is the best so far.
+    async fn check(&mut self) -> Result<Check> {
+        let check = self.gauge.check(&mut self.space).await?;
+        let epsilon = S::TYPE.epsilon();
+        if check.is_finite() && check.noise.plain / epsilon > check.residual.plain.max(1.0) / epsilon.cbrt() {
+            self.swelling = self.swelling.max(self.size(check.noise));
+        }
+        // A residual below its x's rounding is luck.
+        let doubt = |check: &Check| self.size(check.residual) + self.size(check.noise);
+        let is_success = self.settings.is_fixed || self.tolerance.is_met(&check);
+        if check.is_finite()
+            && (is_success || (doubt(&check) < doubt(&self.best) && !self.tolerance.is_met(&self.best)))
+        {
+            self.space.system.queue.copy(&self.space.x, &mut self.best_x)?;
+            (self.best, self.has_left_best) = (check, false);
+        }
+        Ok(check)
+    }
+
+    fn finish(mut self, stop: Stop) -> Result<Report> {
+        if !matches!(stop, Stop::Converged | Stop::Completed) {
+            self.space.system.queue.copy(&self.best_x, &mut self.space.x)?;
+        }
+        let report = |stop| Report { iterations: self.iterations, relative_residual: self.best.residual.plain, stop };
+        match stop {
+            Stop::Converged | Stop::Completed => Ok(report(stop)),
+            _ if self.tolerance.is_met(&self.best) => Ok(report(Stop::Converged)),
+            _ => {
+                let [residual, noise] = [self.best.residual, self.best.noise].map(|sizes| self.size(sizes));
+                let evidence = Evidence { residual, noise, swelling: self.swelling, x_exponent: self.gauge.of_x };
+                Err(explain::<S>(report(stop), &evidence, &self.settings))
+            }
+        }
     }
 }

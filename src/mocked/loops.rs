@@ -20,7 +20,7 @@ const LIMIT: u64 = 65535;
 const FIXED: u64 = 2048;
 
 /// The loops that [`trips`] accounts for, in each shader that has any.
-const LOOPS: [(&str, usize); 14] = [
+const LOOPS: [(&str, usize); 15] = [
     ("arithmetic", 1),
     ("copy", 1),
     ("dot", 3),
@@ -31,7 +31,8 @@ const LOOPS: [(&str, usize); 14] = [
     ("gemm_matrix", 4),
     ("gemm_registers", 3),
     ("gemm_stream", 3),
-    ("spmm", 2),
+    ("residual", 2),
+    ("spmm", 3),
     ("trsm_link", 1),
     ("trsm_steps", 2),
     ("trsm_waiting", 2),
@@ -42,14 +43,22 @@ const LOOPS: [(&str, usize); 14] = [
 fn trips(op: &Op, device: &Capabilities) -> u64 {
     // No arm is a wildcard, so that a new op has to be given its count.
     let growing = match op {
-        Op::Fill { .. } | Op::Copy { .. } | Op::Scales(_) | Op::Pick(_) | Op::Pivots(_) | Op::Link(_) => 0,
+        Op::Fill { .. }
+        | Op::Copy { .. }
+        | Op::Scales(_)
+        | Op::Pointwise(_)
+        | Op::Pick(_)
+        | Op::Pivots(_)
+        | Op::Link(_) => 0,
         Op::Product(op) => {
             op.depth.min(op.a.shape.cols.len) / device.variant(op.kernel.variant, op.a.ty).unwrap().tile[2]
         }
         Op::Combine(op) => op.parts,
         Op::Dot(op) => op.x.shape.rows.len / (op.out.shape.rows.len * op.team) / 4,
         Op::Arithmetic(op) => op.program.shape.rows.len / INSTRUCTION_WORDS,
-        Op::Spmm(op) => op.longest / op.team,
+        // A share with a subnormal in it is summed twice.
+        Op::Spmm(op) => 2 * op.longest / op.team,
+        Op::Residual(op) => op.longest / op.team,
         Op::Solve(op) => solving(op),
         Op::Eliminate(op) => eliminating(op),
     };
@@ -212,6 +221,7 @@ fn long_rows_and_chains() {
         stays_short(|device, q| {
             let (matrix, b, mut x) = (matrix(q, N, (1..N).flat_map(pattern))?, q.zeros(N)?, q.zeros(N)?);
             q.spmv(1.0, &matrix, &b, 0.0, &mut x)?;
+            matrix.residual(q, None, x.whole())?;
             let lower = Triangular::new(&matrix, Triangle::Lower);
             for algorithm in lower.algorithms(device) {
                 lower.clone().algorithm(&algorithm).analyze(q).wait()?.solve(q, 1.0, &b, &mut x)?;

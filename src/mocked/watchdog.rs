@@ -30,6 +30,8 @@ fn seconds(op: &Op) -> (f64, f64) {
         Op::Copy { dst, .. } => moving(all(dst.shape.sizes()) * 2.0 * dst.ty.size() as f64),
         Op::Dot(op) => moving(all(op.x.shape.sizes()) * 2.0 * op.x.ty.size() as f64),
         Op::Spmm(op) => moving((op.rows.entries * op.y.shape.cols.len * 12) as f64),
+        Op::Residual(op) => moving((op.rows.entries * 12) as f64),
+        Op::Pointwise(op) => moving(all(op.y.shape.sizes()) * 2.0 * op.y.ty.size() as f64),
         Op::Eliminate(op) if !op.at_once => (0.0, (op.taken.end - op.taken.start) as f64 * 4.0 / STEPS_A_SECOND),
         Op::Solve(op) => match &op.pass {
             Pass::Steps { levels, .. } | Pass::Rescue { levels, .. } => {

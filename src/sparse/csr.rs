@@ -1,19 +1,19 @@
 //! A sparse matrix on the device.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::host::{Arrangement, HostCsr, Index, IndexBase};
+use super::operator::Operator;
 use super::pattern::Pattern;
 use super::structure::Structure;
 use crate::argument::Argument;
-use crate::backend::{Epilogue, Factor};
+use crate::backend::Factor;
 use crate::buffer::Buffer;
 use crate::element::{Field, Storable};
 use crate::error::{Result, require};
-use crate::operator::Operator;
 use crate::pending::Pending;
 use crate::queue::Queue;
-use crate::vector::elementwise;
 use crate::view::{VecView, VecViewMut};
 
 /// A sparse matrix in compressed rows, on one device. [`HostCsr::upload`] and [`Csr::from_device`] make one.
@@ -24,6 +24,21 @@ pub struct Csr<S: Field> {
     pub(super) structure: Arc<Structure>,
     pub(super) values: Buffer<S>,
     origins: Origins,
+    /// Counts the changes of the values. Plans hold it, so that they notice one.
+    changes: Arc<AtomicU64>,
+}
+
+/// A matrix's values as they were at one time.
+#[derive(Clone, Debug)]
+pub(super) struct Version {
+    changes: Arc<AtomicU64>,
+    seen: u64,
+}
+
+impl Version {
+    pub fn is_current(&self) -> bool {
+        self.changes.load(Relaxed) == self.seen
+    }
 }
 
 /// The matrix of ones that takes values in the caller's order to ours.
@@ -48,7 +63,15 @@ impl<S: Field> HostCsr<S> {
 impl<S: Field> Csr<S> {
     pub(super) fn new(queue: &Queue, arrangement: &Arrangement, values: Buffer<S>) -> Result<Self> {
         let origins = arrangement.origins.clone().map_or(Origins::Identity, Origins::Host);
-        Ok(Self { structure: Structure::of(queue, &arrangement.pattern)?, values, origins })
+        Ok(Self { structure: Structure::of(queue, &arrangement.pattern)?, values, origins, changes: Arc::default() })
+    }
+
+    pub(super) fn version(&self) -> Version {
+        Version { changes: Arc::clone(&self.changes), seen: self.changes.load(Relaxed) }
+    }
+
+    pub(super) fn note_change(&self) {
+        self.changes.fetch_add(1, Relaxed);
     }
 
     /// From CSR arrays that are already on the device, with the meaning that they have in
@@ -83,7 +106,8 @@ impl<S: Field> Csr<S> {
     /// Enqueues a change of every value. They come in the order that the matrix was built from, with
     /// its duplicates; for a matrix from a file, in that of [`HostCsr::triplets`].
     ///
-    /// Plans and factors keep the old values until their `update`.
+    /// A plan of this matrix then refuses to solve until its `update`, unless it is a
+    /// [snapshot](crate::Triangular::snapshot). A preconditioner keeps the old values until its own.
     ///
     /// # Errors
     /// `InvalidArgument` for another number of values, or an argument on another device.
@@ -105,9 +129,9 @@ impl<S: Field> Csr<S> {
         let mut ops = Vec::new();
         match origins {
             Some(origins) => origins.multiply(queue, None, [Factor::ONE, Factor::ZERO], &from, &to, &mut ops)?,
-            None => elementwise(queue.backend(), Some(&from), &Epilogue::plain(to), &mut ops),
+            None => ops = queue.copy_ops(&from, &to),
         }
-        queue.backend().submit(&ops)
+        queue.backend().submit(&ops).map(|()| self.note_change())
     }
 
     /// A copy on the host, as the matrix is after all earlier calls.
@@ -147,5 +171,9 @@ impl<S: Field> Operator<S> for Csr<S> {
 
     fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()> {
         queue.spmv(S::ONE, self, x, S::ZERO, y)
+    }
+
+    fn as_csr(&self) -> Option<&Csr<S>> {
+        Some(self)
     }
 }

@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use super::csr::Csr;
 use super::host::Arrangement;
+use super::operator::Operator;
 use super::pattern::{Pattern, Triangle};
 use super::plan::{Diagonal, Options, TriangularPlan, solve_in_turn};
 use super::schedule::Form;
 use super::verdict::Verdict;
-use crate::backend::{Change, Eliminate, Factor, Op, Operand};
+use crate::backend::{Change, Eliminate, Factor, NONE, Op, Operand};
 use crate::element::Field;
-use crate::error::{ErrorKind, Result, require};
+use crate::error::{ErrorKind, Result, error, require};
 use crate::layout::Layout;
-use crate::operator::Operator;
 use crate::pending::Pending;
 use crate::queue::Queue;
 use crate::scalar::Term;
@@ -36,6 +36,29 @@ struct Factors<S: Field> {
 enum Kind {
     Lu,
     Cholesky,
+}
+
+/// Refuses a matrix with an entry that stands only above the diagonal, where IC(0) would pass it over.
+fn check_lower_holds_all<S: Field>(queue: &Queue, matrix: &Csr<S>) -> Pending<'static, ()> {
+    let pattern = Arc::clone(&matrix.structure.pattern);
+    let is_alone =
+        |pattern: &Pattern, (row, col): (u32, u32)| col > row && pattern.find(col as usize, row as usize) == NONE;
+    if !pattern.entries().any(|place| is_alone(&pattern, place)) {
+        return Pending::ready(Ok(()));
+    }
+    queue.read(&matrix.values).and_then(move |values| {
+        let size = |entry: usize| values.get(entry).map_or(0.0, |value| value.widen().norm());
+        // Assembly may leave a stored zero, or rounding noise, on one side only.
+        let matters = |entry, row: u32| size(entry) > S::TYPE.epsilon() * size(pattern.find(row as usize, row as usize) as usize);
+        let first = pattern.entries().enumerate().find(|&(entry, place)| is_alone(&pattern, place) && matters(entry, place.0));
+        first.map_or(Ok(()), |(_, (row, col))| {
+            Err(error!(
+                InvalidArgument,
+                "row {row} has an entry in column {col} (counted from 0), but row {col} has none in column {row}; only the \
+                 lower triangle is read, so store that or both, not the upper one alone"
+            ))
+        })
+    })
 }
 
 impl<S: Field> Factors<S> {
@@ -59,7 +82,11 @@ impl<S: Field> Factors<S> {
         };
         let (lower, upper) = (plan(Triangle::Lower, Diagonal::Unit)?, plan(Triangle::Upper, Diagonal::NonUnit)?);
         let factors = Self { given, mirror, shift, both, lower, upper };
-        Ok(factors.update(queue, matrix)?.and_then(|()| Ok(factors)))
+        let stored_well =
+            if kind == Kind::Cholesky { check_lower_holds_all(queue, matrix) } else { Pending::ready(Ok(())) };
+        let factored = factors.update(queue, matrix)?;
+        Ok(stored_well
+            .then(|stored_well| factored.then(|factored| Pending::ready(stored_well.and(factored).map(|()| factors)))))
     }
 
     /// It factors in scratch memory, so that a breakdown loses nothing.
@@ -84,9 +111,11 @@ impl<S: Field> Factors<S> {
                 verdict: verdict.memory.clone(),
             })
         }));
+        verdict.check_finite(&values, &structure.pattern);
         verdict.pick(&self.both.values.whole(), &values, None, Change::Keep);
         self.lower.take(&values, &mut verdict);
         self.upper.take(&values, &mut verdict);
+        self.both.note_change();
         Ok(verdict.submit(queue, ErrorKind::Breakdown))
     }
 }
@@ -110,7 +139,8 @@ impl<S: Field> Factors<S> {
 pub struct Ilu0<S: Field>(Factors<S>);
 
 /// `A ≈ L D Lᴴ` with the pattern of a Hermitian positive definite A, computed on the device. Only
-/// the lower triangle of A is read. As an [`Operator`] it solves with the factors.
+/// the lower triangle of A is read, so an entry that is stored above the diagonal alone is an `InvalidArgument`.
+/// As an [`Operator`] it solves with the factors.
 #[derive(Debug)]
 pub struct Ic0<S: Field>(Factors<S>);
 
@@ -120,7 +150,7 @@ macro_rules! factorisation {
             /// Analyses the pattern, unless that has been done, and factors `matrix`.
             ///
             /// # Errors
-            #[doc = concat!("`Breakdown` with the first row whose pivot is ", $bad, ".")]
+            #[doc = concat!("`Breakdown` with the first row whose pivot is ", $bad, ", or whose factors are not finite.")]
             /// `ZeroPivot` if the pattern lacks a diagonal entry. `InvalidArgument` if the matrix is not square or
             /// is on another device. `Unsupported` if the device lacks the type, or past one of its limits.
             pub fn factor(queue: &Queue, matrix: &Csr<S>) -> Pending<'static, Self> {
@@ -180,8 +210,8 @@ macro_rules! factorisation {
     };
 }
 
-factorisation!(Ilu0, Lu, "ilu0", "zero or not finite", "U");
-factorisation!(Ic0, Cholesky, "ic0", "zero, negative or not finite", "D Lᴴ");
+factorisation!(Ilu0, Lu, "ilu0", "zero", "U");
+factorisation!(Ic0, Cholesky, "ic0", "zero or negative", "D Lᴴ");
 
 #[test]
 fn plans_and_factors_of_one_pattern_share_an_analysis_unless_a_fresh_one_is_asked_for() -> Result<()> {

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use super::csr::Csr;
-use super::fallible::collect;
-use super::host::Arrangement;
+use super::operator::Operator;
 use super::pattern::Pattern;
 use super::verdict::Verdict;
-use crate::backend::{Change, Operand};
+use crate::backend::{Change, Operand, Pointwise};
+use crate::buffer::Buffer;
 use crate::element::Field;
 use crate::error::{ErrorKind, Result};
-use crate::operator::Operator;
 use crate::pending::Pending;
 use crate::queue::Queue;
 use crate::view::{VecView, VecViewMut};
@@ -20,11 +19,12 @@ use crate::view::{VecView, VecViewMut};
 pub struct Jacobi<S: Field> {
     given: Arc<Pattern>,
     sources: Operand,
-    inverse: Csr<S>,
+    /// Not its reciprocal, which could leave the range.
+    diagonal: Buffer<S>,
 }
 
 impl<S: Field> Jacobi<S> {
-    /// Inverts the diagonal of `matrix`, on the device.
+    /// Copies the diagonal of `matrix`, on the device.
     ///
     /// # Errors
     /// `ZeroPivot` with the first row whose diagonal is missing or zero. `InvalidArgument` if the matrix
@@ -40,9 +40,7 @@ impl<S: Field> Jacobi<S> {
         matrix.structure.check_square(queue)?;
         queue.check_type("the matrix", S::TYPE)?;
         let (given, n) = (Arc::clone(&matrix.structure.pattern), matrix.nrows());
-        let diagonal = Pattern { ncols: n, offsets: collect(0..n as u32 + 1)?, columns: collect(0..n as u32)? };
-        let inverse = Csr::new(queue, &Arrangement::as_given(Arc::new(diagonal)), queue.zeros(n)?)?;
-        Ok(Self { sources: queue.upload_words(&given.diagonal()?)?, given, inverse })
+        Ok(Self { sources: queue.upload_words(&given.diagonal()?)?, given, diagonal: queue.zeros(n)? })
     }
 
     /// Takes the diagonal of `matrix`, which must have the same pattern. Calls made after this one already use it.
@@ -52,11 +50,11 @@ impl<S: Field> Jacobi<S> {
     /// The preconditioner is then as it was.
     pub fn update(&mut self, queue: &Queue, matrix: &Csr<S>) -> Pending<'static, ()> {
         Pending::start(|| {
-            queue.check_owner("the preconditioner", self.inverse.structure.device)?;
+            queue.check_owner("the preconditioner", self.diagonal.device)?;
             matrix.structure.check_same(queue, &self.given)?;
             let (mut verdict, values) = (Verdict::new(queue)?, matrix.values.whole());
             verdict.check(&values, &self.sources, None);
-            verdict.pick(&self.inverse.values.whole(), &values, Some(&self.sources), Change::Invert);
+            verdict.pick(&self.diagonal.whole(), &values, Some(&self.sources), Change::Keep);
             Ok(verdict.submit(queue, ErrorKind::ZeroPivot))
         })
         .within("jacobi")
@@ -65,10 +63,16 @@ impl<S: Field> Jacobi<S> {
 
 impl<S: Field> Operator<S> for Jacobi<S> {
     fn shape(&self) -> (u64, u64) {
-        self.inverse.shape()
+        (self.diagonal.len(), self.diagonal.len())
     }
 
     fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()> {
-        self.inverse.apply(queue, x, y)
+        let (n, below) = (self.diagonal.len(), Some(self.diagonal.whole()));
+        let enqueue = || {
+            queue.check_owner("the preconditioner", self.diagonal.device)?;
+            let (x, y) = (queue.columns("x", x.erase(), n)?, queue.columns("y", y.erase(), n)?);
+            queue.pointwise(Pointwise { below, ..Pointwise::from(x, y) })
+        };
+        enqueue().map_err(|e| e.within("jacobi"))
     }
 }

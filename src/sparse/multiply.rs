@@ -4,7 +4,7 @@ use super::csr::Csr;
 use super::structure::Structure;
 use crate::argument::Argument;
 use crate::backend::blocks::{MAX_LEN, panel_width, stretches};
-use crate::backend::{Factor, GROUP, MAX_TRIPS, Op, Operand, Spmm};
+use crate::backend::{Factor, GROUP, MAX_TRIPS, Op, Operand, Residual, ResidualOf, Spmm};
 use crate::element::Field;
 use crate::error::{Result, error, require};
 use crate::layout::Layout;
@@ -80,7 +80,37 @@ fn enqueue(
     queue.backend().submit(&ops)
 }
 
+impl<S: Field> Csr<S> {
+    /// Enqueues a [`Residual`] of every row, on checked vectors.
+    pub(crate) fn residual(&self, queue: &Queue, system: Option<ResidualOf>, y: Operand) -> Result<()> {
+        let (a, values) = (&self.structure, self.values.whole());
+        queue.check_owner("the matrix", a.device)?;
+        if y.shape.is_empty() {
+            return Ok(());
+        }
+        a.check_longest_row(queue)?;
+        let (rows, longest) = (a.rows.clone(), a.usual_limit().min(a.longest_row));
+        let usual = Residual { rows, values, list: None, longest, team: a.team, system, y };
+        let long = |list: &Operand| Residual {
+            list: Some(list.clone()),
+            longest: a.longest_row,
+            team: GROUP,
+            ..usual.clone()
+        };
+        let ops = a.long_rows.as_ref().map(long).into_iter().chain([usual]).map(|op| Op::Residual(Box::new(op)));
+        queue.backend().submit(&ops.collect::<Vec<_>>())
+    }
+}
+
 impl Structure {
+    fn check_longest_row(&self, queue: &Queue) -> Result<()> {
+        let (longest, limit) = (self.longest_row, GROUP * MAX_TRIPS);
+        if longest > limit && queue.backend().capabilities().short_rows {
+            return Err(error!(Unsupported, "a row has {longest} entries, but this device's limit is {limit}"));
+        }
+        Ok(())
+    }
+
     /// The ops of a checked product. Without `values`, every entry is 1.
     pub(super) fn multiply(
         &self,
@@ -91,13 +121,11 @@ impl Structure {
         y: &Operand,
         ops: &mut Vec<Op>,
     ) -> Result<()> {
-        let (backend, longest, limit) = (queue.backend(), self.longest_row, GROUP * MAX_TRIPS);
+        let (backend, longest) = (queue.backend(), self.longest_row);
         if y.shape.is_empty() {
             return Ok(());
         }
-        if longest > limit && backend.capabilities().short_rows {
-            return Err(error!(Unsupported, "a row has {longest} entries, but this device's limit is {limit}"));
-        }
+        self.check_longest_row(queue)?;
         let width = panel_width(MAX_LEN / self.rows.count, backend.info().max_view_bytes, [x, y]);
         for columns in stretches(0..y.shape.cols.len, width) {
             // Neighbouring columns keep a subgroup's loads together as well as a team does, with no sums to join.

@@ -1,22 +1,22 @@
 //! An analysed triangle, and the solves with it.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::analysis::Analysis;
-use super::csr::Csr;
+use super::csr::{Csr, Version};
+use super::operator::Operator;
 use super::pattern::Pattern;
 use super::proof;
 use super::verdict::Verdict;
 use crate::algorithm::Algorithm;
 use crate::argument::Argument;
 use crate::backend::blocks::{MAX_LEN, panel_width, stretches};
-use crate::backend::{CONTROL_BYTES, Change, Engine, FAN_IN, Factor, Op, Operand, Solve, VECTOR, Waiting};
+use crate::backend::{CONTROL_BYTES, Change, Engine, FAN_IN, Factor, Op, Operand, Solve, VECTOR, Waiting, lock};
 use crate::buffer::Buffer;
 use crate::element::Field;
 use crate::error::{ErrorKind, Result, require};
 use crate::layout::Layout;
-use crate::operator::Operator;
 use crate::pending::Pending;
 use crate::queue::Queue;
 use crate::scalar::{Scalar, Term};
@@ -48,12 +48,14 @@ pub(super) struct Options {
     pub diagonal: Diagonal,
     pub conjugated: bool,
     pub pinned: Option<Algorithm>,
+    pub is_snapshot: bool,
 }
 
 /// A triangle ready to solve with, made by [`Triangular::analyze`](crate::Triangular::analyze).
 ///
-/// It holds its own copy of the values, so the matrix may be changed or dropped. Threads may share it.
-/// Its triangle and op are fixed:
+/// It holds its own copy of the values, so the matrix may be dropped. Once the matrix has new values, the plan
+/// refuses to solve until its [`update`](Self::update), unless it is a [snapshot](crate::Triangular::snapshot)
+/// or serves as a preconditioner. Threads may share it. Its triangle and op are fixed:
 ///
 /// ```compile_fail,E0599
 /// fn turn(plan: wavelin::TriangularPlan<f32>) {
@@ -77,6 +79,8 @@ pub struct TriangularPlan<S: Field> {
     options: Options,
     weights: Buffer<S>,
     diagonal: Buffer<S>,
+    /// The values that were copied, unless it is a snapshot. An update that fails puts the old version back.
+    version: Arc<Mutex<Option<Version>>>,
     stalls: Arc<StallWatch>,
     budget: Option<u64>,
 }
@@ -93,7 +97,7 @@ impl<S: Field> TriangularPlan<S> {
         let weights = queue.zeros(count * FAN_IN as u64)?;
         let diagonal = if options.diagonal == Diagonal::Unit { queue.full(count, S::ONE) } else { queue.zeros(count) }?;
         let (pattern, stalls) = (Arc::clone(pattern), Arc::clone(&queue.stalls));
-        Ok(Self { pattern, analysis, options, weights, diagonal, stalls, budget: None })
+        Ok(Self { pattern, analysis, options, weights, diagonal, version: Arc::default(), stalls, budget: None })
     }
 
     /// Adds the ops that copy a matrix's values into the plan.
@@ -120,9 +124,22 @@ impl<S: Field> TriangularPlan<S> {
                 verdict.check(&values, &self.analysis.diagonal_sources, Some(self.analysis.rows()));
             }
             self.take(&values, &mut verdict);
-            Ok(verdict.submit(queue, ErrorKind::ZeroPivot))
+            let new = Arc::new(Mutex::new((!self.options.is_snapshot).then(|| matrix.version())));
+            let old = std::mem::replace(&mut self.version, Arc::clone(&new));
+            Ok(verdict
+                .submit(queue, ErrorKind::ZeroPivot)
+                .then(move |result| Pending::ready(result.inspect_err(|_| lock(&new).clone_from(&lock(&old))))))
         })
         .within("triangular solve")
+    }
+
+    fn solve_current(&self, queue: &Queue, alpha: Term, b: Option<Argument>, x: Argument) -> Result<()> {
+        require!(
+            lock(&self.version).as_ref().is_none_or(Version::is_current),
+            "the matrix has new values since the plan copied them; call the plan's `update`, or analyse it as a `snapshot` \
+             to keep the old ones"
+        );
+        solve_in_turn(queue, &[self], alpha, b, x)
     }
 
     /// The number of rows of the triangle, and so of B and X.
@@ -155,8 +172,8 @@ impl<S: Field> TriangularPlan<S> {
     /// layout. Transpose or conjugate B through its view. The solve ends on every GPU, whatever the values are.
     ///
     /// # Errors
-    /// `InvalidArgument` if sizes disagree, a view is batched, or an argument is on another device.
-    /// `Unsupported` past a device limit.
+    /// `InvalidArgument` if sizes disagree, a view is batched, an argument is on another device, or the plan is
+    /// due an [`update`](Self::update). `Unsupported` past a device limit.
     pub fn solve<'a, B: Layout, X: Layout>(
         &self,
         queue: &Queue,
@@ -164,7 +181,7 @@ impl<S: Field> TriangularPlan<S> {
         b: impl Into<View<'a, S, B>>,
         x: impl Into<ViewMut<'a, S, X>>,
     ) -> Result<()> {
-        solve_in_turn(queue, &[self], alpha.into().erase(), Some(b.into().erase()), x.into().erase())
+        self.solve_current(queue, alpha.into().erase(), Some(b.into().erase()), x.into().erase())
             .map_err(|e| e.within("triangular solve"))
     }
 
@@ -178,7 +195,7 @@ impl<S: Field> TriangularPlan<S> {
         alpha: impl Into<Scalar<'a, S>>,
         x: impl Into<ViewMut<'a, S, X>>,
     ) -> Result<()> {
-        solve_in_turn(queue, &[self], alpha.into().erase(), None, x.into().erase())
+        self.solve_current(queue, alpha.into().erase(), None, x.into().erase())
             .map_err(|e| e.within("triangular solve"))
     }
 
@@ -252,7 +269,9 @@ impl<S: Field> Operator<S> for TriangularPlan<S> {
     }
 
     fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()> {
-        self.solve(queue, S::ONE, x, y)
+        // A preconditioner may lag behind its matrix.
+        solve_in_turn(queue, &[self], Term::Host(1.0.into()), Some(x.erase()), y.erase())
+            .map_err(|e| e.within("triangular solve"))
     }
 }
 

@@ -95,6 +95,13 @@ impl<'a, S: Field> Triangular<'a, S> {
         Self { is_fresh: true, ..self }
     }
 
+    /// Makes a plan that goes on solving with the values that it copied, whatever becomes of the matrix. Any other
+    /// plan refuses to solve between a change of the matrix's values and its own `update`.
+    pub fn snapshot(mut self) -> Self {
+        self.options.is_snapshot = true;
+        self
+    }
+
     /// Uses this algorithm and no other. Otherwise each solve takes the one that should be faster. All give the same bits.
     pub fn algorithm(mut self, algorithm: &Algorithm) -> Self {
         self.options.pinned = Some(algorithm.clone());

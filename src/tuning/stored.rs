@@ -37,13 +37,6 @@ impl Model {
     }
 }
 
-/// The file that `path` leads to, which need not exist yet. A circle of links is left for opening to report.
-fn behind_links(path: &Path) -> PathBuf {
-    const MAX_LINKS: usize = 40;
-    let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
-    std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS + 1).last().unwrap_or_default()
-}
-
 impl TuningFile {
     /// `WAVELIN_TUNING`, or nowhere if that is empty, or else a file in the user's configuration folder.
     pub fn path() -> Option<PathBuf> {
@@ -95,7 +88,7 @@ impl TuningFile {
     /// Adds a winner, in place of any for the same product, and keeps all else. It never overwrites a file that it cannot read.
     pub(crate) fn store(path: &Path, info: &DeviceInfo, winner: Winner) -> Result<()> {
         let named = |cause: io::Error| Error::from(cause).within(path.display());
-        let target = behind_links(path);
+        let target = crate::file::links_from(path).last().unwrap_or_default();
         target.parent().map_or(Ok(()), fs::create_dir_all).map_err(named)?;
         // Several cards may be tuned at once, by any of the file's names. It is replaced, so it cannot hold the lock.
         let lock = File::create(target.with_added_extension("lock")).map_err(named)?;

@@ -51,7 +51,7 @@ impl Queue {
         enqueue().map_err(|e| e.within("scale"))
     }
 
-    /// `y = x`, bit for bit, between any two layouts of one size. A conjugated x is multiplied by 1 instead.
+    /// `y = x`, bit for bit, between any two layouts of one size. Conjugating x flips only the sign of its imaginary parts.
     ///
     /// # Errors
     /// `InvalidArgument` if sizes differ or an argument is on another device.
@@ -62,9 +62,6 @@ impl Queue {
     ) -> Result<()> {
         let (x, y) = (x.into().erase(), y.into().erase());
         let enqueue = || {
-            if x.operand.conj {
-                return self.map(&x, &y, |_, plain| Ok(plain));
-            }
             check_sizes(&x, &y)?;
             self.copy_bits(&self.own("x", x)?, &self.own("y", y)?)
         };
@@ -134,7 +131,7 @@ fn check_sizes(x: &Argument, y: &Argument) -> Result<[u64; 3]> {
     Ok(x.sizes())
 }
 
-pub(super) fn scaled(scale: Factor, plain: Epilogue) -> Epilogue {
+fn scaled(scale: Factor, plain: Epilogue) -> Epilogue {
     Epilogue { scales: [Factor::ONE, Factor::ONE, Factor::ONE, scale], ..plain }
 }
 

@@ -2,6 +2,7 @@
 
 mod dot;
 mod elementwise;
+mod pointwise;
 mod quantize;
 mod reduce;
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::elementwise::{elementwise, scaled};
+use super::elementwise::elementwise;
 use super::reduce::Reduce;
 use crate::argument::Argument;
 use crate::backend::blocks::{check_count, stretches};
@@ -93,7 +93,8 @@ impl Queue {
 
     /// `scale = amax * 2^margin / F::MAX` and `inverse = 1 / scale`, element by element, for delayed
     /// scaling: `inverse` is the `scale_d` that makes `F`, and `scale` restores it. Zero and
-    /// non-finite values are treated as in [`quantize`](Self::quantize).
+    /// non-finite values are treated as in [`quantize`](Self::quantize). The scale is kept from 2⁻¹²⁶ to 2¹²⁶,
+    /// so that its inverse is a normal number too.
     ///
     /// # Errors
     /// `InvalidArgument` if lengths differ, `margin` is above 32, or an argument is on another device.
@@ -113,15 +114,22 @@ impl Queue {
                 self.results("scale", &scale, count)?,
                 self.results("inverse", &inverse, count)?,
             );
-            self.backend().submit(&Vec::from_iter(scales(amax, F::TYPE, margin, scale, inverse)))
+            self.backend().submit(&Vec::from_iter(scales(amax, F::TYPE, margin, scale, inverse, None)))
         };
         enqueue().map_err(|e| e.within("scales_from_amax"))
     }
 }
 
-fn scales(amax: Operand, ty: ElementType, margin: u32, scale: Operand, inverse: Operand) -> Option<Op> {
+fn scales(
+    amax: Operand,
+    ty: ElementType,
+    margin: u32,
+    scale: Operand,
+    inverse: Operand,
+    boost: Option<Operand>,
+) -> Option<Op> {
     let factor = Factor::Host((2f64.powi(margin as i32) / ty.largest()).into());
-    (!amax.shape.is_empty()).then_some(Op::Scales(Scales { amax, factor, scale, inverse }))
+    (!amax.shape.is_empty()).then_some(Op::Scales(Scales { amax, factor, scale, inverse, boost }))
 }
 
 fn quantize(queue: &Queue, x: &Argument, granularity: Granularity, y: &Argument, out: &Argument) -> Result<()> {
@@ -129,7 +137,7 @@ fn quantize(queue: &Queue, x: &Argument, granularity: Granularity, y: &Argument,
     let each = if granularity == Granularity::PerRow { m } else { 1 };
     let out = queue.results("scales", out, count.saturating_mul(each))?;
     let temporary = |len| Ok::<_, crate::Error>(queue.zeros::<f32>(len)?.operand(Shape::packed(len, 1, 1)));
-    let (amax, inverse) = (temporary(count * each)?, temporary(count * each)?);
+    let (amax, inverse, boost) = (temporary(count * each)?, temporary(count * each)?, temporary(count * each)?);
 
     let mut ops = Vec::new();
     let mut largest = |operand: Operand, out: &Operand| {
@@ -162,10 +170,12 @@ fn quantize(queue: &Queue, x: &Argument, granularity: Granularity, y: &Argument,
             largest(of_lines.reshaped(Shape::packed(count, len, 1)), &amax)?;
         }
     }
-    ops.extend(scales(amax, y.operand.ty, 0, out, inverse.clone()));
+    ops.extend(scales(amax, y.operand.ty, 0, out, inverse.clone(), Some(boost.clone())));
     let Shape { batch, rows, .. } = Shape::packed(count, each, 1);
     let spread = Shape { start: 0, batch, rows: Axis { len: m, ..rows }, cols: Axis { len: n, stride: 0 } };
-    let epilogue = scaled(Factor::Device(inverse.reshaped(spread)), Epilogue::plain(y.operand.clone()));
+    let [boost, inverse] = [boost, inverse].map(|factors| Factor::Device(factors.reshaped(spread)));
+    let epilogue =
+        Epilogue { scales: [boost, Factor::ONE, Factor::ONE, inverse], ..Epilogue::plain(y.operand.clone()) };
     elementwise(queue.backend(), Some(&x.operand), &epilogue, &mut ops);
     queue.backend().submit(&ops)
 }

@@ -5,14 +5,17 @@ use std::ops::Range;
 
 use num_complex::Complex64;
 
+use super::unbounded::{Unbounded, is_ordinary, is_tame, magnitude, unbound};
 use super::{load, shared, store, times};
 use crate::activation::Activation;
 use crate::backend::blocks::{blocks, stretches};
 use crate::backend::{Combine, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
-use crate::element::sealed::Convert;
 
 /// The side of the blocks, which bounds the temporaries.
 const BLOCK: u64 = 256;
+
+/// The terms of a dot product that are added plainly.
+const TERMS_AT_ONCE: usize = 8;
 
 /// One entry's rows and columns.
 type Place = (u64, Range<u64>, Range<u64>);
@@ -41,6 +44,12 @@ fn activate(activation: Activation, x: f64) -> f64 {
     }
 }
 
+/// Every activation is linear this far from 1, either way.
+fn activate_unbounded(activation: Activation, y: Unbounded) -> Unbounded {
+    let beyond = y.re.exponent - y.re.exponent.clamp(-60, 60);
+    unbound(activate(activation, y.re.in_units_of(beyond)).into()).shifted(beyond)
+}
+
 fn finish(epilogue: &Epilogue, (entry, rows, cols): Place, mut values: Vec<Complex64>) {
     let [own, _, _, in_c, in_d] = numbers(epilogue.table.as_ref(), entry);
     let block = |operand: &Operand, entry| cut(operand, &(entry, rows.clone(), cols.clone()));
@@ -54,14 +63,31 @@ fn finish(epilogue: &Epilogue, (entry, rows, cols): Place, mut values: Vec<Compl
     let old = (beta != Complex64::ZERO).then(|| load(&epilogue.c.as_ref().map_or(d.clone(), |c| block(c, in_c))));
     let bias = epilogue.bias.as_ref().map(|bias| load(&block(bias, own)));
     let (mut amax, times) = (0.0, |x, y| times(x, y, compute.is_complex()));
+    let are_tame = [alpha, beta].into_iter().all(|factor| factor == Complex64::ZERO || is_tame(factor));
+    let normal = f64::from(f32::MIN_POSITIVE)..f64::from(f32::MAX);
     for (i, value) in values.iter_mut().enumerate() {
-        let [scale_a, scale_b, scale_c, scale_d] = scales.each_ref().map(|scale| scale.get(i).unwrap_or(&scale[0]).re);
-        let mut y = if alpha == Complex64::ZERO { alpha } else { times(alpha * scale_a * scale_b, *value) };
-        old.iter().for_each(|old| y += times(beta * scale_c, old[i]));
-        bias.iter().for_each(|bias| y += bias[i]);
-        y = compute.round(epilogue.activation.map_or(y, |activation| activate(activation, y.re).into()));
-        amax = larger(amax, y.re.abs());
-        *value = compute.round(y * scale_d);
+        let scales = scales.each_ref().map(|scale| *scale.get(i).unwrap_or(&scale[0]));
+        let [scale_a, scale_b, scale_c, scale_d] = scales.map(|scale| scale.re);
+        let sum = (alpha != Complex64::ZERO).then_some(*value);
+        let [old, bias] = [&old, &bias].map(|term| term.as_ref().map(|term| term[i]));
+        let mut y = sum.map_or(Complex64::ZERO, |sum| times(alpha * scale_a * scale_b, sum));
+        old.inspect(|&old| y += times(beta * scale_c, old));
+        bias.inspect(|bias| y += bias);
+        let are_tame = are_tame && scales.into_iter().all(is_tame);
+        let is_empty = || [sum, old, bias].into_iter().flatten().all(|term| term == Complex64::ZERO);
+        if are_tame && (is_ordinary(y) || is_empty()) {
+            y = epilogue.activation.map_or(y, |activation| activate(activation, y.re).into());
+            // Y has the compute type's digits, but not its range.
+            y = Some(compute.round(y)).filter(|_| normal.contains(&y.re.abs())).unwrap_or(y);
+            (amax, *value) = (larger(amax, y.re.abs()), compute.round(y * scale_d));
+            continue;
+        }
+        let [scale_a, scale_b, scale_c, scale_d] = scales.map(unbound);
+        let of_sum = sum.map(|sum| scale_b * (scale_a * unbound(alpha)) * unbound(sum));
+        let terms = [of_sum, old.map(|old| scale_c * unbound(beta) * unbound(old)), bias.map(unbound)];
+        let y = terms.into_iter().flatten().reduce(|y, term| y + term).unwrap_or(unbound(Complex64::ZERO));
+        let y = epilogue.activation.map_or(y, |activation| activate_unbounded(activation, y));
+        (amax, *value) = (larger(amax, y.bound(0).re.abs()), compute.round((scale_d * y).bound(0)));
     }
     store(&d, &values);
     if let Some(so_far) = epilogue.amax.as_ref().map(|all| all.entries(own..own + 1)) {
@@ -140,15 +166,25 @@ pub(super) fn dot(op: &Dot) {
         };
         let share = n.div_ceil(parts);
         let part = |part: u64| {
-            let mut sum = Complex64::ZERO;
+            // Without what rounding has added, terms of one sign would drift.
+            let (mut sum, mut excess) = (Complex64::ZERO, Complex64::ZERO);
             for rows in stretches(n.min(part * share)..n.min((part + 1) * share), BLOCK * BLOCK) {
                 let (xs, ys) = (load(&cut(&op.x, &(in_x, rows.clone(), 0..1))), load(&cut(&op.y, &(in_y, rows, 0..1))));
-                sum = xs.into_iter().zip(ys).fold(sum, |sum, (x, y)| match op.kernel.reduction {
-                    Reduction::Dot | Reduction::Itself => sum + times(x, y, is_complex),
-                    Reduction::Sum => sum + x,
-                    Reduction::Largest => larger(sum.re, larger(x.re.abs(), x.im.abs())).into(),
-                    Reduction::Squares => sum + (x / unit).norm_sqr(),
-                });
+                for (xs, ys) in xs.chunks(TERMS_AT_ONCE).zip(ys.chunks(TERMS_AT_ONCE)) {
+                    let (terms, before) = (xs.iter().zip(ys), sum);
+                    let block: Complex64 = match op.kernel.reduction {
+                        Reduction::Dot | Reduction::Itself => terms.map(|(&x, &y)| times(x, y, is_complex)).sum(),
+                        Reduction::Sum => xs.iter().sum(),
+                        Reduction::Squares => xs.iter().map(|x| (x / unit).norm_sqr()).sum::<f64>().into(),
+                        Reduction::Largest => {
+                            sum = xs.iter().fold(sum.re, |most, &x| larger(most, magnitude(x))).into();
+                            continue;
+                        }
+                    };
+                    let due = block - excess;
+                    sum += due;
+                    excess = if sum.is_finite() { sum - before - due } else { Complex64::ZERO };
+                }
             }
             if op.root { (sum.re.sqrt() * unit).into() } else { sum }
         };
@@ -156,21 +192,25 @@ pub(super) fn dot(op: &Dot) {
     }
 }
 
-pub(super) fn scales_in_blocks(op: &Scales) {
-    for entries in stretches(0..op.amax.shape.batch.len, BLOCK * BLOCK) {
-        let [amax, scale, inverse] = [&op.amax, &op.scale, &op.inverse].map(|all| all.entries(entries.clone()));
-        scales(&Scales { amax, scale, inverse, ..op.clone() });
-    }
-}
-
-fn scales(op: &Scales) {
-    let (factor, least) = (super::value(&op.factor).re as f32, f32::MIN_POSITIVE);
-    let scale = |amax: &Complex64| match amax.re.abs() as f32 {
-        0.0 => 1.0,
-        amax if amax.is_finite() => (amax * factor).clamp(least, 1.0 / least),
-        _ => f32::NAN,
+pub(super) fn scales(op: &Scales) {
+    let (factor, least) = (super::value(&op.factor).re as f32, f64::from(f32::MIN_POSITIVE));
+    // The scale, its inverse and the boost.
+    let of = |amax: &Complex64| match amax.re.abs() * f64::from(factor) {
+        0.0 => [1.0; 3],
+        wanted if !wanted.is_finite() => [f64::NAN, f64::NAN, 1.0],
+        wanted if wanted < least && op.boost.is_some() => {
+            let scale = libm::ldexp(1.0, libm::frexp(wanted).1.max(-149));
+            [scale, 1.0 / least, least / scale]
+        }
+        wanted => {
+            let scale = wanted.clamp(least, 1.0 / least) as f32;
+            [scale.into(), (1.0 / scale).into(), 1.0]
+        }
     };
-    let scales: Vec<_> = load(&op.amax).iter().map(scale).collect();
-    store(&op.scale, &scales.iter().map(|scale| scale.widen()).collect::<Vec<_>>());
-    store(&op.inverse, &scales.iter().map(|scale| (1.0 / scale).widen()).collect::<Vec<_>>());
+    for entries in stretches(0..op.amax.shape.batch.len, BLOCK * BLOCK) {
+        let all: Vec<_> = load(&op.amax.entries(entries.clone())).iter().map(of).collect();
+        for (i, out) in [&op.scale, &op.inverse].into_iter().chain(&op.boost).enumerate() {
+            store(&out.entries(entries.clone()), &all.iter().map(|three| three[i].into()).collect::<Vec<_>>());
+        }
+    }
 }

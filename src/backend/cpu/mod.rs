@@ -2,8 +2,11 @@
 
 mod arithmetic;
 mod dense;
+mod pointwise;
+mod residual;
 mod sparse;
 mod trsm;
+mod unbounded;
 
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
@@ -16,11 +19,12 @@ use super::{
     VECTOR, Waiting, lock,
 };
 use crate::element::sealed::Convert;
-use crate::element::{ElementType, with_element};
+use crate::element::{ElementType, Storable, with_element};
 use crate::error::{Result, zeroed_vec};
 use crate::info::{BackendKind, DeviceInfo};
 use crate::selector::Selector;
 use crate::tuning::{Class, Hardware, Rate, Traits, Vendor};
+use unbounded::{is_ordinary, unbound};
 
 pub(super) fn candidate() -> Candidate {
     let variant = |&input| GemmVariant {
@@ -52,6 +56,7 @@ pub(super) fn candidate() -> Candidate {
         is_gpu: false,
         types: ElementType::ALL.to_vec(),
         native_types: capabilities.native_types(|_| false),
+        keeps_subnormals: true,
         fast_paths: capabilities.fast_paths(),
         tuning: "there is one kernel".into(),
         max_buffer_bytes: isize::MAX as u64,
@@ -119,18 +124,20 @@ fn over(x: Complex64, y: Complex64, is_complex: bool) -> Complex64 {
     if !is_complex {
         return (x.re / y.re).into();
     }
-    let [x, y] = [x, y].map(|z| if y.im.abs() > y.re.abs() { Complex64::new(z.im, -z.re) } else { z });
-    let ratio = y.im / y.re;
-    Complex64::new(x.re + x.im * ratio, x.im - x.re * ratio) / (y.re + y.im * ratio)
+    let [top, bottom] = [x, y].map(|z| if y.im.abs() > y.re.abs() { Complex64::new(z.im, -z.re) } else { z });
+    let ratio = bottom.im / bottom.re;
+    let plain = Complex64::new(top.re + top.im * ratio, top.im - top.re * ratio) / (bottom.re + bottom.im * ratio);
+    if is_ordinary(x) && is_ordinary(y) { plain } else { (unbound(x) / unbound(y)).bound(0) }
 }
 
-fn copy<T: Pod>(src: &Operand, dst: &Operand) {
+fn copy<T: Storable>(src: &Operand, dst: &Operand) {
     let (mut to, pairs) = (exclusive(&dst.memory), src.shape.positions().zip(dst.shape.positions()));
     // Two parts of one buffer share its lock.
     let from = (src.memory.identity() != dst.memory.identity()).then(|| shared(&src.memory));
     let (from, to) = (from.as_ref().map(|from| cast::<T>(from)), cast_mut::<T>(&mut to));
     for (i, j) in pairs {
-        to[j as usize] = from.unwrap_or(to)[i as usize];
+        let value = from.unwrap_or(to)[i as usize];
+        to[j as usize] = if src.conj { value.conjugate() } else { value };
     }
 }
 
@@ -144,9 +151,11 @@ fn run(op: &Op) {
         Op::Product(op) => dense::product(op),
         Op::Combine(op) => dense::combine(op),
         Op::Dot(op) => dense::dot(op),
-        Op::Scales(op) => dense::scales_in_blocks(op),
+        Op::Scales(op) => dense::scales(op),
         Op::Arithmetic(op) => with_element!(op.cells.ty, S in Field => arithmetic::run::<S>(op)),
         Op::Spmm(op) => with_element!(op.y.ty, S in Field => sparse::spmm::<S>(op)),
+        Op::Pointwise(op) => pointwise::run(op),
+        Op::Residual(op) => with_element!(op.y.ty, S in Field => residual::run::<S>(op)),
         Op::Pick(op) => with_element!(op.dst.ty, S in Field => sparse::pick::<S>(op)),
         Op::Pivots(op) => with_element!(op.values.ty, S in Field => sparse::pivots::<S>(op)),
         Op::Eliminate(op) => with_element!(op.values.ty, S in Field => sparse::eliminate::<S>(op)),

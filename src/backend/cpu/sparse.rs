@@ -4,6 +4,7 @@ use std::iter::repeat;
 
 use num_complex::Complex64;
 
+use super::unbounded::{is_ordinary, unbound};
 use super::{cast, cast_mut, exclusive, over, shared, store, times, value};
 use crate::backend::blocks::stretches;
 use crate::backend::{Change, Eliminate, MIRRORED, Memory, NONE, ONE, Operand, Pick, Pivots, Spmm, Stage};
@@ -17,13 +18,13 @@ const PANEL: u64 = 64;
 const PICKED: u64 = 4096;
 
 /// The words of a list by their index, or else that index.
-fn words(list: Option<&Operand>) -> impl Fn(u64) -> u32 {
+pub(super) fn words(list: Option<&Operand>) -> impl Fn(u64) -> u32 {
     let list = list.map(|list| (shared(&list.memory), list.shape.start));
     move |i| list.as_ref().map_or(i as u32, |(block, start)| cast(block)[(start + i) as usize])
 }
 
 /// An element of one matrix, read where it lies in `block`.
-fn element<S: Field>(block: &[S], operand: &Operand, row: u32, column: u64) -> Complex64 {
+pub(super) fn element<S: Field>(block: &[S], operand: &Operand, row: u32, column: u64) -> Complex64 {
     let value = block[operand.shape.at(0, row.into(), column) as usize].widen();
     if operand.conj { value.conj() } else { value }
 }
@@ -53,12 +54,16 @@ pub(super) fn spmm<S: Field>(op: &Spmm) {
                 let x = element(apart.unwrap_or(y), &op.x, columns[entry], column);
                 values.map_or(x, |values| times(values[entry].widen(), x, is_complex))
             };
-            let sum = entries.clone().map(term).sum();
+            let sum = entries.clone().map(term).reduce(|sum, term| sum + term).unwrap_or_default();
             let y = &mut y[op.y.shape.at(0, row.into(), column) as usize];
-            let terms = [(alpha, sum), (beta, y.widen())];
-            let scaled =
-                terms.into_iter().filter(|term| term.0 != Complex64::ZERO).map(|(by, x)| times(by, x, is_complex));
-            *y = S::narrow(scaled.sum::<Complex64>());
+            let terms = [(alpha, sum), (beta, y.widen())].into_iter().filter(|term| term.0 != Complex64::ZERO);
+            let plain = terms.clone().map(|(by, x)| times(by, x, is_complex)).sum();
+            let unbounded = || terms.map(|(by, x)| unbound(by) * unbound(x)).reduce(|sum, term| sum + term);
+            *y = S::narrow(match values {
+                None => sum,
+                Some(_) if is_ordinary(plain) => plain,
+                Some(_) => unbounded().map_or(plain, |sum| sum.bound(0)),
+            });
         }
     }
 }
@@ -80,7 +85,6 @@ pub(super) fn pick<S: Field>(op: &Pick) {
         match op.change {
             Change::Keep => value,
             Change::Negate => -value,
-            Change::Invert => over(Complex64::ONE, value, S::TYPE.is_complex()),
         }
     };
     for entries in stretches(0..op.dst.shape.rows.len, PICKED) {
@@ -90,14 +94,17 @@ pub(super) fn pick<S: Field>(op: &Pick) {
 }
 
 pub(super) fn pivots<S: Field>(op: &Pivots) {
-    let (values, sources, rows) = (shared(&op.values.memory), words(Some(&op.sources)), words(op.rows.as_ref()));
-    for (source, row) in (0..op.sources.shape.rows.len).map(|i| (sources(i), rows(i))) {
+    let (values, sources, rows) = (shared(&op.values.memory), words(op.sources.as_ref()), words(op.rows.as_ref()));
+    let value = |source| element::<S>(cast(&values), &op.values, source, 0);
+    if op.sources.is_none() {
+        let first = (0..op.count() as u32).find(|&entry| !value(entry).is_finite());
+        return enter(&op.verdict, PivotFault::NotFinite, first.unwrap_or(NONE));
+    }
+    for (source, row) in (0..op.count()).map(|i| (sources(i), rows(i))) {
         match source {
             NONE => enter(&op.verdict, PivotFault::Missing, row),
             ONE => {}
-            _ if element::<S>(cast(&values), &op.values, source, 0) == Complex64::ZERO => {
-                enter(&op.verdict, PivotFault::Zero, row)
-            }
+            _ if value(source) == Complex64::ZERO => enter(&op.verdict, PivotFault::Zero, row),
             _ => {}
         }
     }
@@ -142,9 +149,10 @@ pub(super) fn eliminate<S: Field>(op: &Eliminate) {
     }
 }
 
+/// One that is not finite is left as it is, for [`pivots`] to find.
 fn judge_pivot<S: Field>(op: &Eliminate, row: u32, pivot: &mut S) {
     if !pivot.widen().is_finite() {
-        return enter(&op.verdict, PivotFault::NotFinite, row);
+        return;
     }
     if op.hermitian {
         *pivot = S::narrow(pivot.widen().re);

@@ -2,6 +2,7 @@
 
 use num_complex::Complex64;
 
+use super::unbounded::{is_ordinary, unbound};
 use super::{cast, cast_mut, exclusive, over, shared, times, value};
 use crate::backend::{CONTROL_BYTES, FAN_IN, Link, NONE, Node, Pass, Solve};
 use crate::element::Field;
@@ -64,14 +65,20 @@ pub(super) fn solve<S: Field>(op: &Solve) {
     for slot in slots.start as usize..slots.end as usize {
         let row = (rows[slot] != NONE).then(|| u64::from(rows[slot]));
         for column in 0..columns {
-            let mut sum = row.filter(|_| alpha != Complex64::ZERO).map_or(Complex64::ZERO, |row| {
+            let rhs = row.filter(|_| alpha != Complex64::ZERO).map(|row| {
                 let rhs = apart.as_ref().map_or(&*x, |b| cast(b))[b.shape.at(0, row, column as u64) as usize].widen();
-                times(alpha, if b.conj { rhs.conj() } else { rhs }, is_complex)
+                (alpha, if b.conj { rhs.conj() } else { rhs })
             });
-            for i in (slot * FAN_IN..(slot + 1) * FAN_IN).filter(|&i| needs[i] != NONE) {
-                sum += times(weights[i].widen(), work[needs[i] as usize * columns + column].widen(), is_complex);
-            }
-            let result = S::narrow(over(sum, diagonal[slot].widen(), is_complex));
+            let needed = (slot * FAN_IN..(slot + 1) * FAN_IN).filter(|&i| needs[i] != NONE);
+            let needed = needed.map(|i| (weights[i].widen(), work[needs[i] as usize * columns + column].widen()));
+            let (terms, pivot) = (rhs.into_iter().chain(needed), diagonal[slot].widen());
+            let sum = terms.clone().map(|(by, x)| times(by, x, is_complex)).sum();
+            let result = S::narrow(if is_ordinary(sum) || terms.clone().all(|term| term.1 == Complex64::ZERO) {
+                over(sum, pivot, is_complex)
+            } else {
+                let sum = terms.fold(unbound(Complex64::ZERO), |sum, (by, x)| sum + unbound(by) * unbound(x));
+                (sum / unbound(pivot)).bound(0)
+            });
             work[slot * columns + column] = result;
             if let Some(row) = row {
                 x[op.x.shape.at(0, row, column as u64) as usize] = result;

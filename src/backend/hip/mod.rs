@@ -104,6 +104,8 @@ fn describe(selector: Selector, driver: &Driver, card: &Card) -> DeviceInfo {
         is_gpu: true,
         types: capabilities.types(),
         native_types: capabilities.native_types(|ty| !ty.is_fp8() || card.target.has_fp8(ty)),
+        // Its matrix cores flush those of 16 bits.
+        keeps_subnormals: card.target.architecture() != "gfx90a",
         fast_paths: capabilities.fast_paths(),
         tuning: capabilities.traits.basis().into(),
         max_buffer_bytes: card.memory,

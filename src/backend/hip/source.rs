@@ -6,9 +6,9 @@ use crate::backend::launch::{Family, Kernel};
 use crate::backend::{Engine, GROUP, GemmKernel, Store};
 use crate::element::ElementType;
 
-/// The files, after the three that every kernel starts with. `#line` keeps the compiler's messages right.
+/// The files, after the four that every kernel starts with. `#line` keeps the compiler's messages right.
 macro_rules! join {
-    ($($file:literal),+) => { join!(@ "lib/platform.hip", "lib/common.hip", "lib/number.hip", $($file),+) };
+    ($($file:literal),+) => { join!(@ "lib/platform.hip", "lib/common.hip", "lib/number.hip", "lib/unbounded.hip", $($file),+) };
     (@ $($file:literal),+) => { concat!($("#line 1 \"", $file, "\"\n", include_str!(concat!("../../../hip_kernels/", $file))),+) };
 }
 
@@ -40,6 +40,8 @@ impl Source {
             Kernel::Typed(family, ty) => match family {
                 Family::Arithmetic => bare(join!("lib/field.hip", "arithmetic.hip"), 0),
                 Family::Spmm => bare(join!("lib/field.hip", "spmm.hip"), GROUP * ty.size()),
+                Family::Pointwise => bare(join!("lib/field.hip", "pointwise.hip"), 0),
+                Family::Residual => bare(join!("lib/field.hip", "residual.hip"), 3 * GROUP * ty.size()),
                 Family::Pick => bare(join!("lib/field.hip", "pick.hip"), 0),
                 Family::Pivots => bare(join!("lib/field.hip", "pivots.hip"), 0),
                 Family::Eliminate => bare(join!("lib/field.hip", "eliminate.hip"), 0),

@@ -7,8 +7,8 @@ mod sparse;
 use std::ops::Range;
 
 use super::{
-    Capabilities, Cost, DotKernel, Epilogue, Factor, GROUP, GemmKernel, INSTRUCTION_WORDS, Memory, Op, Operand,
-    STEP_COST, Store, VECTOR, WORD,
+    Capabilities, Cost, DotKernel, EXPONENT_OFFSET, Epilogue, Factor, GROUP, GemmKernel, INSTRUCTION_WORDS, Memory, Op,
+    Operand, STEP_COST, Store, VECTOR, WORD,
 };
 use crate::element::ElementType;
 
@@ -31,7 +31,9 @@ pub(crate) enum Kernel {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Family {
     Arithmetic,
+    Pointwise,
     Spmm,
+    Residual,
     Pick,
     Pivots,
     Eliminate,
@@ -97,6 +99,10 @@ fn epilogue<'a>(epilogue: &'a Epilogue, inputs: impl IntoIterator<Item = Argumen
     arguments
 }
 
+fn exponent(exponent: i32) -> Argument<'static> {
+    Size("the exponent", (exponent + EXPONENT_OFFSET) as u64)
+}
+
 fn sizes([count, m, n]: [u64; 3]) -> [Argument<'static>; 3] {
     [Size("the batch count", count), Size("m", m), Size("n", n)]
 }
@@ -158,8 +164,9 @@ impl<'a> Launch<'a> {
             Op::Scales(op) => {
                 let count = op.amax.shape.batch.len;
                 let mut arguments = vec![matrix("scale", &op.scale, Write), matrix("inverse", &op.inverse, Write)];
+                arguments.push(Argument::Matrix("scale", op.boost.clone(), Write));
                 arguments.extend([Side(Some(&op.amax)), Argument::Factor(&op.factor), Size("the length", count)]);
-                Self::flat(Kernel::Scales, count, 3 * WORD, arguments)
+                Self::flat(Kernel::Scales, count, 4 * WORD, arguments)
             }
             Op::Arithmetic(op) => {
                 let len = op.program.shape.rows.len / INSTRUCTION_WORDS;
@@ -173,7 +180,17 @@ impl<'a> Launch<'a> {
                     cost: Cost::of(len * STEP_COST),
                 }
             }
+            Op::Pointwise(op) => {
+                let (count, inputs) = (op.y.shape.rows.len, [&op.x, &op.above, &op.below]);
+                let mut arguments = vec![matrix("y", &op.y, Write)];
+                arguments.extend(inputs.map(|input| Argument::Matrix("x", input.clone(), Read)));
+                arguments.extend([Argument::Factor(&op.alpha), Size("the length", count), exponent(op.exponent)]);
+                arguments.extend([Size("the join", op.join as u64), Size("the jitter", op.jitter.into())]);
+                let bytes = inputs.into_iter().flatten().chain([&op.y; 2]).map(Operand::traffic).sum();
+                Self::flat(Kernel::Typed(Family::Pointwise, op.y.ty), count, bytes, arguments)
+            }
             Op::Spmm(op) => Self::spmm(op),
+            Op::Residual(op) => Self::residual(op),
             Op::Pick(op) => Self::pick(op),
             Op::Pivots(op) => Self::pivots(op),
             Op::Link(op) => Self::link(op),

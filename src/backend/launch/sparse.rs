@@ -3,15 +3,21 @@
 use std::ops::Range;
 
 use super::Access::{Read, Write};
-use super::Argument::{self, Size};
-use super::{Family, Kernel, Launch, array, matrix};
+use super::Argument::{self, Side, Size};
+use super::{Family, Kernel, Launch, array, exponent, matrix};
 use crate::backend::{
-    Cost, ENTRY_BYTES, Eliminate, GROUP, LINE_BYTES, Link, Pass, Pick, Pivots, Rows, SLOT_BYTES, STEP_COST, Solve,
-    Spmm, WORD,
+    Cost, ENTRY_BYTES, Eliminate, GROUP, LINE_BYTES, Link, Pass, Pick, Pivots, Residual, Rows, SLOT_BYTES, STEP_COST,
+    Solve, Spmm, WORD,
 };
 
 fn pattern(rows: &Rows) -> [Argument<'_>; 2] {
     [array("the matrix", &rows.offsets, Read), array("the matrix", &rows.columns, Read)]
+}
+
+/// Of a workgroup whose teams take a row each.
+fn teams_cost(team: u64, longest: u64, average: u64) -> Cost {
+    let each = |entries: u64| GROUP / team * (entries + 1) * ENTRY_BYTES;
+    Cost { usual: each(longest.min(average)), worst: each(longest) }
 }
 
 impl<'a> Launch<'a> {
@@ -29,9 +35,24 @@ impl<'a> Launch<'a> {
         arguments.extend([Size("the number of rows", rows), Size("the number of columns", columns)]);
         arguments.extend([Size("the longest row", op.longest), Size("the team", op.team)]);
         let (kernel, groups) = (Kernel::Typed(Family::Spmm, op.y.ty), (rows * columns).div_ceil(GROUP / op.team));
-        let each = |entries: u64| GROUP / op.team * (entries + 1) * ENTRY_BYTES;
-        let cost = Cost { usual: each(op.longest.min(op.rows.entries / rows.max(1))), worst: each(op.longest) };
-        Self { kernel, groups, arguments, cost }
+        Self { kernel, groups, arguments, cost: teams_cost(op.team, op.longest, op.rows.entries / rows.max(1)) }
+    }
+
+    pub(super) fn residual(op: &'a Residual) -> Self {
+        let (rows, system) = (op.list.as_ref().map_or(op.rows.count, |list| list.shape.rows.len), op.system.as_ref());
+        let mut arguments = vec![
+            matrix("the residual", &op.y, Write),
+            Argument::Matrix("x", system.map(|system| system.x.clone()), Read),
+            matrix("the matrix", &op.values, Read),
+            Argument::Matrix("the matrix", op.list.clone(), Read),
+            Side(system.map(|system| &system.b)),
+            Side(system.map(|system| &system.below)),
+        ];
+        arguments.extend(pattern(&op.rows));
+        arguments.extend([Size("the number of rows", rows), Size("the longest row", op.longest)]);
+        arguments.extend([Size("the team", op.team), exponent(system.map_or(0, |system| system.exponent))]);
+        let (kernel, groups) = (Kernel::Typed(Family::Residual, op.y.ty), rows.div_ceil(GROUP / op.team));
+        Self { kernel, groups, arguments, cost: teams_cost(op.team, op.longest, op.rows.entries / rows.max(1)) }
     }
 
     pub(super) fn pick(op: &'a Pick) -> Self {
@@ -54,17 +75,12 @@ impl<'a> Launch<'a> {
     pub(super) fn pivots(op: &'a Pivots) -> Self {
         let arguments = vec![
             matrix("the matrix", &op.values, Read),
-            matrix("the plan", &op.sources, Read),
+            Argument::Matrix("the plan", op.sources.clone(), Read),
             Argument::Matrix("the plan", op.rows.clone(), Read),
             array("the plan", &op.verdict, Write),
-            Size("the plan's length", op.sources.shape.rows.len),
+            Size("the plan's length", op.count()),
         ];
-        Self::flat(
-            Kernel::Typed(Family::Pivots, op.values.ty),
-            op.sources.shape.rows.len,
-            2 * WORD + LINE_BYTES,
-            arguments,
-        )
+        Self::flat(Kernel::Typed(Family::Pivots, op.values.ty), op.count(), 2 * WORD + LINE_BYTES, arguments)
     }
 
     pub(super) fn eliminate(op: &'a Eliminate) -> Self {

@@ -173,6 +173,7 @@ fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile: &Profile) 
         is_gpu: profile.hardware.class != Class::Software,
         types: capabilities.types(),
         native_types: capabilities.native_types(|ty| ty == ElementType::F16),
+        keeps_subnormals: false,
         fast_paths: capabilities.fast_paths(),
         tuning: profile.traits.basis().into(),
         max_buffer_bytes: profile.limits.max_buffer_size,

@@ -29,6 +29,8 @@ const FILES: &[(&str, &str)] = embed![
     "gemm_stream.wgsl",
     "pick.wgsl",
     "pivots.wgsl",
+    "pointwise.wgsl",
+    "residual.wgsl",
     "scales.wgsl",
     "spmm.wgsl",
     "trsm_level.wgsl",
@@ -43,6 +45,7 @@ const FILES: &[(&str, &str)] = embed![
     "lib/number.wgsl",
     "lib/product.wgsl",
     "lib/slot.wgsl",
+    "lib/unbounded.wgsl",
 ];
 
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
@@ -94,7 +97,9 @@ pub(super) fn render(kernel: Kernel, profile: &Profile) -> Result<String> {
         Kernel::Typed(family, ty) => {
             let file = match family {
                 Family::Arithmetic => "arithmetic.wgsl",
+                Family::Pointwise => "pointwise.wgsl",
                 Family::Spmm => "spmm.wgsl",
+                Family::Residual => "residual.wgsl",
                 Family::Pick => "pick.wgsl",
                 Family::Pivots => "pivots.wgsl",
                 Family::Eliminate => "eliminate.wgsl",

@@ -28,18 +28,20 @@ fn describe(info: &DeviceInfo, out: &Output) -> Outcome {
         "driver": info.driver,
         "gpu": info.is_gpu,
         "types": types,
+        "keeps_subnormals": info.keeps_subnormals,
         "fast_paths": info.fast_paths,
         "tuning": info.tuning,
         "max_buffer_bytes": info.max_buffer_bytes,
         "max_view_bytes": info.max_view_bytes,
     });
     let text = format!(
-        "{:<8}{}{}\n        driver: {}\n        types: {}\n        fast paths: {}\n        built-in tuning: {}",
+        "{:<8}{}{}\n        driver: {}\n        types: {}\n        subnormals in products: {}\n        fast paths: {}\n        built-in tuning: {}",
         info.selector,
         info.name,
         if info.is_gpu { "" } else { " (not a GPU)" },
         info.driver,
         types.join(" "),
+        if info.keeps_subnormals { "kept" } else { "may be flushed to zero" },
         if info.fast_paths.is_empty() { "none".into() } else { info.fast_paths.join(" ") },
         info.tuning,
     );

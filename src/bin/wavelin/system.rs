@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 use wavelin::__private::files::{Beside, MatrixFile};
 use wavelin::__private::measure;
-use wavelin::{Device, ElementType, ErrorKind, Field, HostCsr, HostMatrix, MatLayout, Queue};
+use wavelin::{Device, ElementType, ErrorKind, Field, HostCsr, HostMatrix, MatLayout, PivotFault, Queue};
 
 use crate::files::{Answer, Destination};
 use crate::output::Output;
@@ -93,7 +93,11 @@ pub fn sparse_type(ty: ElementType) -> Outcome<ElementType> {
 
 /// Counts a pivot's row from 1, as the file does.
 pub fn describe(error: &wavelin::Error) -> String {
-    let what = if error.kind() == ErrorKind::Breakdown { "pivot" } else { "diagonal entry" };
+    let what = match (error.kind(), error.pivot().map(|pivot| pivot.fault)) {
+        (_, Some(PivotFault::NotFinite)) => "pivot or another entry",
+        (ErrorKind::Breakdown, _) => "pivot",
+        _ => "diagonal entry",
+    };
     error
         .pivot()
         .map_or_else(|| error.to_string(), |pivot| format!("the {what} of row {} is {}", pivot.row + 1, pivot.fault))

@@ -4,11 +4,13 @@
 
 mod dense;
 mod sparse;
+mod system;
 
 use super::{Fault, Verdict};
 use crate::{Complex64, ElementType};
 pub use dense::{Fusion, Product, judge_dots};
 pub use sparse::{Op, System, judge_factors, judge_product, relative_residual};
+pub use system::Dense;
 
 /// How sums were formed, and so how wrong they may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

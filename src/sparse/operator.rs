@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::csr::Csr;
 use crate::element::Field;
 use crate::error::Result;
 use crate::queue::Queue;
@@ -9,7 +10,7 @@ use crate::view::{VecView, VecViewMut};
 
 /// A linear map on device vectors, for [`Krylov`](crate::Krylov) to solve with or precondition by.
 ///
-/// A [`Csr`](crate::Csr) multiplies. A [`TriangularPlan`](crate::TriangularPlan), an
+/// A [`Csr`] multiplies. A [`TriangularPlan`](crate::TriangularPlan), an
 /// [`Ilu0`](crate::Ilu0), an [`Ic0`](crate::Ic0) and a [`Jacobi`](crate::Jacobi) solve.
 ///
 /// ```
@@ -38,6 +39,12 @@ pub trait Operator<S: Field>: Sync {
     /// # Errors
     /// Any, which ends the solve. [`Error::external`](crate::Error::external) wraps one of your own.
     fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()>;
+
+    /// The matrix that `apply` multiplies by, if that is all that it does. A solve then knows the sizes of the rows
+    /// and sums its residual in twice the precision. Otherwise it estimates those sizes from three more products.
+    fn as_csr(&self) -> Option<&Csr<S>> {
+        None
+    }
 }
 
 macro_rules! through_pointers {
@@ -49,6 +56,10 @@ macro_rules! through_pointers {
 
             fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()> {
                 T::apply(self, queue, x, y)
+            }
+
+            fn as_csr(&self) -> Option<&Csr<S>> {
+                T::as_csr(self)
             }
         }
     )+};

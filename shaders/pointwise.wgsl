@@ -1,0 +1,76 @@
+// y = join(y, 2^exponent * alpha * x * above / below * jitter), in unbounded numbers; src/backend/pointwise.rs has
+// the terms. One invocation writes one element.
+{% import "lib/macros.wgsl" as lib %}
+{% include "lib/field.wgsl" %}
+
+struct Params {
+    grid: Grid,
+    y: Matrix,
+    x: Matrix,
+    above: Matrix,
+    below: Matrix,
+    alpha: Factor,
+    count: u32,
+    exponent: u32,
+    join: u32,
+    jitter: u32,
+}
+
+@group(0) @binding(1) var<storage, read_write> y: array<Words>;
+{{ lib.input("x", 2, number, 1) }}
+{{ lib.input("above", 3, number, 1) }}
+{{ lib.input("below", 4, number, 1) }}
+{{ lib.sides(5, 1) }}
+
+const ADD = 1u;
+const LARGER = 2u;
+const SMALLER = 3u;
+const SMALLER_POWER = 4u;
+
+fn jitter(key: u32) -> Real {
+    var hash = key * 0x9e3779b1u;
+    hash = (hash ^ (hash >> 15u)) * 0x85ebca77u;
+    hash = (hash ^ (hash >> 13u)) * 0xc2b2ae3du;
+    return Real(bitcast<f32>((hash & SIGN) | 0x3f000000u | ((hash << 1u) >> 9u)));
+}
+
+@compute @workgroup_size(GROUP)
+fn main({{ lib.builtins() }}) {
+    let i = group_index(group, groups) * GROUP + local;
+    if i >= p.count {
+        return;
+    }
+    let place = at(p.y, 0u, i, 0u);
+    var old = negated(Num());
+    if p.join != 0u || p.x.place == 0u {
+        old = from_words(y[place]);
+    }
+    var given = old;
+    if p.x.place != 0u {
+        given = load_x(at(p.x, 0u, i, 0u));
+    }
+    var term = unbound(given);
+    if p.above.place != 0u {
+        term = product(unbound(load_above(at(p.above, 0u, i, 0u))), term);
+    }
+    if p.below.place != 0u {
+        term = quotient(term, unbound(load_below(at(p.below, 0u, i, 0u))));
+    }
+    if p.jitter != 0u {
+        term = product(unbound(from_real(jitter(p.jitter + i))), term);
+    }
+    let alpha = read_factor(p.alpha, 0u);
+    var result = select(negated(Num()), old, p.join == ADD);
+    if !is_zero(alpha) {
+        result = bound(product_add(shifted(unbound(alpha), i32(p.exponent) - EXPONENT_OFFSET), term, unbound(result)));
+    }
+    if p.join >= LARGER {
+        let greater = larger(magnitude(old), magnitude(result));
+        let keeps_old = all(real_words(greater) == real_words(magnitude(result))) && !is_zero(old);
+        result = from_real(select(greater, magnitude(select(result, old, keeps_old)), p.join >= SMALLER));
+    }
+    if p.join == SMALLER_POWER {
+        result = from_real(bound_real(UnboundedReal(Real(1), unbound_real(real_part(result)).exponent)));
+    }
+    y[place] = to_words(result);
+}

@@ -1,0 +1,144 @@
+// y = 2^exponent (b - A x) / below, summed in twice the precision and with no bound on exponents. Without x, y is
+// the largest magnitude in each row of A. Teams take rows as in spmm.wgsl.
+{% import "lib/macros.wgsl" as lib %}
+{% include "lib/field.wgsl" %}
+{% set parts = 2 if number.is_complex else 1 %}
+
+struct Params {
+    grid: Grid,
+    y: Matrix,
+    x: Matrix,
+    values: Matrix,
+    list: Matrix,
+    b: Matrix,
+    below: Matrix,
+    rows: u32,
+    longest: u32,
+    team: u32,
+    exponent: u32,
+}
+
+@group(0) @binding(1) var<storage, read_write> y: array<Words>;
+{{ lib.input("x", 2, number, 1) }}
+@group(0) @binding(3) var<storage, read> values: array<Words>;
+@group(0) @binding(4) var<storage, read> list: array<u32>;
+@group(0) @binding(5) var<storage, read> offsets: array<u32>;
+@group(0) @binding(6) var<storage, read> columns: array<u32>;
+{{ lib.sides(7, 2) }}
+
+// `(high + low) * 2^exponent`, where `low` gathers what rounding took from `high`.
+struct Twofold {
+    high: Real,
+    low: Real,
+    exponent: i32,
+}
+
+// A row's largest magnitude is kept in the first `high`.
+alias Total = array<Twofold, {{ parts }}>;
+
+var<workgroup> totals: array<Total, GROUP>;
+
+// A team has at most 256 members.
+fn kept(x: Real) -> Real {
+    return opaque(x, p.team >> 16u);
+}
+
+fn twofold_sum(a: Twofold, b: Twofold) -> Twofold {
+    let exponent = max(a.exponent, b.exponent);
+    let of_a = aligner(a.exponent, exponent);
+    let of_b = aligner(b.exponent, exponent);
+    let left = kept(a.high * of_a);
+    let right = kept(b.high * of_b);
+    let high = kept(left + right);
+    let taken = kept(high - left);
+    let lost = kept(left - kept(high - taken)) + kept(right - taken);
+    return Twofold(high, kept(lost) + kept(a.low * of_a + b.low * of_b), exponent);
+}
+
+// The first half of the digits. `fma` need not be fused, so a product's error comes from those of the halves.
+fn leading(x: Real) -> Real {
+    return real_from(real_words(x) & {{ "0xfffff000u" if number.real == "f32" else "vec2u(0xf8000000u, 0xffffffffu)" }});
+}
+
+fn twofold_product(a: UnboundedReal, b: UnboundedReal) -> Twofold {
+    let high = kept(a.mantissa * b.mantissa);
+    let first = vec2(leading(a.mantissa), leading(b.mantissa));
+    let rest = vec2(kept(a.mantissa - first.x), kept(b.mantissa - first.y));
+    let low = kept(kept(kept(first.x * first.y - high) + first.x * rest.y) + rest.x * first.y) + rest.x * rest.y;
+    return Twofold(high, kept(low), a.exponent + b.exponent);
+}
+
+fn join(a: Total, b: Total) -> Total {
+    if p.x.place == 0u {
+        var largest = a;
+        largest[0].high = larger(a[0].high, b[0].high);
+        return largest;
+    }
+    return Total({% for i in range(parts) %}twofold_sum(a[{{ i }}], b[{{ i }}]), {% endfor %});
+}
+
+fn term_of(entry: u32) -> Total {
+    let value = from_words(values[p.values.start + entry]);
+    if p.x.place == 0u {
+        var size = Total();
+        size[0].high = magnitude(value);
+        return size;
+    }
+    let a = unbound(value);
+    let by = unbound(load_x(at(p.x, 0u, columns[entry], 0u)));
+{% if number.is_complex %}
+    let re = twofold_sum(twofold_product(a.re, by.re), twofold_product(real_opposite(a.im), by.im));
+    return Total(re, twofold_sum(twofold_product(a.re, by.im), twofold_product(a.im, by.re)));
+{% else %}
+    return Total(twofold_product(a, by));
+{% endif %}
+}
+
+// b comes last, so that terms which cancel each other cannot swallow it.
+fn difference(b: UnboundedReal, total: Twofold) -> UnboundedReal {
+    let sum = twofold_sum(Twofold(-total.high, Real(0), total.exponent), Twofold(-total.low, Real(0), total.exponent));
+    let head = normalised(sum.high, sum.exponent);
+    var tail = Real(0);
+    if field_of(head.mantissa) == BIAS {
+        tail = bound_real(real_shifted(unbound_real(sum.low), sum.exponent - head.exponent));
+    }
+    let rest = twofold_sum(Twofold(b.mantissa, Real(0), b.exponent), Twofold(head.mantissa, tail, head.exponent));
+    return normalised(rest.high + rest.low, rest.exponent);
+}
+
+@compute @workgroup_size(GROUP)
+fn main({{ lib.builtins() }}) {
+    let item = group_index(group, groups) * (GROUP / p.team) + local / p.team;
+    let member = local % p.team;
+    // Teams past the end only keep the barriers company.
+    var row = min(item, p.rows - 1u);
+    if p.list.place != 0u {
+        row = list[p.list.start + row];
+    }
+    let first = offsets[row];
+    let end = offsets[row + 1u];
+    let wanted = item < p.rows && end - first <= p.longest;
+    var total = Total({% for i in range(parts) %}Twofold(Real(0), Real(0), NOTHING), {% endfor %});
+    for (var entry = first + member; wanted && entry < end; entry += p.team) {
+        total = join(total, term_of(entry));
+    }
+    for (var half = p.team / 2u; half > 0u; half /= 2u) {
+        if member >= half && member < 2u * half {
+            totals[local] = total;
+        }
+        workgroupBarrier();
+        if member < half {
+            total = join(total, totals[local + half]);
+        }
+    }
+    if wanted && member == 0u {
+        var result = from_real(total[0].high);
+        if p.x.place != 0u {
+            let b = unbound(read_wide(p.b, at(p.b, 0u, row, 0u)));
+            let rest = {{ "Unbounded(difference(b.re, total[0]), difference(b.im, total[1]))" if number.is_complex else "difference(b, total[0])" }};
+            let below = unbound(read_wide(p.below, at(p.below, 0u, row, 0u)));
+            result = bound(shifted(quotient(rest, below), i32(p.exponent) - EXPONENT_OFFSET));
+        }
+        y[at(p.y, 0u, row, 0u)] = to_words(result);
+    }
+}

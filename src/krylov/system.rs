@@ -1,0 +1,194 @@
+//! The system as a method sees it: scaled so that its vectors are near unit length, whatever the user's units are.
+//!
+//! A method solves `B d = r`, where `B = 2^after T⁻¹ A 2^before`. T is the identity until the rows must be scaled.
+//! Powers of two change no digit, so they are left out where they are too small to threaten the range.
+
+use super::null_space::NullSpace;
+use super::scalars::Scalars;
+use crate::backend::{Operand, Pointwise};
+use crate::buffer::Buffer;
+use crate::element::{ElementType, Field};
+use crate::error::Result;
+use crate::queue::Queue;
+use crate::sparse::Operator;
+use crate::view::VecView;
+
+/// The exponent of the type's largest number.
+pub(super) fn top_exponent<S: Field>() -> i32 {
+    if S::TYPE.real() == ElementType::F64 { f64::MAX_EXP - 1 } else { f32::MAX_EXP - 1 }
+}
+
+/// The exponent of a norm. One that overflowed was near the top, and one that is zero or NaN needs no scaling.
+pub(super) fn exponent_of<S: Field>(norm: f64) -> i32 {
+    match norm {
+        f64::INFINITY => top_exponent::<S>(),
+        _ if norm > 0.0 => libm::ilogb(norm),
+        _ => 0,
+    }
+}
+
+pub(super) fn operand<S: Field>(x: VecView<S>) -> Operand {
+    x.erase().operand
+}
+
+/// The powers of two around an operator.
+#[derive(Clone, Copy, Default)]
+struct Around {
+    before: i32,
+    after: i32,
+}
+
+/// What the rows are scaled by.
+pub(super) struct RowScaling {
+    /// T, and the exponent of its largest element.
+    pub divisors: Operand,
+    pub top: i32,
+    /// The rows' sizes, whose reciprocals stand in for a missing preconditioner.
+    pub sizes: Operand,
+}
+
+pub(super) struct System<'a, S: Field> {
+    pub queue: &'a Queue,
+    pub matrix: &'a dyn Operator<S>,
+    pub preconditioner: Option<&'a dyn Operator<S>>,
+    pub null_space: NullSpace<S>,
+    /// For any step's intermediate results.
+    pub spare: Buffer<S>,
+    rows: Option<RowScaling>,
+    of_matrix: Around,
+    of_preconditioner: Around,
+}
+
+impl<'a, S: Field> System<'a, S> {
+    pub fn new(
+        queue: &'a Queue,
+        matrix: &'a dyn Operator<S>,
+        preconditioner: Option<&'a dyn Operator<S>>,
+    ) -> Result<Self> {
+        let (null_space, rows, of_matrix, of_preconditioner) = Default::default();
+        let spare = queue.zeros(matrix.shape().0)?;
+        Ok(Self { queue, matrix, preconditioner, null_space, spare, rows, of_matrix, of_preconditioner })
+    }
+
+    pub fn vector(&self) -> Result<Buffer<S>> {
+        self.queue.zeros(self.spare.len())
+    }
+
+    pub fn scales_rows(&self) -> bool {
+        self.rows.is_some()
+    }
+
+    pub fn is_preconditioned(&self) -> bool {
+        self.preconditioner.is_some() || self.scales_rows()
+    }
+
+    /// A correction to x is the method's own times two to this, if the residual was not scaled.
+    pub fn exponent(&self) -> i32 {
+        self.of_matrix.before + self.of_matrix.after
+    }
+
+    /// What a vector of unit length is scaled down by before A takes it, so that neither it nor the product leaves
+    /// the range. `size` is the exponent of A's entries.
+    pub fn lead(size: i32) -> i32 {
+        if size.abs() > top_exponent::<S>() / 2 { size / 2 } else { 0 }
+    }
+
+    /// Sets how the rows are scaled, before [`calibrate`](Self::calibrate).
+    pub fn scale(&mut self, size: i32, rows: Option<RowScaling>) {
+        let (lead, top) = (Self::lead(size), rows.as_ref().map_or(0, |rows| rows.top));
+        self.of_matrix = Around { before: -lead, after: 0 };
+        self.of_preconditioner = Around { before: lead - top, after: 0 };
+        self.rows = rows;
+    }
+
+    /// Measures what each operator does to the length of r, which is near 1, and undoes that. `z` and `image` are spoilt.
+    pub async fn calibrate(
+        &mut self,
+        scalars: &mut Scalars<'_, S>,
+        r: &Buffer<S>,
+        [z, image]: [&mut Buffer<S>; 2],
+    ) -> Result<()> {
+        let top = top_exponent::<S>();
+        if self.is_preconditioned() {
+            let z = self.precondition(scalars, r.into(), z)?;
+            scalars.measure(z)?;
+            let gain = exponent_of::<S>(scalars.norms::<1>().await?[0]);
+            if self.scales_rows() || self.of_matrix.before != 0 || gain.abs() > top / 3 {
+                self.of_preconditioner.after = -gain;
+            }
+        }
+        let z = self.precondition(scalars, r.into(), z)?;
+        self.multiply(z, image)?;
+        scalars.measure((&*image).into())?;
+        let gain = exponent_of::<S>(scalars.norms::<1>().await?[0]);
+        if self.scales_rows() || gain.abs() > top / 8 {
+            self.of_matrix.after = -gain;
+        }
+        Ok(())
+    }
+
+    /// x times `2^exponent` and `above`, which is in `room` unless that is x.
+    fn scaled<'v>(
+        queue: &Queue,
+        x: VecView<'v, S>,
+        (exponent, above): (i32, Option<Operand>),
+        room: &'v Buffer<S>,
+    ) -> Result<VecView<'v, S>> {
+        if exponent == 0 && above.is_none() {
+            return Ok(x);
+        }
+        queue.pointwise(Pointwise { exponent, above, ..Pointwise::from(operand(x), room.whole()) })?;
+        Ok(room.into())
+    }
+
+    fn divisors(&self) -> Option<Operand> {
+        self.rows.as_ref().map(|rows| rows.divisors.clone())
+    }
+
+    /// `y = B x`
+    pub fn multiply(&self, x: VecView<S>, y: &mut Buffer<S>) -> Result<()> {
+        let (q, Around { before, after }) = (self.queue, self.of_matrix);
+        let x = Self::scaled(q, x, (before, None), &self.spare)?;
+        if let Some(matrix) = self.matrix.as_csr().filter(|_| !self.scales_rows() && after.abs() < top_exponent::<S>())
+        {
+            return q.spmv(S::narrow(libm::ldexp(1.0, after)), matrix, x, S::ZERO, y);
+        }
+        self.matrix.apply(q, x, y.into())?;
+        if after == 0 && !self.scales_rows() {
+            return Ok(());
+        }
+        q.pointwise(Pointwise { exponent: after, below: self.divisors(), ..Pointwise::on(y.whole()) })
+    }
+
+    /// The preconditioned x, which is in `room` if there is a preconditioner.
+    pub fn precondition<'v>(
+        &self,
+        scalars: &mut Scalars<S>,
+        x: VecView<'v, S>,
+        room: &'v mut Buffer<S>,
+    ) -> Result<VecView<'v, S>> {
+        let (q, Around { before, after }) = (self.queue, self.of_preconditioner);
+        match (self.preconditioner, &self.rows) {
+            (None, None) => return Ok(x),
+            (None, Some(rows)) => {
+                let (above, below) = (self.divisors(), Some(rows.sizes.clone()));
+                q.pointwise(Pointwise { exponent: after, above, below, ..Pointwise::from(operand(x), room.whole()) })?;
+            }
+            (Some(preconditioner), _) => {
+                preconditioner.apply(q, Self::scaled(q, x, (before, self.divisors()), &self.spare)?, room.into())?;
+                if after != 0 {
+                    q.pointwise(Pointwise { exponent: after, ..Pointwise::on(room.whole()) })?;
+                }
+            }
+        }
+        self.null_space.project(q, scalars, (&*room).into())?;
+        Ok((&*room).into())
+    }
+
+    /// A multiple of `T x`, valid until the next call. B is Hermitian only in the inner product that T weights.
+    pub fn weighted<'v>(&'v self, x: VecView<'v, S>) -> Result<VecView<'v, S>> {
+        // The small weights get half of the range.
+        let exponent = self.rows.as_ref().map_or(0, |rows| top_exponent::<S>() / 2 - rows.top);
+        Self::scaled(self.queue, x, (exponent, self.divisors()), &self.spare)
+    }
+}
