@@ -12,7 +12,7 @@ use crate::element::Storable;
 use crate::error::Result;
 use crate::queue::Queue;
 
-/// The features of this adapter that make wavelin faster or give it `f64`. None is required.
+/// The features of this adapter that make wavelin faster, give it `f64` or let it keep subnormals. None is required.
 ///
 /// Matrix cores also need `EXPERIMENTAL_COOPERATIVE_MATRIX`, which is left out because asking for it is `unsafe`.
 /// Raising the limits to the adapter's own allows larger buffers and faster kernels.

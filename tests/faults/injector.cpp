@@ -12,7 +12,7 @@ std::mutex mutex;
 std::string target;
 long calls_left;
 Fault armed = NO_FAULT;
-bool lazy, disguised;
+bool lazy, disguised, claiming;
 size_t memory = SIZE_MAX, used;
 std::map<const void *, size_t> live;
 std::set<const void *> kernels;
@@ -35,6 +35,11 @@ bool is_lazy() {
 bool is_disguised() {
     LOCKED;
     return disguised;
+}
+
+bool claims_subnormals() {
+    LOCKED;
+    return claiming;
 }
 
 bool has_room(size_t bytes) {
@@ -77,6 +82,11 @@ EXPORT void injector_set_lazy(bool value) {
 EXPORT void injector_set_disguised(bool value) {
     LOCKED;
     disguised = value;
+}
+
+EXPORT void injector_set_claims_subnormals(bool value) {
+    LOCKED;
+    claiming = value;
 }
 
 EXPORT size_t injector_count_kernels() {

@@ -17,6 +17,9 @@ bool is_lazy();
 // Whether a software adapter is to pass for a GPU.
 bool is_disguised();
 
+// Whether a Vulkan driver is to say that it can keep subnormals.
+bool claims_subnormals();
+
 // Whether this many more bytes stay within the memory that the test allows.
 bool has_room(size_t bytes);
 

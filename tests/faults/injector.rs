@@ -97,6 +97,11 @@ impl Injector {
         self.function::<extern "C" fn(bool)>("injector_set_disguised")(value);
     }
 
+    /// While it is set, lavapipe says that it can keep subnormals.
+    pub fn set_claims_subnormals(self, value: bool) {
+        self.function::<extern "C" fn(bool)>("injector_set_claims_subnormals")(value);
+    }
+
     pub fn live_kernels(self) -> usize {
         self.function::<extern "C" fn() -> usize>("injector_count_kernels")()
     }

@@ -13,6 +13,7 @@ mod layer;
 mod load;
 #[path = "../layer/native.rs"]
 mod native;
+mod subnormals;
 mod sweep;
 mod workload;
 
@@ -118,6 +119,7 @@ fn only_wgpu(injector: Injector) -> Vec<Trial> {
             killed::each_on_a_gpu(injector, victim)
         }));
     }
+    trials.extend(subnormals::trials(injector));
     trials
 }
 

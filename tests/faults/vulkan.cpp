@@ -17,7 +17,7 @@ typedef void *Word;
 typedef int Function(Word, Word, Word, Word, Word, Word);
 typedef Word Lookup(Word, const char *);
 
-constexpr int OUT_OF_DEVICE_MEMORY = -2, DEVICE_LOST = -4;
+constexpr int OUT_OF_DEVICE_MEMORY = -2, DEVICE_LOST = -4, UNKNOWN = -13;
 
 struct BufferInfo {
     Word header[3];
@@ -34,6 +34,19 @@ struct SubmitInfo {
     Word header[5];
     uint32_t command_buffers;
     Word rest[3];
+};
+
+struct ModuleInfo {
+    Word header[3];
+    size_t bytes;
+    const uint32_t *code;
+};
+
+// Only the first two fields are there in every link of a chain.
+struct FloatControls {
+    uint32_t type;
+    FloatControls *next;
+    uint32_t others[5], keeps_subnormals[3];
 };
 
 template <class F> F *from_driver(const char *name) {
@@ -121,12 +134,27 @@ FREEING(vkFreeMemory)
 FREEING(vkDestroyBuffer)
 FREEING(vkDestroyPipeline)
 
-Function *real_create, *real_properties;
+// A module's capabilities, of two words each, follow its header.
+int vkCreateShaderModule(Word a, ModuleInfo *info, Word c, Word d) {
+    constexpr uint32_t CAPABILITY = 2 << 16 | 17, DENORM_PRESERVE = 4464;
+    for (const uint32_t *word = info->code + 5; *word == CAPABILITY; word += 2)
+        if (word[1] == DENORM_PRESERVE && fault_in("preserving-module") == BROKEN) return UNKNOWN;
+    return call(__func__, a, info, c, d);
+}
+
+Function *real_create, *real_properties, *real_properties2;
 
 void vkGetPhysicalDeviceProperties(Word adapter, uint32_t *properties) {
     constexpr int TYPE = 4, INTEGRATED_GPU = 1;
     real_properties(adapter, properties, 0, 0, 0, 0);
     if (is_disguised()) properties[TYPE] = INTEGRATED_GPU;
+}
+
+void vkGetPhysicalDeviceProperties2(Word adapter, FloatControls *chain) {
+    constexpr uint32_t FLOAT_CONTROLS = 1000197000;
+    real_properties2(adapter, chain, 0, 0, 0, 0);
+    for (; chain; chain = chain->next)
+        if (chain->type == FLOAT_CONTROLS && claims_subnormals()) std::fill_n(chain->keeps_subnormals, 3, 1);
 }
 
 int vkCreateDevice(Word a, Word b, Word c, Word *made) {
@@ -141,6 +169,7 @@ int vkCreateDevice(Word a, Word b, Word c, Word *made) {
 Word vkGetDeviceProcAddr(Word handle, const char *name) {
     OWN(vkAllocateMemory);
     if (!strcmp(name, "vkCreateBuffer")) return reinterpret_cast<Word>(create_buffer);
+    OWN(vkCreateShaderModule);
     OWN(vkCreateComputePipelines);
     if (!strcmp(name, "vkQueueSubmit")) return reinterpret_cast<Word>(submit);
     OWN(vkCmdDispatch);
@@ -170,7 +199,9 @@ EXPORT Word vk_icdGetInstanceProcAddr(Word instance, const char *name) {
     if (real && !strcmp(name, "vkGetDeviceProcAddr")) real_lookup = reinterpret_cast<Lookup *>(real);
     if (real && !strcmp(name, "vkCreateDevice")) real_create = reinterpret_cast<Function *>(real);
     if (real && !strcmp(name, "vkGetPhysicalDeviceProperties")) real_properties = reinterpret_cast<Function *>(real);
+    if (real && !strcmp(name, "vkGetPhysicalDeviceProperties2")) real_properties2 = reinterpret_cast<Function *>(real);
     if (!real) return real;
+    OWN(vkGetPhysicalDeviceProperties2);
     OWN(vkGetPhysicalDeviceProperties);
     OWN(vkGetDeviceProcAddr);
     OWN(vkCreateDevice);

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use wgpu::{CooperativeScalarType, DeviceType, Features};
 
 use super::fault::Context;
-use super::{Wgsl, tiles};
+use super::{Wgsl, subnormals, tiles};
 use crate::backend::{Backend, Candidate, Capabilities, VECTOR, Waiting};
 use crate::element::ElementType;
 use crate::error::{Result, error};
@@ -33,7 +33,8 @@ const MATRICES: Features =
     Features::SHADER_F16.union(Features::SUBGROUP).union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
 
 pub(crate) fn wanted_features(adapter: &wgpu::Adapter) -> Features {
-    adapter.features() & (MATRICES | DOUBLES | F64_AMAX | F64_POLLING | Features::PIPELINE_CACHE)
+    let passthrough = subnormals::offered(adapter).map_or(Features::empty(), |_| Features::PASSTHROUGH_SHADERS);
+    adapter.features() & (MATRICES | DOUBLES | F64_AMAX | F64_POLLING | Features::PIPELINE_CACHE | passthrough)
 }
 
 /// What kernels may use on one device.
@@ -53,6 +54,8 @@ pub(super) struct Profile {
     pub fragments: Vec<u64>,
     /// Keeps the shader compiler's bounds checks, which cost 12 to 23%.
     pub checked: bool,
+    /// The SPIR-V in which kernels ask the driver to keep subnormals, if they do.
+    pub preserving: Option<subnormals::Version>,
 }
 
 fn switch(name: &str) -> bool {
@@ -61,7 +64,7 @@ fn switch(name: &str) -> bool {
 
 impl Profile {
     /// All that the adapter offers.
-    fn of(adapter: &wgpu::Adapter) -> Self {
+    pub fn of(adapter: &wgpu::Adapter) -> Self {
         if switch("WAVELIN_WGPU_DEFAULTS") {
             Self::with(adapter, Features::empty(), wgpu::Limits::defaults().or_worse_values_from(&adapter.limits()))
         } else {
@@ -116,6 +119,7 @@ impl Profile {
             subgroup: (info.subgroup_min_size == info.subgroup_max_size).then_some(info.subgroup_min_size.into()),
             fragments,
             checked: switch("WAVELIN_WGPU_CHECKS"),
+            preserving: subnormals::offered(adapter).filter(|_| features.contains(Features::PASSTHROUGH_SHADERS)),
         }
     }
 
@@ -137,7 +141,7 @@ impl Profile {
 }
 
 /// One instance serves the process: some drivers crash when instances are made and dropped on several threads.
-fn instance() -> &'static wgpu::Instance {
+pub(super) fn instance() -> &'static wgpu::Instance {
     static INSTANCE: OnceLock<wgpu::Instance> = OnceLock::new();
     INSTANCE.get_or_init(|| {
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
@@ -156,12 +160,14 @@ pub(in crate::backend) fn discover() -> Vec<Result<Candidate, String>> {
     let candidate = |(index, (profile, adapter)): (usize, (Profile, wgpu::Adapter))| {
         let info = describe(Selector::WgpuAt(index), &adapter.get_info(), &profile);
         let is_integrated = profile.hardware.class != Class::Discrete;
-        Ok(Candidate { info: info.clone(), is_integrated, open: Box::new(move || open(&adapter, info, profile)) })
+        let listed = info.clone();
+        let open = Box::new(move || start(info, profile, |profile| connect(&adapter, profile)));
+        Ok(Candidate { info: listed, is_integrated, open })
     };
     found.into_iter().enumerate().map(candidate).collect()
 }
 
-fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile: &Profile) -> DeviceInfo {
+pub(super) fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile: &Profile) -> DeviceInfo {
     let capabilities = profile.capabilities();
     // A binding starts and ends on aligned bytes, which a view need not.
     let slack = u64::from(profile.limits.min_storage_buffer_offset_alignment) + 2 * VECTOR;
@@ -173,7 +179,7 @@ fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile: &Profile) 
         is_gpu: profile.hardware.class != Class::Software,
         types: capabilities.types(),
         native_types: capabilities.native_types(|ty| ty == ElementType::F16),
-        keeps_subnormals: false,
+        keeps_subnormals: profile.preserving.is_some(),
         fast_paths: capabilities.fast_paths(),
         tuning: profile.traits.basis().into(),
         max_buffer_bytes: profile.limits.max_buffer_size,
@@ -181,7 +187,24 @@ fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile: &Profile) 
     }
 }
 
-fn open(adapter: &wgpu::Adapter, info: DeviceInfo, profile: Profile) -> Result<Box<dyn Backend>> {
+/// A driver that fails the known answer for subnormals may have lost the device too, so the plain path connects anew.
+fn start(
+    mut info: DeviceInfo,
+    mut profile: Profile,
+    connect: impl Fn(&Profile) -> Result<Context>,
+) -> Result<Box<dyn Backend>> {
+    if profile.preserving.is_some() {
+        let backend = Wgsl::new(connect(&profile)?, info.clone(), profile.clone())?;
+        match subnormals::prove(&backend) {
+            Ok(()) => return Ok(Box::new(backend)),
+            Err(cause) => log::warn!("{info} may flush subnormals, though its driver offers to keep them: {cause}"),
+        }
+        (info.keeps_subnormals, profile.preserving) = (false, None);
+    }
+    Ok(Box::new(Wgsl::new(connect(&profile)?, info, profile)?))
+}
+
+pub(super) fn connect(adapter: &wgpu::Adapter, profile: &Profile) -> Result<Context> {
     let descriptor = wgpu::DeviceDescriptor {
         label: Some("wavelin"),
         required_features: profile.features,
@@ -192,8 +215,8 @@ fn open(adapter: &wgpu::Adapter, info: DeviceInfo, profile: Profile) -> Result<B
         ..Default::default()
     };
     let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
-        .map_err(|cause| error!(NoDevice, "{} cannot be opened: {cause}", info.name))?;
-    Ok(Box::new(Wgsl::new(Context::new(device, queue), info, profile)?))
+        .map_err(|cause| error!(NoDevice, "{} cannot be opened: {cause}", profile.hardware.name))?;
+    Ok(Context::new(device, queue))
 }
 
 pub(crate) fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Box<dyn Backend>> {
@@ -215,5 +238,5 @@ pub(crate) fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu
     );
     let profile = Profile::with(adapter, device.features(), limits);
     let info = describe(Selector::Wgpu, &adapter.get_info(), &profile);
-    Ok(Box::new(Wgsl::new(Context::adopted(device.clone(), queue.clone()), info, profile)?))
+    start(info, profile, |_| Ok(Context::adopted(device.clone(), queue.clone())))
 }

@@ -12,6 +12,7 @@ mod sharing;
 mod source;
 mod stamp;
 mod stream;
+mod subnormals;
 mod tiles;
 #[cfg(test)]
 mod translation;

@@ -3,7 +3,7 @@
 use super::adapter::Profile;
 use super::bind::Bound;
 use super::fault::Context;
-use super::source;
+use super::{source, subnormals};
 use crate::backend::Memo;
 use crate::backend::cache::{self, Cache};
 use crate::backend::launch::{Access, Kernel};
@@ -51,8 +51,9 @@ impl Pipelines {
         self.compiled.get_or_make(kernel, || {
             log::debug!("compiling {kernel:?}");
             let source = source::render(kernel, &self.profile)?;
+            let spirv = subnormals::module(&source, &self.profile)?;
             let Some(driver) = &self.profile.driver else {
-                return context.catch(|device| self.compile(device, &source, bound, None));
+                return context.catch(|device| self.compile(device, &source, spirv.as_deref(), bound, None));
             };
             // A driver's cache for each kernel, so that processes never have to merge theirs.
             let compile = |data: Option<&[u8]>| {
@@ -60,11 +61,12 @@ impl Pipelines {
                     let descriptor = wgpu::PipelineCacheDescriptor { label: None, data, fallback: true };
                     // SAFETY: the data came from `get_data` on this driver, as the entry's key and checksum show.
                     let cache = unsafe { device.create_pipeline_cache(&descriptor) };
-                    (self.compile(device, &source, bound, Some(&cache)), cache)
+                    (self.compile(device, &source, spirv.as_deref(), bound, Some(&cache)), cache)
                 })
             };
             let (mut fresh, checks) = (None, if self.profile.checked { "checked" } else { "trusted" });
-            let data = self.cache.get_or_make([driver.as_str(), checks, &source], || {
+            let form = if spirv.is_some() { "preserving" } else { "plain" };
+            let data = self.cache.get_or_make([driver.as_str(), checks, form, &source], || {
                 Ok(fresh.insert(compile(None)?).1.get_data().unwrap_or_default())
             })?;
             fresh.map_or_else(|| compile(Some(&data)), Ok).map(|(pipeline, _)| pipeline)
@@ -75,6 +77,7 @@ impl Pipelines {
         &self,
         device: &wgpu::Device,
         source: &str,
+        spirv: Option<&[u32]>,
         bound: &Bound,
         cache: Option<&wgpu::PipelineCache>,
     ) -> Pipeline {
@@ -86,8 +89,22 @@ impl Pipelines {
         // SAFETY: the source is one of our own kernels. `Buffer::view` keeps every operand inside its
         // buffer, `Bound` binds all of it, loads that can pass an edge are clamped, sparse indices
         // come from a checked pattern, every loop is counted, and no divisor is zero.
+        // `spirv` is that source, which naga has validated for this device's features.
         let module = unsafe {
-            device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::all(self.profile.checked))
+            match spirv {
+                None => device
+                    .create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::all(self.profile.checked)),
+                Some(words) => device.create_shader_module_passthrough(wgpu::ShaderModuleDescriptorPassthrough {
+                    // Only Metal reads the size.
+                    entry_points: vec![wgpu::PassthroughShaderEntryPoint {
+                        name: "main".into(),
+                        workgroup_size: (0, 0, 0),
+                    }]
+                    .into(),
+                    spirv: Some(words.into()),
+                    ..Default::default()
+                }),
+            }
         };
         let compute = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
