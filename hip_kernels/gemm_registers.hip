@@ -95,14 +95,15 @@ KERNEL run(const Params p) {
     }
 
     // Registers cannot be indexed, so four rows at a time pass through this thread's own part of the
-    // idle shared memory. The epilogue is then compiled once, not once for each sum.
+    // idle shared memory. The epilogue is then compiled once, not once for each sum. The rows that are
+    // left move up, which frees their registers.
     static_assert(4 * QUADS_ACROSS * THREADS <= 2 * STAGE, "four rows of every share fit");
     Output output(p.e, p.sizes, tile.result);
     ROLLED for (int q = 0; q < QUADS_DOWN; q++) {
         UNROLLED for (int r = 0; r < SHARE_M; r++) {
-            if (r / 4 != q) continue;
-            UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) staged[local + (r % 4 * QUADS_ACROSS + c) * THREADS] =
-                sums[r][c];
+            UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) {
+                (r < 4 ? staged[local + (r * QUADS_ACROSS + c) * THREADS] : sums[r - 4][c]) = sums[r][c];
+            }
         }
         ROLLED for (int i = 0; i < 4 * QUADS_ACROSS; i++) {
             const int row = (first_row + 4 * q) * 4 + i / QUADS_ACROSS, col = (first_col + i % QUADS_ACROSS * 8) * 4;

@@ -22,14 +22,19 @@ KERNEL run(const Params p) {
     if (i >= p.count) return;
     Num *const y = p.y.at<Num>(0, i, 0);
     const Num old = p.join || !p.x.start ? *y : Num{};
-    Unbounded term = unbound(p.x.start ? read_wide(p.x, 0, i, 0) : old);
+    const Num given = p.x.start ? read_wide(p.x, 0, i, 0) : old, alpha = read_factor(p.alpha, 0);
+    const int exponent = int(p.exponent) - EXPONENT_OFFSET;
+    // A solver adds a multiple of one vector in every step.
+    if (p.join == ADD && !p.above.start && !p.below.start && !p.jitter && most(exponent, -exponent) < 2 * TAME) {
+        const Num plain = multiply_add(alpha * power_of_two(exponent), given, old);
+        if (is_tame(alpha) && is_ordinary(plain)) return void(*y = plain);
+    }
+    Unbounded term = unbound(given);
     if (p.above.start) term = product(unbound(read_wide(p.above, 0, i, 0)), term);
     if (p.below.start) term = quotient(term, unbound(read_wide(p.below, 0, i, 0)));
     if (p.jitter) term = product(unbound(from_real(jitter(p.jitter + i))), term);
-    const Num alpha = read_factor(p.alpha, 0);
     Num result = p.join == ADD ? old : -Num{};
-    if (!is_zero(alpha))
-        result = bound(product_add(shifted(unbound(alpha), int(p.exponent) - EXPONENT_OFFSET), term, unbound(result)));
+    if (!is_zero(alpha)) result = bound(product_add(shifted(unbound(alpha), exponent), term, unbound(result)));
     if (p.join == LARGER) result = from_real(larger(magnitude(old), magnitude(result)));
     if (p.join >= SMALLER)
         result = from_real(is_zero(old) ? magnitude(result) : least(magnitude(old), magnitude(result)));

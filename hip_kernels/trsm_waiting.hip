@@ -48,8 +48,12 @@ KERNEL run(const Params p) {
                 done = true;
                 UNROLLED for (int i = 0; i < 4; i++) done &= is_computed(needed.at[i]);
                 if (done) {
-                    const Value value = value_of(p, slot, alpha, rhs, needed);
-                    publish(p.work + CONTROL + item, value);
+                    // Others wait for this value, so a sure one goes out before any branch is joined again.
+                    const Attempt attempt = attempt_at(p, slot, alpha, rhs, needed);
+                    Value value = attempt.value;
+                    if (attempt.is_sure) publish(p.work + CONTROL + item, value);
+                    if (!attempt.is_sure)
+                        publish(p.work + CONTROL + item, value = settled(p, slot, alpha, attempt, needed));
                     store_x(p, slot.row, column, value);
                 }
             }

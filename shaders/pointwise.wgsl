@@ -49,6 +49,16 @@ fn main({{ lib.builtins() }}) {
     if p.x.place != 0u {
         given = load_x(at(p.x, 0u, i, 0u));
     }
+    let alpha = read_factor(p.alpha, 0u);
+    let exponent = i32(p.exponent) - EXPONENT_OFFSET;
+    // A solver adds a multiple of one vector in every step.
+    if p.join == ADD && (p.above.place | p.below.place | p.jitter) == 0u && abs(exponent) < 2 * TAME {
+        let plain = multiply_add(alpha * power_of_two(exponent), given, old);
+        if is_tame(alpha) & is_ordinary(plain) & !is_subnormal(given) {
+            y[place] = to_words(plain);
+            return;
+        }
+    }
     var term = unbound(given);
     if p.above.place != 0u {
         term = product(unbound(load_above(at(p.above, 0u, i, 0u))), term);
@@ -59,10 +69,9 @@ fn main({{ lib.builtins() }}) {
     if p.jitter != 0u {
         term = product(unbound(from_real(jitter(p.jitter + i))), term);
     }
-    let alpha = read_factor(p.alpha, 0u);
     var result = select(negated(Num()), old, p.join == ADD);
     if !is_zero(alpha) {
-        result = bound(product_add(shifted(unbound(alpha), i32(p.exponent) - EXPONENT_OFFSET), term, unbound(result)));
+        result = bound(product_add(shifted(unbound(alpha), exponent), term, unbound(result)));
     }
     if p.join >= LARGER {
         let greater = larger(magnitude(old), magnitude(result));

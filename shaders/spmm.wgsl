@@ -27,10 +27,10 @@ struct Params {
 
 var<workgroup> sums: array<Num, GROUP>;
 
-// Whether no driver would flush these factors or their product.
-fn multiplies_plainly(a: Num, b: Num) -> bool {
-    let fields = vec2(field_of(magnitude(a)), field_of(magnitude(b)));
-    return is_zero(a) | is_zero(b) | ((min(fields.x, fields.y) > 0) & (fields.x + fields.y >= BIAS + LEAST_ORDINARY_FIELD));
+// Orders numbers by their exponents, except that zero comes last.
+fn rank_of(x: Num) -> u32 {
+    let words = real_words({{ "magnitude(x)" if number.is_complex else "x" }});
+    return {{ "(words << 1u)" if number.real == "f32" else "((words.y << 1u) | min(words.x, 1u))" }} - 1u;
 }
 
 fn value(entry: u32) -> Num {
@@ -47,14 +47,16 @@ fn term(entry: u32, column: u32) -> Num {
 // One member's sum. Ones only add values, which may be subnormal, so those are never multiplied plainly.
 fn share(first: u32, end: u32, column: u32) -> Num {
     var sum = Num();
-    var is_plain = p.values.place != 0u;
+    var least = vec2u(NONE);
     for (var entry = first; entry < end && p.values.place != 0u; entry += p.team) {
         let a = from_words(values[p.values.start + entry]);
         let b = term(entry, column);
         sum = multiply_add(a, b, sum);
-        is_plain &= multiplies_plainly(a, b);
+        least = min(least, vec2u(rank_of(a), rank_of(b)));
     }
-    if is_plain {
+    // No driver flushes a factor or a product if that holds for the least of each.
+    let fields = vec2i(least >> vec2u(FIELD_SHIFT + 1u));
+    if (p.values.place != 0u) & (min(fields.x, fields.y) > 0) & (fields.x + fields.y >= BIAS + LEAST_ORDINARY_FIELD) {
         return sum;
     }
     var total = unbound(Num());
@@ -74,6 +76,9 @@ fn add(a: Num, b: Num) -> Num {
 
 // `alpha sum + beta old`, where a term with a zero factor comes as zero.
 fn blend(alpha: Num, sum: Num, beta: Num, old: Num) -> Num {
+    if is_zero(beta) & all(to_words(alpha) == to_words(from_real(Real(1)))) {
+        return sum;
+    }
     let plain = multiply_add(beta, old, multiply(alpha, sum));
     let has_subnormal = is_subnormal(alpha) | is_subnormal(sum) | is_subnormal(beta) | is_subnormal(old);
     if !has_subnormal && (is_ordinary(plain) || (is_zero(sum) && is_zero(old))) {

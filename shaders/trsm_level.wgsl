@@ -20,7 +20,7 @@ fn main({{ lib.builtins() }}) {
         needed[{{ i }}] = work[place_of(slot.needs[{{ i }}], column)];
     }
 {% endfor %}
-    let value = value_of(slot, alpha, load_rhs(slot.row, column, alpha), needed);
+    let value = value_of(slot, alpha, start_of(slot, alpha, load_rhs(slot.row, column, alpha)), needed);
     work[place_of(own, column)] = value;
     store_x(slot.row, column, value);
 }

@@ -71,6 +71,7 @@ fn main({{ lib.builtins() }}) {
         var task = next;
         next = begin(later, start + GROUP, local, column, start, alpha);
         later = load_clamped(start + 2u * GROUP + local);
+        let begun = start_of(task.slot, alpha, task.rhs);
         let is_due = !is_computed(task.value);
         for (var level = task.levels.y; level <= task.levels.z; level++) {
             if level == task.levels.x {
@@ -80,7 +81,7 @@ fn main({{ lib.builtins() }}) {
                 }
 {% endfor %}
                 if is_due {
-                    task.value = value_of(task.slot, alpha, task.rhs, task.needed);
+                    task.value = value_of(task.slot, alpha, begun, task.needed);
                 }
                 recent[(start + local) % RECENT] = task.value;
             }

@@ -60,7 +60,7 @@ fn main(@builtin(local_invocation_index) local: u32) {
         var done = item >= items;
         let column = item % p.columns;
         let slot = load_slot(min(item / p.columns, p.slots - 1u));
-        let rhs = load_rhs(select(slot.row, NONE, done), column, alpha);
+        let start = start_of(slot, alpha, load_rhs(select(slot.row, NONE, done), column, alpha));
         var needed = Four({% for i in range(4) %}Words(select(NONE, 0u, slot.needs[{{ i }}] == NONE)), {% endfor %});
         // A subgroup leaves this loop as one. A lane that left alone might be parked, with its store
         // still to come, until a neighbour that waits for that store had left too.
@@ -72,8 +72,15 @@ fn main(@builtin(local_invocation_index) local: u32) {
                 }
 {% endfor %}
                 if {% for i in range(4) %}is_computed(needed[{{ i }}]){{ " & " if not loop.last }}{% endfor %} {
-                    let value = value_of(slot, alpha, rhs, needed);
-                    publish(CONTROL + item, value);
+                    // Others wait for this value, so a sure one goes out before any branch is joined again.
+                    let attempt = attempt_at(slot, start, needed);
+                    var value = attempt.value;
+                    if attempt.is_sure {
+                        publish(CONTROL + item, value);
+                    } else {
+                        value = settled(slot, alpha, start, attempt, needed);
+                        publish(CONTROL + item, value);
+                    }
                     store_x(slot.row, column, value);
                     done = true;
                 }

@@ -73,7 +73,7 @@ template <class N> struct OutputOf {
         : e(e), sizes(sizes), own(listed(e.table, entry, 0)), in_c(listed(e.table, entry, 3)),
           in_d(listed(e.table, entry, 4)), of_sum(read_factor(e.alpha, own)), of_c(read_factor(e.beta, own)),
           uses_sum(!is_zero(of_sum)), uses_c(!is_zero(of_c)), largest(0) {
-        are_tame = (!uses_sum || is_tame(of_sum)) && (!uses_c || is_tame(of_c));
+        are_tame = (!uses_sum | is_tame(of_sum)) & (!uses_c | is_tame(of_c));
         assign(of_y, 1, 0);
         of_sum = whole(whole(of_sum, e.scale_a), e.scale_b), of_c = whole(of_c, e.scale_c),
         of_y = whole(of_y, e.scale_d);
@@ -170,6 +170,10 @@ template <class N> struct OutputOf {
 
     // The test in `blend`, on four elements.
     static DEVICE bool are_plain(const Quad &y, const Quad &sums, const Quad &c) {
+        Real low = magnitude(y.at[0]), high = low;
+        UNROLLED for (int j = 1; j < 4; j++) low = least(low, magnitude(y.at[j])),
+                                             high = larger(high, magnitude(y.at[j]));
+        if (is_ordinary(low) && is_ordinary(high)) return true;
         bool all = true;
         UNROLLED for (int j = 0; j < 4; j++) all &= is_ordinary(y.at[j]) | (is_zero(sums.at[j]) & is_zero(c.at[j]));
         return all;

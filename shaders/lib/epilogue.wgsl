@@ -375,7 +375,7 @@ fn store_only(entry: u32, row: u32, col: u32, sum: Num) {
     if p.extent == PLAIN {
         let alpha = host_value(p.e.alpha);
         let y = multiply(alpha, sum);
-        if !is_subnormal(alpha) & !is_subnormal(sum) & (is_ordinary(y) | is_zero(sum)) {
+        if is_ordinary(y) || is_zero(sum) {
             put_d(at(p.e.d, entry, row, col), y);
             return;
         }

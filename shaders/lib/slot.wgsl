@@ -75,32 +75,78 @@ fn is_computed(value: Words) -> bool {
     return {% for part in parts %}!is_unset(value{{ part }}){{ " && " if not loop.last }}{% endfor %};
 }
 
-fn unbounded_value(slot: Slot, alpha: Num, rhs: Num, needed: Four) -> Num {
-    var sum = product(unbound(alpha), unbound(rhs));
+// What a slot's value starts from, found while its needs are still to come.
+struct Start {
+    rhs: Num,
+    sum: Num,
+    // Plain arithmetic is right if the exponent's field of the whole sum is in this range. Nothing that matters was
+    // flushed then, and the quotient is ordinary.
+    least_field: i32,
+    fields: u32,
+}
+
+fn start_of(slot: Slot, alpha: Num, given: Words) -> Start {
+    let rhs = conjugated(from_words(given), p.b.conj);
+    let diagonal = from_words(slot.diagonal);
+    var can_be_plain = is_ordinary(diagonal) & !is_subnormal(alpha) & !is_subnormal(rhs);
+    var heaviest = Real(1);
 {% for i in range(4) %}
-    sum = product_add(unbound(from_words(slot.weights[{{ i }}])), unbound(from_words(needed[{{ i }}])), sum);
+    can_be_plain &= !is_subnormal(from_words(slot.weights[{{ i }}]));
+    heaviest = larger(heaviest, magnitude(from_words(slot.weights[{{ i }}])));
 {% endfor %}
-    return bound(quotient(sum, unbound(from_words(slot.diagonal))));
+    let of_diagonal = field_of(magnitude(diagonal)) - BIAS;
+    let least = LEAST_ORDINARY_FIELD + max(field_of(heaviest) - BIAS, of_diagonal);
+    let end = 2 * BIAS - 4 + min(of_diagonal, 0);
+    return Start(rhs, multiply(alpha, rhs), least, u32(select(0, max(end - least, 0), can_be_plain)));
+}
+
+// `zero` is 0, which only the sum shows. That keeps a compiler from doing part of this ahead of every wait.
+fn unbounded_value(slot: Slot, alpha: Num, rhs: Num, needed: Four, zero: u32) -> Num {
+    var sum = product(unbound(from_words(to_words(alpha) ^ Words(zero))), unbound(from_words(to_words(rhs) ^ Words(zero))));
+{% for i in range(4) %}
+    sum = product_add(unbound(from_words(slot.weights[{{ i }}] ^ Words(zero))), unbound(from_words(needed[{{ i }}])), sum);
+{% endfor %}
+    return bound(quotient(sum, unbound(from_words(slot.diagonal ^ Words(zero)))));
+}
+
+fn as_computed(result: Num) -> Words {
+    let value = to_words(result);
+    return Words({% for part in parts %}value{{ part }} - u32(is_unset(value{{ part }})), {% endfor %});
+}
+
+// A slot's value by plain arithmetic, and whether that is sure to be right.
+struct Attempt {
+    sum: Num,
+    value: Words,
+    is_sure: bool,
 }
 
 // The explicit multiply-adds and fixed order make every pass give the same bits. An absent need is zero.
-fn value_of(slot: Slot, alpha: Num, given: Words, needed: Four) -> Words {
-    let rhs = conjugated(from_words(given), p.b.conj);
-    let diagonal = from_words(slot.diagonal);
-    var sum = multiply(alpha, rhs);
-    var has_subnormal = is_subnormal(alpha) | is_subnormal(rhs);
-    var is_empty = is_zero(rhs) & is_ordinary(diagonal);
+fn attempt_at(slot: Slot, start: Start, needed: Four) -> Attempt {
+    var sum = start.sum;
 {% for i in range(4) %}
     sum = multiply_add(from_words(slot.weights[{{ i }}]), from_words(needed[{{ i }}]), sum);
-    has_subnormal |= is_subnormal(from_words(slot.weights[{{ i }}])) | is_subnormal(from_words(needed[{{ i }}]));
-    is_empty &= is_zero(from_words(needed[{{ i }}]));
 {% endfor %}
-    var result = plain_quotient(sum, diagonal);
-    if !is_empty & (has_subnormal | !divides_plainly(sum, diagonal, result)) {
-        result = unbounded_value(slot, alpha, rhs, needed);
+    let is_sure = u32(field_of(magnitude(sum)) - start.least_field) < start.fields;
+    return Attempt(sum, as_computed(plain_quotient(sum, from_words(slot.diagonal))), is_sure);
+}
+
+// The value, after an attempt that was not sure.
+fn settled(slot: Slot, alpha: Num, start: Start, attempt: Attempt, needed: Four) -> Words {
+    // With nothing but zeros in it, the sum was right.
+    if (start.fields != 0u) & is_zero(start.rhs){% for i in range(4) %} & is_zero(from_words(needed[{{ i }}])){% endfor %} {
+        return attempt.value;
     }
-    let value = to_words(result);
-    return Words({% for part in parts %}value{{ part }} - u32(is_unset(value{{ part }})), {% endfor %});
+    let zero = top_word(real_part(attempt.sum)) & (p.in_place >> 1u);
+    return as_computed(unbounded_value(slot, alpha, start.rhs, needed, zero));
+}
+
+fn value_of(slot: Slot, alpha: Num, start: Start, needed: Four) -> Words {
+    let attempt = attempt_at(slot, start, needed);
+    if attempt.is_sure {
+        return attempt.value;
+    }
+    return settled(slot, alpha, start, attempt, needed);
 }
 
 fn store_x(row: u32, column: u32, value: Words) {

@@ -103,7 +103,7 @@ pub(crate) struct Epilogue {
 /// How much of the formula there is, so that kernels can pass over the rest. They number these in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Terms {
-    /// The sum times an alpha on the host, with no table.
+    /// The sum times an alpha on the host that is far from the ends of the range, with no table.
     Plain,
     /// The sum and D's old contents, times scalars.
     Scalars,
@@ -133,8 +133,7 @@ impl Epilogue {
     pub fn terms(&self) -> Terms {
         let is_host = |factor: &Factor, wanted: f64| matches!(factor, Factor::Host(value) if *value == wanted.into());
         let is_plain = self.table.is_none()
-            && self.alpha.on_device().is_none()
-            && !is_host(&self.alpha, 0.0)
+            && matches!(self.alpha, Factor::Host(alpha) if (1e-12..1e12).contains(&alpha.l1_norm()))
             && is_host(&self.beta, 0.0)
             && self.scales.iter().all(|scale| is_host(scale, 1.0));
         if self.is_fused() {

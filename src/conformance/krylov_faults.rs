@@ -117,11 +117,19 @@ fn powers_of_two<S: Field>(trial: &mut Trial, method: Method) -> Verdict {
 /// The matrix is singular, and b is in its range only as far as f32 holds it.
 fn unreachable_tolerance(trial: &mut Trial, method: Method) -> Verdict {
     let (q, matrix) = (trial.q, of_entries::<f32>(144, floating(12, 1.0))?);
-    let drawn: Vec<f64> = (0..144).map(|_| trial.rng.f64()).collect();
-    let b: Vec<f32> = drawn.iter().map(|x| (x - drawn.iter().sum::<f64>() / 144.0) as f32).collect();
-    let (outcome, x) = from_zero(q, method.of(&matrix.upload(q)?).rtol(1e-8), &b)?;
-    let (error, residual) = (refused(outcome, NotConverged, "rounding in f32")?, relative_residual(&matrix, &b, &x).0);
-    ensure!(residual < 2e-6 && error.report().is_some_and(|it| it.iterations < 1000), "{residual:e} is left: {error}");
+    let a = matrix.upload(q)?;
+    for round in 0..6 {
+        let draw = |i: i32| if round == 0 { f64::from(i).sin() } else { trial.rng.f64() };
+        let drawn: Vec<f64> = (0..144).map(draw).collect();
+        let b: Vec<f32> = drawn.iter().map(|x| (x - drawn.iter().sum::<f64>() / 144.0) as f32).collect();
+        let (outcome, x) = from_zero(q, method.of(&a).rtol(1e-8), &b)?;
+        let (error, residual) =
+            (refused(outcome, NotConverged, "rounding in f32")?, relative_residual(&matrix, &b, &x).0);
+        ensure!(
+            residual < 2e-6 && error.report().is_some_and(|it| it.iterations < 1000),
+            "{residual:e} is left: {error}"
+        );
+    }
     Ok(())
 }
 
