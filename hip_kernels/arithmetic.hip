@@ -2,8 +2,9 @@
 
 struct Params {
     Grid grid;
-    Matrix cells, program;
-    u64 len;
+    Matrix cells;
+    const Pack<u32, 4> *program;
+    u64 first, len;
 };
 
 DEVICE Num evaluate(u32 code, Num a, Num b, Num c) {
@@ -24,7 +25,7 @@ KERNEL run(const Params p) {
     if (local_index() != 0) return;
     Num *const cells = static_cast<Num *>(p.cells.start);
     for (u32 i = 0; i < p.len; i++) {
-        const auto instruction = element<Pack<u32, 4>>(p.program, i);
+        const auto instruction = p.program[p.first + i];
         const u32 code = instruction.at[0] % 8, to = instruction.at[0] / 8;
         const Num a = cells[instruction.at[1]];
         if (code != SKIP) {

@@ -4,7 +4,7 @@
 struct Params {
     grid: Grid,
     cells: Matrix,
-    program: Matrix,
+    first: u32,
     len: u32,
 }
 
@@ -36,7 +36,7 @@ const SKIP = 7u;
 @compute @workgroup_size(1)
 fn main() {
     for (var i = 0u; i < p.len; i++) {
-        let instruction = program[p.program.start / 4u + i];
+        let instruction = program[p.first + i];
         let code = instruction.x % 8u;
         let to = instruction.x / 8u;
         let a = cell(instruction.y);

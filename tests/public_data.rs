@@ -88,7 +88,7 @@ fn solve_triangles<S: Field>(path: &Path, devices: &[Device]) -> Verdict<u32> {
 
 /// `wavelin solve` reaches these residuals with its own choice of method, as recomputed from the file that it writes.
 fn systems(data: &Path) -> Result<(), Failed> {
-    const SYSTEMS: [(&str, f64); 7] = [
+    const SYSTEMS: [(&str, f64); 12] = [
         ("1138_bus", 1e-8),
         ("bcsstk16", 1e-8),
         ("orsirr_1", 1e-8),
@@ -96,16 +96,31 @@ fn systems(data: &Path) -> Result<(), Failed> {
         ("young1c", 1e-8),
         ("nos7", 1e-6),
         ("bcsstk13", 1e-6),
+        ("gr_30_30", 1e-8),
+        ("mhd1280b", 1e-8),
+        ("memplus", 1e-6),
+        ("west0067", 1e-8),
+        ("adder_dcop_05", 1e-6),
     ];
     let folder = tempfile::tempdir()?;
-    let output = folder.path().join("x.mtx");
+    let (output, rhs) = (folder.path().join("x.mtx"), folder.path().join("b.mtx"));
     for device in devices().iter().filter(|device| device.supports::<f64>()) {
-        // A software adapter takes minutes over the two stiffness matrices.
+        // A software adapter takes minutes over the stiffness matrices and the two circuits.
         let is_slow = !device.info().is_gpu && device.info().selector != Selector::Cpu;
-        for (name, rtol) in SYSTEMS.into_iter().filter(|(name, _)| !(is_slow && name.starts_with("bcsstk"))) {
+        let is_large = |name: &str| ["bcsstk", "memplus", "adder"].iter().any(|large| name.starts_with(large));
+        for (name, rtol) in SYSTEMS.into_iter().filter(|(name, _)| !(is_slow && is_large(name))) {
             let (path, selector) = (data.join(format!("matrices/{name}.mtx.gz")), device.info().selector.to_string());
             let mut command = Command::new(env!("CARGO_BIN_EXE_wavelin"));
             command.args(["solve", "--device", &selector, "--rtol", &rtol.to_string(), "-o"]).args([&output, &path]);
+            let matrix = HostCsr::<Complex64>::open_mtx(&path)?;
+            let mut b = vec![Complex64::ONE; matrix.nrows() as usize];
+            // This one is solved only where b is the sum of its columns.
+            if name == "adder_dcop_05" {
+                b.fill(Complex64::ZERO);
+                matrix.triplets().for_each(|(row, _, value)| b[row as usize] += value);
+                HostMatrix::from_col_major((matrix.nrows(), 1), b.iter().map(|b| b.re).collect())?.save_mtx(&rhs)?;
+                command.arg("--rhs").arg(&rhs);
+            }
             let ran = command.output()?;
             let said = String::from_utf8_lossy(&ran.stderr);
             assert!(ran.status.success(), "{name} on {selector}: {said}");
@@ -114,8 +129,7 @@ fn systems(data: &Path) -> Result<(), Failed> {
                 name == "bcsstk13",
                 "{said}"
             );
-            let (matrix, x) = (HostCsr::open_mtx(&path)?, HostMatrix::open_mtx(&output)?);
-            let (residual, _) = relative_residual(&matrix, &vec![Complex64::ONE; x.values().len()], x.values());
+            let (residual, _) = relative_residual(&matrix, &b, HostMatrix::open_mtx(&output)?.values());
             assert!(residual <= rtol, "{name} on {selector} has a residual of {residual:e}: {said}");
         }
     }

@@ -10,7 +10,7 @@ use crate::{Complex32, Csr, Element, Field, HostCsr, Ic0, Ilu0, Jacobi, Krylov, 
 
 pub(super) fn cases() -> Vec<Case> {
     type Body = fn(&mut Trial, Method) -> Verdict;
-    let bodies: [(_, _, Body); 11] = [
+    let bodies: [(_, _, Body); 12] = [
         (Level::Quick, "no-solution/f64", no_solution::<f64>),
         (Level::Full, "no-solution/f32", no_solution::<f32>),
         (Level::Quick, "units", units),
@@ -20,6 +20,7 @@ pub(super) fn cases() -> Vec<Case> {
         (Level::Full, "unreachable-tolerance", unreachable_tolerance),
         (Level::Quick, "penalty-rows/small", |trial, method| penalty_rows::<f32>(trial, method, 4, 1e-5)),
         (Level::Full, "penalty-rows/f64", |trial, method| penalty_rows::<f64>(trial, method, 64, 1e-6)),
+        (Level::Full, "rows-far-apart", rows_far_apart),
         (Level::Full, "warm-start", warm_start),
         (Level::Full, "stops-when-it-diverges", stops_when_it_diverges),
     ];
@@ -150,6 +151,15 @@ fn penalty_rows<S: Field>(trial: &mut Trial, method: Method, side: u64, rtol: f6
         ensure!((got - wanted).abs() < 1e-3, "solver {i} left {got} at the centre, not {wanted}: {report:?}");
     }
     Ok(())
+}
+
+/// Beside the first row's, the other rows' residual is too small for f32 to hold.
+fn rows_far_apart(trial: &mut Trial, method: Method) -> Verdict {
+    let (q, huge, tiny) = (trial.q, 2f64.powi(100), 2f64.powi(-70));
+    let a = dense::<f32>([huge, 0., 0., 0., 2. * tiny, tiny, 0., tiny, 3. * tiny])?.upload(q)?;
+    let (report, x) = from_zero(q, method.of(&a).rtol(1e-5), &[huge, 7. * tiny, 11. * tiny].map(f32::narrow))?;
+    ensure!(x.iter().zip([1.0, 2.0, 3.0]).all(|(x, wanted)| (x - wanted).abs() < 1e-3), "{x:?} is left: {report:?}");
+    Ok(report.map(drop)?)
 }
 
 /// A warm spot spreads so slowly that each step's old temperature already meets the tolerance.

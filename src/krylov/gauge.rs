@@ -277,7 +277,7 @@ impl<'a, S: Field> Gauge<'a, S> {
         }
     }
 
-    /// Scales the system for the cycles to come. It spoils the residual, so r is handed over here.
+    /// Scales the system for the cycles to come, and hands r over. That spoils the kept residual.
     pub async fn scale(&mut self, space: &mut Space<'a, S>, last: &Check, scales_rows: bool) -> Result<()> {
         let (divisors, sizes) = (self.divisors.whole(), self.sizes.whole());
         let rows = scales_rows.then(|| RowScaling { divisors, sizes, top: self.largest_divisor() });

@@ -4,6 +4,7 @@ use super::failure::{Evidence, explain};
 use super::gauge::Gauge;
 use super::scalars::{INTERVAL, Look};
 use super::space::{Method, Space};
+use super::system::top_exponent;
 use super::tolerance::{Baseline, Check, Norm, Sizes, Tolerance};
 use super::{Kind, Settings};
 use crate::buffer::Buffer;
@@ -87,6 +88,7 @@ pub(super) async fn solve<'a, S: Field>(
         norm: settings.norm,
         baseline: if settings.baseline == Baseline::FirstResidual { first.residual } else { Sizes::all(1.0) },
         epsilon: S::TYPE.epsilon(),
+        least: libm::ldexp(1.0, 1 - top_exponent::<S>()),
         knows_entries: space.system.matrix.as_csr().is_some(),
     };
     let (iterations, has_left_best, promising, swelling) = Default::default();
@@ -122,7 +124,7 @@ impl<S: Field> Run<'_, S> {
         }
         // A guess that is good enough still gets a step. Otherwise slow change would never move a simulation.
         let is_settled = !self.settings.is_fixed && self.tolerance.absolute_factor(now.residual) >= 1.0;
-        if now.residual.plain + now.residual.row_scaled == 0.0 || is_settled {
+        if now.is_exact() || is_settled {
             return Ok(if self.tolerance.is_met(&now) { Stop::Converged } else { Stop::Singular });
         }
         let (mut lowest, mut fruitless, mut is_first) = (f64::INFINITY, 0, true);
@@ -136,8 +138,7 @@ impl<S: Field> Run<'_, S> {
             }
             let ending = self.cycle(&now).await?;
             now = self.conclude(&ending).await?;
-            let is_exact = now.residual.plain + now.residual.row_scaled == 0.0;
-            if self.tolerance.is_met(&now) && (is_exact || !self.settings.is_fixed) {
+            if self.tolerance.is_met(&now) && (now.is_exact() || !self.settings.is_fixed) {
                 return Ok(Stop::Converged);
             }
             if ending.cancelled {

@@ -63,6 +63,10 @@ pub(super) struct Check {
 }
 
 impl Check {
+    pub fn is_exact(&self) -> bool {
+        self.residual.plain + self.residual.row_scaled == 0.0
+    }
+
     pub fn is_finite(&self) -> bool {
         (self.residual.plain + self.noise.plain).is_finite() && !self.residual.preconditioned.is_nan()
     }
@@ -83,7 +87,9 @@ pub(super) struct Tolerance {
     pub atol: Sizes,
     pub norm: Norm,
     pub baseline: Sizes,
+    /// The type's eps, and its least normal number.
     pub epsilon: f64,
+    pub least: f64,
     /// Whether the rows' sizes are exact, and residuals are summed in twice the precision.
     pub knows_entries: bool,
 }
@@ -102,20 +108,32 @@ impl Tolerance {
         }
     }
 
+    /// How many times this residual is the absolute tolerance. One that vanished beside b may still be above that.
+    fn over_atol(&self, residual: Sizes) -> Sizes {
+        let [plain, row_scaled, preconditioned] =
+            [residual.plain, residual.row_scaled, residual.preconditioned].map(|size| size + self.least);
+        Sizes { plain, row_scaled, preconditioned }.over(self.atol)
+    }
+
+    /// The factor that would bring a size, as a fraction of the baseline's, to the relative tolerance.
+    fn relative_factor(&self, size: f64) -> f64 {
+        if size == 0.0 { f64::INFINITY } else { self.rtol / size }
+    }
+
     /// The factor that would bring this residual to the absolute tolerance, which is in one norm's units.
     pub fn absolute_factor(&self, residual: Sizes) -> f64 {
-        let excess = residual.over(self.atol);
+        let excess = self.over_atol(residual);
         if self.norm == Norm::PlainAndRowScaled { excess.plain } else { self.size(excess) }.recip()
     }
 
     /// The factor that would bring it to the nearer tolerance.
     pub fn factor(&self, residual: Sizes) -> f64 {
-        (self.rtol / self.size(residual.over(self.baseline))).max(self.absolute_factor(residual))
+        self.relative_factor(self.size(residual.over(self.baseline))).max(self.absolute_factor(residual))
     }
 
     /// The same for the plain norm alone.
     pub fn plain_factor(&self, residual: Sizes) -> f64 {
-        (self.rtol / residual.over(self.baseline).plain).max(residual.over(self.atol).plain.recip())
+        self.relative_factor(residual.over(self.baseline).plain).max(self.over_atol(residual).plain.recip())
     }
 
     pub fn is_met(&self, check: &Check) -> bool {

@@ -82,8 +82,13 @@ impl<S: Field> Factors<S> {
         };
         let (lower, upper) = (plan(Triangle::Lower, Diagonal::Unit)?, plan(Triangle::Upper, Diagonal::NonUnit)?);
         let factors = Self { given, mirror, shift, both, lower, upper };
-        let stored_well =
-            if kind == Kind::Cholesky { check_lower_holds_all(queue, matrix) } else { Pending::ready(Ok(())) };
+        // A pattern that equals its own mirror image has no entry on one side alone.
+        let may_be_lopsided = !Arc::ptr_eq(&factors.both.structure, &matrix.structure);
+        let stored_well = if may_be_lopsided && kind == Kind::Cholesky {
+            check_lower_holds_all(queue, matrix)
+        } else {
+            Pending::ready(Ok(()))
+        };
         let factored = factors.update(queue, matrix)?;
         Ok(stored_well
             .then(|stored_well| factored.then(|factored| Pending::ready(stored_well.and(factored).map(|()| factors)))))

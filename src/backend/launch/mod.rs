@@ -169,10 +169,11 @@ impl<'a> Launch<'a> {
                 Self::flat(Kernel::Scales, count, 4 * WORD, arguments)
             }
             Op::Arithmetic(op) => {
-                let len = op.program.shape.rows.len / INSTRUCTION_WORDS;
+                let [first, len] = [op.program.shape.start, op.program.shape.rows.len].map(|it| it / INSTRUCTION_WORDS);
+                // Programs that share a buffer then share a binding, which is slow to make.
                 let mut arguments =
-                    vec![matrix("the scalars", &op.cells, Write), matrix("the program", &op.program, Read)];
-                arguments.push(Size("the program's length", len));
+                    vec![matrix("the scalars", &op.cells, Write), array("the program", &op.program.memory, Read)];
+                arguments.extend([Size("the program's start", first), Size("the program's length", len)]);
                 Self {
                     kernel: Kernel::Typed(Family::Arithmetic, op.cells.ty),
                     groups: 1,
