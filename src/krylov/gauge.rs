@@ -230,8 +230,8 @@ impl<'a, S: Field> Gauge<'a, S> {
         Sizes { plain, row_scaled, preconditioned }.over(self.b_sizes)
     }
 
-    /// Measures x, once its part in the null space is gone.
-    pub async fn check(&mut self, space: &mut Space<'a, S>) -> Result<Check> {
+    /// Measures x, once its part in the null space is gone. Its rounding is measured too, unless that is given.
+    pub async fn check(&mut self, space: &mut Space<'a, S>, noise: Option<Sizes>) -> Result<Check> {
         let (q, x, below) = (space.system.queue, operand(space.x.as_view()), self.divisors.whole());
         space.system.null_space.project(q, &mut space.scalars, space.x.as_view())?;
         let input = -self.of_x - System::<S>::lead(self.of_matrix);
@@ -241,10 +241,12 @@ impl<'a, S: Field> Gauge<'a, S> {
             ..Pointwise::on(self.residual.whole())
         };
 
-        // With each element of x disturbed at random, nothing cancels in the product.
-        self.probe(&space.system, x.clone(), input, PROBES[0])?;
-        q.pointwise(output.clone())?;
-        self.measure(space)?;
+        if noise.is_none() {
+            // With each element of x disturbed at random, nothing cancels in the product.
+            self.probe(&space.system, x.clone(), input, PROBES[0])?;
+            q.pointwise(output.clone())?;
+            self.measure(space)?;
+        }
 
         let b = operand(self.b());
         if let Some(matrix) = space.system.matrix.as_csr() {
@@ -257,7 +259,8 @@ impl<'a, S: Field> Gauge<'a, S> {
         }
         self.measure(space)?;
         let sizes = self.sizes_from(&space.scalars.norms::<6>().await?);
-        Ok(Check { noise: sizes[0].over(self.b_sizes).times(S::TYPE.epsilon()), residual: sizes[1].over(self.b_sizes) })
+        let residual = sizes[usize::from(noise.is_none())].over(self.b_sizes);
+        Ok(Check { residual, noise: noise.unwrap_or_else(|| sizes[0].over(self.b_sizes).times(S::TYPE.epsilon())) })
     }
 
     /// Makes the residual of the last check the method's r, with or without scaled rows.

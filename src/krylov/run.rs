@@ -32,6 +32,15 @@ const SHORT_CYCLE: (f64, u64) = (0.25, 2);
 /// such checks double, so that they cost a long solve nothing.
 const SUSPICIOUS_RISE: f64 = 10.0;
 
+/// After the first, an iterate is set aside only if its residual is this fraction of the last one's.
+const WORTH_A_COPY: f64 = 0.25;
+
+/// The true residual bears a cycle out if it is within this factor of the method's own, and that far below the best.
+const BORNE_OUT: f64 = 1.01;
+
+/// Rounding that was this fraction of the residual when it was last measured is taken to be as it was.
+const FAR_BELOW: f64 = 1e-3;
+
 /// An x is past saving when its rounding is this many times the best residual and the best x's rounding.
 const SWOLLEN: f64 = 4.0;
 
@@ -62,7 +71,7 @@ struct Run<'a, S: Field> {
     best_x: Buffer<S>,
     best: Check,
     has_left_best: bool,
-    /// The iterate of this cycle with the lowest residual of the method's own, at a look.
+    /// An iterate of this cycle, set aside at a look because the method's own residual was about its lowest.
     promising: Option<Buffer<S>>,
     /// The largest rounding of an x that was far larger than its residual.
     swelling: f64,
@@ -80,7 +89,7 @@ pub(super) async fn solve<'a, S: Field>(
         space.system.queue.fill(&mut space.x, S::ZERO)?;
         return Ok(Report { iterations: 0, relative_residual: 0.0, stop: Stop::Converged });
     };
-    let (first, mut best_x) = (gauge.check(&mut space).await?, space.system.vector()?);
+    let (first, mut best_x) = (gauge.check(&mut space, None).await?, space.system.vector()?);
     space.system.queue.copy(&space.x, &mut best_x)?;
     let tolerance = Tolerance {
         rtol: settings.rtol,
@@ -151,7 +160,7 @@ impl<S: Field> Run<'_, S> {
                     return Ok(if now.is_finite() || ending.diverged { Stop::Diverged } else { Stop::NotFinite });
                 }
                 self.space.system.queue.copy(&self.best_x, &mut self.space.x)?;
-                now = self.gauge.check(&mut self.space).await?;
+                now = self.gauge.check(&mut self.space, None).await?;
             }
             let (gain, size) =
                 (if ending.look.running { FULL_CYCLE_GAIN } else { EARLY_END_GAIN }, self.size(now.residual));
@@ -216,13 +225,13 @@ impl<S: Field> Run<'_, S> {
             // GMRES has no iterate until its cycle ends, and its residual never rises.
             if goes_on && self.settings.kind != Kind::Gmres && !self.settings.is_fixed {
                 let lowest = promise.unwrap_or(1.0);
-                if look.estimate() < lowest {
+                if look.estimate() < promise.map_or(1.0, |promise| WORTH_A_COPY * promise) {
                     let mut kept = self.promising.take().map_or_else(|| self.space.system.vector(), Ok)?;
                     self.space.system.queue.copy(&self.space.x, &mut kept)?;
                     (self.promising, promise) = (Some(kept), Some(look.estimate()));
                 } else if look.estimate() > SUSPICIOUS_RISE * lowest && done >= next_check {
                     // The recurrence and the true residual part by the rounding of the largest x on the way.
-                    let noise = self.gauge.check(&mut self.space).await?.noise;
+                    let noise = self.gauge.check(&mut self.space, None).await?.noise;
                     goes_on = self.size(noise) < lowest * start;
                     (ending.diverged, next_check) = (!goes_on, 2 * done);
                 }
@@ -238,8 +247,18 @@ impl<S: Field> Run<'_, S> {
 
     /// Checks where a cycle ended, and falls back on its most promising iterate if the cycle went astray after that.
     async fn conclude(&mut self, ending: &Ending) -> Result<Check> {
-        let last = self.check().await?;
         let is_cut_short = ending.diverged || ending.cancelled || self.iterations >= self.settings.iterations;
+        // While one restart after another gains what it promised, x's rounding need not be measured each time.
+        let expected = BORNE_OUT * ending.look.estimate() * ending.start;
+        let is_routine = ending.look.running && !is_cut_short && !self.space.system.scales_rows();
+        let noise = self.best.noise.plain;
+        if is_routine && expected < self.best.residual.plain && noise > 0.0 && noise < FAR_BELOW * expected {
+            let check = self.gauge.check(&mut self.space, Some(self.best.noise)).await?;
+            if check.residual.plain <= expected && self.tolerance.plain_factor(check.residual) < 1.0 {
+                return self.keep_if_best(check);
+            }
+        }
+        let last = self.check().await?;
         let went_astray = !ending.look.reached && (is_cut_short || !ending.look.running) || !last.is_finite();
         let promised = ending.promise.map_or(f64::INFINITY, |promise| promise * ending.start);
         let is_ahead = !last.is_finite() || promised < self.size(last.residual);
@@ -251,9 +270,13 @@ impl<S: Field> Run<'_, S> {
         self.check().await
     }
 
-    /// Checks x, and keeps it if it is the best so far.
     async fn check(&mut self) -> Result<Check> {
-        let check = self.gauge.check(&mut self.space).await?;
+        let check = self.gauge.check(&mut self.space, None).await?;
+        self.keep_if_best(check)
+    }
+
+    /// Keeps x if this check of it is the best so far.
+    fn keep_if_best(&mut self, check: Check) -> Result<Check> {
         let epsilon = S::TYPE.epsilon();
         if check.is_finite() && check.noise.plain / epsilon > check.residual.plain.max(1.0) / epsilon.cbrt() {
             self.swelling = self.swelling.max(self.size(check.noise));
