@@ -182,7 +182,7 @@ template <class N> struct OutputOf {
 #if defined(QUADS) && defined(TABULATES)
     // No term varies both ways, so each is a row's part times a column's, or plus it for the bias. A kernel with
     // shared memory and registers to spare tabulates these parts for its tile, and sets them before each store.
-    // All are zero unless all are tame.
+    // The bias is NaN unless all are tame.
     struct alignas(16) Parts {
         N of_sum, of_c, of_y, bias;
     };
@@ -200,7 +200,7 @@ template <class N> struct OutputOf {
         const N bias = e.bias.start && is_row == (e.bias.row != 0) ? read_any(e.bias, own, row, col) : 0;
         const Parts all = {part(part(whole.of_sum, e.scale_a), e.scale_b), part(whole.of_c, e.scale_c),
                            part(whole.of_y, e.scale_d), bias};
-        return is_plain ? all : Parts{};
+        return {all.of_sum, all.of_c, all.of_y, is_plain ? bias : bit_cast<float>(0x7fc00000)};
     }
 
     // As `blend`, on four elements, unless one is not plain. c comes as D's old contents.
@@ -212,12 +212,15 @@ template <class N> struct OutputOf {
             UNROLLED for (int j = 0; j < 4; j++) y.at[j] =
                 multiply_add(of_row.of_c * of_cols[j].of_c, c.at[j], y.at[j]);
         }
-        bool has_parts = true;
-        UNROLLED for (int j = 0; j < 4; j++) {
-            if (uses_sum) y.at[j] = multiply_add(of_row.of_sum * of_cols[j].of_sum, sums.at[j], y.at[j]);
-            has_parts &= of_row.of_y * of_cols[j].of_y != 0;
+        UNROLLED for (int j = 0; j < 4 && uses_sum; j++) {
+            y.at[j] = multiply_add(of_row.of_sum * of_cols[j].of_sum, sums.at[j], y.at[j]);
         }
-        if (!has_parts || !are_plain(y, sums, c)) return false;
+        // Matrix cores leave little time to hide a test in, and magnitudes cost nothing as operands.
+        const N low = lesser_magnitude(lesser_magnitude(y.at[0], y.at[1]), lesser_magnitude(y.at[2], y.at[3]));
+        const N total = absolute(y.at[0]) + absolute(y.at[1]) + absolute(y.at[2]) + absolute(y.at[3]);
+        if (!(low >= power_of_two(LEAST_ORDINARY_FIELD - BIAS) && total < power_of_two(BIAS - 2))) {
+            if (total != total || !are_plain(y, sums, c)) return false;
+        }
         if (sizes.activation == RELU) {
             UNROLLED for (int j = 0; j < 4; j++) y.at[j] = activate(RELU, y.at[j]);
         } else if (sizes.activation) {

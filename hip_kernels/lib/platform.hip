@@ -67,6 +67,8 @@ DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
 DEVICE double multiply_add(double a, double b, double c) { return fma(a, b, c); }
 DEVICE float square_root(float x) { return sqrtf(x); }
 DEVICE double square_root(double x) { return sqrt(x); }
+DEVICE float absolute(float x) { return fabsf(x); }
+DEVICE float lesser_magnitude(float a, float b) { return fminf(fabsf(a), fabsf(b)); }
 // NaN gives some number within the bounds.
 DEVICE float clamped(float x, float low, float high) { return fminf(fmaxf(x, low), high); }
 // For a normal result.
@@ -130,6 +132,8 @@ DEVICE float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, 
 DEVICE double multiply_add(double a, double b, double c) { return __builtin_fma(a, b, c); }
 DEVICE float square_root(float x) { return __builtin_sqrtf(x); }
 DEVICE double square_root(double x) { return __builtin_sqrt(x); }
+DEVICE float absolute(float x) { return __builtin_fabsf(x); }
+DEVICE float lesser_magnitude(float a, float b) { return least(absolute(a), absolute(b)); }
 DEVICE float clamped(float x, float low, float high) { return least(-least(-x, -low), high); }
 DEVICE float exponential(float x) { return __builtin_expf(x); }
 DEVICE float quick_divide(float a, float b) { return a / b; }

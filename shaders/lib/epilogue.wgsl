@@ -12,18 +12,20 @@
 {% set tabulates = tabulates is defined and tabulates %}
 {% set has_amax = is_single or (is_real and f64_amax) %}
 
+const ALPHA = 0u;
+const BETA = 1u;
+const SCALE_A = 2u;
+const SCALE_B = 3u;
+const SCALE_C = 4u;
+const SCALE_D = 5u;
+
 struct Epilogue {
     d: Matrix,
     amax: Matrix,
     c: Matrix,
     table: Matrix,
     bias: Matrix,
-    alpha: Factor,
-    beta: Factor,
-    scale_a: Factor,
-    scale_b: Factor,
-    scale_c: Factor,
-    scale_d: Factor,
+    factors: array<Factor, 6>,
 }
 
 @group(0) @binding(1) var<storage, read_write> d: array<{{ lib.words_type(quads.size) if quads else "atomic<u32>" if is_single else "Words" }}>;
@@ -66,13 +68,6 @@ fn scale_at(scale: Factor, row: u32, col: u32) -> Real {
         return read_wide(scale.m, at(scale.m, output.own, row, col));
     }
     return Real(1);
-}
-
-fn unbound_scale(scale: Factor, row: u32, col: u32) -> Unbounded {
-    if scale.m.place == 0u {
-        return unbound(host_value(scale));
-    }
-    return unbound(read_wide(scale.m, at(scale.m, output.own, row, col)));
 }
 
 {% if is_single %}
@@ -130,14 +125,14 @@ fn activated(x: Real) -> Real {
 
 fn begin_epilogue(entry: u32) {
     let own = listed(p.e.table, entry, 0u);
-    let alpha = read_factor(p.e.alpha, own);
-    let beta = read_factor(p.e.beta, own);
+    let alpha = read_factor(p.e.factors[ALPHA], own);
+    let beta = read_factor(p.e.factors[BETA], own);
     let in_c = listed(p.e.table, entry, 3u);
     let are_tame = (is_zero(alpha) || is_tame(alpha)) && (is_zero(beta) || is_tame(beta));
     let in_d = listed(p.e.table, entry, 4u);
     output = Output(own, in_c, in_d, !is_zero(alpha), !is_zero(beta), are_tame, alpha, beta, Real(1), Real(0));
 {% if is_real %}
-    let scales = vec4({% for x in "abcd" %}whole(p.e.scale_{{ x }}, own), {% endfor %});
+    let scales = vec4({% for x in "ABCD" %}whole(p.e.factors[SCALE_{{ x }}], own), {% endfor %});
     output.is_tame &= {% for i in range(4) %}is_tame(scales[{{ i }}]){{ " & " if not loop.last }}{% endfor %};
     output.of_sum = output.of_sum * scales.x * scales.y;
     output.of_c *= scales.z;
@@ -184,12 +179,25 @@ fn terms_of(row: u32, col: u32, sum: Num, old: Num) -> Terms {
 }
 
 fn unbounded_blend(row: u32, col: u32, terms: Terms) -> Num {
-    var of_sum = unbound(read_factor(p.e.alpha, output.own));
-    var of_c = unbound(read_factor(p.e.beta, output.own));
-{% if is_real %}
-    of_sum = product(product(of_sum, unbound_scale(p.e.scale_a, row, col)), unbound_scale(p.e.scale_b, row, col));
-    of_c = product(of_c, unbound_scale(p.e.scale_c, row, col));
-{% endif %}
+    var of_sum = unbound(Num(Real(1){{ ", Real(0)" if not is_real }}));
+    var of_c = of_sum;
+    var of_y = of_sum;
+    // The count is hidden from the compiler, which would spend its time on six copies of a rare path.
+    for (var i = 0u; i < {{ 6 if is_real else 2 }}u + (p.extent >> 2u); i++) {
+        let given = p.e.factors[i];
+        var value = host_value(given);
+        if given.m.place != 0u {
+            value = read_wide(given.m, at(given.m, output.own, row, col));
+        }
+        let factor = unbound(value);
+        if i == SCALE_D {
+            of_y = factor;
+        } else if i == BETA || i == SCALE_C {
+            of_c = product(of_c, factor);
+        } else {
+            of_sum = product(of_sum, factor);
+        }
+    }
     var y = unbound(Num());
     if output.uses_sum {
         y = product(of_sum, unbound(terms.sum));
@@ -205,7 +213,7 @@ fn unbounded_blend(row: u32, col: u32, terms: Terms) -> Num {
     let near = clamp(y.exponent, -60, 60);
     y = shifted(unbound(activated(y.mantissa * power_of_two(near))), y.exponent - near);
     output.largest = larger(output.largest, bound(y));
-    y = product(y, unbound_scale(p.e.scale_d, row, col));
+    y = product(y, of_y);
 {% endif %}
     return bound(y);
 }
@@ -215,7 +223,7 @@ fn blend(row: u32, col: u32, sum: Num, old: Num) -> Num {
     let terms = terms_of(row, col, sum, old);
     var is_plain = output.is_tame & !is_subnormal(terms.sum) & !is_subnormal(terms.c);
 {% if is_real %}
-    let scales = vec4({% for x in "abcd" %}scale_at(p.e.scale_{{ x }}, row, col), {% endfor %});
+    let scales = vec4({% for x in "ABCD" %}scale_at(p.e.factors[SCALE_{{ x }}], row, col), {% endfor %});
     is_plain &= {% for i in range(4) %}is_tame(scales[{{ i }}]){{ " & " if not loop.last }}{% endfor %};
 {% endif %}
     var y = Num();
@@ -275,7 +283,7 @@ fn parts(is_row: bool, index: u32) -> vec4f {
     if p.e.bias.place != 0u && is_row == (p.e.bias.row != 0u) {
         bias = read_any(p.e.bias, at(p.e.bias, output.own, row, col));
     }
-    let scales = vec4({% for x in "abcd" %}part(p.e.scale_{{ x }}, is_row, row, col), {% endfor %});
+    let scales = vec4({% for x in "ABCD" %}part(p.e.factors[SCALE_{{ x }}], is_row, row, col), {% endfor %});
     let are_tame = output.is_tame & (is_zero(bias) | is_ordinary(bias)){% for i in range(4) %} & is_tame(scales[{{ i }}]){% endfor %};
     return select(vec4f(), vec4f(whole * vec3f(scales.x * scales.y, scales.zw), bias), are_tame);
 }
@@ -373,7 +381,7 @@ fn store_one(row: u32, col: u32, sum: Num) {
 // For an invocation with one element to store, which would notice the cost of reading every factor.
 fn store_only(entry: u32, row: u32, col: u32, sum: Num) {
     if p.extent == PLAIN {
-        let alpha = host_value(p.e.alpha);
+        let alpha = host_value(p.e.factors[ALPHA]);
         let y = multiply(alpha, sum);
         if is_ordinary(y) || is_zero(sum) {
             put_d(at(p.e.d, entry, row, col), y);

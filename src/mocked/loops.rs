@@ -25,7 +25,7 @@ const LOOPS: [(&str, usize); 15] = [
     ("copy", 1),
     ("dot", 3),
     ("eliminate", 4),
-    ("epilogue", 3),
+    ("epilogue", 4),
     ("gemm_combine", 1),
     ("gemm_direct", 2),
     ("gemm_matrix", 4),
