@@ -33,88 +33,74 @@
 //! a plain [`Result`] only enqueues, and only a [`Pending`] brings something to the host. Results
 //! repeat bit for bit on one device model, driver, release and tuning file.
 
-mod activation;
-mod algorithm;
-mod argument;
 mod backend;
-mod batch;
-mod buffer;
-#[cfg(feature = "cli")]
-mod conformance;
-mod device;
-mod element;
-mod error;
-mod file;
-mod fp8;
+mod base;
 mod gemm;
-mod info;
 pub mod interop;
 mod io;
 mod krylov;
-mod layout;
-mod listing;
-#[cfg(feature = "cli")]
-mod measure;
-#[cfg(all(test, feature = "cli", any(feature = "hip", feature = "wgpu")))]
-mod mocked;
-mod pending;
-mod queue;
-mod report;
-mod scalar;
-mod selector;
-mod shape;
+mod op;
+mod operand;
+mod runtime;
 mod sparse;
-mod transfer;
-mod trust;
+#[cfg(feature = "cli")]
+mod tools;
 mod tuning;
 mod vector;
-mod view;
 
 /// What the command line, the tests and the benchmarks use. It is not part of the API, and changes freely.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::element::with_element;
+    pub use crate::base::element::with_element;
 
-    pub mod conformance {
-        pub use crate::conformance::*;
+    pub mod suite {
+        pub use crate::tools::suite::*;
     }
 
     pub mod files {
-        pub use crate::file::check_writable;
+        pub use crate::base::file::check_writable;
         pub use crate::io::{Beside, MatrixFile, real, round_result, save, write_mtx, write_npy};
     }
 
-    pub mod measure {
-        pub use crate::measure::*;
+    pub mod inspect {
+        pub use crate::tools::inspect::*;
+    }
+
+    pub mod replay {
+        pub use crate::tools::replay::*;
+    }
+
+    pub mod timing {
+        pub use crate::tools::timing::*;
     }
 }
 
-pub use activation::Activation;
-pub use algorithm::Algorithm;
-pub use batch::{Batch, BatchMut};
-pub use buffer::Buffer;
-pub use device::Device;
-pub use element::{Element, ElementType, Field, Fp8, Real, Storable};
-pub use error::{Error, ErrorKind, Pivot, PivotFault, Result};
-pub use fp8::{F8E4M3, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz};
+pub use base::activation::Activation;
+pub use base::element::{Element, ElementType, Field, Fp8, Real, Storable};
+pub use base::error::{Error, ErrorKind, Pivot, PivotFault, Result};
+pub use base::fp8::{F8E4M3, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz};
+pub use base::info::{BackendKind, DeviceInfo, DeviceList, Unavailable};
+pub use base::layout::{Layout, MatLayout, VecLayout};
+pub use base::report::{Progress, Report, Stop};
+pub use base::selector::Selector;
 pub use gemm::Gemm;
 pub use half::{bf16, f16};
-pub use info::{BackendKind, DeviceInfo, DeviceList, Unavailable};
 pub use io::HostMatrix;
 pub use krylov::{Baseline, Krylov, Norm};
-pub use layout::{Layout, MatLayout, VecLayout};
 pub use num_complex::{Complex32, Complex64};
-pub use pending::Pending;
-pub use queue::Queue;
-pub use report::{Progress, Report, Stop};
-pub use scalar::{Scalar, Scale};
-pub use selector::Selector;
+pub use operand::batch::{Batch, BatchMut};
+pub use operand::buffer::Buffer;
+pub use operand::scalar::{Scalar, Scale};
+pub use operand::view::{MatView, MatViewMut, VecView, VecViewMut, View, ViewMut};
+pub use runtime::algorithm::Algorithm;
+pub use runtime::device::Device;
+pub use runtime::pending::Pending;
+pub use runtime::queue::Queue;
 pub use sparse::{
     Csr, Diagonal, HostCsr, Ic0, Ilu0, Index, IndexBase, Jacobi, Operator, Triangle, Triangular, TriangularPlan,
 };
 pub use vector::{Granularity, Quantizable};
-pub use view::{MatView, MatViewMut, VecView, VecViewMut, View, ViewMut};
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]

@@ -5,10 +5,10 @@ use std::process::Command;
 use std::{env, fs};
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
-use wavelin::__private::conformance::Verdict;
-use wavelin::__private::conformance::oracle::{Op, System, relative_residual};
-use wavelin::__private::conformance::sample::{Grid, Sample};
 use wavelin::__private::files::MatrixFile;
+use wavelin::__private::suite::Checked;
+use wavelin::__private::suite::oracle::{Op, System, relative_residual};
+use wavelin::__private::suite::sample::{Grid, Sample};
 use wavelin::{Complex32, Complex64, Device, Diagonal, Field, HostCsr, HostMatrix, Selector, Triangle, Triangular};
 
 type Check = fn(&Path) -> Result<(), Failed>;
@@ -60,7 +60,7 @@ fn triangles(data: &Path) -> Result<(), Failed> {
     Ok(())
 }
 
-fn solve_triangles<S: Field>(path: &Path, devices: &[Device]) -> Verdict<u32> {
+fn solve_triangles<S: Field>(path: &Path, devices: &[Device]) -> Checked<u32> {
     let matrix = HostCsr::<S>::open_mtx(path)?;
     let (n, mut solved) = (matrix.nrows(), 0);
     let mut has_pivot = vec![false; n as usize];

@@ -3,7 +3,7 @@
 mod saved;
 
 use serde_json::Value;
-use wavelin::__private::measure::Log;
+use wavelin::__private::replay::Log;
 use wavelin::{Device, ElementType, Selector};
 
 use saved::{gzip, utf16, wavelin};

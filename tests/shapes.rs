@@ -2,7 +2,7 @@
 
 mod saved;
 
-use wavelin::__private::measure::ShapesFile;
+use wavelin::__private::timing::ShapesFile;
 
 use saved::{gzip, utf16, wavelin};
 

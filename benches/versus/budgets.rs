@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Instant;
 
-use wavelin::__private::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
+use wavelin::__private::timing::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
 use wavelin::{Activation, Device, Element, F8E4M3, Gemm, MatLayout, Scale, Triangle, Triangular, f16};
 
 use crate::Outcome;
@@ -47,7 +47,7 @@ pub fn host_time(bench: &Bench) -> Outcome<Timings> {
     });
     let solve = against(bench, "trsv", |device| {
         let q = device.queue();
-        let plan = Triangular::new(&measure::laplacian(&[4, 4])?.upload(q)?, Triangle::Lower).analyze(q).wait()?;
+        let plan = Triangular::new(&timing::laplacian(&[4, 4])?.upload(q)?, Triangle::Lower).analyze(q).wait()?;
         let (b, mut x) = (q.full(16, 1.0f32)?, q.zeros(16)?);
         enqueueing(device, || plan.solve(q, 1.0, &b, &mut x))
     });
@@ -112,7 +112,7 @@ fn fused<T: Element<Compute = f32>>(bench: &Bench) -> Outcome<Timings> {
             scaled.bias_per_col(&vector).activation(Activation::Gelu).amax(&mut amax).run(q, d.view_mut(layout)?)
         };
         // A card under this load slows as it warms, so the two take turns, and the median pair counts.
-        let mut time = |is_fused| measure::time(bench.duration / 3, |i| call(i, is_fused), || q.finish().wait());
+        let mut time = |is_fused| timing::time(bench.duration / 3, |i| call(i, is_fused), || q.finish().wait());
         let mut pairs = (0..5).map(|_| Ok([time(false)?, time(true)?])).collect::<Outcome<Vec<_>>>()?;
         pairs.sort_by(|x, y| (x[1] / x[0]).total_cmp(&(y[1] / y[0])));
         let [plain, ours] = pairs[2];
@@ -144,7 +144,7 @@ pub fn tenfold(bench: &Bench) -> Outcome<Timings> {
         GemmInput::new(GemmShape::new(4096, 5120, 4096), first)?,
     ];
     let dots = [DotInput::<f32>::new(1 << 23, 1, first)?, DotInput::new(10 << 23, 1, first)?];
-    let grid = |depth| SolveInput::new(measure::laplacian::<f32>(&[100, 100, depth])?, 1);
+    let grid = |depth| SolveInput::new(timing::laplacian::<f32>(&[100, 100, depth])?, 1);
     let grids = [grid(50)?, grid(500)?];
     worst([
         scaled("gemm", &|device, i| gemms[i].measure(device, duration)),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use wavelin::__private::measure::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
+use wavelin::__private::timing::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
 use wavelin::{Device, Element, F8E4M3, Field, HostCsr, bf16, f16};
 
 use crate::vendor::Vendor;
@@ -33,10 +33,10 @@ pub const CASES: &[Case] = &[
     case("gemm-tiny-batch", |bench| bench.gemm::<f32>(GemmShape { batch: 250_000, ..GemmShape::new(4, 6, 5) })),
     case("dot-f32", |bench| bench.dot(1 << 27, 1)),
     case("dot-batched", |bench| worst([bench.dot(1024, 65536), bench.dot(65536, 1024)])),
-    case("trsv-2d", |bench| bench.solve("1024x1024", measure::laplacian::<f32>(&[1024; 2])?, 1)),
-    case("trsv-3d", |bench| bench.solve("128x128x128", measure::laplacian::<f32>(&[128; 3])?, 1)),
-    case("trsv-3d-f64", |bench| bench.solve("128x128x128", measure::laplacian::<f64>(&[128; 3])?, 1)),
-    case("trsm-3d-16", |bench| bench.solve("128x128x128 x16", measure::laplacian::<f32>(&[128; 3])?, 16)),
+    case("trsv-2d", |bench| bench.solve("1024x1024", timing::laplacian::<f32>(&[1024; 2])?, 1)),
+    case("trsv-3d", |bench| bench.solve("128x128x128", timing::laplacian::<f32>(&[128; 3])?, 1)),
+    case("trsv-3d-f64", |bench| bench.solve("128x128x128", timing::laplacian::<f64>(&[128; 3])?, 1)),
+    case("trsm-3d-16", |bench| bench.solve("128x128x128 x16", timing::laplacian::<f32>(&[128; 3])?, 16)),
     Case { needs_data: true, ..case("trsv-real", real_matrices) },
     case("trsv-3d-total", analysis_and_solves),
     case("budget-host", budgets::host_time),
@@ -55,7 +55,7 @@ fn skinny(m: u64) -> GemmShape {
 }
 
 fn real_shapes(bench: &Bench) -> Outcome<Timings> {
-    let shapes = measure::ShapesFile::open(&bench.data_path("gemm_shapes.csv"))?.shapes;
+    let shapes = timing::ShapesFile::open(&bench.data_path("gemm_shapes.csv"))?.shapes;
     geometric_mean(shapes.into_iter().map(|shape| bench.brief().gemm::<f32>(shape)))
 }
 
@@ -64,14 +64,14 @@ fn real_matrices(bench: &Bench) -> Outcome<Timings> {
     let mut paths = files.map(|file| Ok(file?.path())).collect::<Outcome<Vec<_>>>()?;
     paths.sort();
     let solve = |path: &PathBuf| {
-        bench.brief().solve(path.file_name().unwrap_or_default().display(), measure::with_lower_pattern_of(path)?, 1)
+        bench.brief().solve(path.file_name().unwrap_or_default().display(), timing::with_lower_pattern_of(path)?, 1)
     };
     geometric_mean(paths.iter().map(solve))
 }
 
 fn analysis_and_solves(bench: &Bench) -> Outcome<Timings> {
     const SOLVES: u64 = 100;
-    let input = SolveInput::new(measure::laplacian::<f32>(&[128; 3])?, 1)?;
+    let input = SolveInput::new(timing::laplacian::<f32>(&[128; 3])?, 1)?;
     bench.compare(
         format!("128x128x128, analysis and {SOLVES} solves"),
         |device| input.measure_with_analysis(device, bench.duration, SOLVES),

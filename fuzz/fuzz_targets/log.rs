@@ -1,7 +1,7 @@
 //! The text that is reported for a call reads as the same call.
 #![no_main]
 
-use wavelin::__private::measure::Log;
+use wavelin::__private::replay::Log;
 
 libfuzzer_sys::fuzz_target!(|log: &[u8]| {
     for logged in Log::read(log).map(|log| log.calls).unwrap_or_default() {

@@ -1,7 +1,7 @@
 //! The shapes that a file gives read the same when they are written out plainly.
 #![no_main]
 
-use wavelin::__private::measure::{GemmShape, ShapesFile};
+use wavelin::__private::timing::{GemmShape, ShapesFile};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let Ok(file) = ShapesFile::read(file) else { return };

@@ -2,21 +2,21 @@
 
 mod plan;
 mod problem;
-mod proof;
 mod request;
+mod self_test;
 
 use std::marker::PhantomData;
 
-use crate::activation::Activation;
-use crate::algorithm::Algorithm;
-use crate::batch::{Batch, BatchMut};
-use crate::device::Device;
-use crate::element::{Element, Field, Real};
-use crate::error::Result;
-use crate::layout::MatLayout;
-use crate::queue::Queue;
-use crate::scalar::{Scalar, Scale, Spread, Term};
-use crate::view::{VecView, VecViewMut};
+use crate::base::activation::Activation;
+use crate::base::element::{Element, Field, Real};
+use crate::base::error::Result;
+use crate::base::layout::MatLayout;
+use crate::operand::batch::{Batch, BatchMut};
+use crate::operand::scalar::{Scalar, Scale, Spread, Term};
+use crate::operand::view::{VecView, VecViewMut};
+use crate::runtime::algorithm::Algorithm;
+use crate::runtime::device::Device;
+use crate::runtime::queue::Queue;
 use request::Request;
 
 /// A product with its epilogue, for one set of matrices or a batch of them:
@@ -115,8 +115,8 @@ impl<'a, S: Field> Gemm<'a, S> {
     pub(crate) fn candidates<D: Element<Compute = S>>(
         &self,
         device: &Device,
-        d: crate::view::MatViewMut<D>,
-    ) -> Result<(crate::tuning::Product, Vec<Algorithm>)> {
+        d: crate::operand::view::MatViewMut<D>,
+    ) -> Result<(crate::tuning::GemmKey, Vec<Algorithm>)> {
         self.request.candidates(device.queue(), &d.erase()).map_err(|e| e.within("gemm"))
     }
 
@@ -147,10 +147,7 @@ impl<'a, S: Field> Gemm<'a, S> {
         queue: &Queue,
         d: impl Into<BatchMut<'d, D, MatLayout>>,
     ) -> Result<()> {
-        self.request
-            .ops(queue, &d.into().0.argument)
-            .and_then(|ops| queue.backend().submit(&ops))
-            .map_err(|e| e.within("gemm"))
+        self.request.ops(queue, &d.into().0.argument).and_then(|ops| queue.submit(&ops)).map_err(|e| e.within("gemm"))
     }
 }
 

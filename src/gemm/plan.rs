@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use super::problem::{MAX_TERMS, Problem, depth};
-use crate::algorithm::Algorithm;
-use crate::backend::{Capabilities, Engine, GemmVariant, lock};
-use crate::queue::{Queue, Ranking};
-use crate::tuning::Product;
+use crate::op::{Capabilities, Engine, GemmVariant};
+use crate::runtime::algorithm::Algorithm;
+use crate::runtime::queue::{Queue, Ranking};
+use crate::tuning::GemmKey;
 
 // The model's constants are an H100's. Only their ratios matter.
 /// Multiply-adds that one compute unit does in a microsecond at speed 1.
@@ -52,8 +52,8 @@ fn fewest_parts(variant: &GemmVariant, k: u64, capabilities: &Capabilities) -> u
 }
 
 /// Every variant at its best split of k, and unsplit too, fastest first.
-pub(super) fn rank(queue: &Queue, product: Product) -> Ranking {
-    if let Some(known) = lock(&queue.rankings).get(&product) {
+pub(super) fn rank(queue: &Queue, product: GemmKey) -> Ranking {
+    if let Some(known) = queue.rankings.lock().get(&product) {
         return Arc::clone(known);
     }
     let mut ranking: Vec<(usize, u64)> = Vec::new();
@@ -75,7 +75,7 @@ pub(super) fn rank(queue: &Queue, product: Product) -> Ranking {
         ranking.retain(|&known| known != first);
         ranking.insert(0, first);
     }
-    let mut rankings = lock(&queue.rankings);
+    let mut rankings = queue.rankings.lock();
     if rankings.len() >= MAX_REMEMBERED {
         rankings.clear();
     }
@@ -83,8 +83,8 @@ pub(super) fn rank(queue: &Queue, product: Product) -> Ranking {
 }
 
 /// The modelled microseconds of every variant at every split worth a look, fastest first.
-pub(super) fn estimates(queue: &Queue, product: &Product) -> Vec<(f64, (usize, u64))> {
-    let (capabilities, &Product { batch, m, n, k, .. }) = (queue.backend().capabilities(), product);
+pub(super) fn estimates(queue: &Queue, product: &GemmKey) -> Vec<(f64, (usize, u64))> {
+    let (capabilities, &GemmKey { batch, m, n, k, .. }) = (queue.backend().capabilities(), product);
     let mut timed = Vec::new();
     for (index, variant) in capabilities.gemm.iter().enumerate().filter(|(_, variant)| variant.input == product.ty) {
         let filling = (4.0 * capabilities.units as f64 * variant.rate.occupancy) as u64 / variant.groups(batch, m, n);
@@ -98,9 +98,9 @@ pub(super) fn estimates(queue: &Queue, product: &Product) -> Vec<(f64, (usize, u
     timed
 }
 
-fn time(variant: &GemmVariant, product: &Product, parts: u64, capabilities: &Capabilities) -> f64 {
+fn time(variant: &GemmVariant, product: &GemmKey, parts: u64, capabilities: &Capabilities) -> f64 {
     let units = capabilities.units;
-    let (&Product { ty, batch, m, n, k, .. }, rate) = (product, variant.rate);
+    let (&GemmKey { ty, batch, m, n, k, .. }, rate) = (product, variant.rate);
     let (depth, parts) = (depth(variant, k, parts), k.div_ceil(depth(variant, k, parts)));
     let mut steps = depth as f64 / rate.speed;
     if variant.engine == Engine::Baseline {
@@ -115,7 +115,7 @@ fn time(variant: &GemmVariant, product: &Product, parts: u64, capabilities: &Cap
     let [batch, m, n, k, all] = [batch, m, n, k, parts].map(|size| size as f64);
     let moving = |elements: f64, size: u64| batch * elements * size as f64 / (BYTES_PER_MICROSECOND * units as f64);
     let sums = moving(all * m * n, ty.compute().size());
-    let second_pass = if parts == 1 { 0.0 } else { capabilities.traits.pass_time() + PART_TIME * all + 2.0 * sums };
+    let second_pass = if parts == 1 { 0.0 } else { capabilities.model.pass_time() + PART_TIME * all + 2.0 * sums };
     // The two overlap, but not fully.
     (computing.powi(3) + moving((m + n) * k + m * n, ty.size()).powi(3)).cbrt() + second_pass
 }

@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use crate::backend::blocks::{MAX_LEN, block_size, blocks, check_count, stretches};
-use crate::backend::{
-    Backend, Combine, Engine, Epilogue, Fetch, GemmKernel, GemmVariant, MAX_TRIPS, Memory, Op, Operand, Product,
-};
-use crate::element::ElementType;
-use crate::error::Result;
-use crate::queue::Queue;
-use crate::shape::{Axis, Shape};
+use crate::backend::Backend;
+use crate::base::element::ElementType;
+use crate::base::error::Result;
+use crate::base::shape::{Axis, Shape};
+use crate::op::blocks::{MAX_LEN, block_size, blocks, check_count, stretches};
+use crate::op::{Combine, Engine, Epilogue, Fetch, GemmKernel, GemmVariant, MAX_TRIPS, Memory, Op, Operand, Product};
+use crate::runtime::queue::Queue;
 use crate::tuning;
 
 /// No kernel takes fewer steps of k in one trip of its loop.
@@ -52,10 +51,10 @@ impl Problem {
     }
 
     /// One launch of it, as the planner and the tuning file see it.
-    pub fn summary(&self) -> tuning::Product {
+    pub fn summary(&self) -> tuning::GemmKey {
         let ([batch, m, n, k], a, b) = (self.block, self.a.shape, self.b.shape);
         let (a_along_k, b_along_k) = (lies_along(a.cols, a.rows), lies_along(b.rows, b.cols));
-        tuning::Product { ty: self.a.ty, batch, m, n, k, a_along_k, b_along_k }
+        tuning::GemmKey { ty: self.a.ty, batch, m, n, k, a_along_k, b_along_k }
     }
 
     pub fn k(&self) -> u64 {

@@ -1,15 +1,15 @@
 //! A product as the caller described it: its checks, and the choice of an algorithm.
 
 use super::problem::Problem;
-use super::{plan, proof};
-use crate::activation::Activation;
-use crate::algorithm::Algorithm;
-use crate::argument::Argument;
-use crate::backend::{Engine, Epilogue, Factor, FastKernel, Op};
-use crate::error::{Result, error, require};
-use crate::listing;
-use crate::queue::Queue;
-use crate::scalar::{Spread, Term};
+use super::{plan, self_test};
+use crate::base::activation::Activation;
+use crate::base::error::{Result, error, require};
+use crate::op::{Engine, Epilogue, Factor, FastKernel, Op};
+use crate::operand::argument::Argument;
+use crate::operand::scalar::{Spread, Term};
+use crate::runtime::algorithm::Algorithm;
+use crate::runtime::listing;
+use crate::runtime::queue::Queue;
 use crate::vector::elementwise;
 
 #[derive(Clone, Debug)]
@@ -141,7 +141,7 @@ impl Request {
 
     /// The product as it is tuned, and the algorithms worth timing: the model's choice first.
     #[cfg(feature = "cli")]
-    pub fn candidates(&self, queue: &Queue, d: &Argument) -> Result<(crate::tuning::Product, Vec<Algorithm>)> {
+    pub fn candidates(&self, queue: &Queue, d: &Argument) -> Result<(crate::tuning::GemmKey, Vec<Algorithm>)> {
         /// On a device that it was not fitted to, the model may be off by about this factor.
         const DOUBT: f64 = 4.0;
         const SPLITS_EACH: usize = 3;
@@ -192,9 +192,9 @@ impl Request {
             ops.truncate(start);
             problems.iter().try_for_each(|problem| problem.ops(queue, variant, algorithm.parts, &mut ops))?;
             let proved = |all: bool, op: &Op| match op {
-                Op::Product(product) if all && variant.engine != Engine::Baseline => {
-                    queue.proofs.passes(FastKernel::Gemm(product.kernel), || proof::run(queue, variant, product.kernel))
-                }
+                Op::Product(product) if all && variant.engine != Engine::Baseline => queue
+                    .self_tests
+                    .passes(FastKernel::Gemm(product.kernel), || self_test::run(queue, variant, product.kernel)),
                 _ => Ok(all),
             };
             if ops.iter().try_fold(true, proved)? {

@@ -6,11 +6,11 @@
 use std::ffi::c_void;
 
 use crate::backend::hip::{self, Hip};
-use crate::buffer::Buffer;
-use crate::device::Device;
-use crate::element::Storable;
-use crate::error::{Result, error, require};
-use crate::queue::Queue;
+use crate::base::element::Storable;
+use crate::base::error::{Result, error, require};
+use crate::operand::buffer::Buffer;
+use crate::runtime::device::Device;
+use crate::runtime::queue::Queue;
 
 /// Opens `hip:index`, with all its work going to `stream`. Null is the default stream.
 ///

@@ -3,13 +3,13 @@
 pub use ::ndarray;
 use ::ndarray::{Array, Array1, Array2, Array3, ArrayRef, Dimension, IntoDimension, Ix1, Ix2, Ix3};
 
-use crate::buffer::Buffer;
-use crate::element::Storable;
-use crate::error::{Result, error, require};
-use crate::layout::{Layout, MatLayout, VecLayout};
-use crate::pending::Pending;
-use crate::queue::Queue;
-use crate::view::{MatView, VecView, View};
+use crate::base::element::Storable;
+use crate::base::error::{Result, error, require};
+use crate::base::layout::{Layout, MatLayout, VecLayout};
+use crate::operand::buffer::Buffer;
+use crate::operand::view::{MatView, VecView, View};
+use crate::runtime::pending::Pending;
+use crate::runtime::queue::Queue;
 
 /// A dense copy of a vector with any stride.
 ///

@@ -3,10 +3,10 @@
 pub use ::sprs;
 use ::sprs::{CsMat, CsMatViewI, SpIndex};
 
-use crate::element::Field;
-use crate::error::{Result, zeroed_vec};
-use crate::pending::Pending;
-use crate::queue::Queue;
+use crate::base::element::Field;
+use crate::base::error::{Result, zeroed_vec};
+use crate::runtime::pending::Pending;
+use crate::runtime::queue::Queue;
 use crate::sparse::{Csr, HostCsr, Index, IndexBase};
 
 /// A copy of a CSR or CSC matrix, or of a slice of one. New values for [`Csr::set_values`] come in the order of its `data()`.

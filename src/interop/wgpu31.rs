@@ -5,19 +5,19 @@
 
 pub use wgpu;
 
-use crate::backend::wgsl::{self, Wgsl};
-use crate::buffer::Buffer;
-use crate::device::Device;
-use crate::element::Storable;
-use crate::error::Result;
-use crate::queue::Queue;
+use crate::backend::wgpu::{self as portable, Wgpu};
+use crate::base::element::Storable;
+use crate::base::error::Result;
+use crate::operand::buffer::Buffer;
+use crate::runtime::device::Device;
+use crate::runtime::queue::Queue;
 
 /// The features of this adapter that make wavelin faster, give it `f64` or let it keep subnormals. None is required.
 ///
 /// Matrix cores also need `EXPERIMENTAL_COOPERATIVE_MATRIX`, which is left out because asking for it is `unsafe`.
 /// Raising the limits to the adapter's own allows larger buffers and faster kernels.
 pub fn wanted_features(adapter: &wgpu::Adapter) -> wgpu::Features {
-    wgsl::wanted_features(adapter) - wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+    portable::wanted_features(adapter) - wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
 }
 
 /// A wavelin device that works on yours, within its features and limits. `device` and `queue` must have come from
@@ -26,7 +26,7 @@ pub fn wanted_features(adapter: &wgpu::Adapter) -> wgpu::Features {
 /// # Errors
 /// `Unsupported` if a limit is below WebGPU's default for compute shaders. `OutOfMemory`.
 pub fn adopt_device(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Device> {
-    wgsl::adopt(adapter, device, queue).map(Device::new).map_err(|e| e.within("adopt_device"))
+    portable::adopt(adapter, device, queue).map(Device::new).map_err(|e| e.within("adopt_device"))
 }
 
 /// The device and queue that `device` works on, after flushing its work.
@@ -34,7 +34,7 @@ pub fn adopt_device(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu
 /// # Errors
 /// `InvalidArgument` if it is not a wgpu device. `DeviceLost`.
 pub fn raw_device(device: &Device) -> Result<(wgpu::Device, wgpu::Queue)> {
-    let backend = device.queue().backend_as::<Wgsl>("raw_device", "wgpu")?;
+    let backend = device.queue().backend_as::<Wgpu>("raw_device", "wgpu")?;
     device.queue().flush().map(|()| backend.handles())
 }
 
@@ -45,7 +45,7 @@ pub fn raw_device(device: &Device) -> Result<(wgpu::Device, wgpu::Queue)> {
 /// positive multiple of 16 bytes, which is how wide kernels load. Also if a [`Buffer`] already stands for it, since
 /// borrows could then no longer keep an output from overlapping an input.
 pub fn adopt_buffer<T: Storable>(queue: &Queue, buffer: &wgpu::Buffer) -> Result<Buffer<T>> {
-    let memory = queue.backend_as::<Wgsl>("adopt_buffer", "wgpu")?.adopt_buffer(buffer);
+    let memory = queue.backend_as::<Wgpu>("adopt_buffer", "wgpu")?.adopt_buffer(buffer);
     Ok(Buffer::new(memory.map_err(|e| e.within("adopt_buffer"))?, queue.id, buffer.size() / size_of::<T>() as u64))
 }
 
@@ -55,6 +55,6 @@ pub fn adopt_buffer<T: Storable>(queue: &Queue, buffer: &wgpu::Buffer) -> Result
 /// `InvalidArgument` if the queue is not the buffer's, or not a wgpu one. `DeviceLost`.
 pub fn raw_buffer<T: Storable>(queue: &Queue, buffer: &Buffer<T>) -> Result<wgpu::Buffer> {
     queue.check_owner("raw_buffer: the buffer", buffer.device)?;
-    let raw = queue.backend_as::<Wgsl>("raw_buffer", "wgpu")?.lend_buffer(&buffer.memory);
+    let raw = queue.backend_as::<Wgpu>("raw_buffer", "wgpu")?.lend_buffer(&buffer.memory);
     queue.flush().map(|()| raw)
 }

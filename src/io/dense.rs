@@ -6,9 +6,9 @@ use std::path::Path;
 use super::reader;
 use super::rounding::{Beside, Entry, Rounding};
 use super::source::{Order, Source, check_claim};
-use crate::element::{Element, ElementType};
-use crate::error::{Result, check_room, require, zeroed_vec};
-use crate::layout::MatLayout;
+use crate::base::element::{Element, ElementType};
+use crate::base::error::{Result, check_room, require, zeroed_vec};
+use crate::base::layout::MatLayout;
 
 /// Expanding a coordinate file: this many elements are free, and this many more for each entry.
 const ELEMENTS_ALLOWED: [u64; 2] = [1 << 24, 1 << 14];

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, BufRead, Read};
 
-use crate::error::{Error, Result, error};
+use crate::base::error::{Error, Result, error};
 
 /// The format allows 1024 characters. This only keeps a file with no line breaks out of memory.
 const MAX_LINE: u64 = 1 << 20;

@@ -27,7 +27,7 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use source::Source;
 
 /// Reads the Matrix Market file at `path`, and names it in any error.
@@ -49,5 +49,5 @@ pub fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -
             write(file)
         }
     };
-    crate::file::replace(path, write).map_err(|cause| Error::from(cause).within(path.display()))
+    crate::base::file::replace(path, write).map_err(|cause| Error::from(cause).within(path.display()))
 }

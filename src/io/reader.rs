@@ -7,8 +7,8 @@ use num_complex::Complex64;
 use super::lines::Lines;
 use super::source::{Order, Source, Visit, promised};
 use super::words::{excerpt, real, whole};
-use crate::element::ElementType;
-use crate::error::Result;
+use crate::base::element::ElementType;
+use crate::base::error::Result;
 
 /// What the log calls a stream.
 pub(super) const UNNAMED: &str = "Matrix Market text";

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use num_complex::Complex64;
 
-use crate::element::ElementType;
-use crate::error::{Error, Result, error};
+use crate::base::element::ElementType;
+use crate::base::error::{Error, Result, error};
 
 /// Where to look for the larger value that excuses one which underflows to zero. It does if its own
 /// rounding may lose as much.
@@ -95,12 +95,12 @@ impl Rounding {
 /// # Errors
 /// `Parse` for a value that overflows, or that underflows to zero with none much larger beside it.
 #[cfg(feature = "cli")]
-pub fn round_result<S: crate::element::Field>(
+pub fn round_result<S: crate::base::element::Field>(
     result: &super::HostMatrix<S>,
     ty: ElementType,
 ) -> Result<(super::HostMatrix<S>, usize)> {
     let (mut rounding, mut saturated) = (Rounding::new(ty, Beside::Any), 0);
-    let mut values = crate::error::zeroed_vec::<S>(result.values().len() as u64)?;
+    let mut values = crate::base::error::zeroed_vec::<S>(result.values().len() as u64)?;
     for (slot, (row, col, mut value)) in values.iter_mut().zip(result.entries()) {
         saturated += usize::from(value.re.abs() > rounding.ceiling);
         value.re = value.re.clamp(-rounding.ceiling, rounding.ceiling);

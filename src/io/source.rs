@@ -2,8 +2,8 @@
 
 use num_complex::Complex64;
 
-use crate::element::ElementType;
-use crate::error::{Result, check_room, error};
+use crate::base::element::ElementType;
+use crate::base::error::{Result, check_room, error};
 
 const MAX_ENTRIES: u64 = i32::MAX as u64;
 

@@ -8,8 +8,8 @@ use num_complex::Complex64;
 use super::reader;
 use super::rounding::{Beside, Rounding};
 use super::source::{Order, Source, check_claim};
-use crate::element::{ElementType, Field};
-use crate::error::{Result, check_room, zeroed_vec};
+use crate::base::element::{ElementType, Field};
+use crate::base::error::{Result, check_room, zeroed_vec};
 use crate::sparse::{HostCsr, IndexBase};
 
 /// Each row takes memory, even an empty one: this many are free, and this many more for each entry.

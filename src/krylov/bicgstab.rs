@@ -4,10 +4,10 @@ use super::program::{Cell, ONE, Program, ZERO};
 use super::scalars::{ABOVE, BELOW, FREE, LENGTH, cells};
 use super::space::{Method, Space};
 use super::system::System;
-use crate::backend::Operand;
-use crate::buffer::Buffer;
-use crate::element::Field;
-use crate::error::Result;
+use crate::base::element::Field;
+use crate::base::error::Result;
+use crate::op::Operand;
+use crate::operand::buffer::Buffer;
 
 cells! {
     FREE,

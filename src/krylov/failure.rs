@@ -3,9 +3,9 @@
 use super::system::top_exponent;
 use super::tolerance::{Baseline, Norm};
 use super::{Kind, Settings};
-use crate::element::{ElementType, Field};
-use crate::error::Error;
-use crate::report::{Report, Stop};
+use crate::base::element::{ElementType, Field};
+use crate::base::error::Error;
+use crate::base::report::{Report, Stop};
 
 /// A residual within this many times its x's rounding has fallen as far as the type allows.
 const NEAR_ROUNDING: f64 = 4.0;

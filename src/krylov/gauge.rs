@@ -10,11 +10,11 @@ use super::scalars::OVERLAP;
 use super::space::Space;
 use super::system::{RowScaling, System, exponent_of, operand, top_exponent};
 use super::tolerance::{Check, Norm, Sizes};
-use crate::backend::{Factor, Join, Operand, Pointwise, ResidualOf};
-use crate::buffer::Buffer;
-use crate::element::Field;
-use crate::error::{Result, require};
-use crate::view::{MatView, VecView};
+use crate::base::element::Field;
+use crate::base::error::{Result, require};
+use crate::op::{Factor, Join, Operand, Pointwise, ResidualOf};
+use crate::operand::buffer::Buffer;
+use crate::operand::view::{MatView, VecView};
 
 /// Keys of unrelated jitters.
 const PROBES: [u32; 3] = [0x0123_4567, 0x1234_5678, 0x2345_6789];

@@ -7,13 +7,13 @@ use super::program::{Cell, ONE, Program, ZERO};
 use super::scalars::{EPSILON, FREE, OF_R, OF_X, RUNNING, SQUARE, STEPS, TEMPORARY, cells};
 use super::space::{Method, Space, judge, require_usable};
 use super::system::System;
-use crate::algorithm::Algorithm;
-use crate::backend::{Engine, Operand};
-use crate::buffer::Buffer;
-use crate::element::Field;
-use crate::error::Result;
+use crate::base::element::Field;
+use crate::base::error::Result;
+use crate::base::layout::{MatLayout, VecLayout};
 use crate::gemm::Gemm;
-use crate::layout::{MatLayout, VecLayout};
+use crate::op::{Engine, Operand};
+use crate::operand::buffer::Buffer;
+use crate::runtime::algorithm::Algorithm;
 
 /// Keeps each program within one launch, and all of them within some tens of megabytes.
 pub(super) const MAX_RESTART: u64 = 1000;

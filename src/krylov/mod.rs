@@ -15,14 +15,14 @@ mod tolerance;
 
 use std::fmt;
 
-use crate::element::Field;
-use crate::error::{Result, require};
-use crate::layout::Layout;
-use crate::pending::{Pending, Waits};
-use crate::queue::Queue;
-use crate::report::{Progress, Report};
+use crate::base::element::Field;
+use crate::base::error::{Result, require};
+use crate::base::layout::Layout;
+use crate::base::report::{Progress, Report};
+use crate::operand::view::{MatView, VecView, VecViewMut, View};
+use crate::runtime::pending::{Pending, Waits};
+use crate::runtime::queue::Queue;
 use crate::sparse::Operator;
-use crate::view::{MatView, VecView, VecViewMut, View};
 use null_space::MAX_NULL_VECTORS;
 use run::Watcher;
 use scalars::{GlobalSum, Scalars};

@@ -3,12 +3,12 @@
 use super::program::{ONE, Program};
 use super::scalars::{OVERLAP, Scalars};
 use super::system::{exponent_of, operand};
-use crate::backend::{Factor, Join, Operand, Pointwise};
-use crate::buffer::Buffer;
-use crate::element::Field;
-use crate::error::{Result, require};
-use crate::queue::Queue;
-use crate::view::{MatView, VecView};
+use crate::base::element::Field;
+use crate::base::error::{Result, require};
+use crate::op::{Factor, Join, Operand, Pointwise};
+use crate::operand::buffer::Buffer;
+use crate::operand::view::{MatView, VecView};
+use crate::runtime::queue::Queue;
 
 /// A rigid body has six. Each costs a dot and an update in every step.
 pub(super) const MAX_NULL_VECTORS: u64 = 64;

@@ -1,8 +1,8 @@
 //! Writing the scalar programs that `backend::arithmetic` runs.
 
-use crate::backend::{CODE_BITS, Code, INSTRUCTION_WORDS, MAX_TRIPS, Operand};
-use crate::error::Result;
-use crate::queue::Queue;
+use crate::base::error::Result;
+use crate::op::{CODE_BITS, Code, INSTRUCTION_WORDS, MAX_TRIPS, Operand};
+use crate::runtime::queue::Queue;
 
 /// The number of a scalar on the device.
 pub(super) type Cell = u32;

@@ -7,11 +7,11 @@ use super::space::{Method, Space};
 use super::system::top_exponent;
 use super::tolerance::{Baseline, Check, Norm, Sizes, Tolerance};
 use super::{Kind, Settings};
-use crate::buffer::Buffer;
-use crate::element::Field;
-use crate::error::Result;
-use crate::report::{Progress, Report, Stop};
-use crate::view::{MatView, VecView};
+use crate::base::element::Field;
+use crate::base::error::Result;
+use crate::base::report::{Progress, Report, Stop};
+use crate::operand::buffer::Buffer;
+use crate::operand::view::{MatView, VecView};
 
 /// This many cycles in a row without progress end the solve.
 const PATIENCE: u32 = 3;

@@ -1,14 +1,14 @@
 //! A solve's scalars, which live on the device in numbered cells.
 
 use super::program::{Cell, ONE, Program, ZERO};
-use crate::backend::{Arithmetic, Factor, Op, Operand};
-use crate::buffer::Buffer;
-use crate::element::Field;
-use crate::error::Result;
-use crate::layout::VecLayout;
-use crate::pending::Waits;
-use crate::queue::Queue;
-use crate::view::{VecView, VecViewMut};
+use crate::base::element::Field;
+use crate::base::error::Result;
+use crate::base::layout::VecLayout;
+use crate::op::{Arithmetic, Factor, Op, Operand};
+use crate::operand::buffer::Buffer;
+use crate::operand::view::{VecView, VecViewMut};
+use crate::runtime::pending::Waits;
+use crate::runtime::queue::Queue;
 
 /// Numbers the named cells from `$first` on. `NAME[count]` takes that many.
 macro_rules! cells {

@@ -10,11 +10,11 @@ use super::scalars::{
     Scalars,
 };
 use super::system::{System, operand};
-use crate::backend::{Join, Operand, Pointwise};
-use crate::buffer::Buffer;
-use crate::element::Field;
-use crate::error::Result;
-use crate::view::{VecView, VecViewMut};
+use crate::base::element::Field;
+use crate::base::error::Result;
+use crate::op::{Join, Operand, Pointwise};
+use crate::operand::buffer::Buffer;
+use crate::operand::view::{VecView, VecViewMut};
 
 /// One of the iterations. It only ever enqueues.
 pub(super) trait Method<S: Field>: Send {

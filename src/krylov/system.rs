@@ -5,13 +5,13 @@
 
 use super::null_space::NullSpace;
 use super::scalars::Scalars;
-use crate::backend::{Operand, Pointwise};
-use crate::buffer::Buffer;
-use crate::element::{ElementType, Field};
-use crate::error::Result;
-use crate::queue::Queue;
+use crate::base::element::{ElementType, Field};
+use crate::base::error::Result;
+use crate::op::{Operand, Pointwise};
+use crate::operand::buffer::Buffer;
+use crate::operand::view::VecView;
+use crate::runtime::queue::Queue;
 use crate::sparse::Operator;
-use crate::view::VecView;
 
 /// The exponent of the type's largest number.
 pub(super) fn top_exponent<S: Field>() -> i32 {

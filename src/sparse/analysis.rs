@@ -3,10 +3,10 @@
 use super::passes::Passes;
 use super::pattern::{Pattern, Triangle};
 use super::schedule::{Form, Schedule};
-use crate::backend::{FAN_IN, Link, Node, Op, Operand, Rows, Slots, WORD};
-use crate::element::ElementType;
-use crate::error::Result;
-use crate::queue::Queue;
+use crate::base::element::ElementType;
+use crate::base::error::Result;
+use crate::op::{FAN_IN, Link, Node, Op, Operand, Rows, Slots, WORD};
+use crate::runtime::queue::Queue;
 
 pub(super) struct Analysis {
     pub slots: Slots,

@@ -7,14 +7,14 @@ use super::host::{Arrangement, HostCsr, Index, IndexBase};
 use super::operator::Operator;
 use super::pattern::Pattern;
 use super::structure::Structure;
-use crate::argument::Argument;
-use crate::backend::Factor;
-use crate::buffer::Buffer;
-use crate::element::{Field, Storable};
-use crate::error::{Result, require};
-use crate::pending::Pending;
-use crate::queue::Queue;
-use crate::view::{VecView, VecViewMut};
+use crate::base::element::{Field, Storable};
+use crate::base::error::{Result, require};
+use crate::op::Factor;
+use crate::operand::argument::Argument;
+use crate::operand::buffer::Buffer;
+use crate::operand::view::{VecView, VecViewMut};
+use crate::runtime::pending::Pending;
+use crate::runtime::queue::Queue;
 
 /// A sparse matrix in compressed rows, on one device. [`HostCsr::upload`] and [`Csr::from_device`] make one.
 ///
@@ -131,7 +131,7 @@ impl<S: Field> Csr<S> {
             Some(origins) => origins.multiply(queue, None, [Factor::ONE, Factor::ZERO], &from, &to, &mut ops)?,
             None => ops = queue.copy_ops(&from, &to),
         }
-        queue.backend().submit(&ops).map(|()| self.note_change())
+        queue.submit(&ops).map(|()| self.note_change())
     }
 
     /// A copy on the host, as the matrix is after all earlier calls.

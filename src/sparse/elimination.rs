@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use super::fallible::{extend, push, with_capacity};
 use super::pattern::{Pattern, Triangle, group_by_key};
-use crate::backend::{GROUP, MAX_TRIPS, Memory, NONE, Stage};
-use crate::error::{Error, ErrorKind, Pivot, PivotFault, Result, error, zeroed_vec};
-use crate::queue::Queue;
+use crate::base::error::{Error, ErrorKind, Pivot, PivotFault, Result, error, zeroed_vec};
+use crate::op::{GROUP, MAX_TRIPS, Memory, NONE, Stage};
+use crate::runtime::queue::Queue;
 
 /// A level with this many stages gets a launch of its own.
 const WIDE_LEVEL: usize = 3;
 
-/// As [`Eliminate`](crate::backend::Eliminate) takes them.
+/// As [`Eliminate`](crate::op::Eliminate) takes them.
 pub(super) struct Elimination {
     pub order: Memory,
     pub stages: Memory,

@@ -12,14 +12,14 @@ use super::pattern::{Pattern, Triangle};
 use super::plan::{Diagonal, Options, TriangularPlan, solve_in_turn};
 use super::schedule::Form;
 use super::verdict::Verdict;
-use crate::backend::{Change, Eliminate, Factor, NONE, Op, Operand};
-use crate::element::Field;
-use crate::error::{ErrorKind, Result, error, require};
-use crate::layout::Layout;
-use crate::pending::Pending;
-use crate::queue::Queue;
-use crate::scalar::Term;
-use crate::view::{VecView, VecViewMut, View, ViewMut};
+use crate::base::element::Field;
+use crate::base::error::{ErrorKind, Result, error, require};
+use crate::base::layout::Layout;
+use crate::op::{Change, Eliminate, Factor, NONE, Op, Operand};
+use crate::operand::scalar::Term;
+use crate::operand::view::{VecView, VecViewMut, View, ViewMut};
+use crate::runtime::pending::Pending;
+use crate::runtime::queue::Queue;
 
 #[derive(Debug)]
 struct Factors<S: Field> {

@@ -2,7 +2,7 @@
 
 use std::collections::TryReserveError;
 
-use crate::error::{Error, Result, error};
+use crate::base::error::{Error, Result, error};
 
 pub(super) fn exhausted(_: TryReserveError) -> Error {
     error!(OutOfMemory, "the host cannot allocate the memory for a sparse matrix of this size")

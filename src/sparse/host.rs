@@ -7,9 +7,9 @@ use num_complex::Complex64;
 
 use super::fallible::{collect, extend, with_capacity};
 use super::pattern::{Pattern, check_size, group_by_key};
-use crate::backend::NONE;
-use crate::element::Field;
-use crate::error::{Result, error, require};
+use crate::base::element::Field;
+use crate::base::error::{Result, error, require};
+use crate::op::NONE;
 
 mod sealed {
     pub trait Sealed: Copy + super::Display + TryInto<u64> {}

@@ -6,13 +6,13 @@ use super::csr::Csr;
 use super::operator::Operator;
 use super::pattern::Pattern;
 use super::verdict::Verdict;
-use crate::backend::{Change, Operand, Pointwise};
-use crate::buffer::Buffer;
-use crate::element::Field;
-use crate::error::{ErrorKind, Result};
-use crate::pending::Pending;
-use crate::queue::Queue;
-use crate::view::{VecView, VecViewMut};
+use crate::base::element::Field;
+use crate::base::error::{ErrorKind, Result};
+use crate::op::{Change, Operand, Pointwise};
+use crate::operand::buffer::Buffer;
+use crate::operand::view::{VecView, VecViewMut};
+use crate::runtime::pending::Pending;
+use crate::runtime::queue::Queue;
 
 /// `y[i] = x[i] / A[i,i]`, as an [`Operator`].
 #[derive(Debug)]

@@ -2,15 +2,15 @@
 
 use super::csr::Csr;
 use super::structure::Structure;
-use crate::argument::Argument;
-use crate::backend::blocks::{MAX_LEN, panel_width, stretches};
-use crate::backend::{Factor, GROUP, MAX_TRIPS, Op, Operand, Residual, ResidualOf, Spmm};
-use crate::element::Field;
-use crate::error::{Result, error, require};
-use crate::layout::Layout;
-use crate::queue::Queue;
-use crate::scalar::{Scalar, Term};
-use crate::view::{VecView, VecViewMut, View, ViewMut};
+use crate::base::element::Field;
+use crate::base::error::{Result, error, require};
+use crate::base::layout::Layout;
+use crate::op::blocks::{MAX_LEN, panel_width, stretches};
+use crate::op::{Factor, GROUP, MAX_TRIPS, Op, Operand, Residual, ResidualOf, Spmm};
+use crate::operand::argument::Argument;
+use crate::operand::scalar::{Scalar, Term};
+use crate::operand::view::{VecView, VecViewMut, View, ViewMut};
+use crate::runtime::queue::Queue;
 
 impl Queue {
     /// `y = alpha * A x + beta * y`. A zero factor lets nothing of its term through.
@@ -77,7 +77,7 @@ fn enqueue(
     require!(x.shape.cols.len == y.shape.cols.len, "x is {} but y is {}; their columns must match", x.shape, y.shape);
     let mut ops = Vec::with_capacity(2);
     a.multiply(queue, Some(values), factors, &x, &y, &mut ops)?;
-    queue.backend().submit(&ops)
+    queue.submit(&ops)
 }
 
 impl<S: Field> Csr<S> {
@@ -98,7 +98,7 @@ impl<S: Field> Csr<S> {
             ..usual.clone()
         };
         let ops = a.long_rows.as_ref().map(long).into_iter().chain([usual]).map(|op| Op::Residual(Box::new(op)));
-        queue.backend().submit(&ops.collect::<Vec<_>>())
+        queue.submit(&ops.collect::<Vec<_>>())
     }
 }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::csr::Csr;
-use crate::element::Field;
-use crate::error::Result;
-use crate::queue::Queue;
-use crate::view::{VecView, VecViewMut};
+use crate::base::element::Field;
+use crate::base::error::Result;
+use crate::operand::view::{VecView, VecViewMut};
+use crate::runtime::queue::Queue;
 
 /// A linear map on device vectors, for [`Krylov`](crate::Krylov) to solve with or precondition by.
 ///

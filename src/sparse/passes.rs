@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::fallible::push;
-use crate::backend::blocks::stretches;
-use crate::backend::{Capabilities, Cost, GROUP, MAX_TRIPS, Memory, POLL_COST, Pass};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::op::blocks::stretches;
+use crate::op::{Capabilities, Cost, GROUP, MAX_TRIPS, Memory, POLL_COST, Pass};
 
 // Times in microseconds, from an H100. Only their ratios matter.
 /// A level within one workgroup.
@@ -106,7 +106,7 @@ impl Passes {
     pub fn is_waiting_faster(&self, capabilities: &Capabilities, columns: u64) -> bool {
         let spread = |slots: u64| slots as f64 * columns as f64 * SLOT_TIME / capabilities.units as f64;
         let turns = columns.div_ceil(capabilities.units * GROUPS_PER_UNIT) as f64;
-        let (chunk_time, launch_time) = (capabilities.traits.chunk_time(), capabilities.traits.pass_time());
+        let (chunk_time, launch_time) = (capabilities.model.chunk_time(), capabilities.model.pass_time());
         let time = |pass: &Pass| match pass {
             Pass::Steps { slots, levels } => {
                 turns * (*levels as f64 * STEP_TIME + (slots.end - slots.start).div_ceil(GROUP) as f64 * chunk_time)

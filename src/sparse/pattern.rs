@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::fallible::collect;
-use crate::backend::{MIRRORED, NONE};
-use crate::error::{Result, error, zeroed_vec};
+use crate::base::error::{Result, error, zeroed_vec};
+use crate::op::{MIRRORED, NONE};
 
 /// The most rows, columns or entries. Kernels index them with 32 bits and reserve the upper half.
 pub(super) const MAX_LEN: u64 = i32::MAX as u64;

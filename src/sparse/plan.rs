@@ -1,27 +1,29 @@
 //! An analysed triangle, and the solves with it.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::analysis::Analysis;
 use super::csr::{Csr, Version};
 use super::operator::Operator;
 use super::pattern::Pattern;
-use super::proof;
+use super::self_test;
 use super::verdict::Verdict;
-use crate::algorithm::Algorithm;
-use crate::argument::Argument;
-use crate::backend::blocks::{MAX_LEN, panel_width, stretches};
-use crate::backend::{CONTROL_BYTES, Change, Engine, FAN_IN, Factor, Op, Operand, Solve, VECTOR, Waiting, lock};
-use crate::buffer::Buffer;
-use crate::element::Field;
-use crate::error::{ErrorKind, Result, require};
-use crate::layout::Layout;
-use crate::pending::Pending;
-use crate::queue::Queue;
-use crate::scalar::{Scalar, Term};
-use crate::trust::StallWatch;
-use crate::view::{VecView, VecViewMut, View, ViewMut};
+use crate::base::element::Field;
+use crate::base::error::{ErrorKind, Result, require};
+use crate::base::layout::Layout;
+use crate::op::blocks::{MAX_LEN, panel_width, stretches};
+use crate::op::{CONTROL_BYTES, Change, Engine, FAN_IN, Factor, Op, Operand, Solve, VECTOR, Waiting};
+use crate::operand::argument::Argument;
+use crate::operand::buffer::Buffer;
+use crate::operand::scalar::{Scalar, Term};
+use crate::operand::view::{VecView, VecViewMut, View, ViewMut};
+use crate::runtime::algorithm::Algorithm;
+use crate::runtime::pending::Pending;
+use crate::runtime::queue::Queue;
+use crate::runtime::self_test::StallWatch;
 
 pub(super) const WAIT_FREE: Algorithm =
     Algorithm { variant: "levels", engine: Engine::Baseline, parts: 1, workspace: 0 };
@@ -128,14 +130,14 @@ impl<S: Field> TriangularPlan<S> {
             let old = std::mem::replace(&mut self.version, Arc::clone(&new));
             Ok(verdict
                 .submit(queue, ErrorKind::ZeroPivot)
-                .then(move |result| Pending::ready(result.inspect_err(|_| lock(&new).clone_from(&lock(&old))))))
+                .then(move |result| Pending::ready(result.inspect_err(|_| new.lock().clone_from(&old.lock())))))
         })
         .within("triangular solve")
     }
 
     fn solve_current(&self, queue: &Queue, alpha: Term, b: Option<Argument>, x: Argument) -> Result<()> {
         require!(
-            lock(&self.version).as_ref().is_none_or(Version::is_current),
+            self.version.lock().as_ref().is_none_or(Version::is_current),
             "the matrix has new values since the plan copied them; call the plan's `update`, or analyse it as a `snapshot` \
              to keep the old ones"
         );
@@ -161,7 +163,7 @@ impl<S: Field> TriangularPlan<S> {
             && columns > 0
             && self.analysis.passes.is_waiting_faster(capabilities, columns)
             && self.analysis.passes.can_wait(capabilities, columns.min(MAX_LEN))
-            && proof::passes::<S>(queue)?
+            && self_test::passes::<S>(queue)?
             && !self.stalls.has_stalled();
         Ok(if waits { WAITING } else { WAIT_FREE })
     }
@@ -256,7 +258,7 @@ pub(super) fn solve_in_turn<S: Field>(
     for plan in &plans[1..] {
         waits |= plan.ops(queue, &Factor::ONE, None, &x, &mut ops)?;
     }
-    queue.backend().submit(&ops)?;
+    queue.submit(&ops)?;
     if waits {
         first.stalls.solved(queue.backend());
     }
@@ -285,7 +287,7 @@ impl<S: Field> TriangularPlan<S> {
 
     pub(crate) fn has_given_up(&self, queue: &Queue) -> Result<bool> {
         let flag = self.stalls.flag(queue.backend())?;
-        Ok(queue.read_raw::<u32>(&[], &flag, 0..crate::backend::WORD).wait()? != [0])
+        Ok(queue.read_raw::<u32>(&[], &flag, 0..crate::op::WORD).wait()? != [0])
     }
 }
 

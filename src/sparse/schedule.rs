@@ -9,8 +9,8 @@ use std::collections::BinaryHeap;
 
 use super::fallible::{exhausted, push};
 use super::pattern::{MAX_LEN, Pattern, Places, Triangle, group_by_key};
-use crate::backend::{FAN_IN, NONE, Node, ONE};
-use crate::error::{Result, error, zeroed_vec};
+use crate::base::error::{Result, error, zeroed_vec};
+use crate::op::{FAN_IN, NONE, Node, ONE};
 
 /// What a schedule depends on, apart from the pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

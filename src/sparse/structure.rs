@@ -2,17 +2,20 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Weak};
+
+use parking_lot::Mutex;
 
 use super::analysis::Analysis;
 use super::elimination::Elimination;
 use super::fallible::push;
 use super::pattern::Pattern;
 use super::schedule::Form;
-use crate::backend::{Memo, Operand, Rows, lock};
-use crate::buffer::DeviceId;
-use crate::error::{Result, require};
-use crate::queue::Queue;
+use crate::base::error::{Result, require};
+use crate::base::memo::Memo;
+use crate::op::{Operand, Rows};
+use crate::operand::buffer::DeviceId;
+use crate::runtime::queue::Queue;
 
 /// In a product, the entries of an average row that one invocation should take.
 const ENTRIES_EACH: u64 = 4;
@@ -41,7 +44,7 @@ static LIVE: LazyLock<Mutex<HashMap<Key, Weak<Structure>>>> = LazyLock::new(Mute
 impl Structure {
     pub fn of(queue: &Queue, pattern: &Arc<Pattern>) -> Result<Arc<Self>> {
         let key = (queue.id, pattern.fingerprint());
-        let known = lock(&LIVE).get(&key).and_then(Weak::upgrade);
+        let known = LIVE.lock().get(&key).and_then(Weak::upgrade);
         if let Some(known) = known.filter(|known| known.pattern == *pattern) {
             return Ok(known);
         }
@@ -61,7 +64,7 @@ impl Structure {
             analyses: Memo::default(),
             elimination: Memo::default(),
         });
-        lock(&LIVE).insert(key, Arc::downgrade(&structure));
+        LIVE.lock().insert(key, Arc::downgrade(&structure));
         Ok(structure)
     }
 
@@ -106,7 +109,7 @@ impl Structure {
 
 impl Drop for Structure {
     fn drop(&mut self) {
-        let (mut live, key) = (lock(&LIVE), (self.device, self.pattern.fingerprint()));
+        let (mut live, key) = (LIVE.lock(), (self.device, self.pattern.fingerprint()));
         // Another pattern with this fingerprint may have taken the place.
         if live.get(&key).is_some_and(|entry| entry.strong_count() == 0) {
             live.remove(&key);

@@ -3,15 +3,15 @@
 use super::csr::Csr;
 use super::pattern::Triangle;
 use super::plan::{Diagonal, Options, TriangularPlan, WAIT_FREE, WAITING};
-use super::proof;
 use super::schedule::Form;
-use crate::algorithm::Algorithm;
-use crate::backend::Waiting;
-use crate::device::Device;
-use crate::element::Field;
-use crate::error::{Result, error};
-use crate::pending::Pending;
-use crate::queue::Queue;
+use super::self_test;
+use crate::base::element::Field;
+use crate::base::error::{Result, error};
+use crate::op::Waiting;
+use crate::runtime::algorithm::Algorithm;
+use crate::runtime::device::Device;
+use crate::runtime::pending::Pending;
+use crate::runtime::queue::Queue;
 
 /// `op(A) X = alpha * B`, for one triangle of a square sparse A.
 ///
@@ -134,7 +134,7 @@ impl<'a, S: Field> Triangular<'a, S> {
         queue.check_type("the matrix", S::TYPE)?;
         if let Some(pinned) = self.options.pinned.as_ref().filter(|&pinned| *pinned != WAIT_FREE) {
             let can_wait = queue.backend().capabilities().waiting_for(S::TYPE) != Waiting::Absent;
-            if !(*pinned == WAITING && can_wait && proof::passes::<S>(queue)?) {
+            if !(*pinned == WAITING && can_wait && self_test::passes::<S>(queue)?) {
                 return Err(error!(Unsupported, "algorithm {pinned} cannot run on {}", queue.info()));
             }
         }

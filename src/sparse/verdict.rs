@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::pattern::Pattern;
-use crate::backend::{Change, Memory, NONE, Op, Operand, Pick, Pivots, VERDICT_WORDS};
-use crate::error::{Error, ErrorKind, Pivot, PivotFault, Result};
-use crate::pending::Pending;
-use crate::queue::Queue;
+use crate::base::error::{Error, ErrorKind, Pivot, PivotFault, Result};
+use crate::op::{Change, Memory, NONE, Op, Operand, Pick, Pivots, VERDICT_WORDS};
+use crate::runtime::pending::Pending;
+use crate::runtime::queue::Queue;
 
 /// Ops that take effect only if every pivot looked at before them is sound.
 pub(super) struct Verdict {

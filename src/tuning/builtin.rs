@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::hardware::{Class, Hardware, Vendor};
-use crate::element::ElementType;
+use crate::base::element::ElementType;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -51,9 +51,9 @@ static TABLE: LazyLock<Vec<Entry>> =
 
 /// The entries that fit one device.
 #[derive(Clone, Debug)]
-pub(crate) struct Traits(Vec<&'static Entry>);
+pub(crate) struct SpeedModel(Vec<&'static Entry>);
 
-impl Traits {
+impl SpeedModel {
     pub fn of(hardware: &Hardware) -> Self {
         let fits = |entry: &&Entry| {
             entry.backend.as_ref().is_none_or(|backend| *backend == hardware.backend.to_string())
@@ -106,9 +106,9 @@ impl Traits {
 
 #[test]
 fn figures_fall_back_from_device_to_architecture_to_vendor_to_the_default() {
-    use crate::info::BackendKind::{Hip, Wgpu};
+    use crate::base::info::BackendKind::{Hip, Wgpu};
     let of = |backend, vendor, architecture: &str, name: &str| {
-        Traits::of(&Hardware {
+        SpeedModel::of(&Hardware {
             backend,
             vendor,
             class: Class::Discrete,
@@ -119,8 +119,8 @@ fn figures_fall_back_from_device_to_architecture_to_vendor_to_the_default() {
     let (h100, mi300) = (of(Wgpu, Vendor::Nvidia, "", "NVIDIA H100 PCIe"), of(Hip, Vendor::Amd, "gfx942", "MI300X"));
     let (radeon, unknown) = (of(Hip, Vendor::Amd, "gfx1201", "Radeon"), of(Wgpu, Vendor::Other, "", "?"));
     assert!(h100.basis().starts_with("measured") && h100.units() != unknown.units());
-    assert!([&mi300, &radeon, &unknown].iter().all(|traits| traits.basis().starts_with("unmeasured")));
-    let speed = |traits: &Traits, variant| traits.rate(variant, ElementType::F16).speed;
+    assert!([&mi300, &radeon, &unknown].iter().all(|model| model.basis().starts_with("unmeasured")));
+    let speed = |model: &SpeedModel, variant| model.rate(variant, ElementType::F16).speed;
     assert!(speed(&mi300, "matrix-128x128") != speed(&radeon, "matrix-128x128"));
     assert_eq!(speed(&mi300, "direct"), speed(&radeon, "direct"));
     for entry in TABLE.iter().filter(|entry| entry.basis.starts_with("measured")) {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::info::BackendKind;
+use crate::base::info::BackendKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -8,7 +8,7 @@ mod hardware;
 mod stored;
 mod winners;
 
-pub(crate) use builtin::{Rate, Traits};
+pub(crate) use builtin::{Rate, SpeedModel};
 pub(crate) use hardware::{Class, Hardware, Vendor};
 pub use stored::TuningFile;
-pub(crate) use winners::{Product, Winner, Winners};
+pub(crate) use winners::{GemmKey, Winner, Winners};

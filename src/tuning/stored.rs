@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::winners::{Winner, Winners};
-use crate::error::{Error, Result, error};
-use crate::info::DeviceInfo;
+use crate::base::error::{Error, Result, error};
+use crate::base::info::DeviceInfo;
 
 const FORMAT: u64 = 1;
 
@@ -53,7 +53,7 @@ impl TuningFile {
         struct Version {
             format: u64,
         }
-        let bytes = crate::file::read_at_most(input, MAX_BYTES)?;
+        let bytes = crate::base::file::read_at_most(input, MAX_BYTES)?;
         // Editors on Windows add a byte-order mark.
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let damaged = |cause| error!(Parse, "the file is damaged: {cause}");
@@ -88,7 +88,7 @@ impl TuningFile {
     /// Adds a winner, in place of any for the same product, and keeps all else. It never overwrites a file that it cannot read.
     pub(crate) fn store(path: &Path, info: &DeviceInfo, winner: Winner) -> Result<()> {
         let named = |cause: io::Error| Error::from(cause).within(path.display());
-        let target = crate::file::links_from(path).last().unwrap_or_default();
+        let target = crate::base::file::links_from(path).last().unwrap_or_default();
         target.parent().map_or(Ok(()), fs::create_dir_all).map_err(named)?;
         // Several cards may be tuned at once, by any of the file's names. It is replaced, so it cannot hold the lock.
         let lock = File::create(target.with_added_extension("lock")).map_err(named)?;
@@ -104,7 +104,7 @@ impl TuningFile {
         if text.len() as u64 > MAX_BYTES {
             return Err(error!(Unsupported, "{} would grow past the limit of {MAX_BYTES} bytes", path.display()));
         }
-        crate::file::replace(&target, |file| file.write_all(text.as_bytes())).map_err(named)
+        crate::base::file::replace(&target, |file| file.write_all(text.as_bytes())).map_err(named)
     }
 }
 

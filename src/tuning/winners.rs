@@ -8,10 +8,10 @@ const SATURATED: u64 = 4096;
 /// What the choice of a GEMM algorithm depends on, with the product turned so that D is row-major.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Product {
+pub(crate) struct GemmKey {
     /// A's.
     #[serde(rename = "type", with = "by_name")]
-    pub ty: crate::element::ElementType,
+    pub ty: crate::base::element::ElementType,
     pub batch: u64,
     pub m: u64,
     pub n: u64,
@@ -24,7 +24,7 @@ pub(crate) struct Product {
 mod by_name {
     use serde::{Deserialize, Deserializer, Serializer};
 
-    use crate::element::ElementType;
+    use crate::base::element::ElementType;
 
     pub fn serialize<S: Serializer>(ty: &ElementType, to: S) -> Result<S::Ok, S::Error> {
         to.serialize_str(ty.name())
@@ -35,7 +35,7 @@ mod by_name {
     }
 }
 
-impl Product {
+impl GemmKey {
     /// The largest factor by which a size differs, if all else is the same.
     fn distance(&self, other: &Self) -> Option<f64> {
         let sizes = |of: &Self| [of.batch, of.m, of.n, of.k].map(|size| size.clamp(1, SATURATED) as f64);
@@ -48,7 +48,7 @@ impl Product {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Winner {
-    pub product: Product,
+    pub product: GemmKey,
     pub variant: String,
     /// The stretches that k is cut into.
     pub parts: u64,
@@ -63,7 +63,7 @@ pub(crate) struct Winners(pub Vec<Winner>);
 
 impl Winners {
     /// The winner on this product, or else on the nearest one whose sizes are within a factor of 1.5.
-    pub fn nearest(&self, product: &Product) -> Option<&Winner> {
+    pub fn nearest(&self, product: &GemmKey) -> Option<&Winner> {
         let measured = self.0.iter().filter_map(|winner| Some((winner.product.distance(product)?, winner)));
         let rank = |&(distance, winner): &(f64, &Winner)| (winner.product != *product, distance.to_bits());
         measured.filter(|&(distance, _)| distance <= 1.5).min_by_key(rank).map(|(_, winner)| winner)
@@ -72,8 +72,8 @@ impl Winners {
 
 #[test]
 fn a_product_gets_the_nearest_winner_of_its_kind_or_none() {
-    let ty = crate::element::ElementType::F32;
-    let product = |m| Product { ty, batch: 1, m, n: 512, k: 512, a_along_k: true, b_along_k: false };
+    let ty = crate::base::element::ElementType::F32;
+    let product = |m| GemmKey { ty, batch: 1, m, n: 512, k: 512, a_along_k: true, b_along_k: false };
     let winner = |m| Winner {
         product: product(m),
         variant: String::new(),
@@ -86,5 +86,5 @@ fn a_product_gets_the_nearest_winner_of_its_kind_or_none() {
     let nearest = |product| winners.nearest(&product).map(|winner| winner.parts);
     let found = [120, 140, 300, 9000, 50_000].map(|m| nearest(product(m)));
     assert_eq!(found, [Some(100), Some(160), None, Some(9000), Some(4096)]);
-    assert_eq!(nearest(Product { b_along_k: true, ..product(100) }), None);
+    assert_eq!(nearest(GemmKey { b_along_k: true, ..product(100) }), None);
 }

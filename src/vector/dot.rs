@@ -1,16 +1,16 @@
 //! Dot products, norms and largest magnitudes: one result for each entry of a batch.
 
 use super::reduce::Reduce;
-use crate::argument::Argument;
-use crate::backend::{Operand, Reduction};
-use crate::batch::Batch;
-use crate::element::{Element, Field, Real};
-use crate::error::{Result, require};
-use crate::layout::VecLayout;
-use crate::pending::Pending;
-use crate::queue::Queue;
-use crate::shape::Shape;
-use crate::view::VecViewMut;
+use crate::base::element::{Element, Field, Real};
+use crate::base::error::{Result, require};
+use crate::base::layout::VecLayout;
+use crate::base::shape::Shape;
+use crate::op::{Operand, Reduction};
+use crate::operand::argument::Argument;
+use crate::operand::batch::Batch;
+use crate::operand::view::VecViewMut;
+use crate::runtime::pending::Pending;
+use crate::runtime::queue::Queue;
 
 impl Queue {
     /// `out[e] = sum over i of x[e][i] * y[e][i]`, for each entry `e` of a batch. The results stay on the device.
@@ -129,5 +129,5 @@ fn reduce(queue: &Queue, reduction: Reduction, x: &Argument, y: &Argument, out: 
         Reduce { reduction: Reduction::Largest, x, y, largest: None, out }.ops(queue, &mut ops)?;
     }
     Reduce { reduction, x, y, largest: largest.as_ref(), out: &out }.ops(queue, &mut ops)?;
-    queue.backend().submit(&ops)
+    queue.submit(&ops)
 }

@@ -1,15 +1,16 @@
 //! Routines that make each element from the one in its place. Those that compute are a product's epilogue on its own.
 
-use crate::argument::Argument;
-use crate::backend::blocks::{block_size, blocks};
-use crate::backend::{Backend, Combine, Epilogue, Factor, Op, Operand};
-use crate::element::{Element, Field, Real, Storable};
-use crate::error::{Result, require};
-use crate::layout::Layout;
-use crate::queue::Queue;
-use crate::scalar::{Scalar, Scale, Term};
-use crate::shape::{Axis, Shape};
-use crate::view::{View, ViewMut};
+use crate::backend::Backend;
+use crate::base::element::{Element, Field, Real, Storable};
+use crate::base::error::{Result, require};
+use crate::base::layout::Layout;
+use crate::base::shape::{Axis, Shape};
+use crate::op::blocks::{block_size, blocks};
+use crate::op::{Combine, Epilogue, Factor, Op, Operand};
+use crate::operand::argument::Argument;
+use crate::operand::scalar::{Scalar, Scale, Term};
+use crate::operand::view::{View, ViewMut};
+use crate::runtime::queue::Queue;
 
 impl Queue {
     /// `y = alpha * x + beta * y`, on vectors or matrices of one size. A zero factor lets nothing of
@@ -46,7 +47,7 @@ impl Queue {
             let beta = alpha.check(self, "alpha", x.operand.shape.sizes())?;
             let epilogue = Epilogue { alpha: Factor::ZERO, beta, ..Epilogue::plain(x.operand.clone()) };
             elementwise(self.backend(), None, &epilogue, &mut ops);
-            self.backend().submit(&ops)
+            self.submit(&ops)
         };
         enqueue().map_err(|e| e.within("scale"))
     }
@@ -114,7 +115,7 @@ impl Queue {
         let epilogue = terms(self.check_pair(x, y)?, Epilogue::plain(y.operand.clone()))?;
         let mut ops = Vec::new();
         elementwise(self.backend(), Some(&x.operand), &epilogue, &mut ops);
-        self.backend().submit(&ops)
+        self.submit(&ops)
     }
 
     /// The sizes that an input and its output share.

@@ -1,9 +1,9 @@
 //! Enqueueing a [`Pointwise`] op of any length.
 
-use crate::backend::blocks::{block_size, stretches};
-use crate::backend::{Op, Operand, Pointwise};
-use crate::error::Result;
-use crate::queue::Queue;
+use crate::base::error::Result;
+use crate::op::blocks::{block_size, stretches};
+use crate::op::{Op, Operand, Pointwise};
+use crate::runtime::queue::Queue;
 
 impl Queue {
     pub(crate) fn pointwise(&self, op: Pointwise) -> Result<()> {
@@ -17,6 +17,6 @@ impl Queue {
             let (x, above, below) = (cut(&op.x), cut(&op.above), cut(&op.below));
             Op::Pointwise(Box::new(Pointwise { y: op.y.rows(rows), x, above, below, jitter, ..op.clone() }))
         };
-        self.backend().submit(&stretches(0..len, most).map(piece).collect::<Vec<_>>())
+        self.submit(&stretches(0..len, most).map(piece).collect::<Vec<_>>())
     }
 }

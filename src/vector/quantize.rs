@@ -4,16 +4,16 @@ use std::ops::Range;
 
 use super::elementwise::elementwise;
 use super::reduce::Reduce;
-use crate::argument::Argument;
-use crate::backend::blocks::{check_count, stretches};
-use crate::backend::{Epilogue, Factor, Op, Operand, Reduction, Scales};
-use crate::buffer::Buffer;
-use crate::element::{Element, ElementType, Fp8};
-use crate::error::{Result, require};
-use crate::layout::{Layout, VecLayout};
-use crate::queue::Queue;
-use crate::shape::{Axis, Shape};
-use crate::view::{VecView, VecViewMut, View, ViewMut};
+use crate::base::element::{Element, ElementType, Fp8};
+use crate::base::error::{Result, require};
+use crate::base::layout::{Layout, VecLayout};
+use crate::base::shape::{Axis, Shape};
+use crate::op::blocks::{check_count, stretches};
+use crate::op::{Epilogue, Factor, Op, Operand, Reduction, Scales};
+use crate::operand::argument::Argument;
+use crate::operand::buffer::Buffer;
+use crate::operand::view::{VecView, VecViewMut, View, ViewMut};
+use crate::runtime::queue::Queue;
 
 /// Which elements share a scale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -114,7 +114,7 @@ impl Queue {
                 self.results("scale", &scale, count)?,
                 self.results("inverse", &inverse, count)?,
             );
-            self.backend().submit(&Vec::from_iter(scales(amax, F::TYPE, margin, scale, inverse, None)))
+            self.submit(&Vec::from_iter(scales(amax, F::TYPE, margin, scale, inverse, None)))
         };
         enqueue().map_err(|e| e.within("scales_from_amax"))
     }
@@ -177,5 +177,5 @@ fn quantize(queue: &Queue, x: &Argument, granularity: Granularity, y: &Argument,
     let epilogue =
         Epilogue { scales: [boost, Factor::ONE, Factor::ONE, inverse], ..Epilogue::plain(y.operand.clone()) };
     elementwise(queue.backend(), Some(&x.operand), &epilogue, &mut ops);
-    queue.backend().submit(&ops)
+    queue.submit(&ops)
 }

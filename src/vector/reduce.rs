@@ -2,14 +2,14 @@
 
 use num_complex::Complex64;
 
-use crate::argument::Argument;
-use crate::backend::blocks::{MAX_LEN, block_size, check_count, panel_width, stretches};
-use crate::backend::{Dot, DotKernel, FastKernel, GROUP, LINE_BYTES, MAX_TRIPS, Op, Operand, Reduction};
-use crate::element::ElementType;
-use crate::error::{Result, error};
-use crate::listing;
-use crate::queue::Queue;
-use crate::shape::Shape;
+use crate::base::element::ElementType;
+use crate::base::error::{Result, error};
+use crate::base::shape::Shape;
+use crate::op::blocks::{MAX_LEN, block_size, check_count, panel_width, stretches};
+use crate::op::{Dot, DotKernel, FastKernel, GROUP, LINE_BYTES, MAX_TRIPS, Op, Operand, Reduction};
+use crate::operand::argument::Argument;
+use crate::runtime::listing;
+use crate::runtime::queue::Queue;
 
 /// Loads that an invocation should have to itself before more invocations join in.
 const LOADS_EACH: u64 = 4;
@@ -37,7 +37,7 @@ impl Reduce<'_> {
         }
         let [stretch] =
             block_size([n], backend.info().max_view_bytes, |_| [[x.byte_strides()[1]], [y.byte_strides()[1]]]);
-        let filling = (capabilities.units * capabilities.traits.dot_groups()).div_ceil(count);
+        let filling = (capabilities.units * capabilities.model.dot_groups()).div_ceil(count);
         let longest = (GROUP * MAX_TRIPS).min(capabilities.max_cost / (2 * LINE_BYTES));
         let parts = filling.min(stretch / x.lanes() / (GROUP * WORTH_A_PASS)).max(stretch.div_ceil(longest));
         check_count([n], [stretch])?;
@@ -112,7 +112,7 @@ fn choose(queue: &Queue, kernel: DotKernel, x: &Operand, y: &Operand) -> Result<
         && suits
         && aligned(x)
         && aligned(y)
-        && queue.proofs.passes(FastKernel::Dot(wide), || prove(queue, wide))?;
+        && queue.self_tests.passes(FastKernel::Dot(wide), || prove(queue, wide))?;
     Ok(if use_wide { wide } else { kernel })
 }
 
@@ -127,7 +127,7 @@ fn prove(queue: &Queue, kernel: DotKernel) -> Result<bool> {
     let (x, xs) = vector(7)?;
     let (y, ys) = if kernel.reduction == Reduction::Dot { vector(11)? } else { (x.clone(), xs.clone()) };
     let out = queue.upload_as(ElementType::F32, &[f64::NAN.into()])?;
-    queue.backend().submit(&[Op::Dot(Dot {
+    queue.submit(&[Op::Dot(Dot {
         kernel,
         x,
         y,

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use wavelin::__private::conformance::{self, Level};
+use wavelin::__private::suite::{self, Level};
 use wavelin::{Device, ErrorKind, Selector};
 
 #[path = "../layer/mod.rs"]
@@ -88,11 +88,11 @@ fn trials(root: &Path) -> Vec<Trial> {
     let level = if env::var_os("HIP_DOUBLE_FULL").is_some() { Level::Full } else { Level::Quick };
     let mut trials = Vec::new();
     for (index, target) in TARGETS.into_iter().enumerate() {
-        let cases = conformance::cases(level).into_iter().map(conformance::Case::without_hardware);
+        let cases = suite::cases(level).into_iter().map(suite::Case::without_hardware);
         trials.extend(layer::trials(target, open(index), cases));
         trials.push(Trial::test(format!("{target}/lockstep"), move || no_solve_gives_up_in_lockstep(index)));
     }
-    let halves = conformance::cases(Level::Quick).into_iter().filter(|case| case.id().ends_with("sums-in-f32"));
+    let halves = suite::cases(Level::Quick).into_iter().filter(|case| case.id().ends_with("sums-in-f32"));
     trials.extend(layer::trials("gfx1030", open(WITHOUT_MATRICES), halves));
     trials.extend([
         planted(

@@ -1,7 +1,7 @@
 //! Conformance cases as tests.
 
 use libtest_mimic::{Completion, Trial};
-use wavelin::__private::conformance::{Case, Fault};
+use wavelin::__private::suite::{Case, Fault};
 use wavelin::Device;
 
 /// A layer that cannot run: a counted skip, but a failure in CI.

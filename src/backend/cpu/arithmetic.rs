@@ -3,8 +3,8 @@
 use num_complex::Complex64;
 
 use super::{cast, cast_mut, exclusive, over, shared, times};
-use crate::backend::{Arithmetic, CODE_BITS, Code, INSTRUCTION_WORDS};
-use crate::element::Field;
+use crate::base::element::Field;
+use crate::op::{Arithmetic, CODE_BITS, Code, INSTRUCTION_WORDS};
 
 pub(super) fn run<S: Field>(op: &Arithmetic) {
     use Code::*;

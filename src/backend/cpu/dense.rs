@@ -7,9 +7,9 @@ use num_complex::Complex64;
 
 use super::unbounded::{Unbounded, is_ordinary, is_tame, magnitude, unbound};
 use super::{load, shared, store, times};
-use crate::activation::Activation;
-use crate::backend::blocks::{blocks, stretches};
-use crate::backend::{Combine, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
+use crate::base::activation::Activation;
+use crate::op::blocks::{blocks, stretches};
+use crate::op::{Combine, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
 
 /// The side of the blocks, which bounds the temporaries.
 const BLOCK: u64 = 256;

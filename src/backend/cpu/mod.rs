@@ -2,86 +2,35 @@
 
 mod arithmetic;
 mod dense;
+mod device;
 mod pointwise;
 mod residual;
 mod sparse;
 mod trsm;
 mod unbounded;
 
-use std::ops::{Deref, DerefMut, Range};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 use num_complex::Complex64;
+use parking_lot::RwLock;
 
-use super::{
-    Backend, Candidate, Capabilities, Download, Engine, Factor, Fence, GemmVariant, Memory, Op, Operand, Slicing,
-    VECTOR, Waiting, lock,
-};
-use crate::element::sealed::Convert;
-use crate::element::{ElementType, Storable, with_element};
-use crate::error::{Result, zeroed_vec};
-use crate::info::{BackendKind, DeviceInfo};
-use crate::selector::Selector;
-use crate::tuning::{Class, Hardware, Rate, Traits, Vendor};
+use crate::base::element::sealed::Convert;
+use crate::base::element::{Storable, with_element};
+use crate::op::{Factor, Memory, Op, Operand, VECTOR};
 use unbounded::{is_ordinary, unbound};
 
-pub(super) fn candidate() -> Candidate {
-    let variant = |&input| GemmVariant {
-        name: "matrixmultiply",
-        engine: Engine::Baseline,
-        input,
-        tile: [1, 1, 256],
-        rate: Rate { speed: 1.0, occupancy: 0.0, overhead: 0.0 },
-    };
-    let (name, architecture) = (format!("CPU backend on {}", std::env::consts::ARCH), String::new());
-    let hardware =
-        Hardware { backend: BackendKind::Cpu, vendor: Vendor::Other, class: Class::Software, architecture, name };
-    let capabilities = Capabilities {
-        gemm: ElementType::ALL.iter().map(variant).collect(),
-        wide_dot: false,
-        waiting: Waiting::Absent,
-        wide_atomics: false,
-        units: 1,
-        max_cost: u64::MAX,
-        short_loops: false,
-        short_rows: false,
-        traits: Traits::of(&hardware),
-    };
-    let info = DeviceInfo {
-        selector: Selector::Cpu,
-        backend: BackendKind::Cpu,
-        name: hardware.name,
-        driver: "built in".into(),
-        is_gpu: false,
-        types: ElementType::ALL.to_vec(),
-        native_types: capabilities.native_types(|_| false),
-        keeps_subnormals: true,
-        fast_paths: capabilities.fast_paths(),
-        tuning: "there is one kernel".into(),
-        max_buffer_bytes: isize::MAX as u64,
-        max_view_bytes: isize::MAX as u64,
-    };
-    let cpu = Cpu { info: info.clone(), capabilities, turn: Mutex::default() };
-    Candidate { info, is_integrated: false, open: Box::new(|| Ok(Box::new(cpu))) }
-}
-
-struct Cpu {
-    info: DeviceInfo,
-    capabilities: Capabilities,
-    /// Held for a whole call, so that calls from several threads do not interleave.
-    turn: Mutex<()>,
-}
+pub(super) use device::candidate;
 
 /// Stored as u64 so that it is aligned for every element type.
 type Block = RwLock<Vec<u64>>;
 
 fn shared(memory: &Memory) -> impl Deref<Target = Vec<u64>> {
-    memory.get::<Block>().read().unwrap_or_else(PoisonError::into_inner)
+    memory.get::<Block>().read()
 }
 
 fn exclusive(memory: &Memory) -> impl DerefMut<Target = Vec<u64>> {
-    memory.get::<Block>().write().unwrap_or_else(PoisonError::into_inner)
+    memory.get::<Block>().write()
 }
 
 fn cast<T: Pod>(block: &[u64]) -> &[T] {
@@ -161,68 +110,5 @@ fn run(op: &Op) {
         Op::Eliminate(op) => with_element!(op.values.ty, S in Field => sparse::eliminate::<S>(op)),
         Op::Link(op) => trsm::link(op),
         Op::Solve(op) => with_element!(op.x.ty, S in Field => trsm::solve::<S>(op)),
-    }
-}
-
-struct Reached;
-
-impl Fence for Reached {
-    fn is_reached(&self) -> bool {
-        true
-    }
-
-    fn wait(&self) -> Result<()> {
-        Ok(())
-    }
-}
-
-impl Backend for Cpu {
-    fn info(&self) -> &DeviceInfo {
-        &self.info
-    }
-
-    fn capabilities(&self) -> &Capabilities {
-        &self.capabilities
-    }
-
-    fn allocate(&self, bytes: u64) -> Result<Memory> {
-        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| zeroed_vec(bytes / 8).map(Block::new))
-    }
-
-    fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {
-        let _turn = lock(&self.turn);
-        cast_mut(&mut exclusive(memory))[offset as usize..][..bytes.len()].copy_from_slice(bytes);
-        Ok(())
-    }
-
-    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
-        let mut snapshot = zeroed_vec::<u8>(bytes.end - bytes.start)?;
-        let _turn = lock(&self.turn);
-        first.iter().for_each(run);
-        snapshot.copy_from_slice(&cast(&shared(memory))[bytes.start as usize..bytes.end as usize]);
-        let copy_to = Box::new(move |out: &mut [u8]| {
-            out.copy_from_slice(&snapshot);
-            Ok(())
-        });
-        Ok(Download { fence: Arc::new(Reached), copy_to })
-    }
-
-    fn prepare(&self, _: &[Op]) -> Result<()> {
-        Ok(())
-    }
-
-    fn submit_sliced(&self, ops: &[Op], _: Slicing) -> Result<()> {
-        let _turn = lock(&self.turn);
-        ops.iter().for_each(run);
-        Ok(())
-    }
-
-    fn flush(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn fence(&self) -> Result<Arc<dyn Fence>> {
-        let _turn = lock(&self.turn);
-        Ok(Arc::new(Reached))
     }
 }

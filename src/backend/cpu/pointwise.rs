@@ -4,8 +4,8 @@ use num_complex::Complex64;
 
 use super::unbounded::{is_ordinary, is_tame, magnitude, unbound};
 use super::{load, over, store, times, value};
-use crate::backend::blocks::stretches;
-use crate::backend::{Join, Operand, Pointwise};
+use crate::op::blocks::stretches;
+use crate::op::{Join, Operand, Pointwise};
 
 /// Bounds the temporaries.
 const BLOCK: u64 = 4096;

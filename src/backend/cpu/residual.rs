@@ -5,8 +5,8 @@ use num_complex::Complex64;
 use super::sparse::{element, words};
 use super::unbounded::{Part, Unbounded, magnitude, unbound};
 use super::{cast, cast_mut, exclusive, shared};
-use crate::backend::{Operand, Residual};
-use crate::element::Field;
+use crate::base::element::Field;
+use crate::op::{Operand, Residual};
 
 /// `(high + low) * 2^exponent`, where `low` gathers what rounding took from `high`.
 #[derive(Clone, Copy)]

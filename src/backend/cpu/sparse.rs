@@ -6,10 +6,10 @@ use num_complex::Complex64;
 
 use super::unbounded::{is_ordinary, unbound};
 use super::{cast, cast_mut, exclusive, over, shared, store, times, value};
-use crate::backend::blocks::stretches;
-use crate::backend::{Change, Eliminate, MIRRORED, Memory, NONE, ONE, Operand, Pick, Pivots, Spmm, Stage};
-use crate::element::Field;
-use crate::error::PivotFault;
+use crate::base::element::Field;
+use crate::base::error::PivotFault;
+use crate::op::blocks::stretches;
+use crate::op::{Change, Eliminate, MIRRORED, Memory, NONE, ONE, Operand, Pick, Pivots, Spmm, Stage};
 
 /// The columns of a product that are taken together, so that their lines of x and y stay in cache.
 const PANEL: u64 = 64;

@@ -4,8 +4,8 @@ use num_complex::Complex64;
 
 use super::unbounded::{is_ordinary, unbound};
 use super::{cast, cast_mut, exclusive, over, shared, times, value};
-use crate::backend::{CONTROL_BYTES, FAN_IN, Link, NONE, Node, Pass, Solve};
-use crate::element::Field;
+use crate::base::element::Field;
+use crate::op::{CONTROL_BYTES, FAN_IN, Link, NONE, Node, Pass, Solve};
 
 pub(super) fn link(op: &Link) {
     let blocks = [&op.rows.offsets, &op.rows.columns, &op.places, &op.listed].map(shared);

@@ -11,11 +11,12 @@ use super::library;
 use super::raw::Platform;
 use super::source::Source;
 use super::target::{Instruction, Target};
-use crate::backend::cache::Cache;
-use crate::backend::launch::{Family, Kernel};
-use crate::backend::{Engine, forms};
-use crate::element::ElementType;
-use crate::error::Result;
+use crate::backend::gpu::cache::Cache;
+use crate::backend::gpu::forms;
+use crate::backend::gpu::launch::{Family, Kernel};
+use crate::base::element::ElementType;
+use crate::base::error::Result;
+use crate::op::Engine;
 
 /// The release that `scripts/test` installs.
 const ROCM_6_3: i32 = 60_342_134;
@@ -44,7 +45,7 @@ fn check(name: &str, wave: u64, coherent: [&str; 2], version: &str, compile: imp
     let target = Target { platform: Platform::Amd, name: name.into(), wave, shared_bytes: 65536 };
     let others = forms::baselines().into_iter().chain(forms::typed(Family::TrsmWaiting)).map(|(kernel, _)| kernel);
     let mut kernels: Vec<_> = others.map(|kernel| (kernel, Engine::Baseline)).collect();
-    for variant in target.variants(&target.traits("", crate::tuning::Class::Discrete)) {
+    for variant in target.variants(&target.model("", crate::tuning::Class::Discrete)) {
         let count = if matches!(variant.input, ElementType::F32 | ElementType::F16) { 3 } else { 1 };
         kernels.extend(forms::products(variant, count).map(|kernel| (Kernel::Gemm(kernel), variant.engine)));
     }

@@ -7,7 +7,7 @@ use std::ptr::{null, null_mut};
 use super::library::{self, Part};
 use super::raw::{AmdTargets, Handle, NvidiaTargets, Platform, RTC_OUT_OF_MEMORY, Rtc, SUCCESS, Status};
 use super::source::Source;
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::base::error::{Error, ErrorKind, Result, error};
 
 /// Polling needs the scoped atomics of this generation.
 const OLDEST_SM: i32 = 70;

@@ -8,7 +8,7 @@ use super::driver::{Devices, Driver, check};
 use super::raw::{self, Address, Handle, Runtime, Status};
 use super::source::Source;
 use crate::backend::Fence;
-use crate::error::{ErrorKind, Result, error};
+use crate::base::error::{ErrorKind, Result, error};
 
 /// A driver's handle.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ unsafe impl Sync for Shared {}
 
 /// Whether a call has enqueued anything that its caller could see. From then on it cannot be refused.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Progress {
+pub(super) enum Enqueued {
     Untouched,
     Begun,
 }
@@ -88,14 +88,14 @@ impl Context {
 
     /// As `enter`, as a `Result`. After one fault of the device, every later call reports that fault.
     pub fn call(&self, what: &str, calls: impl FnOnce(&Runtime, Handle) -> Status) -> Result<()> {
-        self.go_on(Progress::Untouched, what, calls)
+        self.go_on(Enqueued::Untouched, what, calls)
     }
 
     /// As `call`. Once a call has begun, exhausted memory loses the device too, since half a result must not be read.
-    pub fn go_on(&self, progress: Progress, what: &str, calls: impl FnOnce(&Runtime, Handle) -> Status) -> Result<()> {
+    pub fn go_on(&self, progress: Enqueued, what: &str, calls: impl FnOnce(&Runtime, Handle) -> Status) -> Result<()> {
         if self.lost.get().is_none() {
             match check(what, self.enter(calls)) {
-                Err(fault) if fault.kind() == ErrorKind::DeviceLost || progress == Progress::Begun => {
+                Err(fault) if fault.kind() == ErrorKind::DeviceLost || progress == Enqueued::Begun => {
                     _ = self.lost.set(fault.to_string())
                 }
                 other => return other,
@@ -161,14 +161,14 @@ impl Event {
         Ok(Self { context: Arc::clone(context), handle })
     }
 
-    pub fn record(self, progress: Progress) -> Result<Self> {
+    pub fn record(self, progress: Enqueued) -> Result<Self> {
         // SAFETY: the event and the stream belong to this context.
         let record = |api: &Runtime, stream| unsafe { (api.record_event)(self.handle.0, stream) };
         self.context.go_on(progress, "recording an event", record).map(|()| self)
     }
 
     pub fn now(context: &Arc<Context>) -> Result<Self> {
-        Self::new(context)?.record(Progress::Untouched)
+        Self::new(context)?.record(Enqueued::Untouched)
     }
 }
 
@@ -181,7 +181,7 @@ impl Fence for Event {
     fn wait(&self) -> Result<()> {
         // SAFETY: the event lives as long as `self`.
         self.context
-            .go_on(Progress::Begun, "waiting for the device", |api, _| unsafe { (api.await_event)(self.handle.0) })
+            .go_on(Enqueued::Begun, "waiting for the device", |api, _| unsafe { (api.await_event)(self.handle.0) })
     }
 }
 
@@ -240,7 +240,7 @@ impl Function {
 
     /// # Safety
     /// `parameters` must be the kernel's `Params`, with addresses and sizes that keep it inside live memory.
-    pub unsafe fn launch(&self, progress: Progress, [across, down]: [u32; 2], parameters: &[u64]) -> Result<()> {
+    pub unsafe fn launch(&self, progress: Enqueued, [across, down]: [u32; 2], parameters: &[u64]) -> Result<()> {
         let mut arguments: [Handle; 1] = [parameters.as_ptr().cast_mut().cast()];
         // SAFETY: the caller's promise. The driver copies the parameters before it returns.
         self.context.go_on(progress, "launching a kernel", |api, stream| unsafe {

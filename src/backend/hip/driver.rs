@@ -9,7 +9,7 @@ use super::compiler::Compiler;
 use super::library::{self, Part};
 use super::raw::{self, AmdDevices, NvidiaDevices, Platform, Properties, Runtime, Status};
 use super::target::Target;
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 
 pub(super) enum Devices {
     Amd(AmdDevices),

@@ -8,6 +8,7 @@ mod compilation;
 mod compiler;
 mod context;
 mod driver;
+mod encode;
 mod library;
 mod pool;
 mod raw;
@@ -16,18 +17,20 @@ mod staging;
 mod target;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::cache::{self, Cache};
-use super::launch::{Argument, Kernel, Launch, Slices};
-use super::{
-    Backend, Candidate, Capabilities, Download, Factor, Fence, Memo, Memory, Op, Operand, Slicing, Waiting, lock,
-};
-use crate::error::{Result, error};
-use crate::info::{BackendKind, DeviceInfo};
-use crate::selector::Selector;
+use parking_lot::Mutex;
+
+use super::gpu::cache::{self, Cache};
+use super::gpu::launch::{Kernel, Launch, Slices};
+use super::{Backend, Candidate, Download, Fence};
+use crate::base::error::{Result, error};
+use crate::base::info::{BackendKind, DeviceInfo};
+use crate::base::memo::Memo;
+use crate::base::selector::Selector;
+use crate::op::{Capabilities, Memory, Op, Slicing, Waiting};
 use crate::tuning::Class;
-use context::{Context, Event, Function, Progress};
+use context::{Context, Enqueued, Event, Function};
 use driver::{Card, Driver};
 use pool::{Block, Pool};
 use raw::{Address, Handle, Platform};
@@ -79,18 +82,18 @@ pub(crate) unsafe fn adopt(index: usize, stream: Handle) -> Result<Box<dyn Backe
 fn capabilities(card: &Card) -> Capabilities {
     // An MI300A shares its memory with the host, and is anything but small.
     let class = if card.is_integrated && card.units <= 64 { Class::Integrated } else { Class::Discrete };
-    let traits = card.target.traits(&card.name, class);
-    let gemm = card.target.variants(&traits);
+    let model = card.target.model(&card.name, class);
+    let gemm = card.target.variants(&model);
     Capabilities {
         gemm,
         wide_dot: true,
         waiting: Waiting::Preferred,
         wide_atomics: true,
         units: card.units,
-        max_cost: traits.max_cost(),
+        max_cost: model.max_cost(),
         short_loops: false,
         short_rows: class != Class::Discrete,
-        traits,
+        model,
     }
 }
 
@@ -107,7 +110,7 @@ fn describe(selector: Selector, driver: &Driver, card: &Card) -> DeviceInfo {
         // Its matrix cores flush those of 16 bits.
         keeps_subnormals: card.target.architecture() != "gfx90a",
         fast_paths: capabilities.fast_paths(),
-        tuning: capabilities.traits.basis().into(),
+        tuning: capabilities.model.basis().into(),
         max_buffer_bytes: card.memory,
         max_view_bytes: card.memory,
     }
@@ -137,14 +140,6 @@ struct Ready {
 
 pub(crate) fn address(memory: &Memory, offset: u64) -> Address {
     memory.get::<Block>().address + offset
-}
-
-fn matrix(operand: Option<&Operand>) -> [u64; 5] {
-    operand.map_or([0; 5], |operand| {
-        let [batch, row, col] = operand.shape.axes().map(|axis| axis.stride as u64);
-        let kind_and_conj = bytemuck::cast([operand.ty as u32, operand.conj.into()]);
-        [address(&operand.memory, operand.shape.start * operand.ty.size()), batch, row, col, kind_and_conj]
-    })
 }
 
 impl Hip {
@@ -187,29 +182,10 @@ impl Hip {
         })
     }
 
-    /// The words match the structs in hip_kernels/lib/common.hip.
     fn ready(&self, op: &Op, slicing: Slicing) -> Result<Ready> {
         let launch = Launch::new(op, &self.capabilities);
         let slices = launch.slices(slicing)?;
-        let mut parameters = Vec::with_capacity(96);
-        parameters.extend([0; 2]);
-        for argument in &launch.arguments {
-            match *argument {
-                Argument::Matrix(_, ref operand, _) => parameters.extend(matrix(operand.as_ref())),
-                Argument::Side(operand) => parameters.extend(matrix(operand)),
-                Argument::Factor(factor) => {
-                    parameters.extend(if let Factor::Host(value) = factor {
-                        bytemuck::cast(*value)
-                    } else {
-                        [0u64; 2]
-                    });
-                    parameters.extend(matrix(factor.on_device()));
-                }
-                Argument::Array { memory, ref bytes, .. } => parameters.push(address(memory, bytes.start)),
-                Argument::Pattern(bytes) => parameters.extend(bytemuck::cast::<_, [u64; 2]>(bytes)),
-                Argument::Size(_, size) => parameters.push(size),
-            }
-        }
+        let parameters = encode::parameters(&launch);
         Ok(Ready { function: self.function(launch.kernel)?, slices, parameters })
     }
 
@@ -220,15 +196,15 @@ impl Hip {
 }
 
 /// Launches a call's kernels, with the turn held, and says how far the call has then got.
-fn launch(launches: Vec<Ready>) -> Result<Progress> {
-    let mut progress = Progress::Untouched;
+fn launch(launches: Vec<Ready>) -> Result<Enqueued> {
+    let mut progress = Enqueued::Untouched;
     for Ready { function, slices, mut parameters } in launches {
         for slice in slices.iter() {
             parameters[..2].copy_from_slice(&[slice.first, slice.grid[0]].map(u64::from));
             // SAFETY: `Launch` lists the fields of the kernel's `Params`, `Buffer::view` keeps every operand
             // inside its buffer, and sparse indices come from a checked pattern. The pool frees nothing early.
             unsafe { function.launch(progress, slice.grid, &parameters) }?;
-            progress = Progress::Begun;
+            progress = Enqueued::Begun;
         }
     }
     Ok(progress)
@@ -251,14 +227,14 @@ impl Backend for Hip {
         if bytes.is_empty() {
             return self.context.check();
         }
-        let _turn = lock(&self.turn);
+        let _turn = self.turn.lock();
         // SAFETY: the range comes from a checked view, or is a whole new allocation.
         unsafe { self.staging.write(address(memory, offset), bytes) }
     }
 
     fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
         let (launches, len) = (self.all_ready(first, self.capabilities.slicing())?, (bytes.end - bytes.start) as usize);
-        let _turn = lock(&self.turn);
+        let _turn = self.turn.lock();
         // SAFETY: the range comes from a checked view.
         unsafe { self.staging.read(|| launch(launches), address(memory, bytes.start), len) }
     }
@@ -269,7 +245,7 @@ impl Backend for Hip {
 
     fn submit_sliced(&self, ops: &[Op], slicing: Slicing) -> Result<()> {
         let launches = self.all_ready(ops, slicing)?;
-        let _turn = lock(&self.turn);
+        let _turn = self.turn.lock();
         launch(launches).map(drop)
     }
 

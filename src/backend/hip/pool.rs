@@ -1,12 +1,13 @@
 //! Device memory that is reused, since both allocating and freeing it stall the device.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::context::Context;
 use super::raw::Address;
-use crate::backend::lock;
-use crate::error::{ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result};
 
 /// Idle blocks are kept up to this count, and up to this fraction of the device's memory.
 const MAX_IDLE: usize = 256;
@@ -34,7 +35,7 @@ impl Pool {
 
     pub fn zeroed(self: &Arc<Self>, bytes: u64) -> Result<Block> {
         let reused = {
-            let mut idle = lock(&self.idle);
+            let mut idle = self.idle.lock();
             idle.iter().rposition(|block| block.1 == bytes).and_then(|index| idle.remove(index))
         };
         let address = match reused.map_or_else(|| self.allocate(bytes), |block| Ok(block.0)) {
@@ -63,7 +64,7 @@ impl Pool {
 
     /// Frees the oldest idle blocks until at most `count` of at most `bytes` in all are left.
     fn trim(&self, count: usize, bytes: u64) {
-        let mut idle = lock(&self.idle);
+        let mut idle = self.idle.lock();
         let mut total = 0;
         let fits = |block: &&(Address, u64)| {
             total += block.1;
@@ -88,7 +89,7 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         let Some(pool) = &self.pool else { return };
-        let mut idle = lock(&pool.idle);
+        let mut idle = pool.idle.lock();
         idle.push_back((self.address, self.bytes));
         let is_full = idle.len() > MAX_IDLE || idle.iter().map(|block| block.1).sum::<u64>() > pool.idle_limit;
         drop(idle);

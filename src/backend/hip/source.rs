@@ -2,9 +2,9 @@
 
 use super::raw::Platform;
 use super::target::{Instruction, Target};
-use crate::backend::launch::{Family, Kernel};
-use crate::backend::{Engine, GROUP, GemmKernel, Store};
-use crate::element::ElementType;
+use crate::backend::gpu::launch::{Family, Kernel};
+use crate::base::element::ElementType;
+use crate::op::{Engine, GROUP, GemmKernel, Store};
 
 /// The files, after the four that every kernel starts with. `#line` keeps the compiler's messages right.
 macro_rules! join {

@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 use std::slice;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::context::{Context, Event, Progress, Shared};
+use parking_lot::Mutex;
+
+use super::context::{Context, Enqueued, Event, Shared};
 use super::raw::{Address, Runtime, SUCCESS};
-use crate::backend::{Download, Fence, lock};
-use crate::error::Result;
+use crate::backend::{Download, Fence};
+use crate::base::error::Result;
 
 /// Pinning is slow, so blocks up to this size are kept. A larger write goes unstaged, and waits.
 const MAX_KEPT: usize = 64 << 20;
@@ -45,7 +47,7 @@ struct Loan {
 impl Drop for Loan {
     fn drop(&mut self) {
         let kept = self.block.take().filter(|block| block.0.bytes <= MAX_KEPT);
-        lock(&self.staging.used).extend(kept);
+        self.staging.used.lock().extend(kept);
     }
 }
 
@@ -57,7 +59,7 @@ impl Staging {
     /// A block of at least `len` bytes that no copy is using.
     fn block(&self, len: usize) -> Result<Pinned> {
         let bytes = if len <= MAX_KEPT { len.max(SMALLEST).next_power_of_two() } else { len };
-        let mut used = lock(&self.used);
+        let mut used = self.used.lock();
         // The oldest of its size is the only one worth asking about.
         let oldest = used.iter().position(|block| block.0.bytes == bytes);
         let is_full = |used: &VecDeque<(Pinned, _)>| {
@@ -93,7 +95,7 @@ impl Staging {
         if bytes.len() > MAX_KEPT {
             // SAFETY: the caller's promise, and the wait outlasts the copy.
             unsafe { self.context.copy_in(to, bytes) }?;
-            let waited = event.record(Progress::Begun).and_then(|event| event.wait());
+            let waited = event.record(Enqueued::Begun).and_then(|event| event.wait());
             return waited.inspect_err(|_| self.context.release(|_| SUCCESS));
         }
         let block = self.block(bytes.len())?;
@@ -102,7 +104,7 @@ impl Staging {
             block.start.0.cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             self.context.copy_in(to, slice::from_raw_parts(block.start.0.cast(), bytes.len()))?;
         }
-        event.record(Progress::Begun).map(|event| drop(self.lend(block, event)))
+        event.record(Enqueued::Begun).map(|event| drop(self.lend(block, event)))
     }
 
     /// Runs `first` once the read has all that it needs.
@@ -111,7 +113,7 @@ impl Staging {
     /// `from` must have `len` bytes.
     pub unsafe fn read(
         self: &Arc<Self>,
-        first: impl FnOnce() -> Result<Progress>,
+        first: impl FnOnce() -> Result<Enqueued>,
         from: Address,
         len: usize,
     ) -> Result<Download> {

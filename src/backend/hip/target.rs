@@ -1,11 +1,11 @@
 //! What kernels are compiled for, and the GEMM variants that suit it.
 
 use super::raw::Platform;
-use crate::backend::tiling::Tiling;
-use crate::backend::{Engine, Fetch, GemmKernel, GemmVariant};
-use crate::element::ElementType::{self, Bf16, E4M3, E4M3Fnuz, E5M2, E5M2Fnuz, F16, F32, F64};
-use crate::info::BackendKind;
-use crate::tuning::{Class, Hardware, Traits, Vendor};
+use crate::backend::gpu::tiling::Tiling;
+use crate::base::element::ElementType::{self, Bf16, E4M3, E4M3Fnuz, E5M2, E5M2Fnuz, F16, F32, F64};
+use crate::base::info::BackendKind;
+use crate::op::{Engine, Fetch, GemmKernel, GemmVariant};
+use crate::tuning::{Class, Hardware, SpeedModel, Vendor};
 
 /// A family of matrix instructions with one lane layout, named as the kernels name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,15 +152,15 @@ impl Target {
         Tiling::COMMON.iter().chain(matrices).chain(hopper).filter_map(fit).collect()
     }
 
-    pub fn traits(&self, name: &str, class: Class) -> Traits {
+    pub fn model(&self, name: &str, class: Class) -> SpeedModel {
         let vendor = if self.platform == Platform::Amd { Vendor::Amd } else { Vendor::Nvidia };
         let (architecture, name) = (self.architecture().into(), name.into());
-        Traits::of(&Hardware { backend: BackendKind::Hip, vendor, class, architecture, name })
+        SpeedModel::of(&Hardware { backend: BackendKind::Hip, vendor, class, architecture, name })
     }
 
-    pub fn variants(&self, traits: &Traits) -> Vec<GemmVariant> {
+    pub fn variants(&self, model: &SpeedModel) -> Vec<GemmVariant> {
         let of_type =
-            |&input: &ElementType| self.tilings(input).into_iter().map(move |tiling| tiling.variant(input, traits));
+            |&input: &ElementType| self.tilings(input).into_iter().map(move |tiling| tiling.variant(input, model));
         let mut variants: Vec<_> = ElementType::ALL.iter().flat_map(of_type).collect();
         variants.sort_by_key(|variant| (variant.engine as u8, variant.tile[0] * variant.tile[1]));
         variants
@@ -174,7 +174,7 @@ fn the_built_in_table_rates_every_variant_of_every_kind_of_target() {
     let amd = amd.map(|(name, wave)| (Platform::Amd, name, wave, 64 << 10));
     for (platform, name, wave, shared_bytes) in amd.into_iter().chain(nvidia) {
         let target = Target { platform, name: name.into(), wave, shared_bytes };
-        let variants = target.variants(&target.traits("", Class::Discrete));
+        let variants = target.variants(&target.model("", Class::Discrete));
         assert!(variants.len() > ElementType::ALL.len() && variants.iter().all(|variant| variant.rate.speed > 0.0));
     }
 }

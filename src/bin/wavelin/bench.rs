@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use wavelin::__private::files::{Beside, MatrixFile};
-use wavelin::__private::measure::{self, DotInput, GemmInput, GemmShape, Measured, ShapesFile, SolveInput};
+use wavelin::__private::timing::{self, DotInput, GemmInput, GemmShape, Measured, ShapesFile, SolveInput};
 use wavelin::__private::with_element;
 use wavelin::{Device, ElementType, ErrorKind};
 
@@ -50,7 +50,7 @@ impl Job {
             }
             Self::Trsm { subject, columns } => with_element!(system::sparse_type(ty)?, S in Field => {
                 let matrix = match subject {
-                    Subject::Sizes(sides) => measure::laplacian::<S>(sides),
+                    Subject::Sizes(sides) => timing::laplacian::<S>(sides),
                     Subject::File(path) => MatrixFile::open(path).and_then(|file| file.sparse(Beside::Row)),
                 };
                 Ok(matrix.and_then(|matrix| SolveInput::new(matrix, *columns)?.measure(device, duration)))

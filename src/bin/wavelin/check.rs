@@ -4,7 +4,7 @@ use std::sync::{Mutex, mpsc};
 use std::thread;
 
 use serde_json::json;
-use wavelin::__private::conformance::{self, Fault, Level};
+use wavelin::__private::suite::{self, Fault, Level};
 use wavelin::Device;
 
 use crate::output::{Output, on_device};
@@ -15,7 +15,7 @@ use crate::{Outcome, args};
 const MAX_THREADS: usize = 12;
 
 pub fn run(args: &args::Check, device: &Device, out: &Output) -> Outcome {
-    let mut cases = conformance::cases(match args.level {
+    let mut cases = suite::cases(match args.level {
         args::Level::Quick => Level::Quick,
         args::Level::Full => Level::Full,
     });

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use same_file::Handle;
 use serde_json::{Value, json};
-use wavelin::__private::{files, measure};
+use wavelin::__private::{files, inspect};
 use wavelin::{Device, ElementType, Field, HostMatrix};
 
 use crate::Outcome;
@@ -62,7 +62,7 @@ impl<'a> Destination<'a> {
     /// Writes a result, and reports it with the fields of `object`.
     pub fn save<S: Field>(&self, answer: Answer<S>, mut object: Value, device: &Device, out: &Output) -> Outcome {
         let Answer { values, ty, from_finite, is_vector } = answer;
-        let not_finite = measure::count_not_finite(values.values());
+        let not_finite = inspect::count_not_finite(values.values());
         if not_finite > 0 && from_finite {
             let cause = format!("{not_finite} of its values are infinite or NaN, from finite input");
             return Err(format!("the result overflows {}: {cause}{}", S::TYPE, advice(S::TYPE)).into());

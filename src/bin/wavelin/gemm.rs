@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use wavelin::__private::files::{Beside, MatrixFile};
-use wavelin::__private::{measure, with_element};
+use wavelin::__private::{inspect, with_element};
 use wavelin::{Complex32, Complex64, Device, Element, ElementType, Gemm, HostMatrix, MatLayout, Selector};
 
 use crate::files::{Answer, Destination, advice};
@@ -76,11 +76,11 @@ impl Job<'_> {
         let mut d = q.zeros::<T::Compute>(layout.required_len()?)?;
         scaled(Gemm::new(a_buffer.view(a.layout())?, b_buffer.view(b.layout())?)).run(q, d.view_mut(layout)?)?;
         let values = HostMatrix::from_col_major((m, n), q.read(&d).wait()?)?;
-        if let Some(col) = measure::underflowed_column(&a, &b, self.scales, &values) {
+        if let Some(col) = inspect::underflowed_column(&a, &b, self.scales, &values) {
             let ty = T::TYPE.compute();
             return Err(format!("column {} of the result is too small for {ty}{}", col + 1, advice(ty)).into());
         }
-        let from_finite = [&a, &b].iter().all(|input| measure::count_not_finite(input.values()) == 0);
+        let from_finite = [&a, &b].iter().all(|input| inspect::count_not_finite(input.values()) == 0);
         let answer = Answer { values, ty: self.out_type, from_finite, is_vector };
         self.destination.save(answer, json!({}), &self.device, self.out)
     }

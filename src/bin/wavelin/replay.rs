@@ -1,7 +1,7 @@
 //! `wavelin replay`.
 
 use serde_json::json;
-use wavelin::__private::measure::Log;
+use wavelin::__private::replay::Log;
 use wavelin::{Device, ErrorKind};
 
 use crate::output::{Output, on_device};

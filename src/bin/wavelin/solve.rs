@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use wavelin::__private::{measure, with_element};
+use wavelin::__private::{inspect, with_element};
 use wavelin::{Buffer, Csr, Device, ElementType, ErrorKind, Field, Ic0, Ilu0, Jacobi, Krylov, Operator, Queue};
 use wavelin::{Report, Selector, Stop};
 
@@ -61,7 +61,7 @@ fn attempts<S: Field>(system: &System<S>, args: &args::Solve, out: &Output) -> O
     if !is_hermitian && (args.method == Some(Method::Cg) || args.precond == Some(Precond::Ic0)) {
         out.note("warning: cg and ic0 are meant for a symmetric matrix, which this is not")?;
     }
-    let may_be_definite = is_hermitian && measure::has_positive_diagonal(&system.matrix);
+    let may_be_definite = is_hermitian && inspect::has_positive_diagonal(&system.matrix);
     let usual = |method| args.precond.unwrap_or(if method == Method::Cg { Precond::Ic0 } else { Precond::Ilu0 });
     let methods = match args.method {
         Some(method) => vec![method],

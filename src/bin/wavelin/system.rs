@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use wavelin::__private::files::{Beside, MatrixFile};
-use wavelin::__private::measure;
+use wavelin::__private::inspect;
 use wavelin::{Device, ElementType, ErrorKind, Field, HostCsr, HostMatrix, MatLayout, PivotFault, Queue};
 
 use crate::files::{Answer, Destination};
@@ -68,8 +68,8 @@ impl<S: Field> System<'_, S> {
         out: &Output,
     ) -> Outcome {
         let mut used = self.matrix.triplets().filter(|&(row, col, _)| is_used(row, col));
-        let from_finite = measure::count_not_finite(self.rhs.values()) == 0
-            && used.all(|(.., value)| measure::count_not_finite(&[value]) == 0);
+        let from_finite = inspect::count_not_finite(self.rhs.values()) == 0
+            && used.all(|(.., value)| inspect::count_not_finite(&[value]) == 0);
         self.destination.save(
             Answer { values, ty: S::TYPE, from_finite, is_vector: self.is_vector },
             object,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wavelin::__private::measure::GemmShape;
+use wavelin::__private::timing::GemmShape;
 use wavelin::{Device, ElementType};
 
 use crate::Outcome;

@@ -1,7 +1,7 @@
 //! `wavelin trsm`.
 
 use serde_json::json;
-use wavelin::__private::{measure, with_element};
+use wavelin::__private::{inspect, with_element};
 use wavelin::{Device, Diagonal, ElementType, Field, HostCsr, Selector, Triangle, Triangular};
 
 use crate::files::advice;
@@ -45,7 +45,7 @@ fn solve<S: Field>(system: &System<S>, args: &args::Trsm, device: &Device, out: 
     let mut x = q.upload(system.rhs.values())?;
     plan.solve_in_place(q, S::ONE, x.view_mut(system.layout())?)?;
     let x = system.solution(q, &x)?;
-    if let Some(col) = measure::zero_columns(&x).find(|&col| !measure::is_zero_column(&system.rhs, col)) {
+    if let Some(col) = inspect::zero_columns(&x).find(|&col| !inspect::is_zero_column(&system.rhs, col)) {
         return Err(format!("column {} of the result is too small for {}{}", col + 1, S::TYPE, advice(S::TYPE)).into());
     }
     let is_upper = triangle == Triangle::Upper;

@@ -1,7 +1,7 @@
 //! `wavelin tune`.
 
 use serde_json::json;
-use wavelin::__private::measure::{self, GemmShape, Trials, TuningFile};
+use wavelin::__private::timing::{self, GemmShape, Timings, TuningFile};
 use wavelin::__private::with_element;
 use wavelin::{Algorithm, Device, ElementType, ErrorKind, f16};
 
@@ -13,7 +13,7 @@ pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
     TuningFile::open(&path)
         .map_err(|error| format!("{error}. It was left as it is; move it, or set WAVELIN_TUNING"))?;
     let shapes = match bench::shapes(&args.shapes, out)? {
-        shapes if shapes.is_empty() => measure::usual_shapes(device),
+        shapes if shapes.is_empty() => timing::usual_shapes(device),
         shapes => shapes,
     };
     out.remark(format_args!("Tuning {}", device.info()))?;
@@ -26,8 +26,8 @@ pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
         let progress = |algorithm: &Algorithm| bar.set_message(format!("{ty} {shape}: {algorithm}"));
         let trials = match ty.size() {
             // An FP8 result would saturate.
-            1 => with_element!(ty, T in f32 => measure::tune::<T, f16>(device, shape, args.seconds, &progress)),
-            _ => with_element!(ty, T => measure::tune::<T, T>(device, shape, args.seconds, &progress)),
+            1 => with_element!(ty, T in f32 => timing::tune::<T, f16>(device, shape, args.seconds, &progress)),
+            _ => with_element!(ty, T => timing::tune::<T, T>(device, shape, args.seconds, &progress)),
         };
         match trials {
             Ok(trials) => {
@@ -57,7 +57,7 @@ pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
 }
 
 /// Gives the number of trials that failed.
-fn report(ty: ElementType, shape: GemmShape, trials: &Trials, out: &Output) -> Outcome<usize> {
+fn report(ty: ElementType, shape: GemmShape, trials: &Timings, out: &Output) -> Outcome<usize> {
     let (case, winner) = (shape.to_string(), trials.winner());
     for trial in &trials.all {
         let mut object = json!({"type": ty.name(), "case": case, "algorithm": trial.algorithm.name()});

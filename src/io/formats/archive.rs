@@ -3,7 +3,7 @@
 use std::io::{self, Read, Take};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 use crate::io::lines::unreadable;
 use crate::io::words::excerpt;
 

@@ -1,8 +1,8 @@
 //! A plain column of numbers, as a spreadsheet or `numpy.savetxt` writes it.
 
 use super::Found;
-use crate::element::ElementType;
-use crate::error::{Result, check_room, error};
+use crate::base::element::ElementType;
+use crate::base::error::{Result, check_room, error};
 use crate::io::lines::Lines;
 use crate::io::reader::is_banner;
 use crate::io::source::{Order, Source, Visit};

@@ -15,9 +15,9 @@ use super::lines::{Lines, unreadable};
 use super::rounding::Beside;
 use super::source::Source;
 use super::{HostMatrix, reader, text};
-use crate::element::{Element, ElementType, Field};
-use crate::error::{Error, Result};
-use crate::file::read_at_most;
+use crate::base::element::{Element, ElementType, Field};
+use crate::base::error::{Error, Result};
+use crate::base::file::read_at_most;
 use crate::sparse::HostCsr;
 
 /// Enough to hold the mark of a tar archive, which is not at its start.

@@ -7,9 +7,9 @@ use npyz::{AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, TypeChar, Writ
 use num_complex::{Complex32, Complex64};
 
 use super::Found;
-use crate::element::sealed::Convert;
-use crate::element::{Element, ElementType, Field};
-use crate::error::{Result, error};
+use crate::base::element::sealed::Convert;
+use crate::base::element::{Element, ElementType, Field};
+use crate::base::error::{Result, error};
 use crate::io::lines::unreadable;
 use crate::io::source::{Order, Source, Visit, promised};
 use crate::io::words::excerpt;

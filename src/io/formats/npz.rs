@@ -8,7 +8,7 @@ use zip::ZipArchive;
 
 use super::Found;
 use super::npy::{self, Array};
-use crate::error::{Error, Result, check_room, error, zeroed_vec};
+use crate::base::error::{Error, Result, check_room, error, zeroed_vec};
 use crate::io::source::{Order, Source, Visit, check_claim};
 use crate::io::sparse::ROWS_ALLOWED;
 use crate::io::words::excerpt;

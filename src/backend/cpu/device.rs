@@ -1,0 +1,125 @@
+//! The CPU as a device.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Block, cast, cast_mut, exclusive, run, shared};
+use crate::backend::{Backend, Candidate, Download, Fence};
+use crate::base::element::ElementType;
+use crate::base::error::{Result, zeroed_vec};
+use crate::base::info::{BackendKind, DeviceInfo};
+use crate::base::selector::Selector;
+use crate::op::{Capabilities, Engine, GemmVariant, Memory, Op, Slicing, Waiting};
+use crate::tuning::{Class, Hardware, Rate, SpeedModel, Vendor};
+
+pub(in crate::backend) fn candidate() -> Candidate {
+    let variant = |&input| GemmVariant {
+        name: "matrixmultiply",
+        engine: Engine::Baseline,
+        input,
+        tile: [1, 1, 256],
+        rate: Rate { speed: 1.0, occupancy: 0.0, overhead: 0.0 },
+    };
+    let (name, architecture) = (format!("CPU backend on {}", std::env::consts::ARCH), String::new());
+    let hardware =
+        Hardware { backend: BackendKind::Cpu, vendor: Vendor::Other, class: Class::Software, architecture, name };
+    let capabilities = Capabilities {
+        gemm: ElementType::ALL.iter().map(variant).collect(),
+        wide_dot: false,
+        waiting: Waiting::Absent,
+        wide_atomics: false,
+        units: 1,
+        max_cost: u64::MAX,
+        short_loops: false,
+        short_rows: false,
+        model: SpeedModel::of(&hardware),
+    };
+    let info = DeviceInfo {
+        selector: Selector::Cpu,
+        backend: BackendKind::Cpu,
+        name: hardware.name,
+        driver: "built in".into(),
+        is_gpu: false,
+        types: ElementType::ALL.to_vec(),
+        native_types: capabilities.native_types(|_| false),
+        keeps_subnormals: true,
+        fast_paths: capabilities.fast_paths(),
+        tuning: "there is one kernel".into(),
+        max_buffer_bytes: isize::MAX as u64,
+        max_view_bytes: isize::MAX as u64,
+    };
+    let cpu = Cpu { info: info.clone(), capabilities, turn: Mutex::default() };
+    Candidate { info, is_integrated: false, open: Box::new(|| Ok(Box::new(cpu))) }
+}
+
+struct Cpu {
+    info: DeviceInfo,
+    capabilities: Capabilities,
+    /// Held for a whole call, so that calls from several threads do not interleave.
+    turn: Mutex<()>,
+}
+
+struct Reached;
+
+impl Fence for Reached {
+    fn is_reached(&self) -> bool {
+        true
+    }
+
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Backend for Cpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Memory> {
+        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| zeroed_vec(bytes / 8).map(Block::new))
+    }
+
+    fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {
+        let _turn = self.turn.lock();
+        cast_mut(&mut exclusive(memory))[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
+        let mut snapshot = zeroed_vec::<u8>(bytes.end - bytes.start)?;
+        let _turn = self.turn.lock();
+        first.iter().for_each(run);
+        snapshot.copy_from_slice(&cast(&shared(memory))[bytes.start as usize..bytes.end as usize]);
+        let copy_to = Box::new(move |out: &mut [u8]| {
+            out.copy_from_slice(&snapshot);
+            Ok(())
+        });
+        Ok(Download { fence: Arc::new(Reached), copy_to })
+    }
+
+    fn prepare(&self, _: &[Op]) -> Result<()> {
+        Ok(())
+    }
+
+    fn submit_sliced(&self, ops: &[Op], _: Slicing) -> Result<()> {
+        let _turn = self.turn.lock();
+        ops.iter().for_each(run);
+        Ok(())
+    }
+
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn fence(&self) -> Result<Arc<dyn Fence>> {
+        let _turn = self.turn.lock();
+        Ok(Arc::new(Reached))
+    }
+}

@@ -1,0 +1,102 @@
+//! The geometry of a GEMM variant, which the GPU backends describe alike.
+
+use serde::Serialize;
+
+use crate::base::element::ElementType;
+use crate::op::{Engine, GROUP, GemmVariant};
+use crate::tuning::SpeedModel;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Extent {
+    pub m: u64,
+    pub n: u64,
+    pub k: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tiling {
+    pub name: &'static str,
+    pub engine: Engine,
+    /// A workgroup's part of the product.
+    pub tile: Extent,
+    /// An invocation's part of the tile, or a wave's on matrix cores, and the depth of one instruction.
+    pub share: Extent,
+    /// Tiles held in shared memory at once.
+    pub stages: u64,
+    /// The workgroups that a compute unit should have registers for, where a compiler can be told.
+    pub resident: u64,
+}
+
+const fn extent([m, n, k]: [u64; 3]) -> Extent {
+    Extent { m, n, k }
+}
+
+impl Tiling {
+    /// The variants that need no matrix instruction and that both backends have.
+    pub const COMMON: [Self; 5] = [
+        Self::registers("direct", [1, 1, 8], [1, 1], 8).on(Engine::Baseline, 1, 0),
+        Self::registers("stream", [4, 32, 128], [4, 4], 2).on(Engine::Stream, 4, 0),
+        Self::registers("registers-32x32", [32, 32, 16], [4, 4], 12),
+        Self::registers("registers-64x64", [64, 64, 8], [8, 8], 6),
+        Self::registers("registers-128x128", [128, 128, 16], [8, 8], 2),
+    ];
+
+    pub const fn registers(name: &'static str, tile: [u64; 3], [m, n]: [u64; 2], resident: u64) -> Self {
+        Self { name, engine: Engine::Registers, tile: extent(tile), share: extent([m, n, 1]), stages: 2, resident }
+    }
+
+    pub const fn matrix(name: &'static str, tile: [u64; 3], [m, n, k]: [u64; 3], stages: u64, resident: u64) -> Self {
+        Self::registers(name, tile, [m, n], resident).on(Engine::MatrixCores, k, stages)
+    }
+
+    const fn on(self, engine: Engine, depth: u64, stages: u64) -> Self {
+        Self { engine, share: Extent { k: depth, ..self.share }, stages, ..self }
+    }
+
+    pub fn shares(&self) -> u64 {
+        (self.tile.m / self.share.m) * (self.tile.n / self.share.n)
+    }
+
+    pub fn threads(&self, wave: u64) -> u64 {
+        match self.engine {
+            Engine::Baseline => GROUP,
+            Engine::Stream => self.shares() * self.tile.k / self.share.k,
+            Engine::Registers => self.shares(),
+            Engine::MatrixCores => self.shares() * wave,
+        }
+    }
+
+    /// Bytes of inputs staged as `size`-byte elements, with their padding, at the larger of the two
+    /// ways round to stage each. A streaming kernel stages only its sums.
+    pub fn staged_bytes(&self, size: u64) -> u64 {
+        let Extent { m, n, k } = self.tile;
+        if self.engine == Engine::Stream {
+            return m * 4 * size * self.threads(1);
+        }
+        let input = |side: u64| match self.engine {
+            Engine::MatrixCores => side * k * size + 16 * side.max(k),
+            _ => (side + 4) * k * size,
+        };
+        self.stages * (input(m) + input(n))
+    }
+
+    /// Bytes of the epilogue's terms for each row and column of a tile.
+    pub fn table_bytes(&self) -> u64 {
+        (self.tile.m + self.tile.n) * 16
+    }
+
+    /// Whether a register tile of this type leaves room for its operands, and for the workgroups that should share a compute unit.
+    pub fn has_registers_for(&self, input: ElementType) -> bool {
+        let bytes = self.share.m * self.share.n * input.compute().size();
+        match self.engine {
+            Engine::Stream => input.compute() == ElementType::F32,
+            Engine::Registers => bytes <= if self.shares() * self.resident < 2 * GROUP { 512 } else { 256 },
+            _ => true,
+        }
+    }
+
+    pub fn variant(&self, input: ElementType, model: &SpeedModel) -> GemmVariant {
+        let (tile, rate) = ([self.tile.m, self.tile.n, self.tile.k], model.rate(self.name, input));
+        GemmVariant { name: self.name, engine: self.engine, input, tile, rate }
+    }
+}

@@ -1,0 +1,228 @@
+//! Encodes a launch as bindings and 32-bit parameters, within the device's limits.
+
+use std::ops::Range;
+
+use num_complex::Complex64;
+use parking_lot::Mutex;
+use wgpu::BufferUsages;
+
+use super::buffer_of;
+use super::commands::Transfer;
+use super::fault::Context;
+use crate::backend::gpu::launch::{Access, Argument, Launch};
+use crate::base::error::{Result, error};
+use crate::op::{Factor, Memory, Operand, VECTOR};
+
+/// Sizes stay below this so that adding a stride of the whole grid cannot wrap.
+const MAX_SIZE: u64 = 1 << 31;
+
+/// What a product has left of WebGPU's eight bindings, for all its lesser inputs.
+const SIDE_BINDINGS: usize = 4;
+
+/// Buffers that belong to no operand.
+pub(super) struct Spares {
+    context: Context,
+    /// Stand-ins for a read-only and a writable binding that a launch does not use.
+    unused: [wgpu::Buffer; 2],
+    /// Where inputs are copied that cannot be bound where they are. Commands run in order, so one serves all.
+    spill: Mutex<Option<wgpu::Buffer>>,
+}
+
+impl Spares {
+    pub fn new(context: Context) -> Result<Self> {
+        let unused = || context.buffer(VECTOR, BufferUsages::STORAGE, false);
+        Ok(Self { unused: [unused()?, unused()?], spill: Mutex::default(), context })
+    }
+
+    fn unused(&self, access: Access) -> Binding {
+        Binding { buffer: self.unused[access as usize].clone(), bytes: 0..VECTOR, access }
+    }
+
+    fn spill(&self, bytes: u64) -> Result<wgpu::Buffer> {
+        let mut spill = self.spill.lock();
+        match &*spill {
+            Some(buffer) if buffer.size() >= bytes => Ok(buffer.clone()),
+            _ => Ok(spill
+                .insert(self.context.buffer(bytes, BufferUsages::STORAGE | BufferUsages::COPY_DST, false)?)
+                .clone()),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Binding {
+    buffer: wgpu::Buffer,
+    bytes: Range<u64>,
+    pub access: Access,
+}
+
+impl Binding {
+    fn len(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
+
+    pub fn resource(&self) -> wgpu::BufferBinding<'_> {
+        wgpu::BufferBinding { buffer: &self.buffer, offset: self.bytes.start, size: wgpu::BufferSize::new(self.len()) }
+    }
+}
+
+/// A lesser input, before it is known which binding it goes to.
+struct Side {
+    binding: Binding,
+    /// Where its `Matrix` is among the parameters.
+    words: usize,
+    element: u64,
+}
+
+pub(super) struct Bound<'a> {
+    /// Bindings 1 and up, with those of the lesser inputs last. Binding 0 holds the parameters.
+    pub bindings: Vec<Binding>,
+    pub parameters: Vec<u32>,
+    /// To run just before the dispatch.
+    pub copies: Vec<Transfer>,
+    sides: Vec<Side>,
+    limits: &'a wgpu::Limits,
+    spares: &'a Spares,
+}
+
+// The words of `Matrix` in shaders/lib/common.wgsl that are filled in late.
+const START: usize = 0;
+const PLACE: usize = 7;
+
+impl<'a> Bound<'a> {
+    pub fn new(launch: &Launch, limits: &'a wgpu::Limits, spares: &'a Spares) -> Result<Self> {
+        let (bindings, mut parameters) = (Vec::with_capacity(9), Vec::with_capacity(176));
+        // The grid, which is filled in for each slice.
+        parameters.extend([0; 4]);
+        let mut bound = Self { bindings, parameters, copies: Vec::new(), sides: Vec::new(), limits, spares };
+        launch.arguments.iter().try_for_each(|argument| bound.push(argument))?;
+        let sides =
+            launch.arguments.iter().filter(|argument| matches!(argument, Argument::Side(_) | Argument::Factor(_)));
+        let packed = bound.bind_sides(sides.count().min(SIDE_BINDINGS));
+        bound.spill(packed)?;
+        Ok(bound)
+    }
+
+    fn push(&mut self, argument: &Argument) -> Result<()> {
+        match *argument {
+            Argument::Matrix(name, ref operand, access) => {
+                let binding = self.matrix(name, operand.as_ref(), access)?;
+                self.bindings.push(binding.unwrap_or_else(|| self.spares.unused(access)));
+            }
+            Argument::Side(operand) => self.side(operand)?,
+            Argument::Factor(factor) => {
+                // In both precisions: not every shader has f64, and none needs more than one.
+                let value = if let Factor::Host(value) = factor { *value } else { Complex64::ZERO };
+                self.parameters.extend(bytemuck::cast::<_, [u32; 4]>(value));
+                self.parameters.extend([(value.re as f32).to_bits(), (value.im as f32).to_bits(), 0, 0]);
+                self.side(factor.on_device())?;
+            }
+            Argument::Array { name, memory, ref bytes, access } => {
+                self.bindings.push(self.window(name, memory, bytes.clone(), access)?)
+            }
+            Argument::Pattern(bytes) => self.parameters.extend(bytemuck::cast::<_, [u32; 4]>(bytes)),
+            Argument::Size(name, size) if size >= MAX_SIZE => {
+                return Err(error!(Unsupported, "{name} is {size}, but this device's index limit is {}", MAX_SIZE - 1));
+            }
+            Argument::Size(_, size) => self.parameters.push(size as u32),
+        }
+        Ok(())
+    }
+
+    /// Adds an operand's `Matrix` to the parameters, and gives the binding that it counts from.
+    fn matrix(&mut self, name: &str, operand: Option<&Operand>, access: Access) -> Result<Option<Binding>> {
+        let Some(operand) = operand.filter(|operand| !operand.shape.is_empty()) else {
+            self.parameters.extend([0; 8]);
+            return Ok(None);
+        };
+        let (binding, size) = (self.window(name, &operand.memory, operand.byte_span(), access)?, operand.ty.size());
+        let [start, last] = [operand.shape.start - binding.bytes.start / size, binding.len() / size - 1]
+            .map(|position| position as u32);
+        let [batch, row, col] = operand.shape.axes().map(|axis| axis.stride as u32);
+        self.parameters.extend([start, batch, row, col, last, operand.ty as u32, operand.conj.into(), 1]);
+        Ok(Some(binding))
+    }
+
+    fn side(&mut self, operand: Option<&Operand>) -> Result<()> {
+        let (words, element) = (self.parameters.len(), operand.map_or(1, |operand| operand.ty.size()));
+        let binding = self.matrix("an operand of the epilogue", operand, Access::Read)?;
+        self.sides.extend(binding.map(|binding| Side { binding, words, element }));
+        Ok(())
+    }
+
+    fn alignment(&self) -> u64 {
+        u64::from(self.limits.min_storage_buffer_offset_alignment).max(VECTOR)
+    }
+
+    fn check(&self, name: &str, size: u64) -> Result<()> {
+        let limit = self.limits.max_storage_buffer_binding_size;
+        if size > limit {
+            return Err(error!(
+                Unsupported,
+                "{name} spans {size} bytes, but this device's limit is {limit} bytes a binding"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Binding only what is used lets a view of a buffer beyond the binding limit work.
+    fn window(&self, name: &str, memory: &Memory, bytes: Range<u64>, access: Access) -> Result<Binding> {
+        let bytes = bytes.start / self.alignment() * self.alignment()..bytes.end.next_multiple_of(VECTOR);
+        self.check(name, bytes.end - bytes.start)?;
+        Ok(Binding { buffer: buffer_of(memory).clone(), bytes, access })
+    }
+
+    /// Gives the largest lesser inputs a binding each. If there are too many, the last binding is left
+    /// for the rest, which are returned in the order that they must be packed in.
+    fn bind_sides(&mut self, slots: usize) -> Vec<Binding> {
+        self.sides.sort_by_key(|side| std::cmp::Reverse(side.binding.len()));
+        let mut distinct: Vec<Binding> = Vec::new();
+        for side in &self.sides {
+            if !distinct.contains(&side.binding) {
+                distinct.push(side.binding.clone());
+            }
+        }
+        let direct = if distinct.len() > slots { slots - 1 } else { distinct.len() };
+        for side in &self.sides {
+            let index = distinct.iter().take_while(|&binding| *binding != side.binding).count();
+            let before: u64 = distinct.iter().take(index).skip(direct).map(Binding::len).sum();
+            self.parameters[side.words + START] += (before / side.element) as u32;
+            self.parameters[side.words + PLACE] = index.min(direct) as u32 + 1;
+        }
+        let packed = distinct.split_off(direct);
+        distinct.resize(slots, self.spares.unused(Access::Read));
+        self.bindings.append(&mut distinct);
+        packed
+    }
+
+    /// Copies `packed` into the last binding. Also copies each input that shares its buffer with an
+    /// output, since a dispatch cannot bind one buffer both ways.
+    fn spill(&mut self, packed: Vec<Binding>) -> Result<()> {
+        let is_written = |input: &Binding| {
+            self.bindings.iter().any(|other| other.access == Access::Write && other.buffer == input.buffer)
+        };
+        let aliased =
+            (0..).zip(&self.bindings).filter(|(_, binding)| binding.access == Access::Read && is_written(binding));
+        let mut moves: Vec<_> = aliased.map(|(index, binding)| (index, vec![binding.clone()])).collect();
+        moves.extend((!packed.is_empty()).then(|| (self.bindings.len() - 1, packed)));
+        if moves.is_empty() {
+            return Ok(());
+        }
+        let (alignment, len) = (self.alignment(), |sources: &[Binding]| sources.iter().map(Binding::len).sum::<u64>());
+        let buffer =
+            self.spares.spill(moves.iter().map(|(_, sources)| len(sources).next_multiple_of(alignment)).sum())?;
+        let mut offset = 0u64;
+        for (index, sources) in moves {
+            self.check("the epilogue's operands together", len(&sources))?;
+            offset = offset.next_multiple_of(alignment);
+            self.bindings[index] =
+                Binding { buffer: buffer.clone(), bytes: offset..offset + len(&sources), access: Access::Read };
+            for source in sources {
+                let len = source.len();
+                self.copies.push(Transfer { src: source.buffer, bytes: source.bytes, dst: buffer.clone(), offset });
+                offset += len;
+            }
+        }
+        Ok(())
+    }
+}

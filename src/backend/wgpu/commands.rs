@@ -1,0 +1,148 @@
+//! The commands of one submission, and when there are enough of them.
+
+use std::mem;
+use std::ops::Range;
+
+use super::stamp::Stamps;
+use crate::op::Cost;
+
+/// Bytes of parameters for one dispatch: a multiple of the strictest offset alignment that a device may have.
+pub(super) const SLOT: usize = 768;
+
+/// A batch is due when it holds this many commands, or this much cost: some milliseconds of work, against which
+/// the gap between two submissions is small.
+const MAX_COMMANDS: usize = 256;
+const DUE_COST: u64 = 128 << 20;
+
+/// The most dispatches in a submission. Every stamp but one follows a copy, which is a command with no parameters.
+pub(super) const MAX_SLOTS: usize = MAX_COMMANDS + 1;
+
+/// After a wait the device is idle, so batches start at this fraction of those limits, and double.
+const FIRST_FRACTION: u64 = 4;
+
+#[derive(Clone)]
+pub(super) struct Transfer {
+    pub src: wgpu::Buffer,
+    pub bytes: Range<u64>,
+    pub dst: wgpu::Buffer,
+    pub offset: u64,
+}
+
+#[derive(Clone)]
+pub(super) struct Dispatch {
+    pub pipeline: wgpu::ComputePipeline,
+    pub bindings: wgpu::BindGroup,
+    /// They start with the grid's first workgroup.
+    pub parameters: Vec<u32>,
+    pub grid: [u32; 2],
+}
+
+pub(super) enum Command {
+    Dispatch(Dispatch),
+    Transfer(Transfer),
+}
+
+impl Command {
+    fn as_dispatch(&self) -> Option<&Dispatch> {
+        if let Self::Dispatch(dispatch) = self { Some(dispatch) } else { None }
+    }
+
+    fn as_transfer(&self) -> Option<&Transfer> {
+        if let Self::Transfer(transfer) = self { Some(transfer) } else { None }
+    }
+}
+
+pub(super) struct CommandList<C = Command> {
+    commands: Vec<C>,
+    cost: Cost,
+    max_cost: u64,
+    /// Batches that were due, since someone last asked for a result.
+    streak: u32,
+}
+
+impl<C> CommandList<C> {
+    pub fn new(max_cost: u64) -> Self {
+        Self { commands: Vec::new(), cost: Cost::default(), max_cost, streak: 0 }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.commands.is_empty()
+    }
+
+    /// Adds a command, and gives the batches that must now be submitted: one that it would have made too
+    /// long, and one that is due.
+    pub fn push(&mut self, command: C, cost: Cost) -> impl Iterator<Item = Vec<C>> + use<C> {
+        let streak = self.streak;
+        let full = (!self.is_empty() && self.cost.plus(cost).worst > self.max_cost).then(|| self.take());
+        self.commands.push(command);
+        self.cost = self.cost.plus(cost);
+        let fraction = FIRST_FRACTION >> streak;
+        let is_due = self.commands.len() >= MAX_COMMANDS / fraction as usize || self.cost.usual >= DUE_COST / fraction;
+        let due = is_due.then(|| self.take());
+        self.streak = FIRST_FRACTION.ilog2().min(streak + u32::from(is_due));
+        full.into_iter().chain(due)
+    }
+
+    pub fn take(&mut self) -> Vec<C> {
+        (self.cost, self.streak) = (Cost::default(), 0);
+        mem::take(&mut self.commands)
+    }
+}
+
+/// The commands with their stamps, and the contents of the parameter buffer that they expect. The last of them
+/// is the copy into `receipt`.
+pub(super) fn encode(
+    device: &wgpu::Device,
+    commands: &[Command],
+    stamps: &mut Stamps,
+    receipt: Option<&wgpu::Buffer>,
+) -> (wgpu::CommandBuffer, Vec<u8>) {
+    let mut encoder = device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
+    let (mut parameters, mut rest) = (Vec::<u8>::new(), commands);
+    // Each round is a pass and then a run of copies. Even an empty batch has a stamp, so no two receipts are equal.
+    loop {
+        let dispatches = rest.iter().map_while(Command::as_dispatch);
+        rest = &rest[dispatches.clone().count()..];
+        let transfers = rest.iter().map_while(Command::as_transfer);
+        rest = &rest[transfers.clone().count()..];
+        let stamp = (stamps.loses_parts || rest.is_empty()).then(|| stamps.stamp());
+        let mut pass = None;
+        for dispatch in dispatches.chain(&stamp) {
+            let pass = pass.get_or_insert_with(|| encoder.begin_compute_pass(&Default::default()).forget_lifetime());
+            let slot = parameters.len();
+            parameters.extend(bytemuck::cast_slice(&dispatch.parameters));
+            parameters.resize(slot + SLOT, 0);
+            pass.set_pipeline(&dispatch.pipeline);
+            pass.set_bind_group(0, &dispatch.bindings, &[slot as u32]);
+            pass.dispatch_workgroups(dispatch.grid[0], dispatch.grid[1], 1);
+        }
+        drop(pass);
+        // A receipt vouches for the copies into its own buffer.
+        let mut needs_mark = false;
+        for Transfer { src, bytes, dst, offset } in transfers {
+            encoder.copy_buffer_to_buffer(src, bytes.start, dst, *offset, bytes.end - bytes.start);
+            needs_mark |= Some(dst) != receipt;
+        }
+        if needs_mark && stamp.is_some() {
+            stamps.mark(&mut encoder);
+        }
+        if rest.is_empty() {
+            receipt.inspect(|receipt| stamps.sign(&mut encoder, receipt));
+            return (encoder.finish(), parameters);
+        }
+    }
+}
+
+#[test]
+fn a_batch_keeps_its_order_and_never_passes_its_bound() {
+    const BOUND: u64 = 128 << 20;
+    let costs = (0..5000u64)
+        .map(|i| Cost { usual: (i % 3) << 16, worst: if i < 4000 { i * i % 97 * BOUND / 96 } else { 1 << 17 } });
+    let mut batch = CommandList::new(BOUND);
+    let mut submitted: Vec<_> = costs.enumerate().flat_map(|(i, cost)| batch.push((i, cost), cost)).collect();
+    submitted.push(batch.take());
+    assert!(submitted.iter().flatten().map(|command| command.0).eq(0..5000));
+    for commands in submitted {
+        assert!(commands.len() <= MAX_COMMANDS && commands.iter().map(|command| command.1.worst).sum::<u64>() <= BOUND);
+    }
+}

@@ -1,0 +1,83 @@
+//! Turns wgpu's errors, which arrive through scopes and callbacks, into results at the call.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use super::capture;
+use crate::base::error::{Error, Result, error};
+
+/// A wgpu device, its queue, and the reason it stopped working, if it has.
+#[derive(Clone)]
+pub(super) struct Context {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    lost: Arc<OnceLock<String>>,
+    /// Whether the caller holds the device too, and so may have a handler or error scopes on it.
+    is_shared: Arc<AtomicBool>,
+}
+
+impl Context {
+    /// For a device whose handlers are someone else's. Its loss shows as a failed submission or wait.
+    pub fn adopted(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        Self { device, queue, lost: Arc::default(), is_shared: Arc::new(true.into()) }
+    }
+
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        let lost = Arc::new(OnceLock::new());
+        let (on_loss, on_error) = (Arc::clone(&lost), Arc::clone(&lost));
+        device.set_device_lost_callback(move |_, message| drop(on_loss.set(message)));
+        // wgpu would panic. An error that no call caught may have dropped work, so nothing later can be trusted.
+        device.on_uncaptured_error(Arc::new(move |cause| {
+            if let Some(uncaught) = capture::deliver(cause) {
+                _ = on_error.set(uncaught.to_string());
+            }
+        }));
+        Self { device, queue, lost, is_shared: Arc::default() }
+    }
+
+    /// Due before the device is handed to the caller.
+    pub fn share(&self) {
+        self.is_shared.store(true, Ordering::Release);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |reason| Err(error!(DeviceLost, "the device was lost: {reason}")))
+    }
+
+    /// Gives the device up, because enqueued work may not have run.
+    pub fn lose(&self, reason: impl ToString) -> Error {
+        error!(DeviceLost, "the device was lost: {}", self.lost.get_or_init(|| reason.to_string()))
+    }
+
+    pub fn poll(&self, how: wgpu::PollType) -> Result<()> {
+        self.check()?;
+        // wgpu panics if it is this call that finds the device lost, with no lock held.
+        let polled = catch_unwind(AssertUnwindSafe(|| self.device.poll(how)));
+        polled
+            .map_err(|_| self.lose("the driver failed while it was waited for"))?
+            .map_err(|cause| self.lose(cause))?;
+        self.check()
+    }
+
+    /// Runs `calls` and returns the first error that they caused.
+    pub fn catch<T: Send>(&self, calls: impl FnOnce(&wgpu::Device) -> T + Send) -> Result<T> {
+        let calls = || calls(&self.device);
+        let (value, fault) = match self.is_shared.load(Ordering::Acquire) {
+            true => capture::through_scopes(&self.device, calls),
+            false => capture::through_handler(calls),
+        };
+        self.check()?;
+        match fault {
+            None => Ok(value),
+            Some(wgpu::Error::OutOfMemory { .. }) => Err(error!(OutOfMemory, "the device is out of memory")),
+            Some(cause) => Err(error!(Unsupported, "wgpu refused the call: {cause}")),
+        }
+    }
+
+    pub fn buffer(&self, size: u64, usage: wgpu::BufferUsages, mapped_at_creation: bool) -> Result<wgpu::Buffer> {
+        let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation };
+        self.catch(|device| device.create_buffer(&descriptor))
+            .map_err(|e| e.within(format_args!("allocating {size} bytes")))
+    }
+}

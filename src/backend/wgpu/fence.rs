@@ -1,0 +1,118 @@
+//! Points in a wgpu queue that can be waited for.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use super::fault::Context;
+use super::stamp::{TALLY_BYTES, Tally};
+use crate::backend::Fence;
+use crate::base::error::Result;
+
+/// Says that the device is past a submission, which frees its memory, and not that it ran.
+pub(super) struct Submission {
+    context: Context,
+    index: wgpu::SubmissionIndex,
+    done: Arc<AtomicBool>,
+}
+
+impl Submission {
+    /// For the submission that was just made.
+    pub fn new(context: &Context, index: wgpu::SubmissionIndex) -> Arc<Self> {
+        let done = Arc::new(AtomicBool::new(false));
+        let on_done = Arc::clone(&done);
+        context.queue.on_submitted_work_done(move || on_done.store(true, Ordering::Release));
+        Arc::new(Self { context: context.clone(), index, done })
+    }
+
+    fn block(&self) -> Result<()> {
+        self.context.poll(wgpu::PollType::Wait { submission_index: Some(self.index.clone()), timeout: None })
+    }
+}
+
+impl Fence for Submission {
+    fn is_reached(&self) -> bool {
+        self.context.poll(wgpu::PollType::Poll).is_err() || self.done.load(Ordering::Acquire)
+    }
+
+    fn wait(&self) -> Result<()> {
+        // Another thread's poll may have taken the callback and not run it yet.
+        while !self.done.load(Ordering::Acquire) {
+            self.block()?;
+        }
+        self.context.check()
+    }
+}
+
+/// A submission that ends in a buffer becoming readable.
+struct Mapping {
+    submission: Arc<Submission>,
+    outcome: OnceLock<Result<(), wgpu::BufferAsyncError>>,
+}
+
+impl Mapping {
+    fn new(submission: Arc<Submission>, buffer: &wgpu::Buffer) -> Result<Arc<Self>> {
+        let mapping = Arc::new(Self { submission, outcome: OnceLock::new() });
+        let on_mapped = Arc::downgrade(&mapping);
+        let note = move |outcome| _ = on_mapped.upgrade().map(|mapping| mapping.outcome.set(outcome));
+        let context = &mapping.submission.context;
+        context.catch(|_| buffer.map_async(wgpu::MapMode::Read, .., note)).map_err(|cause| context.lose(cause))?;
+        Ok(mapping)
+    }
+}
+
+impl Fence for Mapping {
+    fn is_reached(&self) -> bool {
+        self.submission.context.poll(wgpu::PollType::Poll).is_err() || self.outcome.get().is_some()
+    }
+
+    fn wait(&self) -> Result<()> {
+        loop {
+            match self.outcome.get() {
+                Some(Ok(())) => return self.submission.context.check(),
+                Some(Err(cause)) => return Err(self.submission.context.lose(cause)),
+                None => self.submission.block()?,
+            }
+        }
+    }
+}
+
+/// Says that a submission and all before it really ran, by the tally that the device left at the end of a buffer.
+pub(super) struct Receipt {
+    context: Context,
+    buffer: wgpu::Buffer,
+    expected: Tally,
+    mappings: Vec<Arc<Mapping>>,
+    is_right: OnceLock<bool>,
+}
+
+impl Receipt {
+    /// `other` is one more buffer that must have become readable.
+    pub fn new(
+        submission: &Arc<Submission>,
+        buffer: wgpu::Buffer,
+        expected: Tally,
+        other: Option<&wgpu::Buffer>,
+    ) -> Result<Self> {
+        let mappings = other.into_iter().chain([&buffer]).map(|buffer| Mapping::new(Arc::clone(submission), buffer));
+        let mappings = mappings.collect::<Result<_>>()?;
+        Ok(Self { context: submission.context.clone(), buffer, expected, mappings, is_right: OnceLock::new() })
+    }
+}
+
+impl Fence for Receipt {
+    fn is_reached(&self) -> bool {
+        self.mappings.iter().all(|mapping| mapping.is_reached())
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.mappings.iter().try_for_each(|mapping| mapping.wait())?;
+        let compare = || {
+            let tally = self.buffer.get_mapped_range(self.buffer.size() - TALLY_BYTES..);
+            tally.is_ok_and(|tally| *tally == *bytemuck::bytes_of(&self.expected))
+        };
+        match self.is_right.get_or_init(compare) {
+            true => Ok(()),
+            false => Err(self.context.lose("the driver dropped some enqueued work, as a watchdog does")),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The portable backend: WGSL kernels on wgpu.
+
+mod adapter;
+mod bind;
+mod bind_groups;
+mod capture;
+mod commands;
+mod fault;
+mod fence;
+mod pipeline;
+mod sharing;
+mod source;
+mod stamp;
+mod stream;
+mod subnormals;
+mod tiles;
+#[cfg(test)]
+mod translation;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::gpu::launch::Launch;
+use super::{Backend, Download, Fence};
+use crate::base::element::ElementType;
+use crate::base::error::{Result, error};
+use crate::base::info::DeviceInfo;
+use crate::op::{Capabilities, Memory, Op, Slicing, WeakMemory};
+use adapter::Profile;
+use bind::{Bound, Spares};
+use commands::Dispatch;
+use fault::Context;
+use pipeline::Pipelines;
+use stream::{Allocation, Ready, Stream};
+
+pub(super) use adapter::discover;
+pub(crate) use adapter::{adopt, wanted_features};
+
+const USAGE: wgpu::BufferUsages =
+    wgpu::BufferUsages::STORAGE.union(wgpu::BufferUsages::COPY_SRC).union(wgpu::BufferUsages::COPY_DST);
+
+pub(crate) struct Wgpu {
+    info: DeviceInfo,
+    capabilities: Capabilities,
+    limits: wgpu::Limits,
+    context: Context,
+    pipelines: Pipelines,
+    stream: Stream,
+    spares: Spares,
+    has_f64_amax: bool,
+    /// The buffers that have come from the caller or gone to them.
+    shared: Mutex<Vec<WeakMemory>>,
+}
+
+fn buffer_of(memory: &Memory) -> &wgpu::Buffer {
+    &memory.get::<Allocation>().buffer
+}
+
+impl Wgpu {
+    fn new(context: Context, info: DeviceInfo, profile: Profile) -> Result<Self> {
+        let capabilities = profile.capabilities();
+        Ok(Self {
+            info,
+            limits: profile.limits.clone(),
+            spares: Spares::new(context.clone())?,
+            has_f64_amax: profile.features.contains(adapter::F64_AMAX),
+            stream: Stream::new(context.clone(), capabilities.slicing())?,
+            capabilities,
+            pipelines: Pipelines::new(profile),
+            context,
+            shared: Mutex::default(),
+        })
+    }
+
+    fn ready(&self, ops: &[Op], slicing: Slicing) -> Result<Vec<Ready>> {
+        self.context.check()?;
+        let ready = |op: &Op| {
+            let amax = match op {
+                Op::Product(op) => op.epilogue.amax.as_ref(),
+                Op::Combine(op) => op.epilogue.amax.as_ref(),
+                _ => None,
+            };
+            if amax.is_some_and(|amax| amax.ty == ElementType::F64) && !self.has_f64_amax {
+                return Err(error!(Unsupported, "an f64 amax needs 64-bit atomics, which {} lacks", self.info));
+            }
+            let launch = Launch::new(op, &self.capabilities);
+            let bound = Bound::new(&launch, &self.limits, &self.spares)?;
+            let pipeline = self.pipelines.get(&self.context, launch.kernel, &bound)?;
+            let Bound { bindings, parameters, copies, .. } = bound;
+            let bindings = self.stream.bind_groups.get((pipeline.layout, bindings))?;
+            let dispatch = Dispatch { pipeline: pipeline.compute, bindings, parameters, grid: [0; 2] };
+            Ok(Ready { copies, dispatch, slices: launch.slices(slicing)? })
+        };
+        ops.iter().map(ready).collect()
+    }
+}
+
+impl Backend for Wgpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Memory> {
+        self.stream.bind_groups.forget();
+        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| self.stream.allocate(bytes, USAGE))
+    }
+
+    fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.stream.write(buffer_of(memory), offset, bytes)
+    }
+
+    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
+        self.stream.read(self.ready(first, self.capabilities.slicing())?, buffer_of(memory), bytes)
+    }
+
+    fn prepare(&self, ops: &[Op]) -> Result<()> {
+        self.ready(ops, self.capabilities.slicing()).map(drop)
+    }
+
+    fn submit_sliced(&self, ops: &[Op], slicing: Slicing) -> Result<()> {
+        self.stream.run(self.ready(ops, slicing)?)
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.stream.flush()
+    }
+
+    fn fence(&self) -> Result<Arc<dyn Fence>> {
+        self.stream.fence()
+    }
+}

@@ -1,0 +1,200 @@
+//! Where the elements of a vector, a matrix or a batch of them lie in a buffer.
+
+use super::error::{Result, error, require};
+use super::shape::{Axis, Shape, extremes};
+
+pub(crate) mod sealed {
+    use super::*;
+
+    /// A layout as the caller gave it. Building one cannot fail; `check` finds what is wrong.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct Unchecked {
+        pub(super) start: i128,
+        pub(super) batch: Axis,
+        pub(super) rows: Axis,
+        pub(super) cols: Axis,
+        /// A second batch axis that does not continue the first.
+        pub(super) outer: Option<Axis>,
+    }
+
+    pub trait Sealed {
+        #[doc(hidden)]
+        fn unchecked(&self) -> Unchecked;
+    }
+}
+
+use sealed::Unchecked;
+
+impl Unchecked {
+    fn new(rows: Axis, cols: Axis) -> Self {
+        Self { start: 0, batch: Axis::UNIT, rows, cols, outer: None }
+    }
+
+    /// Repeats the whole layout along `outer`, whose entries count more slowly than any that it has.
+    fn batched(self, outer: Axis) -> Self {
+        let (inner, len) = (self.batch, self.batch.len.saturating_mul(outer.len));
+        if inner.len == 1 {
+            Self { batch: outer, ..self }
+        } else if outer.len <= 1
+            || inner.len == 0
+            || i128::from(outer.stride) == inner.reach() + i128::from(inner.stride)
+        {
+            Self { batch: Axis { len, ..inner }, ..self }
+        } else {
+            Self { outer: Some(outer), ..self }
+        }
+    }
+
+    pub(crate) fn check(self) -> Result<Shape> {
+        let axes = [self.batch, self.rows, self.cols];
+        if axes.iter().any(|axis| axis.len == 0) {
+            let [batch, rows, cols] = axes.map(|axis| Axis { stride: 0, ..axis });
+            return Ok(Shape { start: 0, batch, rows, cols });
+        }
+        if let (Some(outer), inner) = (self.outer, self.batch) {
+            return Err(error!(
+                InvalidArgument,
+                "layout: a batch of {} with stride {} is batched again with stride {}, which makes two batch axes; \
+                 a layout has one, so the second stride must be {} times the first",
+                inner.len,
+                inner.stride,
+                outer.stride,
+                inner.len
+            ));
+        }
+        let (low, high) = extremes(self.start, axes);
+        require!(
+            low >= 0,
+            "layout: a negative stride reaches position {low}, before the buffer's start; raise the offset"
+        );
+        let elements = axes.iter().try_fold(1i64, |product, axis| product.checked_mul(axis.len.try_into().ok()?));
+        if elements.is_none() || high >= i128::from(i64::MAX) {
+            let [count, rows, cols] = axes.map(|axis| axis.len);
+            return Err(error!(
+                InvalidArgument,
+                "layout: {count} x {rows} x {cols} elements ending at position {high} overflow 64-bit indices"
+            ));
+        }
+        let [batch, rows, cols] = axes.map(|axis| if axis.len == 1 { Axis::UNIT } else { axis });
+        Ok(Shape { start: self.start as u64, batch, rows, cols })
+    }
+
+    fn packed_stride(self) -> i64 {
+        let whole = |axis: Axis| u128::from(axis.len) * u128::from(axis.stride.unsigned_abs());
+        let axes = [self.rows, self.cols].into_iter().chain((self.batch.len > 1).then_some(self.batch));
+        let span = axes.clone().fold(1u128, |span, axis| span.saturating_add(axis.reach().unsigned_abs()));
+        saturate(axes.map(whole).fold(span, u128::max))
+    }
+}
+
+/// A stride too large for i64 becomes the largest one, which `check` refuses as soon as it is used.
+fn saturate(stride: impl TryInto<i64>) -> i64 {
+    stride.try_into().unwrap_or(i64::MAX)
+}
+
+/// [`VecLayout`] or [`MatLayout`]. Sealed.
+pub trait Layout: Copy + sealed::Sealed {}
+
+/// The layout of a vector or a batch of vectors. Sizes, strides and offsets count elements.
+///
+/// ```
+/// use wavelin::VecLayout;
+/// // Five vectors of 100 elements, each read backwards with every second element skipped.
+/// assert_eq!(VecLayout::blas(100, -2).packed(5).required_len()?, 999);
+/// # wavelin::Result::<()>::Ok(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct VecLayout(Unchecked);
+
+impl VecLayout {
+    /// `len` adjacent elements.
+    pub fn dense(len: u64) -> Self {
+        Self::strided(len, 1)
+    }
+
+    /// Element `i` is at `offset + i * stride`. A negative stride needs an offset to count down from.
+    pub fn strided(len: u64, stride: i64) -> Self {
+        Self(Unchecked::new(Axis { len, stride }, Axis::UNIT))
+    }
+
+    /// A BLAS increment: a negative one starts at the far end, and zero repeats one element.
+    pub fn blas(len: u64, increment: i64) -> Self {
+        let Self(layout) = Self::strided(len, increment);
+        Self(Unchecked { start: (-layout.rows.reach()).max(0), ..layout })
+    }
+}
+
+/// The layout of a matrix or a batch of matrices. Sizes, strides and offsets count elements.
+///
+/// ```
+/// use wavelin::MatLayout;
+/// // Column-major with a leading dimension of 8, starting at element 2.
+/// assert_eq!(MatLayout::strided(5, 3, 1, 8).offset(2).required_len()?, 23);
+/// # wavelin::Result::<()>::Ok(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MatLayout(Unchecked);
+
+impl MatLayout {
+    /// Rows one after another, as in C.
+    pub fn row_major(rows: u64, cols: u64) -> Self {
+        Self::strided(rows, cols, saturate(cols), 1)
+    }
+
+    /// Columns one after another, as in BLAS.
+    pub fn col_major(rows: u64, cols: u64) -> Self {
+        Self::strided(rows, cols, 1, saturate(rows))
+    }
+
+    /// Element `(i, j)` is at `offset + i * row_stride + j * col_stride`.
+    pub fn strided(rows: u64, cols: u64, row_stride: i64, col_stride: i64) -> Self {
+        Self(Unchecked::new(Axis { len: rows, stride: row_stride }, Axis { len: cols, stride: col_stride }))
+    }
+}
+
+macro_rules! layout_methods {
+    ($name:ident) => {
+        impl $name {
+            /// Moves every element `elements` further into the buffer.
+            #[must_use]
+            pub fn offset(self, elements: u64) -> Self {
+                Self(Unchecked { start: self.0.start.saturating_add(elements.into()), ..self.0 })
+            }
+
+            /// A batch of `count` entries, `stride` apart. In an input, stride 0 repeats one entry.
+            ///
+            /// On a layout that is a batch already, this repeats that whole batch, and must continue it: `stride` is then
+            /// its count times its stride. Any other layout has two batch axes, and is refused when it is used.
+            #[must_use]
+            pub fn batched(self, count: u64, stride: i64) -> Self {
+                Self(self.0.batched(Axis { len: count, stride }))
+            }
+
+            /// A batch of `count` entries, one after another. An entry keeps the padding after
+            /// its last row or column, so the stride is `ld * n` or `n * |inc|`, as in BLAS.
+            #[must_use]
+            pub fn packed(self, count: u64) -> Self {
+                self.batched(count, self.0.packed_stride())
+            }
+
+            /// The length of the shortest buffer that holds this layout.
+            ///
+            /// # Errors
+            /// `InvalidArgument` if a position is negative or overflows 64 bits, or there are two batch axes.
+            pub fn required_len(&self) -> Result<u64> {
+                Ok(self.0.check()?.span().end)
+            }
+        }
+
+        impl Layout for $name {}
+
+        impl sealed::Sealed for $name {
+            fn unchecked(&self) -> Unchecked {
+                self.0
+            }
+        }
+    };
+}
+
+layout_methods!(VecLayout);
+layout_methods!(MatLayout);

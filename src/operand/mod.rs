@@ -1,0 +1,7 @@
+//! What a caller passes to a routine: buffers, views of them, batches and scalars.
+
+pub(crate) mod argument;
+pub(crate) mod batch;
+pub(crate) mod buffer;
+pub(crate) mod scalar;
+pub(crate) mod view;

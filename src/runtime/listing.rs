@@ -1,0 +1,93 @@
+//! Sorts the entries of pointer-array batches into groups that one launch can take.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::queue::Queue;
+use crate::base::element::ElementType;
+use crate::base::error::Result;
+use crate::base::shape::{Axis, Shape};
+use crate::op::{Operand, TABLE_WIDTH};
+use crate::operand::argument::Argument;
+
+/// Entries that share their buffers.
+pub(crate) struct Group {
+    /// One for each argument.
+    pub operands: Vec<Operand>,
+    entries: Range<u64>,
+    /// As `backend::TABLE_WIDTH` describes. Without one, the operands are plain strided batches.
+    pub table: Option<Operand>,
+    /// Whether the first two arguments have the same entries.
+    pub are_twins: bool,
+}
+
+impl Group {
+    fn new(operands: Vec<Operand>, entries: Range<u64>, table: Option<Operand>, numbered_alike: bool) -> Self {
+        let (x, y) = (&operands[0], &operands[1]);
+        let are_twins = numbered_alike && x.memory.identity() == y.memory.identity() && x.shape == y.shape;
+        Self { operands, entries, table, are_twins }
+    }
+
+    /// This group's part of an operand that has an entry for each of the call's.
+    pub fn share(&self, operand: &Operand) -> Operand {
+        operand.entries_unless(&self.table, &self.entries)
+    }
+}
+
+/// The groups for two to four arguments with one batch count. A group with a table fits the device's views.
+pub(crate) fn groups(queue: &Queue, arguments: &[&Argument]) -> Result<Vec<Group>> {
+    let count = arguments[0].operand.shape.batch.len;
+    if count == 0 || arguments.iter().all(|argument| argument.places.is_none()) {
+        let operands = arguments.iter().map(|argument| argument.operand.clone()).collect();
+        return Ok(vec![Group::new(operands, 0..count, None, true)]);
+    }
+    // In order of first appearance, so that the launches are the same from run to run.
+    let (mut seen, mut pending) = (HashMap::new(), Vec::<Vec<u64>>::new());
+    for entry in 0..count {
+        let buffers: Vec<_> = arguments.iter().map(|argument| argument.entry(entry).memory.identity()).collect();
+        let index = *seen.entry(buffers).or_insert(pending.len());
+        pending.resize(pending.len().max(index + 1), Vec::new());
+        pending[index].push(entry);
+    }
+    pending.reverse();
+    let mut groups = Vec::new();
+    while let Some(mut entries) = pending.pop() {
+        if let [entry] = entries[..] {
+            let operands = arguments.iter().map(|argument| argument.entry(entry)).collect();
+            groups.push(Group::new(operands, entry..entry + 1, None, true));
+            continue;
+        }
+        let (operands, columns): (Vec<_>, Vec<_>) = arguments.iter().map(|argument| number(argument, &entries)).unzip();
+        if operands
+            .iter()
+            .any(|operand| operand.byte_span().end - operand.byte_span().start > queue.info().max_view_bytes)
+        {
+            let later = entries.split_off(entries.len() / 2);
+            pending.extend([later, entries]);
+            continue;
+        }
+        let row = |i: usize| -> [u64; TABLE_WIDTH] {
+            std::array::from_fn(|column| {
+                if column == 0 { entries[i] } else { columns.get(column - 1).map_or(0, |numbers| numbers[i]) }
+            })
+        };
+        let memory = queue.table((0..entries.len()).flat_map(row).collect())?;
+        let table = Operand::new(memory, ElementType::F64, Shape::packed(entries.len() as u64, 1, TABLE_WIDTH as u64));
+        groups.push(Group::new(operands, 0..count, Some(table), columns[0] == columns[1]));
+    }
+    Ok(groups)
+}
+
+/// The coarsest strided batch that has these entries among its own, and their numbers in it. Its
+/// stride keeps whatever alignment they share.
+fn number(argument: &Argument, entries: &[u64]) -> (Operand, Vec<u64>) {
+    let starts: Vec<_> = entries.iter().map(|&entry| argument.entry(entry).shape.start).collect();
+    let (low, high) = starts.iter().fold((u64::MAX, 0), |(low, high), &start| (low.min(start), high.max(start)));
+    let stride = starts.iter().fold(0, |divisor, &start| num_integer::gcd(divisor, start - low));
+    let first = argument.entry(entries[0]);
+    let batch = Axis { len: (high - low) / stride.max(1) + 1, stride: stride as i64 };
+    (
+        first.reshaped(Shape { start: low, batch, ..first.shape }),
+        starts.iter().map(|start| (start - low) / stride.max(1)).collect(),
+    )
+}

@@ -1,0 +1,153 @@
+//! Making buffers, and moving elements between the host and the device.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use num_complex::Complex64;
+
+use super::pending::Pending;
+use super::queue::Queue;
+use crate::base::element::sealed::Convert;
+use crate::base::element::{ElementType, Storable, with_element};
+use crate::base::error::{Result, error, require, zeroed_vec};
+use crate::base::layout::Layout;
+use crate::base::shape::Shape;
+use crate::op::blocks::{block_size, blocks};
+use crate::op::{Memory, Op, Operand, WORD};
+use crate::operand::buffer::Buffer;
+use crate::operand::view::{View, ViewMut};
+
+impl Queue {
+    /// A buffer of `len` zeros.
+    ///
+    /// # Errors
+    /// `Unsupported` past the device's largest buffer, or `OutOfMemory`.
+    pub fn zeros<T: Storable>(&self, len: u64) -> Result<Buffer<T>> {
+        let size = size_of::<T>() as u64;
+        let bytes = len
+            .checked_mul(size)
+            .ok_or_else(|| error!(InvalidArgument, "a buffer of {len} {size}-byte elements overflows 64-bit sizes"))?;
+        Ok(Buffer::new(self.backend().allocate(bytes)?, self.id, len))
+    }
+
+    /// A buffer of `len` copies of `value`.
+    ///
+    /// # Errors
+    /// As [`zeros`](Self::zeros).
+    pub fn full<T: Storable>(&self, len: u64, value: T) -> Result<Buffer<T>> {
+        let buffer = self.zeros(len)?;
+        let value = bytemuck::bytes_of(&value);
+        let pattern = std::array::from_fn(|i| value[i % value.len()]);
+        self.submit(&Op::fill(&buffer.memory, buffer.memory.bytes(), pattern).collect::<Vec<_>>())?;
+        Ok(buffer)
+    }
+
+    /// A buffer holding a copy of `values`.
+    ///
+    /// # Errors
+    /// As [`zeros`](Self::zeros).
+    pub fn upload<T: Storable>(&self, values: &[T]) -> Result<Buffer<T>> {
+        Ok(Buffer::new(self.upload_raw(values)?, self.id, values.len() as u64))
+    }
+
+    /// Overwrites a buffer or a view, after all earlier calls. `values` go entry by entry and row by row.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if the numbers of elements differ or `dst` is on another device.
+    pub fn write<'a, T: Storable, L: Layout>(&self, dst: impl Into<ViewMut<'a, T, L>>, values: &[T]) -> Result<()> {
+        let dst = self.own("write: dst", dst.into().erase())?;
+        let len = dst.shape.elements();
+        require!(len == values.len() as u64, "write: dst has {len} elements but {} values were given", values.len());
+        let bytes = dst.byte_span();
+        if len == 0 {
+            Ok(())
+        } else if dst.shape.is_packed() && bytes.start.is_multiple_of(WORD) && bytes.end.is_multiple_of(WORD) {
+            self.backend().write(&dst.memory, bytes.start, bytemuck::cast_slice(values))
+        } else {
+            let src = packed_like(&dst, self.upload_raw(values)?);
+            self.copy_bits(&src, &dst)
+        }
+    }
+
+    /// The elements of a buffer or a view as they are after all earlier calls, entry by entry and row by row.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if `src` is on another device; `OutOfMemory`; `DeviceLost`.
+    pub fn read<'a, T: Storable, L: Layout>(&self, src: impl Into<View<'a, T, L>>) -> Pending<'static, Vec<T>> {
+        Pending::start(|| {
+            let src = self.own("read: src", src.into().erase())?;
+            let mut packed = src.clone();
+            if !src.shape.is_empty() && !src.shape.is_packed() {
+                packed = packed_like(&src, self.zeros::<T>(src.shape.elements())?.memory);
+                self.copy_bits(&src, &packed)?;
+            }
+            // The copy has conjugated already.
+            let conj = packed.conj;
+            Ok(self.read_raw(&[], &packed.memory, packed.byte_span()).and_then(move |mut values: Vec<T>| {
+                values.iter_mut().take_while(|_| conj).for_each(|value| *value = value.conjugate());
+                Ok(values)
+            }))
+        })
+    }
+
+    pub(crate) fn copy_bits(&self, src: &Operand, dst: &Operand) -> Result<()> {
+        self.submit(&self.copy_ops(src, dst))
+    }
+
+    pub(crate) fn copy_ops(&self, src: &Operand, dst: &Operand) -> Vec<Op> {
+        let sizes = dst.shape.sizes();
+        let block = block_size(sizes, self.info().max_view_bytes, |_| [src.byte_strides(), dst.byte_strides()]);
+        let op = |part: [_; 3]| Op::Copy {
+            src: src.reshaped(src.shape.part(part.clone())),
+            dst: dst.reshaped(dst.shape.part(part)),
+        };
+        blocks(sizes, block).map(op).collect()
+    }
+
+    /// A dense vector of a type chosen at run time, for the known-answer tests.
+    pub(crate) fn upload_as(&self, ty: ElementType, values: &[Complex64]) -> Result<Operand> {
+        let memory =
+            with_element!(ty, T => self.upload_raw(&values.iter().map(|&v| T::narrow(v)).collect::<Vec<_>>()))?;
+        Ok(Operand::vector(memory, ty, values.len() as u64))
+    }
+
+    /// Waits for everything from an operand's first position to its last, for the known-answer tests.
+    pub(crate) fn read_span(&self, operand: &Operand) -> Result<Vec<Complex64>> {
+        with_element!(operand.ty, T => {
+            Ok(self.read_raw::<T>(&[], &operand.memory, operand.byte_span()).wait()?.into_iter().map(T::widen).collect())
+        })
+    }
+
+    pub(crate) fn upload_raw<T: Pod>(&self, values: &[T]) -> Result<Memory> {
+        let memory = self.backend().allocate(size_of_val(values) as u64)?;
+        self.backend().write(&memory, 0, bytemuck::cast_slice(values))?;
+        Ok(memory)
+    }
+
+    /// A dense vector of 32-bit words.
+    pub(crate) fn upload_words(&self, words: &[u32]) -> Result<Operand> {
+        self.upload(words).map(|buffer| buffer.whole())
+    }
+
+    /// As [`Backend::read`](crate::backend::Backend::read).
+    pub(crate) fn read_raw<T: Pod + Send>(
+        &self,
+        first: &[Op],
+        memory: &Memory,
+        bytes: Range<u64>,
+    ) -> Pending<'static, Vec<T>> {
+        Pending::start(|| {
+            let mut values = zeroed_vec((bytes.end - bytes.start) / size_of::<T>() as u64)?;
+            let download = self.backend().read(first, memory, bytes)?;
+            Ok(Pending::after(download.fence, move || {
+                (download.copy_to)(bytemuck::cast_slice_mut(&mut values))?;
+                Ok(values)
+            }))
+        })
+    }
+}
+
+fn packed_like(other: &Operand, memory: Memory) -> Operand {
+    let [count, rows, cols] = other.shape.sizes();
+    Operand::new(memory, other.ty, Shape::packed(count, rows, cols))
+}

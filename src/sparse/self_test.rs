@@ -1,0 +1,42 @@
+//! The known answer that the waiting kernel must give before its first use.
+
+use num_complex::Complex64;
+
+use super::host::{HostCsr, IndexBase};
+use super::pattern::Triangle;
+use super::plan::{Options, TriangularPlan, WAITING};
+use super::schedule::Form;
+use crate::base::element::Field;
+use crate::base::error::Result;
+use crate::op::{FastKernel, GROUP};
+use crate::runtime::queue::Queue;
+
+pub(super) fn passes<S: Field>(queue: &Queue) -> Result<bool> {
+    queue.self_tests.passes(FastKernel::WaitingSolve(S::TYPE), || run::<S>(queue))
+}
+
+/// Chains within a subgroup and across workgroups, and a last row that needs partial sums. Every
+/// value is a small integer.
+fn run<S: Field>(queue: &Queue) -> Result<bool> {
+    const N: u64 = 3 * GROUP + 5;
+    let mut entries: Vec<(u64, u64)> = (0..N).map(|row| (row, row)).collect();
+    entries.extend((8..N - 1).map(|row| (row, row - 8)));
+    entries.extend((0..N - 1).step_by(7).map(|col| (N - 1, col)));
+    let value = |&(row, col): &(u64, u64)| if row == col { 2.0 } else { -1.0 };
+    let answer = |row: u64| S::TYPE.round(Complex64::new((row % 13) as f64 - 6.0, (row % 5) as f64));
+    let mut b = vec![Complex64::ZERO; N as usize];
+    entries.iter().for_each(|entry| b[entry.0 as usize] += value(entry) * answer(entry.1));
+
+    let values: Vec<_> = entries.iter().map(value).map(S::narrow).collect();
+    let (rows, cols): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
+    let matrix = HostCsr::from_triplets((N, N), &rows, &cols, &values, IndexBase::Zero)?.upload(queue)?;
+    let analysis = matrix.structure.analysis(queue, Form { triangle: Triangle::Lower, transposed: false })?;
+    let options = Options { pinned: Some(WAITING), ..Options::default() };
+    let mut plan = TriangularPlan::blank(queue, &matrix.structure.pattern, analysis, options)?;
+    plan.update(queue, &matrix).wait()?;
+    let (b, mut x) =
+        (queue.upload(&b.into_iter().map(S::narrow).collect::<Vec<_>>())?, queue.full(N, S::narrow(f64::NAN))?);
+    plan.solve(queue, S::ONE, &b, &mut x)?;
+    // Division may be a few units off in the last place.
+    Ok((0..).zip(queue.read(&x).wait()?).all(|(row, got)| (got.widen() - answer(row)).norm() < 1e-3))
+}

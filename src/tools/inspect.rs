@@ -1,0 +1,48 @@
+//! What the command line says about a matrix or a result.
+
+use crate::base::element::ElementType;
+use crate::{Element, Field, HostCsr, HostMatrix};
+
+/// How many values are infinite or NaN.
+pub fn count_not_finite<T: Element>(values: &[T]) -> usize {
+    values.iter().filter(|value| !value.widen().is_finite()).count()
+}
+
+fn column<T: Element>(matrix: &HostMatrix<T>, col: u64) -> impl Iterator<Item = f64> {
+    let values = &matrix.values()[(col * matrix.nrows()) as usize..][..matrix.nrows() as usize];
+    values.iter().map(|value| value.widen().l1_norm())
+}
+
+/// Whether a column holds nothing but zeros.
+pub fn is_zero_column<T: Element>(matrix: &HostMatrix<T>, col: u64) -> bool {
+    column(matrix, col).all(|size| size == 0.0)
+}
+
+/// The columns that hold nothing but zeros. A matrix with no rows has none, however wide it is.
+pub fn zero_columns<T: Element>(matrix: &HostMatrix<T>) -> impl Iterator<Item = u64> {
+    (0..matrix.ncols().min(matrix.values().len() as u64)).filter(|&col| is_zero_column(matrix, col))
+}
+
+/// The first column of `d`, the product of `a`, `b` and the scales, that is zero because all its terms underflow.
+pub fn underflowed_column<T: Element>(
+    a: &HostMatrix<T>,
+    b: &HostMatrix<T>,
+    scales: [f64; 3],
+    d: &HostMatrix<T::Compute>,
+) -> Option<u64> {
+    zero_columns(d).next()?;
+    // These are logarithms, since the terms themselves are out of range.
+    let least = if T::TYPE.real() == ElementType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }.ln();
+    let scale: f64 = scales.iter().map(|scale| scale.abs().ln()).sum();
+    let tops: Vec<_> = (0..a.ncols()).map(|k| column(a, k).fold(0.0, f64::max).ln()).collect();
+    zero_columns(d).find(|&col| {
+        let top = column(b, col).zip(&tops).map(|(b, a)| a + b.ln()).fold(f64::NEG_INFINITY, f64::max);
+        // The sum is formed before it is scaled.
+        (top + scale).is_finite() && top.min(top + scale) < least
+    })
+}
+
+/// Whether every diagonal entry is present and positive, as in a positive definite matrix.
+pub fn has_positive_diagonal<S: Field>(matrix: &HostCsr<S>) -> bool {
+    matrix.triplets().filter(|(row, col, value)| row == col && value.widen().re > 0.0).count() as u64 == matrix.nrows()
+}

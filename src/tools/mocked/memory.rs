@@ -1,0 +1,73 @@
+//! What routines allocate, and move through the host.
+
+use super::{Quirk, open};
+use crate::op::Engine;
+use crate::tools::timing;
+use crate::{Gemm, Ilu0, MatLayout, Result, Triangle, Triangular, VecLayout};
+
+#[test]
+fn a_warm_call_allocates_nothing() -> Result<()> {
+    let (device, counts) = open(Quirk::None);
+    let (q, square) = (device.queue(), MatLayout::row_major(8, 8));
+    let (ones, mut out, mut pair) = (q.full(64, 1.0f32)?, q.zeros::<f32>(64)?, q.zeros::<f32>(2)?);
+    let matrix = timing::laplacian(&[8, 8])?.upload(q)?;
+    let plan = Triangular::new(&matrix, Triangle::Lower).analyze(q).wait()?;
+    let mut calls = || -> Result<_> {
+        Gemm::new(ones.view(square)?, ones.view(square)?).run(q, out.view_mut(square)?)?;
+        q.nrm2(ones.batch(VecLayout::dense(8), &[24, 8])?, &mut pair)?;
+        q.spmv(1.0, &matrix, &ones, 0.0, &mut out)?;
+        plan.solve(q, 1.0, &ones, &mut out).map(|()| counts().allocated)
+    };
+    assert!(calls()? > 0 && calls()? == 0);
+    Ok(())
+}
+
+#[test]
+fn a_product_allocates_the_workspace_that_it_reports() -> Result<()> {
+    let (device, counts) = open(Quirk::None);
+    let (q, row, one) = (device.queue(), MatLayout::row_major(1, 1 << 16), MatLayout::row_major(1, 1));
+    let (a, mut d) = (q.full(1 << 16, 1.0f32)?, q.zeros::<f32>(1)?);
+    let gemm = Gemm::new(a.view(row)?, a.view(row)?.t());
+    let baselines = gemm.algorithms(&device, d.view_mut(one)?)?.into_iter().filter(|it| it.engine == Engine::Baseline);
+    let split = baselines.max_by_key(|algorithm| algorithm.workspace()).unwrap();
+    counts();
+    gemm.algorithm(&split).run(q, d.view_mut(one)?)?;
+    assert!(split.workspace() > 0 && counts().allocated == split.workspace());
+    Ok(())
+}
+
+/// Bytes for analysis and a first solve, temporaries included, and the triangle's own in CSR.
+fn plan_bytes(sides: &[u64]) -> Result<[u64; 2]> {
+    let (device, counts) = open(Quirk::None);
+    let (q, matrix) = (device.queue(), timing::laplacian::<f32>(sides)?.upload(device.queue())?);
+    let (mut x, levels) =
+        (q.zeros(matrix.nrows())?, Triangular::new(&matrix, Triangle::Lower).algorithms(&device).remove(0));
+    counts();
+    Triangular::new(&matrix, Triangle::Lower).algorithm(&levels).analyze(q).wait()?.solve_in_place(q, 1.0, &mut x)?;
+    Ok([counts().allocated, 8 * matrix.nnz() + 4 * matrix.nrows()])
+}
+
+#[test]
+fn a_plan_stays_within_four_times_its_triangle_and_grows_with_it() -> Result<()> {
+    for sides in [&[1000][..], &[40, 40], &[3; 8]] {
+        let [plan, triangle] = plan_bytes(sides)?;
+        assert!(plan <= 4 * triangle, "{plan} bytes for {triangle}");
+    }
+    assert!(plan_bytes(&[20, 20, 100])?[0] <= 10 * plan_bytes(&[20, 20, 10])?[0]);
+    Ok(())
+}
+
+#[test]
+fn an_update_moves_only_its_verdict_through_the_host() -> Result<()> {
+    let (device, counts) = open(Quirk::None);
+    let (q, mut matrix) = (device.queue(), timing::laplacian::<f32>(&[30, 30])?.upload(device.queue())?);
+    let (mut plan, mut ilu) =
+        (Triangular::new(&matrix, Triangle::Lower).analyze(q).wait()?, Ilu0::factor(q, &matrix).wait()?);
+    let values = q.full(matrix.nnz(), 2.0)?;
+    matrix.set_values(q, &values)?;
+    counts();
+    matrix.set_values(q, &values)?;
+    plan.update(q, &matrix).wait().and(ilu.update(q, &matrix).wait())?;
+    assert!(counts().moved <= 64);
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! No grid that routines ask of a small GPU would take it a second. The times here come from the sizes of the work,
+//! and not from `backend::cost`.
+
+use super::{Quirk, cpu, open_as};
+use crate::backend::gpu::launch::Launch;
+use crate::backend::gpu::tiling::Tiling;
+use crate::op::{Capabilities, Op, Pass, Waiting};
+use crate::tools::timing;
+use crate::tuning::{Class, Hardware, SpeedModel, Vendor};
+use crate::{
+    BackendKind, ElementType, ErrorKind, Field, Gemm, HostCsr, Ilu0, IndexBase, MatLayout, Queue, Result, Triangle,
+    Triangular, VecLayout,
+};
+
+// The slow GPU: four compute units, at these rates in all.
+const UNITS: f64 = 4.0;
+const PRODUCTS_A_SECOND: f64 = 50e9;
+const BYTES_A_SECOND: f64 = 10e9;
+const STEPS_A_SECOND: f64 = 200e3;
+
+/// The seconds that an op keeps all units busy, and the seconds of its longest chain of dependent steps.
+fn seconds(op: &Op) -> (f64, f64) {
+    let all = |sizes: [u64; 3]| sizes.map(|size| size as f64).iter().product::<f64>();
+    let moving = |bytes: f64| (bytes / BYTES_A_SECOND, 0.0);
+    match op {
+        Op::Product(op) => {
+            let slowdown = if op.a.ty == ElementType::F64 || op.kernel.variant == "direct" { 16.0 } else { 1.0 };
+            (all(op.epilogue.sizes()) * op.depth.min(op.a.shape.cols.len) as f64 * slowdown / PRODUCTS_A_SECOND, 0.0)
+        }
+        Op::Combine(op) => moving(all(op.epilogue.sizes()) * ((op.parts + 1) * op.epilogue.d.ty.size()) as f64),
+        Op::Copy { dst, .. } => moving(all(dst.shape.sizes()) * 2.0 * dst.ty.size() as f64),
+        Op::Dot(op) => moving(all(op.x.shape.sizes()) * 2.0 * op.x.ty.size() as f64),
+        Op::Spmm(op) => moving((op.rows.entries * op.y.shape.cols.len * 12) as f64),
+        Op::Residual(op) => moving((op.rows.entries * 12) as f64),
+        Op::Pointwise(op) => moving(all(op.y.shape.sizes()) * 2.0 * op.y.ty.size() as f64),
+        Op::Eliminate(op) if !op.at_once => (0.0, (op.taken.end - op.taken.start) as f64 * 4.0 / STEPS_A_SECOND),
+        Op::Solve(op) => match &op.pass {
+            Pass::Steps { levels, .. } | Pass::Rescue { levels, .. } => {
+                (*levels as f64 / STEPS_A_SECOND * op.x.shape.cols.len as f64 / UNITS, 0.0)
+            }
+            Pass::Waiting { budget, .. } => (0.0, *budget as f64 / STEPS_A_SECOND),
+            Pass::Level(slots) => moving(((slots.end - slots.start) * op.x.shape.cols.len * 40) as f64),
+        },
+        _ => (0.0, 0.0),
+    }
+}
+
+/// What is not, such as a known-answer test, really runs.
+pub(super) fn is_large(op: &Op) -> bool {
+    match op {
+        Op::Solve(op) => op.slots.count > 10_000,
+        _ => seconds(op).0 + seconds(op).1 > 0.01,
+    }
+}
+
+fn small_gpu() -> Capabilities {
+    gpu(Class::Integrated)
+}
+
+pub(super) fn gpu(class: Class) -> Capabilities {
+    let vendor = if class == Class::Software { Vendor::Other } else { Vendor::Intel };
+    let (backend, name) = (BackendKind::Wgpu, String::new());
+    let model = SpeedModel::of(&Hardware { backend, vendor, class, architecture: String::new(), name });
+    let of_type = |ty| Tiling::COMMON.iter().filter(move |tiling| tiling.has_registers_for(ty)).map(move |it| (it, ty));
+    let gemm = ElementType::ALL.iter().copied().flat_map(of_type);
+    Capabilities {
+        gemm: gemm.map(|(tiling, ty)| tiling.variant(ty, &model)).collect(),
+        waiting: Waiting::Preferred,
+        units: model.units(),
+        max_cost: model.max_cost(),
+        short_rows: true,
+        model,
+        ..cpu().capabilities().clone()
+    }
+}
+
+/// Asserts that `work` would trip the watchdog as a whole, and that none of its grids comes near.
+#[track_caller]
+fn is_cut_short(work: impl FnOnce(&Queue) -> Result<()>) {
+    let ((device, counts), gpu) = (open_as(small_gpu(), Quirk::NothingLargeRuns), small_gpu());
+    work(device.queue()).unwrap();
+    let mut whole = 0.0;
+    for op in counts().skipped {
+        let ((spread, chained), launch) = (seconds(&op), Launch::new(&op, &gpu));
+        for slice in launch.slices(gpu.slicing()).unwrap().iter() {
+            let rounds = (f64::from(slice.grid[0] * slice.grid[1]) / UNITS).ceil();
+            let time = rounds * UNITS * spread / launch.groups as f64 + chained;
+            assert!(time < 1.0, "{time} s for {slice:?} of {op:?}");
+            // Batches are closed by this figure, so it must not flatter.
+            assert!(time <= slice.cost.worst as f64 / gpu.max_cost as f64, "{time} s for {slice:?} of {op:?}");
+        }
+        whole += spread + chained;
+    }
+    assert!(whole > 2.0, "{whole} s is too little work to show anything");
+}
+
+/// Inputs repeat one element, and the output's pages are never touched, so no size takes memory.
+fn product<S: Field>(q: &Queue, [count, m, n, k]: [u64; 4]) -> Result<()> {
+    let (one, mut d) = (q.zeros::<S>(1)?, q.zeros::<S>(count * m * n)?);
+    let input = |rows, cols| one.view(MatLayout::strided(rows, cols, 0, 0).batched(count, 0));
+    Gemm::new(input(m, k)?, input(k, n)?).run(q, d.view_mut(MatLayout::row_major(m, n).packed(count))?)
+}
+
+#[test]
+fn large_deep_and_batched_products() {
+    for sizes in [[1, 8192, 8192, 8192], [1, 128, 128, 1 << 26], [1, 2048, 2048, 1 << 21], [1 << 18, 8, 8, 1 << 14]] {
+        is_cut_short(|q| product::<f32>(q, sizes));
+        is_cut_short(|q| product::<f64>(q, sizes));
+    }
+}
+
+#[test]
+fn a_deep_product_still_runs_with_no_workspace() -> Result<()> {
+    let (device, _) = open_as(small_gpu(), Quirk::NothingLargeRuns);
+    let (q, square) = (device.queue(), MatLayout::row_major(128, 128));
+    let (one, mut d) = (q.zeros::<f32>(1)?, q.zeros::<f32>(128 * 128)?);
+    let a = one.view(MatLayout::strided(128, 1 << 26, 0, 0))?;
+    Gemm::new(a, a.t()).max_workspace(0).run(q, d.view_mut(square)?)
+}
+
+#[test]
+fn long_and_many_dots() {
+    for (count, n) in [(1, 1 << 34), (1 << 10, 1 << 26), (1 << 24, 1 << 10)] {
+        is_cut_short(|q| {
+            let one = q.zeros::<f64>(1)?;
+            let x = one.view(VecLayout::strided(n, 0).batched(count, 0))?;
+            q.dot(x, x, &mut q.zeros(count)?)
+        });
+    }
+}
+
+#[test]
+fn a_sparse_product_with_many_columns() {
+    is_cut_short(|q| {
+        let ([n, columns], one) = ([1 << 10, 1 << 12], q.zeros::<f32>(1)?);
+        let (rows, cols): (Vec<_>, Vec<_>) = (0..n * n).map(|i| (i / n, i % n)).unzip();
+        let a = HostCsr::from_triplets((n, n), &rows, &cols, &vec![1.0; rows.len()], IndexBase::Zero)?.upload(q)?;
+        let (x, mut y) = (one.view(MatLayout::strided(n, columns, 0, 0))?, q.zeros(n * columns)?);
+        q.spmm(1.0, &a, x, 0.0, y.view_mut(MatLayout::row_major(n, columns))?)
+    });
+}
+
+#[test]
+fn solves_and_factors_of_many_levels() {
+    // A chain, and a matrix that is wide enough for waiting to be the faster way.
+    for (sides, columns) in [(&[1 << 21][..], 1), (&[400, 20_000], 1), (&[30_000], 500)] {
+        is_cut_short(|q| {
+            let matrix = timing::laplacian::<f32>(sides)?.upload(q)?;
+            let (plan, n) = (Triangular::new(&matrix, Triangle::Lower).analyze(q).wait()?, matrix.nrows());
+            let (mut x, layout) = (q.zeros(n * columns)?, MatLayout::row_major(n, columns));
+            (0..if sides.len() == 2 { 100 } else { 1 })
+                .try_for_each(|_| plan.solve_in_place(q, 1.0, x.view_mut(layout)?))
+        });
+    }
+    is_cut_short(|q| Ilu0::factor(q, &timing::laplacian::<f32>(&[1 << 18])?.upload(q)?).wait().map(drop));
+}
+
+#[test]
+fn a_row_too_long_for_one_submission_is_refused() -> Result<()> {
+    let ((device, _), n) = (open_as(small_gpu(), Quirk::NothingLargeRuns), (1 << 22) + 1);
+    let (q, columns) = (device.queue(), Vec::from_iter(0..n));
+    let row = HostCsr::from_parts((1, n), &[0, n], &columns, &vec![1.0f32; columns.len()], IndexBase::Zero)?;
+    let error = q.spmv(1.0, &row.upload(q)?, &q.zeros(n)?, 0.0, &mut q.zeros(1)?).unwrap_err();
+    assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("4194304"), "{error}");
+    Ok(())
+}

@@ -1,0 +1,336 @@
+//! The iterative solvers.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::oracle::relative_residual;
+use super::patterns::{Pattern, square};
+use super::sample::{Grid, Sample, Storage, Values, identical, stencil};
+use super::{Case, Checked, FIELDS, Level, Trial, ensure, pairwise, refused, same};
+use crate::ErrorKind::{Breakdown, External, InvalidArgument, NotConverged};
+use crate::base::element::with_element;
+use crate::{Complex64, VecView, VecViewMut};
+use crate::{Csr, Error, Field, HostCsr, Ic0, Ilu0, IndexBase, Jacobi, Krylov, Operator, Queue, Report, Stop};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Method {
+    Cg,
+    BiCgStab,
+    Gmres,
+}
+
+impl Method {
+    pub const ALL: [Self; 3] = [Self::Cg, Self::BiCgStab, Self::Gmres];
+
+    pub fn of<S: Field>(self, matrix: &dyn Operator<S>) -> Krylov<'_, S> {
+        match self {
+            Self::Cg => Krylov::cg(matrix),
+            Self::BiCgStab => Krylov::bicgstab(matrix),
+            Self::Gmres => Krylov::gmres(matrix),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Spec {
+    method: Method,
+    /// None, Jacobi, or a factorisation.
+    preconditioner: usize,
+    restarts: bool,
+    storage: Storage,
+    /// b is this size, so that the squares of its elements overflow or vanish in f32.
+    magnitude: f64,
+}
+
+pub(super) fn cases() -> Vec<Case> {
+    let mut cases = vec![Case::quick("krylov/refusals", refusals), Case::quick("krylov/known/breakdown", breakdown)];
+    type Body = fn(&mut Trial, Method) -> Checked;
+    let bodies: [(_, _, Body); 7] = [
+        (Level::Quick, "known/nan-never-converges", nan_never_converges),
+        (Level::Quick, "known/nothing-to-do", nothing_to_do),
+        (Level::Quick, "frozen-at-convergence", frozen_at_convergence),
+        (Level::Full, "finite-termination", finite_termination),
+        (Level::Full, "precision-runs-out", precision_runs_out),
+        (Level::Full, "dropped-and-awaited", dropped_and_awaited),
+        (Level::Full, "global-sum", global_sum),
+    ];
+    for (level, name, body) in bodies {
+        cases.extend(Method::ALL.map(|method| {
+            Case::new(level, format!("krylov/{name}/{method:?}").to_lowercase(), move |trial| body(trial, method))
+        }));
+    }
+    for (level, [ty, method, preconditioner, restarts, storage, magnitude]) in
+        pairwise::rows([FIELDS.len(), 3, 3, 2, 2, 3])
+    {
+        let (ty, method, storage) =
+            (FIELDS[ty], Method::ALL[method], [Storage::ColAligned, Storage::Backwards][storage]);
+        let spec =
+            Spec { method, preconditioner, restarts: restarts == 1, storage, magnitude: [1.0, 1e25, 1e-25][magnitude] };
+        let options = format!("{}{}", ["none", "jacobi", "factor"][preconditioner], ["", ",restarts"][restarts]);
+        let id = format!("krylov/{ty}/{method:?}/{options}/{storage:?}/{:e}", spec.magnitude);
+        cases.push(Case::new(level, id.to_lowercase(), move |trial| {
+            trial.needs(ty).and_then(|()| with_element!(ty, S in Field => spec.run::<S>(trial)))
+        }));
+    }
+    cases
+}
+
+/// The report must give the residual that x really has.
+pub(super) fn judge<S: Field>(matrix: &HostCsr<S>, b: &[S], x: &[S], report: Report) -> Checked {
+    let ((wanted, slack), got) = (relative_residual(matrix, b, x), report.relative_residual);
+    ensure!(
+        (got - wanted).abs() <= slack + 1e-4 * wanted,
+        "the report has a residual of {got:e}, but x has {wanted:e}"
+    );
+    Ok(())
+}
+
+impl Spec {
+    fn run<S: Field>(&self, trial: &mut Trial) -> Checked {
+        let (q, rng, is_cg) = (trial.q, &mut trial.rng, self.method == Method::Cg);
+        let matrix = if is_cg { Pattern::Grid2d.definite::<S>(1, rng) } else { Pattern::Grid2d.matrix::<S>(1, rng) }?;
+        // Random phases on the diagonal would put eigenvalues all around zero.
+        let turned = matrix
+            .triplets()
+            .map(|(i, j, value)| (i, j, if i == j { value.widen().norm().into() } else { value.widen() }));
+        let matrix = super::sample::rebuilt(&matrix, turned)?;
+        let (a, grid) = (matrix.upload(q)?, Grid::stored(self.storage, 1, matrix.nrows(), 1));
+        let preconditioner: Option<Box<dyn Operator<S>>> = match self.preconditioner {
+            0 => None,
+            1 => Some(Box::new(Jacobi::new(q, &a).wait()?)),
+            _ if is_cg => Some(Box::new(Ic0::factor(q, &a).wait()?)),
+            _ => Some(Box::new(Ilu0::factor(q, &a).wait()?)),
+        };
+        let [b, guess] = [(); 2].map(|()| {
+            let unit = Sample::<S>::new(grid, Values::Random, rng);
+            Sample::<S>::from_fn(grid, |_, i, _| unit.get(0, i, 0) * self.magnitude)
+        });
+        let (b, guess, layout, rtol) =
+            (q.upload(&b.data)?, guess.guarded(), grid.vectors(), S::TYPE.epsilon().powf(0.7));
+        let solve = || -> Checked<_> {
+            let krylov =
+                preconditioner.as_deref().into_iter().fold(self.method.of(&a), Krylov::preconditioner).rtol(rtol);
+            let (krylov, mut x) = (if self.restarts { krylov.restart(7) } else { krylov }, q.upload(&guess.data)?);
+            let report = krylov.solve(q, b.view(layout)?, x.view_mut(layout)?).wait()?;
+            guess.updated(q.read(&x).wait()?)?;
+            Ok((report, q.read(x.view(layout)?).wait()?))
+        };
+        let (report, x) = solve()?;
+        // The matrix's condition number is below 10, and its factors are close to exact.
+        let most = if self.preconditioner == 2 { 15 } else { 50 };
+        ensure!(report.relative_residual <= rtol && (1..=most).contains(&report.iterations), "got {report:?}");
+        judge(&matrix, &q.read(b.view(layout)?).wait()?, &x, report)?;
+        let again = solve()?;
+        ensure!(again.0 == report, "a second run gave {:?}, not {report:?}", again.0);
+        identical(&x, &again.1, "a second run")
+    }
+}
+
+/// The five-point Laplacian, plus `shift` on the diagonal.
+pub(super) fn laplacian(side: u64, shift: f32) -> Checked<HostCsr<f32>> {
+    let (n, sides) = (side * side, [side; 2]);
+    let beside = stencil(&sides).flat_map(|(row, col)| [(row, col, -1.0), (col, row, -1.0)]);
+    let (rows, cols, values): (Vec<_>, Vec<_>, Vec<_>) = beside.chain((0..n).map(|i| (i, i, 4.0 + shift))).collect();
+    Ok(HostCsr::from_triplets((n, n), &rows, &cols, &values, IndexBase::Zero)?)
+}
+
+/// A square matrix of these entries, with duplicates summed.
+pub(super) fn of_entries<S: Field>(
+    n: u64,
+    entries: impl IntoIterator<Item = (u64, u64, Complex64)>,
+) -> Checked<HostCsr<S>> {
+    let mut sums = BTreeMap::new();
+    entries.into_iter().for_each(|(row, col, value)| *sums.entry((row, col)).or_insert(Complex64::ZERO) += value);
+    let (rows, cols, values): (Vec<_>, Vec<_>, Vec<_>) =
+        sums.into_iter().map(|((row, col), value)| (row, col, S::narrow(value))).collect();
+    Ok(HostCsr::from_triplets((n, n), &rows, &cols, &values, IndexBase::Zero)?)
+}
+
+/// The five-point Laplacian whose rows sum to zero, times `factor`.
+pub(super) fn floating(side: u64, factor: f64) -> Vec<(u64, u64, Complex64)> {
+    let edge = |(i, j)| [(i, i, factor), (j, j, factor), (i, j, -factor), (j, i, -factor)];
+    stencil(&[side; 2]).flat_map(edge).map(|(row, col, value)| (row, col, value.into())).collect()
+}
+
+/// Solves from zero, and gives the outcome with x.
+pub(super) fn from_zero<S: Field>(q: &Queue, krylov: Krylov<S>, b: &[S]) -> Checked<(crate::Result<Report>, Vec<S>)> {
+    let (b, mut x) = (q.upload(b)?, q.zeros(b.len() as u64)?);
+    let outcome = krylov.solve(q, &b, &mut x).wait();
+    Ok((outcome, q.read(&x).wait()?))
+}
+
+pub(super) fn stopped(
+    outcome: crate::Result<Report>,
+    kind: crate::ErrorKind,
+    stop: Stop,
+    cause: &str,
+) -> Checked<Report> {
+    let error = refused(outcome, kind, cause)?;
+    error
+        .report()
+        .filter(|report| report.stop == stop)
+        .ok_or_else(|| super::Fault::Failed(format!("not {stop:?}: {error:?}")))
+}
+
+/// The steps enqueued after convergence change nothing, and one step fewer is not enough.
+fn frozen_at_convergence(trial: &mut Trial, method: Method) -> Checked {
+    let (q, matrix, b) = (trial.q, laplacian(6, 2.0)?, (0..36).map(|i| (i % 7) as f32).collect::<Vec<_>>());
+    let a = matrix.upload(q)?;
+    let limited = |iterations| from_zero(q, method.of(&a).rtol(1e-3).max_iterations(iterations), &b);
+    let (report, x) = limited(100)?;
+    let report = report?;
+    ensure!((2..10).contains(&report.iterations), "got {report:?}");
+    identical(&x, &limited(report.iterations)?.1, "stopping the host at the same step")?;
+    let (outcome, x) = limited(report.iterations - 1)?;
+    let short = stopped(outcome, NotConverged, Stop::IterationLimit, "the limit on iterations")?;
+    ensure!(short.iterations == report.iterations - 1 && short.relative_residual > 1e-3, "got {short:?}");
+    judge(&matrix, &b, &x, short)
+}
+
+/// With four distinct eigenvalues, each method is exact after four steps. A wrong recurrence is not.
+fn finite_termination(trial: &mut Trial, method: Method) -> Checked {
+    let (places, values): (Vec<u32>, Vec<f32>) = (0..40).map(|i| (i, [1.0, 2.0, 5.0, 9.0][i as usize % 4])).unzip();
+    let a = HostCsr::from_triplets((40, 40), &places, &places, &values, IndexBase::Zero)?.upload(trial.q)?;
+    let report = from_zero(trial.q, method.of(&a).rtol(1e-4), &[1.0; 40])?.0?;
+    ensure!(report.iterations == 4, "got {report:?}");
+    Ok(())
+}
+
+fn nan_never_converges(trial: &mut Trial, method: Method) -> Checked {
+    let q = trial.q;
+    let diagonal = |last: f64| square::<f32>(&[0, 1, 2], &[0, 1], &[1.0, last])?.upload(q);
+    for (a, b) in [(diagonal(2.0)?, f32::NAN), (diagonal(2.0)?, f32::INFINITY), (diagonal(f64::NAN)?, 1.0)] {
+        let outcome = from_zero(q, method.of(&a).rtol(f64::INFINITY), &[1.0, b])?.0;
+        stopped(outcome, NotConverged, Stop::NotFinite, "NaN")?;
+    }
+    Ok(())
+}
+
+/// A zero b, a guess that is right, and no rows.
+fn nothing_to_do(trial: &mut Trial, method: Method) -> Checked {
+    let q = trial.q;
+    let (a, empty) = (square::<f32>(&[0, 1, 2], &[0, 1], &[2.0, 4.0])?.upload(q)?, square(&[0], &[], &[])?.upload(q)?);
+    let inputs: [(_, &[f32], &[f32], &[f32]); 3] = [
+        (&a, &[0.0; 2], &[f32::NAN, 1.0], &[0.0; 2]),
+        (&a, &[2.0, 8.0], &[1.0, 2.0], &[1.0, 2.0]),
+        (&empty, &[], &[], &[]),
+    ];
+    for (a, b, guess, wanted) in inputs {
+        let mut x = q.upload(guess)?;
+        let report = method.of(a).solve(q, &q.upload(b)?, &mut x).wait()?;
+        ensure!((report.iterations, report.relative_residual) == (0, 0.0), "got {report:?}");
+        same(&q.read(&x).wait()?, wanted)?;
+    }
+    Ok(())
+}
+
+/// The recurrence reaches any tolerance, but the true residual cannot.
+fn precision_runs_out(trial: &mut Trial, method: Method) -> Checked {
+    let (matrix, b) = (laplacian(12, 0.1)?, [1.0; 144]);
+    let (outcome, x) = from_zero(trial.q, method.of(&matrix.upload(trial.q)?).rtol(1e-12), &b)?;
+    let report = stopped(outcome, NotConverged, Stop::Precision, "try f64")?;
+    ensure!(report.relative_residual < 1e-5 && report.iterations < 1000, "got {report:?}");
+    judge(&matrix, &b, &x, report)
+}
+
+/// On an exchange, the first direction is orthogonal to its own image. GMRES needs both steps.
+fn breakdown(trial: &mut Trial) -> Checked {
+    let (q, b) = (trial.q, [1.0, 0.0]);
+    let a = square::<f32>(&[0, 1, 2], &[1, 0], &[1.0; 2])?.upload(q)?;
+    for krylov in [Krylov::cg(&a), Krylov::bicgstab(&a)] {
+        let (outcome, x) = from_zero(q, krylov, &b)?;
+        stopped(outcome, Breakdown, Stop::Breakdown, "zero divisor")?;
+        same(&x, &[0.0; 2])?;
+    }
+    stopped(from_zero(q, Krylov::gmres(&a).restart(1), &b)?.0, NotConverged, Stop::Stagnation, "restarts")?;
+    same(&from_zero(q, Krylov::gmres(&a), &b)?.1, &[0.0, 1.0])
+}
+
+/// A matrix whose entries the solver cannot see.
+pub(super) struct Hidden<'a, S: Field>(pub &'a Csr<S>);
+
+impl<S: Field> Operator<S> for Hidden<'_, S> {
+    fn shape(&self) -> (u64, u64) {
+        self.0.shape()
+    }
+
+    fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> crate::Result<()> {
+        self.0.apply(queue, x, y)
+    }
+}
+
+/// The caller's own operator, which counts its products and fails after `allowed`.
+struct Counted<'a> {
+    matrix: &'a Csr<f32>,
+    products: AtomicU64,
+    allowed: u64,
+}
+
+impl Operator<f32> for Counted<'_> {
+    fn shape(&self) -> (u64, u64) {
+        self.matrix.shape()
+    }
+
+    fn apply(&self, queue: &Queue, x: VecView<'_, f32>, y: VecViewMut<'_, f32>) -> crate::Result<()> {
+        if self.products.fetch_add(1, Relaxed) >= self.allowed {
+            return Err(Error::external("out of patience"));
+        }
+        self.matrix.apply(queue, x, y)
+    }
+}
+
+fn dropped_and_awaited(trial: &mut Trial, method: Method) -> Checked {
+    let (q, matrix, ones) = (trial.q, laplacian(24, 0.0)?, [1.0; 576]);
+    let (a, b, mut x) = (matrix.upload(q)?, q.upload(&ones)?, q.zeros(576)?);
+    let (counted, seen) = (Counted { matrix: &a, products: 0.into(), allowed: u64::MAX }, AtomicU64::new(0));
+    let krylov = method.of(&counted).restart(10).rtol(1e-9).monitor(|now| seen.store(now.iterations, Relaxed));
+    let mut pending = krylov.solve(q, &b, &mut x);
+    while seen.load(Relaxed) == 0 {
+        q.finish().wait()?;
+        ensure!(!pending.is_ready(), "the solve ended after {} products", counted.products.load(Relaxed));
+    }
+    drop(pending);
+    let stepped = from_zero(q, method.of(&a).steps(10), &ones)?.1;
+    identical(&stepped, &q.read(&x).wait()?, "a solve dropped after ten steps")?;
+
+    let report = pollster::block_on(method.of(&a).rtol(1e-3).solve(q, &b, &mut x))?;
+    judge(&matrix, &ones, &q.read(&x).wait()?, report)?;
+    let failing = Counted { matrix: &a, products: 0.into(), allowed: 14 };
+    refused(from_zero(q, method.of(&failing), &ones)?.0, External, "out of patience").map(drop)
+}
+
+/// One of two processes with the same block, whose every sum is then twice its own.
+fn global_sum(trial: &mut Trial, method: Method) -> Checked {
+    let (q, matrix, b) = (trial.q, laplacian(8, 0.5)?, (0..64).map(|i| (i % 5) as f32).collect::<Vec<_>>());
+    let (a, mut sums) = (matrix.upload(q)?, 0);
+    let hook = |q: &Queue, part: VecViewMut<f32>| {
+        sums += 1;
+        let doubled: Vec<_> = q.read(&part).wait()?.iter().map(|part| 2.0 * part).collect();
+        q.write(part, &doubled)
+    };
+    let (shared, x) = from_zero(q, method.of(&a).rtol(1e-4).global_sum(hook), &b)?;
+    let (shared, alone) = (shared?, from_zero(q, method.of(&a).rtol(1e-4), &b)?.0?);
+    ensure!(
+        shared.iterations == alone.iterations && sums > shared.iterations,
+        "{shared:?} after {sums} sums, not {alone:?}"
+    );
+    judge(&matrix, &b, &x, shared)
+}
+
+fn refusals(trial: &mut Trial) -> Checked {
+    let q = trial.q;
+    let (a, small) = (laplacian(2, 0.0)?.upload(q)?, laplacian(1, 0.0)?.upload(q)?);
+    let wide = HostCsr::from_triplets((4, 5), &[0], &[0], &[1.0], IndexBase::Zero)?.upload(q)?;
+    let (b, mut x) = (q.full(4, 1.0)?, q.full(4, -7.0)?);
+    for (krylov, cause) in [
+        (Krylov::cg(&wide), "cg: the matrix is 4x5 but must be square"),
+        (Krylov::cg(&small), "b has 4 rows but the matrix needs 1"),
+        (Krylov::bicgstab(&a).preconditioner(&small), "the preconditioner is 1x1"),
+        (Krylov::cg(&a).rtol(f64::NAN), "rtol is NaN"),
+        (Krylov::gmres(&a).restart(0), "restart is 0"),
+        (Krylov::gmres(&a).restart(1001), "from 1 to 1000"),
+    ] {
+        refused(krylov.solve(q, &b, &mut x).wait(), InvalidArgument, cause)?;
+    }
+    same(&q.read(&x).wait()?, &[-7.0; 4])
+}
