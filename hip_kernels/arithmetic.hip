@@ -1,32 +1,23 @@
-// Runs a program on a vector of scalars; src/backend/arithmetic.rs has the codes. One thread does it all.
-
-struct Params {
-    Grid grid;
-    Matrix cells;
-    const Pack<u32, 4> *program;
-    u64 first, len;
-};
+// Runs a program on a vector of scalars; src/op/family/arithmetic.rs has the codes. One thread does it all.
 
 DEVICE Num evaluate(u32 code, Num a, Num b, Num c) {
     switch (code) {
-    case 0: return multiply_add(a, b, c);
-    case 1: return multiply_add(-a, b, c);
-    case 2: return divide(a, b);
-    case 3: return conjugated(a, true);
-    case 4: return from_real(square_root(real_part(a)));
-    case 5: return from_real(is_finite(a));
+    case MULTIPLY_ADD: return multiply_add(a, b, c);
+    case MULTIPLY_SUBTRACT: return multiply_add(-a, b, c);
+    case DIVIDE: return divide(a, b);
+    case CONJUGATE: return conjugated(a, true);
+    case ROOT: return from_real(square_root(real_part(a)));
+    case FINITE: return from_real(is_finite(a));
     default: return from_real(is_finite(a) && real_part(a) <= real_part(b));
     }
 }
-
-constexpr u32 SKIP = 7;
 
 KERNEL run(const Params p) {
     if (local_index() != 0) return;
     Num *const cells = static_cast<Num *>(p.cells.start);
     for (u32 i = 0; i < p.len; i++) {
         const auto instruction = p.program[p.first + i];
-        const u32 code = instruction.at[0] % 8, to = instruction.at[0] / 8;
+        const u32 code = instruction.at[0] % (1 << CODE_BITS), to = instruction.at[0] >> CODE_BITS;
         const Num a = cells[instruction.at[1]];
         if (code != SKIP) {
             cells[to] = evaluate(code, a, cells[instruction.at[2]], cells[instruction.at[3]]);

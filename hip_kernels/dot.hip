@@ -8,12 +8,6 @@ typedef INPUT Input;
 enum Reduction { Dot, Itself, Sum, Largest, Squares };
 constexpr int LANES = WIDE ? 16 / sizeof(Input) : 1, WIDTH = WIDE ? 4 : 1;
 
-struct Params {
-    Grid grid;
-    Matrix out, x, y, table, largest;
-    u64 results, n, parts, team, root;
-};
-
 // The power of two that brings the largest element near 1, so that the squares that matter are within range.
 DEVICE Real unit_of(const Params &p, u64 entry) {
     const int field = p.largest.start ? field_of(*p.largest.at<Real>(entry, 0, 0)) : BIAS;
@@ -85,7 +79,6 @@ template <class S> DEVICE S share(const Params &p, u64 entry, u64 first, u64 str
 }
 
 template <class S> DEVICE void reduce(const Params &p) {
-    S *const sums = shared<S>();
     const u32 team = p.team, local = local_index(), member = local % team;
     const u64 result = p.grid.group_index() * (GROUP / team) + local / team;
     // Teams past the end only keep the barriers company.
@@ -93,11 +86,7 @@ template <class S> DEVICE void reduce(const Params &p) {
               own = listed(p.table, entry, 0);
     const Real unit = unit_of(p, own);
     S sum = result < p.results ? share<S>(p, entry, part * team + member, p.parts * team, unit) : S{};
-    for (u32 half = team / 2; half > 0; half /= 2) {
-        if (member >= half && member < 2 * half) sums[local] = sum;
-        barrier();
-        if (member < half) sum = join(sum, sums[local + half]);
-    }
+    sum = join_team(sum, team, [](S a, S b) INLINED { return join(a, b); });
     if constexpr (SAME<S, Real>) {
         if (p.root) sum = square_root(sum) / unit;
     }

@@ -1,23 +1,8 @@
-// Stages of ILU(0) in place; src/backend/sparse.rs describes one. A team writes one row, and reads rows
+// Stages of ILU(0) in place; src/op/family/eliminate.rs describes one. A team writes one row, and reads rows
 // that earlier stages finished. In a round, each member updates other entries of the row.
 
 struct Run {
     u32 first, end;
-};
-
-struct Stage {
-    Run rows, rounds;
-    u32 team, is_last;
-};
-
-struct Params {
-    Grid grid;
-    Matrix values;
-    Factor shift;
-    const u32 *offsets, *columns, *order;
-    const Stage *stages;
-    u32 *verdict;
-    u64 n, first, end, in_turn, hermitian;
 };
 
 DEVICE Num &value(const Params &p, u32 entry) { return element(p.values, entry).bits; }
@@ -56,16 +41,16 @@ KERNEL run(const Params p) {
     const u64 first = p.first + p.grid.group_index() * p.in_turn;
     for (u64 s = first; s < least(first + p.in_turn, p.end); s++) {
         const Stage stage = p.stages[s];
-        const u32 place = stage.rows.first + local_index() / stage.team, member = local_index() % stage.team;
-        const bool has_row = place < stage.rows.end, leads = has_row && member == 0;
-        const u32 row = p.order[p.n + least(place, stage.rows.end - 1)], diagonal = p.order[row];
-        if (leads && stage.rounds.first == 0) {
+        const u32 place = stage.rows[0] + local_index() / stage.team, member = local_index() % stage.team;
+        const bool has_row = place < stage.rows[1], leads = has_row && member == 0;
+        const u32 row = p.order[p.n + least(place, stage.rows[1] - 1)], diagonal = p.order[row];
+        if (leads && stage.rounds[0] == 0) {
             const Num given = value(p, diagonal);
             value(p, diagonal) =
                 guarded_multiply_add(read_factor(p.shift, 0), is_zero(given) ? from_real(1) : given, given);
         }
         barrier();
-        for (u32 round = stage.rounds.first; round < stage.rounds.end; round++) {
+        for (u32 round = stage.rounds[0]; round < stage.rounds[1]; round++) {
             const u32 entry = p.offsets[row] + round;
             Num factor = {};
             if (has_row && entry < diagonal) {

@@ -2,8 +2,8 @@
 // Workgroups run across entries, which also suits large batches of tiny products.
 
 KERNEL run(const Params p) {
-    const auto [result, row, col] = Place(p.sizes, p.grid.item());
-    if (result >= p.sizes.results) return;
+    const auto [result, row, col] = Place(p, p.grid.item());
+    if (result >= p.results) return;
     const Stretch stretch = stretch_of(p, result);
     const A_TYPE *a = p.a.at<A_TYPE>(stretch.a, row, stretch.first);
     const B_TYPE *b = p.b.at<B_TYPE>(stretch.b, col, stretch.first);
@@ -15,5 +15,5 @@ KERNEL run(const Params p) {
     int left = stretch.len;
     ROLLED for (; left >= 4; left -= 4) step(), step(), step(), step();
     ROLLED for (; left > 0; left--) step();
-    Output::store_only(p.e, p.sizes, result, row, col, sum);
+    Output::store_only(p, result, row, col, sum);
 }

@@ -7,9 +7,9 @@
 constexpr int QUADS_DOWN = SHARE_M / 4, QUADS_ACROSS = SHARE_N / 4;
 
 // A thread stages runs of four elements, the way round they lie in memory.
-template <class Input, int SIDE, bool ALONG_K, bool WIDE> struct Stager {
-    // One vector of padding spreads transposing stores over the banks.
-    static constexpr int PITCH = SIDE / 4 + 1, SIZE = TILE_K * PITCH;
+template <class Input, int SIDE, bool ALONG_K, bool WIDE, int PADDED> struct Stager {
+    // In vectors.
+    static constexpr int PITCH = PADDED / 4, SIZE = TILE_K * PITCH;
     static constexpr int PIECES = (ALONG_K ? TILE_K : SIDE) / 4, SWEEP = THREADS / PIECES,
                          SWEEPS = TILE_K * SIDE / 4 / THREADS;
     // Rows and steps of k from one sweep to the next.
@@ -52,12 +52,12 @@ DEVICE constexpr int swapped(int lane) { return lane ^ 1; }
 
 KERNEL run(const Params p) {
     const Tile tile = tile_of(p);
-    if (tile.result >= p.sizes.results) return;
+    if (tile.result >= p.results) return;
     const Stretch stretch = stretch_of(p, tile.result);
     const int steps = div_ceil(stretch.len, TILE_K), ragged = (steps - 1) * TILE_K, local = local_index();
 
-    Stager<A_TYPE, TILE_M, A_ALONG_K, A_WIDE> a(p.a, stretch.a, tile.row, p.sizes.m, stretch.first);
-    Stager<B_TYPE, TILE_N, B_ALONG_K, B_WIDE> b(p.b, stretch.b, tile.col, p.sizes.n, stretch.first);
+    Stager<A_TYPE, TILE_M, A_ALONG_K, A_WIDE, A_PITCH> a(p.a, stretch.a, tile.row, p.m, stretch.first);
+    Stager<B_TYPE, TILE_N, B_ALONG_K, B_WIDE, B_PITCH> b(p.b, stretch.b, tile.col, p.n, stretch.first);
     constexpr int STAGE = a.SIZE + b.SIZE;
     static_assert(2 * STAGE * sizeof(Quad) <= SHARED_BYTES, "both stages fit");
     Quad *const staged = shared<Quad>();
@@ -98,7 +98,7 @@ KERNEL run(const Params p) {
     // idle shared memory. The epilogue is then compiled once, not once for each sum. The rows that are
     // left move up, which frees their registers.
     static_assert(4 * QUADS_ACROSS * THREADS <= 2 * STAGE, "four rows of every share fit");
-    Output output(p.e, p.sizes, tile.result);
+    Output output(p, tile.result);
     ROLLED for (int q = 0; q < QUADS_DOWN; q++) {
         UNROLLED for (int r = 0; r < SHARE_M; r++) {
             UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) {

@@ -42,12 +42,12 @@ DEVICE int thread(int column, int share) { return B_ALONG_K ? column * LANES + s
 
 KERNEL run(const Params p) {
     const Tile tile = tile_of(p);
-    if (tile.result >= p.sizes.results) return;
+    if (tile.result >= p.results) return;
     const Stretch stretch = stretch_of(p, tile.result);
     const int local = local_index(), column = B_ALONG_K ? local / LANES : local % QUADS_ACROSS;
     int k = 4 * (B_ALONG_K ? local % LANES : local / QUADS_ACROSS);
-    Left a(p.a, stretch.a, tile.row, p.sizes.m, 0, stretch.first + k);
-    Right b(p.b, stretch.b, tile.col, p.sizes.n, 4 * column, stretch.first + k);
+    Left a(p.a, stretch.a, tile.row, p.m, 0, stretch.first + k);
+    Right b(p.b, stretch.b, tile.col, p.n, 4 * column, stretch.first + k);
     Quad sums[TILE_M] = {};
     ROLLED for (; k + TILE_K + 4 <= stretch.len; k += 2 * TILE_K) add_blocks<2, false>(a, b, sums, 0);
     ROLLED for (; k < stretch.len; k += TILE_K) add_blocks<1, true>(a, b, sums, stretch.len - k);
@@ -64,5 +64,5 @@ KERNEL run(const Params p) {
         const Quad term = partial[row * THREADS + thread(own, (own + i) % LANES)];
         UNROLLED for (int c = 0; c < 4; c++) sum.at[c] += term.at[c];
     }
-    Output(p.e, p.sizes, tile.result).store_quad(tile.row + row, tile.col + 4 * own, sum);
+    Output(p, tile.result).store_quad(tile.row + row, tile.col + 4 * own, sum);
 }

@@ -1,17 +1,9 @@
 // dst[i] = change(values[sources[i]]), unless the verdict holds a fault. One thread writes one element.
 
-struct Params {
-    Grid grid;
-    Matrix dst, values, sources;
-    const u32 *verdict;
-    u64 count, change;
-};
-
-constexpr u64 NEGATE = 1;
-
 KERNEL run(const Params p) {
     const u64 i = p.grid.item();
-    if (i >= p.count || (p.verdict[0] & p.verdict[1] & p.verdict[2] & p.verdict[3]) != NONE) return;
+    const u32 *const verdict = p.verdict->at;
+    if (i >= p.count || (verdict[0] & verdict[1] & verdict[2] & verdict[3]) != NONE) return;
     const u32 source = p.sources.start ? element<u32>(p.sources, i) : i;
     Num value = from_real(source == ONE);
     if (source != NONE && source != ONE) {

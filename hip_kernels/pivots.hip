@@ -1,13 +1,6 @@
 // Lowers the verdict to the first rows whose diagonal entry is missing or zero, or without sources to the first
 // value that is not finite. One thread looks at one entry.
 
-struct Params {
-    Grid grid;
-    Matrix values, sources, rows;
-    u32 *verdict;
-    u64 count;
-};
-
 KERNEL run(const Params p) {
     const u64 i = p.grid.item();
     if (i >= p.count) return;

@@ -1,14 +1,5 @@
-// y = join(y, 2^exponent * alpha * x * above / below * jitter), in unbounded numbers; src/backend/pointwise.rs has
+// y = join(y, 2^exponent * alpha * x * above / below * jitter), in unbounded numbers; src/op/family/pointwise.rs has
 // the terms. One thread writes one element.
-
-struct Params {
-    Grid grid;
-    Matrix y, x, above, below;
-    Factor alpha;
-    u64 count, exponent, join, jitter;
-};
-
-constexpr u64 ADD = 1, LARGER = 2, SMALLER = 3, SMALLER_POWER = 4;
 
 DEVICE Real jitter(u32 key) {
     u32 hash = key * 0x9e3779b1u;
@@ -21,9 +12,9 @@ KERNEL run(const Params p) {
     const u64 i = p.grid.item();
     if (i >= p.count) return;
     Num *const y = p.y.at<Num>(0, i, 0);
-    const Num old = p.join || !p.x.start ? *y : Num{};
+    const Num old = p.join != REPLACE || !p.x.start ? *y : Num{};
     const Num given = p.x.start ? read_wide(p.x, 0, i, 0) : old, alpha = read_factor(p.alpha, 0);
-    const int exponent = int(p.exponent) - EXPONENT_OFFSET;
+    const int exponent = int(p.exponent);
     // A solver adds a multiple of one vector in every step.
     if (p.join == ADD && !p.above.start && !p.below.start && !p.jitter && most(exponent, -exponent) < 2 * TAME) {
         const Num plain = multiply_add(alpha * power_of_two(exponent), given, old);

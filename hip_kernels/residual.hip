@@ -1,13 +1,6 @@
 // y = 2^exponent (b - A x) / below, summed in twice the precision and with no bound on exponents. Without x, y is
 // the largest magnitude in each row of A. Teams take rows as in spmm.hip.
 
-struct Params {
-    Grid grid;
-    Matrix y, x, values, list, b, below;
-    const u32 *offsets, *columns;
-    u64 rows, longest, team, exponent;
-};
-
 // `(high + low) * 2^exponent`, where `low` gathers what rounding took from `high`.
 struct Twofold {
     Real high, low;
@@ -53,21 +46,13 @@ DEVICE UnboundedComplex difference(UnboundedComplex b, Complex<Twofold> total) {
 // that.
 template <class T, class Term, class Join, class Finish>
 DEVICE void fold(const Params &p, T total, Term term_of, Join join, Finish finish) {
-    T *const totals = shared<T>();
     const u32 local = local_index(), team = p.team, member = local % team;
     const u32 item = p.grid.group_index() * (GROUP / team) + local / team;
-    // Teams past the end only keep the barriers company.
-    u32 row = least<u32>(item, p.rows - 1);
-    if (p.list.start) row = element<u32>(p.list, row);
-    const u32 first = p.offsets[row], end = p.offsets[row + 1];
-    const bool wanted = item < p.rows && end - first <= p.longest;
-    ROLLED for (u32 entry = first + member; wanted && entry < end; entry += team) total = join(total, term_of(entry));
-    for (u32 half = team / 2; half > 0; half /= 2) {
-        if (member >= half && member < 2 * half) totals[local] = total;
-        barrier();
-        if (member < half) total = join(total, totals[local + half]);
-    }
-    if (wanted && member == 0) *p.y.at<Num>(0, row, 0) = finish(row, total);
+    const Row row = row_of(p, item);
+    ROLLED for (u32 entry = row.first + member; row.is_wanted && entry < row.end; entry += team) total =
+        join(total, term_of(entry));
+    total = join_team(total, team, join);
+    if (row.is_wanted && member == 0) *p.y.at<Num>(0, row.index, 0) = finish(row.index, total);
 }
 
 KERNEL run(const Params p) {
@@ -88,6 +73,6 @@ KERNEL run(const Params p) {
         [&](u32 row, Total total) INLINED {
             const Unbounded rest = difference(unbound(read_wide(p.b, 0, row, 0)), total);
             const Unbounded below = unbound(read_wide(p.below, 0, row, 0));
-            return bound(shifted(quotient(rest, below), int(p.exponent) - EXPONENT_OFFSET));
+            return bound(shifted(quotient(rest, below), int(p.exponent)));
         });
 }

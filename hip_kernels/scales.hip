@@ -1,12 +1,5 @@
-// scale = amax * factor and inverse * boost = 1 / scale; src/backend/dense.rs has the limits.
+// scale = amax * factor and inverse * boost = 1 / scale; src/op/family/scales.rs has the limits.
 // One thread writes one of each.
-
-struct Params {
-    Grid grid;
-    Matrix scale, inverse, boost, amax;
-    Factor factor;
-    u64 count;
-};
 
 KERNEL run(const Params p) {
     const u64 i = p.grid.item();

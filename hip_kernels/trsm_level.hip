@@ -9,7 +9,7 @@ KERNEL run(const Params p) {
     UNROLLED for (int i = 0; i < 4; i++) {
         if (slot.needs.at[i] != NONE) needed.at[i] = *place_of(p, slot.needs.at[i], column);
     }
-    const Value value = value_of(p, slot, alpha, load_rhs(p, slot.row, column, alpha), needed);
+    const Words value = value_of(p, slot, alpha, load_rhs(p, slot.row, column, alpha), needed);
     *place_of(p, own, column) = value;
     store_x(p, slot.row, column, value);
 }

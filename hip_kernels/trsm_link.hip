@@ -1,17 +1,4 @@
-// Puts each node of a triangle in its slot; src/backend/trsm.rs has the arrays. One thread writes one slot.
-
-struct Node {
-    u32 number, diagonal, sources[4], needs[4];
-};
-
-struct Params {
-    Grid grid;
-    Pack<u32, 4> *needs;
-    u32 *rows, *sources;
-    const u32 *offsets, *columns, *places;
-    const Node *listed;
-    u64 n, slots, levels, read, listed_count, upper;
-};
+// Puts each node of a triangle in its slot; src/op/family/link.rs has the arrays. One thread writes one slot.
 
 // Walks towards the diagonal from the triangle's end of the row. A row that is too long gets no number.
 DEVICE Node read_row(const Params &p, u32 row) {

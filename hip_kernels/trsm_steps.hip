@@ -11,7 +11,7 @@ struct Task {
     Slot slot;
     Four needed;
     // `value` is what the waiting pass left, in a rescue.
-    Value rhs, value;
+    Words rhs, value;
     // Its own level, then the first and last of its chunk.
     u32 level, first_level, last_level;
 };
@@ -37,7 +37,7 @@ DEVICE Task begin(const Params &p, const Slot &slot, u32 start, u32 column, u32 
 KERNEL run(const Params p) {
     const u32 column = p.grid.group_index(), local = local_index();
     if (column >= p.columns || (p.rescue && !is_computed(p.work[GAVE_UP]))) return;
-    Value *const recent = shared<Value>();
+    Words *const recent = shared<Words>();
     const Num alpha = read_factor(p.alpha, 0);
     Slot later = load_clamped(p, p.first + GROUP + local);
     Task next = begin(p, load_clamped(p, p.first + local), p.first, column, p.first, alpha);

@@ -2,15 +2,15 @@
 //
 // Workgroups draw chunks from a ticket, so whatever a slot needs has been drawn by a workgroup that
 // has started. Nothing promises that it advances, so the wait is bounded: whoever runs out of polls
-// marks the solve and leaves, and the rescue passes finish it. There are fewer than 2^31 items.
+// marks the solve and leaves, and the rescue passes finish it. `p.end` is that budget. There are fewer than 2^31 items.
 
-DEVICE Value look(const Value *place) {
-    Value value;
+DEVICE Words look(const Words *place) {
+    Words value;
     UNROLLED for (int i = 0; i < PARTS; i++) value.at[i] = atomic_load(place->at + i);
     return value;
 }
 
-DEVICE void publish(Value *place, const Value &value) {
+DEVICE void publish(Words *place, const Words &value) {
     UNROLLED for (int i = 0; i < PARTS; i++) atomic_store(place->at + i, value.at[i]);
 }
 
@@ -35,9 +35,9 @@ KERNEL run(const Params p) {
         const u32 item = chunk * GROUP + local, column = item % columns;
         bool done = item >= items;
         const Slot slot = load_slot(p, least(item, items - 1) / columns);
-        const Value rhs = load_rhs(p, done ? NONE : slot.row, column, alpha);
+        const Words rhs = load_rhs(p, done ? NONE : slot.row, column, alpha);
         Four needed;
-        UNROLLED for (int i = 0; i < 4; i++) needed.at[i] = slot.needs.at[i] == NONE ? Value{} : unset();
+        UNROLLED for (int i = 0; i < 4; i++) needed.at[i] = slot.needs.at[i] == NONE ? Words{} : unset();
         // A wave leaves this loop as one. Its lanes run in lockstep, so a lane that left alone would be
         // parked, with its store still to come, until a neighbour that waits for that store had left too.
         do {
@@ -50,7 +50,7 @@ KERNEL run(const Params p) {
                 if (done) {
                     // Others wait for this value, so a sure one goes out before any branch is joined again.
                     const Attempt attempt = attempt_at(p, slot, alpha, rhs, needed);
-                    Value value = attempt.value;
+                    Words value = attempt.value;
                     if (attempt.is_sure) publish(p.work + CONTROL + item, value);
                     if (!attempt.is_sure)
                         publish(p.work + CONTROL + item, value = settled(p, slot, alpha, attempt, needed));

@@ -2,17 +2,6 @@
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/common.wgsl" %}
 
-struct Params {
-    grid: Grid,
-    dst: Matrix,
-    src: Matrix,
-    count: u32,
-    m: u32,
-    n: u32,
-}
-
-@group(0) @binding(1) var<storage, read_write> dst: array<atomic<u32>>;
-@group(0) @binding(2) var<storage, read> src: array<u32>;
 {{ lib.store_bits("dst") }}
 
 @compute @workgroup_size(GROUP)

@@ -7,34 +7,15 @@
 {% include "lib/common.wgsl" %}
 {% include "lib/number.wgsl" %}
 
-struct Params {
-    grid: Grid,
-    out: Matrix,
-    x: Matrix,
-    y: Matrix,
-    table: Matrix,
-    largest: Matrix,
-    results: u32,
-    n: u32,
-    parts: u32,
-    team: u32,
-    root: u32,
-}
-
 {% set names = ["x", "y"] if reduction == "Dot" else ["x"] %}
 {% set lanes = 16 // input.size if wide else 1 %}
 {% set width = 4 if wide else 1 %}
 alias Sum = {{ "Num" if result.is_complex else "Real" }};
 
-@group(0) @binding(1) var<storage, read_write> out: array<{{ lib.words_type(result.size // 4) }}>;
-{% for name in names %}
-{% if wide %}
-@group(0) @binding({{ loop.index + 1 }}) var<storage, read> {{ name }}: array<vec4u>;
-{% else %}
-{{ lib.input(name, loop.index + 1, input, 1) }}
-{% endif %}
+alias Item_out = {{ lib.words_type(result.size // 4) }};
+{% for name in names if not wide %}
+{{ lib.input(name, input, 1) }}
 {% endfor %}
-{{ lib.sides(4, 2) }}
 
 var<workgroup> sums: array<Sum, GROUP>;
 
@@ -144,15 +125,7 @@ fn main({{ lib.builtins() }}) {
     if result < p.results {
         sum = share(starts, result % p.parts * p.team + member, p.parts * p.team, shift);
     }
-    for (var half = p.team / 2u; half > 0u; half /= 2u) {
-        if member >= half && member < 2u * half {
-            sums[local] = sum;
-        }
-        workgroupBarrier();
-        if member < half {
-            sum = join(sum, sums[local + half]);
-        }
-    }
+    {{ lib.join_team("sum", "sums", "join") }}
     if result < p.results && member == 0u {
 {% if result.is_complex %}
         out[at(p.out, own, result % p.parts, 0u)] = to_words(sum);

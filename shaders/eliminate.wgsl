@@ -1,33 +1,7 @@
-// Stages of ILU(0) in place; src/backend/sparse.rs describes one. A team writes one row, and reads rows
+// Stages of ILU(0) in place; src/op/family/eliminate.rs describes one. A team writes one row, and reads rows
 // that earlier stages finished. In a round, each member updates other entries of the row.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/field.wgsl" %}
-
-struct Params {
-    grid: Grid,
-    values: Matrix,
-    shift: Factor,
-    n: u32,
-    first: u32,
-    end: u32,
-    in_turn: u32,
-    hermitian: u32,
-}
-
-struct Stage {
-    rows: vec2u,
-    rounds: vec2u,
-    team: u32,
-    is_last: u32,
-}
-
-@group(0) @binding(1) var<storage, read_write> values: array<Words>;
-@group(0) @binding(2) var<storage, read> offsets: array<u32>;
-@group(0) @binding(3) var<storage, read> columns: array<u32>;
-@group(0) @binding(4) var<storage, read> order: array<u32>;
-@group(0) @binding(5) var<storage, read> stages: array<Stage>;
-@group(0) @binding(6) var<storage, read_write> verdict: array<atomic<u32>>;
-{{ lib.sides(7, 1) }}
 
 fn value(entry: u32) -> Num {
     return from_words(values[p.values.start + entry]);
@@ -82,18 +56,18 @@ fn main({{ lib.builtins() }}) {
     let first = p.first + (p.grid.first + group.y * groups.x + group.x) * p.in_turn;
     for (var s = first; s < min(first + p.in_turn, p.end); s++) {
         let stage = stages[s];
-        let place = stage.rows.x + local / stage.team;
+        let place = stage.rows[0] + local / stage.team;
         let member = local % stage.team;
-        let has_row = place < stage.rows.y;
+        let has_row = place < stage.rows[1];
         let leads = has_row && member == 0u;
-        let row = order[p.n + min(place, stage.rows.y - 1u)];
+        let row = order[p.n + min(place, stage.rows[1] - 1u)];
         let diagonal = order[row];
-        if leads && stage.rounds.x == 0u {
+        if leads && stage.rounds[0] == 0u {
             let given = value(diagonal);
             put(diagonal, guarded_multiply_add(read_factor(p.shift, 0u), select(given, from_real(Real(1)), is_zero(given)), given));
         }
         storageBarrier();
-        for (var round = stage.rounds.x; round < stage.rounds.y; round++) {
+        for (var round = stage.rounds[0]; round < stage.rounds[1]; round++) {
             let entry = offsets[row] + round;
             var factor = Num();
             if has_row && entry < diagonal {

@@ -2,8 +2,8 @@
 // Workgroups run across entries, which also suits large batches of tiny products.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/product.wgsl" %}
-{{ lib.input("a", 3, a.ty, 1) }}
-{{ lib.input("b", 4, b.ty, 1) }}
+{{ lib.input("a", a.type, 1) }}
+{{ lib.input("b", b.type, 1) }}
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {

@@ -6,24 +6,20 @@
 enable f16;
 enable wgpu_cooperative_matrix;
 {% import "lib/macros.wgsl" as lib %}
-{# The flattest tile has no room for the table, and little to store. #}
-{% set tabulates = quads and share.m > fragment %}
 {% include "lib/product.wgsl" %}
 
-{% set f = fragment %}
+{% set f = share.k %}
 {% set down, across = share.m // f, share.n // f %}
 {# The flattest tile has too little to compute while one tile is on its way, and the registers for more. #}
 {% set ahead = 1 if down * across > 1 else 3 %}
-{% set subgroups = (tile.m // share.m) * (tile.n // share.n) %}
-{% set threads = subgroups * subgroup %}
-{# Pitches count vectors of four halves. One piece of padding spreads a fragment's lines over the banks. #}
-{% set a_lines, a_len = [tile.m, tile.k] if a.along_k else [tile.k, tile.m] %}
-{% set b_lines, b_len = [tile.n, tile.k] if b.along_k else [tile.k, tile.n] %}
-{% set a_pitch, b_pitch = a_len // 4 + 2, b_len // 4 + 2 %}
+{% set subgroups = threads // subgroup %}
+{# Pitches count vectors of four halves. #}
+{% set a_pitch, b_pitch = a.pitch // 4, b.pitch // 4 %}
+{% set a_len, b_len = tile.m * tile.k // a.lines, tile.n * tile.k // b.lines %}
 {% set inputs = [
-    {"name": "a", "binding": 3, "fetch": a, "origin": "tile.row", "lines": a_lines, "pitch": a_pitch, "base": 0,
+    {"name": "a", "fetch": a, "origin": "tile.row", "lines": a.lines, "pitch": a_pitch, "base": 0,
      "pieces": a_len // 8, "sweep": threads // (a_len // 8)},
-    {"name": "b", "binding": 4, "fetch": b, "origin": "tile.col", "lines": b_lines, "pitch": b_pitch, "base": a_lines * a_pitch,
+    {"name": "b", "fetch": b, "origin": "tile.col", "lines": b.lines, "pitch": b_pitch, "base": a.lines * a_pitch,
      "pieces": b_len // 8, "sweep": threads // (b_len // 8)},
 ] %}
 
@@ -32,7 +28,7 @@ alias Right = coop_mat{{ f }}x{{ f }}<f16, B>;
 alias Sums = coop_mat{{ f }}x{{ f }}<f32, C>;
 
 // The scalar must be the fragments' own: loading them through other types validates, then misbehaves.
-var<workgroup> staged: array<vec4h, {{ a_lines * a_pitch + b_lines * b_pitch }}>;
+var<workgroup> staged: array<vec4h, {{ a.lines * a_pitch + b.lines * b_pitch }}>;
 var<workgroup> finished: array<vec4f, {{ subgroups * f * f // 4 }}>;
 {% if tabulates %}
 var<workgroup> table: array<vec4f, {{ tile.m + tile.n }}>;
@@ -43,14 +39,14 @@ var<workgroup> table: array<vec4f, {{ tile.m + tile.n }}>;
 fn decode_pair(kind: u32, word: u32, with_nan: bool) -> vec2h {
     const BOTH = 0x10001u;
     var bits = word & (0xff00u * BOTH);
-    if kind == E4M3 || kind == E4M3_FNUZ {
+    if kind == E4M3 || kind == E4M3FNUZ {
         bits = (word & (0x8000u * BOTH)) | ((word >> 1u) & (0x3f80u * BOTH));
     }
     if with_nan {
         bits |= ((nan_marks(kind, word) >> 8u) & (0x80u * BOTH)) * 0xfcu;
     }
-    if kind == E5M2_FNUZ {
-        // Its top exponent is an ordinary one, where f16's is not.
+    if kind != E4M3 && kind != E4M3FNUZ && kind != E5M2 {
+        // Moving bits is not enough for any other: E5M2FNUZ's top exponent is an ordinary one, where f16's is not.
         return vec2h(vec2f(decode(kind, word >> 8u), decode(kind, word >> 24u)));
     }
     return bitcast<vec2h>(bits) * select(select(128.0h, 256.0h, kind == E4M3), 1.0h, kind == E5M2);
@@ -59,13 +55,13 @@ fn decode_pair(kind: u32, word: u32, with_nan: bool) -> vec2h {
 // The top bit of each byte that is a NaN of a type with four exponent bits. Other bits are arbitrary.
 fn nan_marks(kind: u32, word: u32) -> u32 {
     let magnitudes = word & 0x7f7f7f7fu;
-    return select(select(0u, magnitudes + 0x01010101u, kind == E4M3), word & ~(magnitudes + 0x7f7f7f7fu), kind == E4M3_FNUZ);
+    return select(select(0u, magnitudes + 0x01010101u, kind == E4M3), word & ~(magnitudes + 0x7f7f7f7fu), kind == E4M3FNUZ);
 }
 
 {% for x in inputs %}
-{% set n, size = x.name, x.fetch.ty.size %}
+{% set n, size = x.name, x.fetch.type.size %}
 {% set piece = "vec" ~ 2 * size ~ "u" %}
-@group(0) @binding({{ x.binding }}) var<storage, read> {{ n }}: array<{{ piece if x.fetch.wide else "f16" if size == 2 else "u32" }}>;
+alias Item_{{ n }} = {{ piece if x.fetch.wide else "f16" if size == 2 else "u32" }};
 
 fn fetch_{{ n }}(position: u32) -> {{ piece }} {
 {% if x.fetch.wide %}
@@ -94,7 +90,7 @@ fn put_{{ n }}(slot: u32, piece: vec4u, with_nan: bool) {
     staged[slot + 1u] = bitcast<vec4h>(piece.zw);
 }
 {% else %}
-{% set kind = x.fetch.ty.kind ~ "u" %}
+{% set kind = x.fetch.type.kind %}
 fn decode_{{ n }}(word: u32, with_nan: bool) -> vec4h {
     let pairs = vec4h(decode_pair({{ kind }}, word << 8u, with_nan), decode_pair({{ kind }}, word, with_nan));
     // Where both inputs lie along k, it does not matter in which order they both have it.
@@ -108,6 +104,7 @@ fn put_{{ n }}(slot: u32, piece: vec2u, with_nan: bool) {
 {% endif %}
 {% endfor %}
 
+{# Loads the next tile of each input into the registers numbered `held`. #}
 {% macro fetch(held) %}
 {% for x in inputs %}
 {% for i in range(x.lines // x.sweep) %}
@@ -117,23 +114,31 @@ fn put_{{ n }}(slot: u32, piece: vec2u, with_nan: bool) {
 {% endfor %}
 {% endmacro %}
 
-{% macro land(held, with_nan) %}
+{% macro put_all(held, with_nan) %}
 {% for x in inputs %}{% for i in range(x.lines // x.sweep) %}
 put_{{ x.name }}({{ x.name }}_slot + {{ i * x.sweep * x.pitch }}u, {{ x.name }}_next{{ held }}_{{ i }}, {{ with_nan }});
 {% endfor %}{% endfor %}
 {% endmacro %}
 
-@compute @workgroup_size({{ threads }})
-fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) member: u32) {
-    // Spelled out, since naga takes any function's result as divergent and then forbids the matrices.
-    let index = p.grid.first + group.y * groups.x + group.x;
-    if index >= p.results * ((p.m - 1u) / {{ tile.m }}u + 1u) * ((p.n - 1u) / {{ tile.n }}u + 1u) {
-        return;
-    }
-    let tile = tile_of(index, {{ tile.m }}u, {{ tile.n }}u);
-    let stretch = stretch_of(tile.result);
-    let ragged = (stretch.len - 1u) / {{ tile.k }}u * {{ tile.k }}u;
+{# Moves the tiles in those registers into shared memory. #}
+{% macro land(held) %}
+{% if a.type.is_fp8 %}
+        // NaN is rare, so it is looked for once.
+        let marks{{ held }} = {% for x in inputs %}{% for i in range(2 * x.lines // x.sweep) %}
+            nan_marks({{ x.fetch.type.kind }}, {{ x.name }}_next{{ held }}_{{ i // 2 }}[{{ i % 2 }}]) |
+{% endfor %}{% endfor %} 0u;
+        if (marks{{ held }} & 0x80808080u) != 0u {
+            {{ put_all(held, "true") }}
+        } else {
+            {{ put_all(held, "false") }}
+        }
+{% else %}
+        {{ put_all(held, "false") }}
+{% endif %}
+{% endmacro %}
 
+{# Finds this invocation's pieces of each input, and loads those of the last tile of k, with zeros past the end. #}
+{% macro fetch_ragged_tile() %}
 {% for x in inputs %}
 {% set n = x.name %}
     let {{ n }}_line = local / {{ x.pieces }}u;
@@ -148,7 +153,7 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
 {% endif %}
 {% for i in range(x.lines // x.sweep) %}
 {% for held in range(1, ahead) %}
-    var {{ n }}_next{{ held }}_{{ i }}: vec{{ 2 * x.fetch.ty.size }}u;
+    var {{ n }}_next{{ held }}_{{ i }}: vec{{ 2 * x.fetch.type.size }}u;
 {% endfor %}
     var {{ n }}_next0_{{ i }} = keep_{{ n }}(
         fetch_{{ n }}({{ n }}_at + ragged * p.{{ n }}.col + {{ i }}u * {{ n }}_sweep),
@@ -160,42 +165,17 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
     );
 {% endfor %}
 {% endfor %}
-{% for held in range(1, ahead) %}
-    {{ fetch(held) }}
-{% endfor %}
+{% endmacro %}
 
-    let first_row = subgroup / {{ tile.n // share.n }}u * {{ share.m }}u;
-    let first_col = subgroup % {{ tile.n // share.n }}u * {{ share.n }}u;
-    let a_first = {{ "first_row * " ~ a_pitch ~ "u" if a.along_k else "first_row / 4u" }};
-    let b_first = {{ inputs[1].base }}u + {{ "first_col * " ~ b_pitch ~ "u" if b.along_k else "first_col / 4u" }};
+{# One variable for each fragment of sums. #}
+{% macro zero_sums() %}
 {% for r in range(down) %}{% for c in range(across) %}
     var sum_{{ r }}_{{ c }} = Sums();
 {% endfor %}{% endfor %}
+{% endmacro %}
 
-    for (var left = ragged + 1u; left > 0u; left -= min(left, {{ ahead * tile.k }}u)) {
-{% for held in range(ahead) %}
-{% if held > 0 %}
-        if left <= {{ held * tile.k }}u {
-            break;
-        }
-{% endif %}
-{% if a.ty.size == 1 %}
-        // NaN is rare, so it is looked for once.
-        let marks{{ held }} = {% for x in inputs %}{% for i in range(2 * x.lines // x.sweep) %}
-            nan_marks({{ x.fetch.ty.kind }}u, {{ x.name }}_next{{ held }}_{{ i // 2 }}[{{ i % 2 }}]) |
-{% endfor %}{% endfor %} 0u;
-        if (marks{{ held }} & 0x80808080u) != 0u {
-            {{ land(held, "true") }}
-        } else {
-            {{ land(held, "false") }}
-        }
-{% else %}
-        {{ land(held, "false") }}
-{% endif %}
-        if left > {{ (held + ahead) * tile.k }}u {
-            {{ fetch(held) }}
-        }
-        workgroupBarrier();
+{# Adds the products of the staged tiles. #}
+{% macro multiply_tile() %}
 {% for k in range(0, tile.k, f) %}
         {
 {% for r in range(down) %}
@@ -211,10 +191,10 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
 {% endfor %}
         }
 {% endfor %}
-        workgroupBarrier();
-{% endfor %}
-    }
+{% endmacro %}
 
+{# Takes each sum through the epilogue. #}
+{% macro store_sums() %}
     // Which lane holds which sum is hidden, so each fragment passes through shared memory.
     begin_epilogue(tile.result);
 {% if tabulates %}
@@ -246,4 +226,46 @@ fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subg
         workgroupBarrier();
     }
     end_epilogue();
+{% endmacro %}
+
+@compute @workgroup_size({{ threads }})
+fn main({{ lib.builtins() }}, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) member: u32) {
+    // Spelled out, since naga takes any function's result as divergent and then forbids the matrices.
+    let index = p.grid.first + group.y * groups.x + group.x;
+    if index >= p.results * ((p.m - 1u) / {{ tile.m }}u + 1u) * ((p.n - 1u) / {{ tile.n }}u + 1u) {
+        return;
+    }
+    let tile = tile_of(index, {{ tile.m }}u, {{ tile.n }}u);
+    let stretch = stretch_of(tile.result);
+    let ragged = (stretch.len - 1u) / {{ tile.k }}u * {{ tile.k }}u;
+
+    {{ fetch_ragged_tile() }}
+{% for held in range(1, ahead) %}
+    {{ fetch(held) }}
+{% endfor %}
+
+    let first_row = subgroup / {{ tile.n // share.n }}u * {{ share.m }}u;
+    let first_col = subgroup % {{ tile.n // share.n }}u * {{ share.n }}u;
+    let a_first = {{ "first_row * " ~ a_pitch ~ "u" if a.along_k else "first_row / 4u" }};
+    let b_first = {{ inputs[1].base }}u + {{ "first_col * " ~ b_pitch ~ "u" if b.along_k else "first_col / 4u" }};
+    {{ zero_sums() }}
+
+    for (var left = ragged + 1u; left > 0u; left -= min(left, {{ ahead * tile.k }}u)) {
+{% for held in range(ahead) %}
+{% if held > 0 %}
+        if left <= {{ held * tile.k }}u {
+            break;
+        }
+{% endif %}
+        {{ land(held) }}
+        if left > {{ (held + ahead) * tile.k }}u {
+            {{ fetch(held) }}
+        }
+        workgroupBarrier();
+        {{ multiply_tile() }}
+        workgroupBarrier();
+{% endfor %}
+    }
+
+    {{ store_sums() }}
 }

@@ -7,15 +7,14 @@
 {% include "lib/product.wgsl" %}
 
 {% set rows, quads_across = share.m, share.n // 4 %}
-{% set threads = (tile.m // share.m) * (tile.n // share.n) %}
-{# One vector of padding keeps transposing stores off each other's banks. #}
-{% set a_pitch, b_pitch = tile.m // 4 + 1, tile.n // 4 + 1 %}
+{# Pitches count vectors. #}
+{% set a_pitch, b_pitch = a.pitch // 4, b.pitch // 4 %}
 {% set stage = tile.k * (a_pitch + b_pitch) %}
 {# An invocation stages a block of four rows by `run` steps of k, and so writes whole vectors only. #}
 {% set inputs = [
-    {"name": "a", "binding": 3, "fetch": a, "side": tile.m, "origin": "tile.row", "pitch": a_pitch, "base": 0,
+    {"name": "a", "fetch": a, "side": tile.m, "origin": "tile.row", "pitch": a_pitch, "base": 0,
      "run": tile.k * tile.m // 4 // threads},
-    {"name": "b", "binding": 4, "fetch": b, "side": tile.n, "origin": "tile.col", "pitch": b_pitch, "base": tile.k * a_pitch,
+    {"name": "b", "fetch": b, "side": tile.n, "origin": "tile.col", "pitch": b_pitch, "base": tile.k * a_pitch,
      "run": tile.k * tile.n // 4 // threads},
 ] %}
 
@@ -37,11 +36,11 @@ fn put(i: u32, value: Quad) {
 }
 
 {% for x in inputs %}
-{{ lib.blocks(x.name, x.binding, x.fetch, x.run) }}
+{{ lib.blocks(x.name, x.fetch, x.run) }}
 {% endfor %}
 
 {# Narrow elements wait as they were loaded, since widening them would wait for the loads. #}
-{% set waits_raw = a.ty.size < 4 %}
+{% set waits_raw = a.type.is_narrow %}
 {% macro fetched(x, corner) -%}
 {{ "fetch_%s(%s)" | format(x.name, corner) if waits_raw else "block_%s(fetch_%s(%s))" | format(x.name, x.name, corner) }}
 {%- endmacro %}
@@ -60,16 +59,8 @@ if {{ step }} < steps {
 }
 {% endmacro %}
 
-@compute @workgroup_size({{ threads }})
-fn main({{ lib.builtins() }}) {
-    let tile = tile_of(group_index(group, groups), {{ tile.m }}u, {{ tile.n }}u);
-    if tile.result >= p.results {
-        return;
-    }
-    let stretch = stretch_of(tile.result);
-    let steps = div_ceil(stretch.len, {{ tile.k }}u);
-    let ragged = (steps - 1u) * {{ tile.k }}u;
-
+{# Finds this invocation's block of each input, and stages that of the last tile of k, with zeros past the end. #}
+{% macro stage_ragged_tile() %}
 {% for x in inputs %}
 {% set n = x.name %}
 {% if x.fetch.along_k %}
@@ -86,20 +77,17 @@ fn main({{ lib.builtins() }}) {
     put({{ n }}_slot + {{ j * x.pitch }}u, quad_or_zero({{ block(x) }}[{{ j }}], ragged + {{ n }}_k + {{ j }}u < stretch.len));
 {% endfor %}
 {% endfor %}
-    {{ fetch_ahead("1u") if is_double }}
-    workgroupBarrier();
+{% endmacro %}
 
-    // Each 32 invocations form a 4 by 8 patch, whose reads of one step of k are broadcasts.
-    let patches_across = {{ tile.n // (8 * share.n) }}u;
-    let first_row = local / 32u / patches_across * {{ share.m }}u + local % 32u / 8u;
-    let first_col = local / 32u % patches_across * {{ 2 * share.n }}u + local % 8u;
+{# One variable for each vector of sums. #}
+{% macro zero_sums() %}
 {% for r in range(rows) %}{% for c in range(quads_across) %}
     var sum_{{ r }}_{{ c }} = Quad();
 {% endfor %}{% endfor %}
+{% endmacro %}
 
-    var stage = 0u;
-    for (var step = 1u; step <= steps; step++) {
-        {{ fetch_ahead("step") if not is_double }}
+{# Adds the products of the tile at `stage`. #}
+{% macro multiply_tile() %}
 {% for k in range(tile.k) %}
         {
 {% for q in range(rows // 4) %}
@@ -113,14 +101,17 @@ fn main({{ lib.builtins() }}) {
 {% endfor %}{% endfor %}
         }
 {% endfor %}
-        stage = {{ stage }}u - stage;
+{% endmacro %}
+
+{# Moves the blocks that `fetch_ahead` loaded into the tile at `stage`. #}
+{% macro land_tile() %}
 {% for x in inputs %}{% for j in range(x.run) %}
         put(stage + {{ x.name }}_slot + {{ j * x.pitch }}u, {{ block(x) }}[{{ j }}]);
 {% endfor %}{% endfor %}
-        {{ fetch_ahead("step + 1u") if is_double }}
-        workgroupBarrier();
-    }
+{% endmacro %}
 
+{# Takes each sum through the epilogue. #}
+{% macro store_sums() %}
     // Registers cannot be indexed, so two rows at a time pass through this invocation's own part of
     // the idle shared memory. The epilogue is then compiled once, not once for each sum.
     begin_epilogue(tile.result);
@@ -141,4 +132,37 @@ fn main({{ lib.builtins() }}) {
         }
     }
     end_epilogue();
+{% endmacro %}
+
+@compute @workgroup_size({{ threads }})
+fn main({{ lib.builtins() }}) {
+    let tile = tile_of(group_index(group, groups), {{ tile.m }}u, {{ tile.n }}u);
+    if tile.result >= p.results {
+        return;
+    }
+    let stretch = stretch_of(tile.result);
+    let steps = div_ceil(stretch.len, {{ tile.k }}u);
+    let ragged = (steps - 1u) * {{ tile.k }}u;
+
+    {{ stage_ragged_tile() }}
+    {{ fetch_ahead("1u") if is_double }}
+    workgroupBarrier();
+
+    // Each 32 invocations form a 4 by 8 patch, whose reads of one step of k are broadcasts.
+    let patches_across = {{ tile.n // (8 * share.n) }}u;
+    let first_row = local / 32u / patches_across * {{ share.m }}u + local % 32u / 8u;
+    let first_col = local / 32u % patches_across * {{ 2 * share.n }}u + local % 8u;
+    {{ zero_sums() }}
+
+    var stage = 0u;
+    for (var step = 1u; step <= steps; step++) {
+        {{ fetch_ahead("step") if not is_double }}
+        {{ multiply_tile() }}
+        stage = {{ stage }}u - stage;
+        {{ land_tile() }}
+        {{ fetch_ahead("step + 1u") if is_double }}
+        workgroupBarrier();
+    }
+
+    {{ store_sums() }}
 }

@@ -9,8 +9,8 @@ const QUADS_ACROSS = {{ tile.n // 4 }}u;
 const LANES = {{ tile.k // 4 }}u;
 const THREADS = QUADS_ACROSS * LANES;
 
-{{ lib.blocks("a", 3, a, 4) }}
-{{ lib.blocks("b", 4, b, 4) }}
+{{ lib.blocks("a", a, 4) }}
+{{ lib.blocks("b", b, 4) }}
 
 var<workgroup> partial: array<Quad, 4u * THREADS>;
 

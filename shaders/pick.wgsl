@@ -2,26 +2,10 @@
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/field.wgsl" %}
 
-struct Params {
-    grid: Grid,
-    dst: Matrix,
-    values: Matrix,
-    sources: Matrix,
-    count: u32,
-    change: u32,
-}
-
-@group(0) @binding(1) var<storage, read_write> dst: array<Words>;
-@group(0) @binding(2) var<storage, read> values: array<Words>;
-@group(0) @binding(3) var<storage, read> sources: array<u32>;
-@group(0) @binding(4) var<storage, read> verdict: vec4u;
-
-const NEGATE = 1u;
-
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
     let i = group_index(group, groups) * GROUP + local;
-    if i >= p.count || any(verdict != vec4u(NONE)) {
+    if i >= p.count || any(verdict[0] != vec4u(NONE)) {
         return;
     }
     var source = i;

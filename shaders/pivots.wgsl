@@ -3,19 +3,6 @@
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/field.wgsl" %}
 
-struct Params {
-    grid: Grid,
-    values: Matrix,
-    sources: Matrix,
-    rows: Matrix,
-    count: u32,
-}
-
-@group(0) @binding(1) var<storage, read> values: array<Words>;
-@group(0) @binding(2) var<storage, read> sources: array<u32>;
-@group(0) @binding(3) var<storage, read> rows: array<u32>;
-@group(0) @binding(4) var<storage, read_write> verdict: array<atomic<u32>>;
-
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
     let i = group_index(group, groups) * GROUP + local;

@@ -1,31 +1,11 @@
-// y = join(y, 2^exponent * alpha * x * above / below * jitter), in unbounded numbers; src/backend/pointwise.rs has
+// y = join(y, 2^exponent * alpha * x * above / below * jitter), in unbounded numbers; src/op/family/pointwise.rs has
 // the terms. One invocation writes one element.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/field.wgsl" %}
 
-struct Params {
-    grid: Grid,
-    y: Matrix,
-    x: Matrix,
-    above: Matrix,
-    below: Matrix,
-    alpha: Factor,
-    count: u32,
-    exponent: u32,
-    join: u32,
-    jitter: u32,
-}
-
-@group(0) @binding(1) var<storage, read_write> y: array<Words>;
-{{ lib.input("x", 2, number, 1) }}
-{{ lib.input("above", 3, number, 1) }}
-{{ lib.input("below", 4, number, 1) }}
-{{ lib.sides(5, 1) }}
-
-const ADD = 1u;
-const LARGER = 2u;
-const SMALLER = 3u;
-const SMALLER_POWER = 4u;
+{{ lib.input("x", number, 1) }}
+{{ lib.input("above", number, 1) }}
+{{ lib.input("below", number, 1) }}
 
 fn jitter(key: u32) -> Real {
     var hash = key * 0x9e3779b1u;
@@ -42,7 +22,7 @@ fn main({{ lib.builtins() }}) {
     }
     let place = at(p.y, 0u, i, 0u);
     var old = negated(Num());
-    if p.join != 0u || p.x.place == 0u {
+    if p.join != REPLACE || p.x.place == 0u {
         old = from_words(y[place]);
     }
     var given = old;
@@ -50,7 +30,7 @@ fn main({{ lib.builtins() }}) {
         given = load_x(at(p.x, 0u, i, 0u));
     }
     let alpha = read_factor(p.alpha, 0u);
-    let exponent = i32(p.exponent) - EXPONENT_OFFSET;
+    let exponent = p.exponent;
     // A solver adds a multiple of one vector in every step.
     if p.join == ADD && (p.above.place | p.below.place | p.jitter) == 0u && abs(exponent) < 2 * TAME {
         let plain = multiply_add(alpha * power_of_two(exponent), given, old);

@@ -2,29 +2,10 @@
 // the largest magnitude in each row of A. Teams take rows as in spmm.wgsl.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/field.wgsl" %}
+{% include "lib/row.wgsl" %}
 {% set parts = 2 if number.is_complex else 1 %}
 
-struct Params {
-    grid: Grid,
-    y: Matrix,
-    x: Matrix,
-    values: Matrix,
-    list: Matrix,
-    b: Matrix,
-    below: Matrix,
-    rows: u32,
-    longest: u32,
-    team: u32,
-    exponent: u32,
-}
-
-@group(0) @binding(1) var<storage, read_write> y: array<Words>;
-{{ lib.input("x", 2, number, 1) }}
-@group(0) @binding(3) var<storage, read> values: array<Words>;
-@group(0) @binding(4) var<storage, read> list: array<u32>;
-@group(0) @binding(5) var<storage, read> offsets: array<u32>;
-@group(0) @binding(6) var<storage, read> columns: array<u32>;
-{{ lib.sides(7, 2) }}
+{{ lib.input("x", number, 1) }}
 
 // `(high + low) * 2^exponent`, where `low` gathers what rounding took from `high`.
 struct Twofold {
@@ -110,35 +91,20 @@ fn difference(b: UnboundedReal, total: Twofold) -> UnboundedReal {
 fn main({{ lib.builtins() }}) {
     let item = group_index(group, groups) * (GROUP / p.team) + local / p.team;
     let member = local % p.team;
-    // Teams past the end only keep the barriers company.
-    var row = min(item, p.rows - 1u);
-    if p.list.place != 0u {
-        row = list[p.list.start + row];
-    }
-    let first = offsets[row];
-    let end = offsets[row + 1u];
-    let wanted = item < p.rows && end - first <= p.longest;
+    let row = row_of(item);
     var total = Total({% for i in range(parts) %}Twofold(Real(0), Real(0), NOTHING), {% endfor %});
-    for (var entry = first + member; wanted && entry < end; entry += p.team) {
+    for (var entry = row.first + member; row.is_wanted && entry < row.end; entry += p.team) {
         total = join(total, term_of(entry));
     }
-    for (var half = p.team / 2u; half > 0u; half /= 2u) {
-        if member >= half && member < 2u * half {
-            totals[local] = total;
-        }
-        workgroupBarrier();
-        if member < half {
-            total = join(total, totals[local + half]);
-        }
-    }
-    if wanted && member == 0u {
+    {{ lib.join_team("total", "totals", "join") }}
+    if row.is_wanted && member == 0u {
         var result = from_real(total[0].high);
         if p.x.place != 0u {
-            let b = unbound(read_wide(p.b, at(p.b, 0u, row, 0u)));
+            let b = unbound(read_wide(p.b, at(p.b, 0u, row.index, 0u)));
             let rest = {{ "Unbounded(difference(b.re, total[0]), difference(b.im, total[1]))" if number.is_complex else "difference(b, total[0])" }};
-            let below = unbound(read_wide(p.below, at(p.below, 0u, row, 0u)));
-            result = bound(shifted(quotient(rest, below), i32(p.exponent) - EXPONENT_OFFSET));
+            let below = unbound(read_wide(p.below, at(p.below, 0u, row.index, 0u)));
+            result = bound(shifted(quotient(rest, below), p.exponent));
         }
-        y[at(p.y, 0u, row, 0u)] = to_words(result);
+        y[at(p.y, 0u, row.index, 0u)] = to_words(result);
     }
 }

@@ -1,23 +1,8 @@
-// scale = amax * factor and inverse * boost = 1 / scale; src/backend/dense.rs has the limits.
+// scale = amax * factor and inverse * boost = 1 / scale; src/op/family/scales.rs has the limits.
 // One invocation writes one of each.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/common.wgsl" %}
 {% include "lib/number.wgsl" %}
-
-struct Params {
-    grid: Grid,
-    scale: Matrix,
-    inverse: Matrix,
-    boost: Matrix,
-    amax: Matrix,
-    factor: Factor,
-    count: u32,
-}
-
-@group(0) @binding(1) var<storage, read_write> scale: array<u32>;
-@group(0) @binding(2) var<storage, read_write> inverse: array<u32>;
-@group(0) @binding(3) var<storage, read_write> boost: array<u32>;
-{{ lib.sides(4, 2) }}
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {

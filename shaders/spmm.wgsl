@@ -2,28 +2,9 @@
 // tree; its first member writes the element.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/field.wgsl" %}
+{% include "lib/row.wgsl" %}
 
-struct Params {
-    grid: Grid,
-    y: Matrix,
-    x: Matrix,
-    values: Matrix,
-    list: Matrix,
-    alpha: Factor,
-    beta: Factor,
-    rows: u32,
-    columns: u32,
-    longest: u32,
-    team: u32,
-}
-
-@group(0) @binding(1) var<storage, read_write> y: array<Words>;
-{{ lib.input("x", 2, number, 1) }}
-@group(0) @binding(3) var<storage, read> values: array<Words>;
-@group(0) @binding(4) var<storage, read> list: array<u32>;
-@group(0) @binding(5) var<storage, read> offsets: array<u32>;
-@group(0) @binding(6) var<storage, read> columns: array<u32>;
-{{ lib.sides(7, 2) }}
+{{ lib.input("x", number, 1) }}
 
 var<workgroup> sums: array<Num, GROUP>;
 
@@ -91,35 +72,20 @@ fn blend(alpha: Num, sum: Num, beta: Num, old: Num) -> Num {
 fn main({{ lib.builtins() }}) {
     let item = group_index(group, groups) * (GROUP / p.team) + local / p.team;
     let member = local % p.team;
-    let column = item % p.columns;
-    // Teams past the end only keep the barriers company.
-    var row = min(item / p.columns, p.rows - 1u);
-    if p.list.place != 0u {
-        row = list[p.list.start + row];
-    }
-    let first = offsets[row];
-    let end = offsets[row + 1u];
-    let wanted = item / p.columns < p.rows && end - first <= p.longest;
-    var sum = share(first + member, select(0u, end, wanted), column);
-    for (var half = p.team / 2u; half > 0u; half /= 2u) {
-        if member >= half && member < 2u * half {
-            sums[local] = sum;
-        }
-        workgroupBarrier();
-        if member < half {
-            sum = add(sum, sums[local + half]);
-        }
-    }
-    if wanted && member == 0u {
+    let column = item % p.width;
+    let row = row_of(item / p.width);
+    var sum = share(row.first + member, select(0u, row.end, row.is_wanted), column);
+    {{ lib.join_team("sum", "sums", "add") }}
+    if row.is_wanted && member == 0u {
         let alpha = read_factor(p.alpha, 0u);
         let beta = read_factor(p.beta, 0u);
-        let i = at(p.y, 0u, row, column);
+        let i = at(p.y, 0u, row.index, column);
         var old = Num();
         if !is_zero(beta) {
             old = from_words(y[i]);
         }
-        if p.values.place == 0u && end - first == 1u {
-            y[i] = to_words(term(first, column));
+        if p.values.place == 0u && row.end - row.first == 1u {
+            y[i] = to_words(term(row.first, column));
             return;
         }
         y[i] = to_words(blend(alpha, select(sum, Num(), is_zero(alpha)), beta, old));

@@ -2,8 +2,6 @@
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/slot.wgsl" %}
 
-@group(0) @binding(3) var<storage, read_write> work: array<Words>;
-
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
     let item = group_index(group, groups) * GROUP + local;

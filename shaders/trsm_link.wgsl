@@ -1,31 +1,6 @@
-// Puts each node of a triangle in its slot; src/backend/trsm.rs has the arrays. One invocation writes one slot.
+// Puts each node of a triangle in its slot; src/op/family/link.rs has the arrays. One invocation writes one slot.
 {% import "lib/macros.wgsl" as lib %}
-{% include "lib/field.wgsl" %}
-
-struct Params {
-    grid: Grid,
-    n: u32,
-    slots: u32,
-    levels: u32,
-    read: u32,
-    listed: u32,
-    upper: u32,
-}
-
-struct Node {
-    number: u32,
-    diagonal: u32,
-    sources: array<u32, 4>,
-    needs: array<u32, 4>,
-}
-
-@group(0) @binding(1) var<storage, read_write> needs: array<vec4u>;
-@group(0) @binding(2) var<storage, read_write> rows: array<u32>;
-@group(0) @binding(3) var<storage, read_write> sources: array<u32>;
-@group(0) @binding(4) var<storage, read> offsets: array<u32>;
-@group(0) @binding(5) var<storage, read> columns: array<u32>;
-@group(0) @binding(6) var<storage, read> places: array<u32>;
-@group(0) @binding(7) var<storage, read> listed: array<Node>;
+{% include "lib/common.wgsl" %}
 
 // Walks towards the diagonal from the triangle's end of the row. A row that is too long gets no number.
 fn read_row(row: u32) -> Node {
@@ -57,7 +32,7 @@ fn level_of(slot: u32) -> u32 {
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
     let item = group_index(group, groups) * GROUP + local;
-    if item >= p.read + p.listed {
+    if item >= p.read + p.listed_count {
         return;
     }
     var node: Node;

@@ -6,8 +6,6 @@
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/slot.wgsl" %}
 
-@group(0) @binding(3) var<storage, read_write> work: array<Words>;
-
 const RECENT = 2u * GROUP;
 var<workgroup> recent: array<Words, RECENT>;
 var<workgroup> gave_up: u32;

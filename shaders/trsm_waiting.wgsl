@@ -2,18 +2,13 @@
 //
 // Workgroups draw chunks from a ticket, so whatever a slot needs has been drawn by a workgroup that
 // has started. WGSL does not promise that it advances, so the wait is bounded: whoever runs out of
-// polls marks the solve and leaves, and the rescue passes finish it.
-{% import "lib/macros.wgsl" as lib %}
-{% set waiting = true %}
+// polls marks the solve and leaves, and the rescue passes finish it. `p.end` is that budget.
 {% include "lib/slot.wgsl" %}
 
 {% set is_double, parts = number.real == "f64", 2 if number.is_complex else 1 %}
 // The bits of a real or imaginary part, which are loaded and stored as one.
 alias Part = {{ "u64" if is_double else "u32" }};
 const PARTS = {{ parts }}u;
-
-@group(0) @binding(3) var<storage, read_write> work: array<atomic<Part>>;
-@group(0) @binding(8) var<storage, read_write> stalled: array<atomic<u32>>;
 
 var<workgroup> drawn: u32;
 var<workgroup> leaving: atomic<u32>;

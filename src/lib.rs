@@ -67,6 +67,10 @@ pub mod __private {
         pub use crate::tools::inspect::*;
     }
 
+    pub mod kernels {
+        pub use crate::tools::kernels::*;
+    }
+
     pub mod replay {
         pub use crate::tools::replay::*;
     }
@@ -79,7 +83,7 @@ pub mod __private {
 pub use base::activation::Activation;
 pub use base::element::{Element, ElementType, Field, Fp8, Real, Storable};
 pub use base::error::{Error, ErrorKind, Pivot, PivotFault, Result};
-pub use base::fp8::{F8E4M3, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz};
+pub use base::fp8::*;
 pub use base::info::{BackendKind, DeviceInfo, DeviceList, Unavailable};
 pub use base::layout::{Layout, MatLayout, VecLayout};
 pub use base::report::{Progress, Report, Stop};

@@ -1,6 +1,5 @@
-// The arguments that every kernel shares. Fields follow src/backend/launch/.
-
-constexpr u32 GROUP = 256;
+// What every kernel's parameters are made of. src/backend/hip/encode.rs fills these structs, and a kernel's file in
+// src/op/family/ gives it `Params` and its constants.
 
 // Strides count elements. An absent operand has no start.
 struct Matrix {
@@ -19,6 +18,10 @@ struct Matrix {
 struct Factor {
     double re, im;
     Matrix m;
+};
+
+struct Pattern {
+    u64 low, high;
 };
 
 // One column of an entry's row in a table, or the entry itself if there is no table.
@@ -49,4 +52,16 @@ template <class T, int N> DEVICE Pack<T, N> load(const T *from) {
 
 template <class T, int N> DEVICE void store(T *to, const Pack<T, N> &values) {
     *reinterpret_cast<Pack<u32, sizeof(T) * N / 4> *>(to) = bit_cast<Pack<u32, sizeof(T) * N / 4>>(values);
+}
+
+// Joins a value over a team as a fixed tree, through GROUP elements of shared memory. The first member gets the result.
+template <class T, class Join> DEVICE T join_team(T value, u32 team, Join join) {
+    T *const values = shared<T>();
+    const u32 local = local_index(), member = local % team;
+    for (u32 half = team / 2; half > 0; half /= 2) {
+        if (member >= half && member < 2 * half) values[local] = value;
+        barrier();
+        if (member < half) value = join(value, values[local + half]);
+    }
+    return value;
 }

@@ -1,24 +1,10 @@
-// What happens to a sum on its way to D; src/backend/dense.rs has the formula. A thread works within
+// What happens to a sum on its way to D; src/op/epilogue.rs has the formula. A thread works within
 // one entry for the life of its `Output`. QUADS is D's type if its rows are made of aligned runs of four.
 //
 // Plain arithmetic serves where every factor is tame and the result ordinary. Any other element is
 // computed again in unbounded numbers.
 
-struct Epilogue {
-    Matrix d, amax, c, table, bias;
-    Factor alpha, beta, scale_a, scale_b, scale_c, scale_d;
-};
-
-struct Sizes {
-    u64 activation, extent, results, m, n;
-};
-
-// The values of `extent`, as `Terms` in src/backend/dense.rs has them.
-constexpr u64 PLAIN = 0, FUSED = 2;
-
 typedef Pack<Num, 4> Quad;
-
-constexpr u64 RELU = 1, GELU = 2;
 
 // GELU's tanh form is x times a sigmoid too. The clamps keep every step finite, and NaN comes through x.
 template <class R> DEVICE R gated(u64 activation, R x) {
@@ -37,8 +23,7 @@ template <class R> DEVICE R activate(u64 activation, R x) {
 template <class N> struct OutputOf {
     static constexpr bool IS_REAL = SAME<N, Real>;
 
-    const Epilogue &e;
-    const Sizes &sizes;
+    const Params &p;
     // The entry's number in the call, in C and in D.
     u64 own, in_c, in_d;
     // The factors of the sum, of C and of Y, as far as they are the same for the whole entry.
@@ -69,20 +54,20 @@ template <class N> struct OutputOf {
         return product(x, unbound(scale.m.start ? read_wide(scale.m, own, row, col) : read_factor(scale, own)));
     }
 
-    DEVICE OutputOf(const Epilogue &e, const Sizes &sizes, u64 entry)
-        : e(e), sizes(sizes), own(listed(e.table, entry, 0)), in_c(listed(e.table, entry, 3)),
-          in_d(listed(e.table, entry, 4)), of_sum(read_factor(e.alpha, own)), of_c(read_factor(e.beta, own)),
-          uses_sum(!is_zero(of_sum)), uses_c(!is_zero(of_c)), largest(0) {
+    DEVICE OutputOf(const Params &p, u64 entry)
+        : p(p), own(listed(p.table, entry, 0)), in_c(listed(p.table, entry, 3)), in_d(listed(p.table, entry, 4)),
+          of_sum(read_factor(p.alpha, own)), of_c(read_factor(p.beta, own)), uses_sum(!is_zero(of_sum)),
+          uses_c(!is_zero(of_c)), largest(0) {
         are_tame = (!uses_sum | is_tame(of_sum)) & (!uses_c | is_tame(of_c));
         assign(of_y, 1, 0);
-        of_sum = whole(whole(of_sum, e.scale_a), e.scale_b), of_c = whole(of_c, e.scale_c),
-        of_y = whole(of_y, e.scale_d);
+        of_sum = whole(whole(of_sum, p.scale_a), p.scale_b), of_c = whole(of_c, p.scale_c),
+        of_y = whole(of_y, p.scale_d);
     }
 
     // Magnitudes order as their bits do, so the result does not depend on who comes first.
     DEVICE ~OutputOf() {
         if constexpr (IS_REAL) {
-            if (e.amax.start) raise(e.amax.at<N>(own, 0, 0), largest);
+            if (p.amax.start) raise(p.amax.at<N>(own, 0, 0), largest);
         }
     }
 
@@ -92,7 +77,7 @@ template <class N> struct OutputOf {
     }
     static DEVICE void raise(double *amax, double to) { atomic_max(reinterpret_cast<u64 *>(amax), bit_cast<u64>(to)); }
 
-    DEVICE bool uses_old_d() const { return uses_c && !e.c.start; }
+    DEVICE bool uses_old_d() const { return uses_c && !p.c.start; }
 
     // An element's own terms. Those that are not used are zero.
     struct Terms {
@@ -100,28 +85,28 @@ template <class N> struct OutputOf {
     };
 
     DEVICE Terms terms_of(u64 row, u64 col, N sum, N old) const {
-        return {uses_sum ? sum : N{}, uses_c && e.c.start ? read_any(e.c, in_c, row, col) : old,
-                IS_REAL && e.bias.start ? read_any(e.bias, own, row, col) : N{}};
+        return {uses_sum ? sum : N{}, uses_c && p.c.start ? read_any(p.c, in_c, row, col) : old,
+                IS_REAL && p.bias.start ? read_any(p.bias, own, row, col) : N{}};
     }
 
     DEVICE N unbounded_blend(u64 row, u64 col, const Terms &terms) {
         auto y = unbound(terms.sum);
         if (uses_sum) {
-            const Unbounded of_a = unbounded_scaled(unbound(read_factor(e.alpha, own)), e.scale_a, row, col);
-            y = product(unbounded_scaled(of_a, e.scale_b, row, col), y);
+            const Unbounded of_a = unbounded_scaled(unbound(read_factor(p.alpha, own)), p.scale_a, row, col);
+            y = product(unbounded_scaled(of_a, p.scale_b, row, col), y);
         }
         if (uses_c)
-            y = product_add(unbounded_scaled(unbound(read_factor(e.beta, own)), e.scale_c, row, col), unbound(terms.c),
+            y = product_add(unbounded_scaled(unbound(read_factor(p.beta, own)), p.scale_c, row, col), unbound(terms.c),
                             y);
         if constexpr (IS_REAL) {
-            if (e.bias.start) y = product_add({1, 0}, unbound(terms.bias), y);
+            if (p.bias.start) y = product_add({1, 0}, unbound(terms.bias), y);
             // Every activation is linear this far from 1, either way.
             const int near = least(most(y.exponent, -60), 60);
-            if (sizes.activation)
-                y = shifted(unbound(activate(sizes.activation, y.mantissa * power_of_two(near))), y.exponent - near);
+            if (p.activation)
+                y = shifted(unbound(activate(p.activation, y.mantissa * power_of_two(near))), y.exponent - near);
             largest = larger(largest, bound(y));
         }
-        return bound(unbounded_scaled(y, e.scale_d, row, col));
+        return bound(unbounded_scaled(y, p.scale_d, row, col));
     }
 
     // The whole formula for one element, short of rounding.
@@ -129,14 +114,14 @@ template <class N> struct OutputOf {
         const Terms terms = terms_of(row, col, sum, old);
         bool is_plain = are_tame;
         N y = {};
-        if (uses_sum) y = scaled(scaled(of_sum, e.scale_a, row, col, is_plain), e.scale_b, row, col, is_plain) * sum;
-        if (uses_c) y = multiply_add(scaled(of_c, e.scale_c, row, col, is_plain), terms.c, y);
-        if (IS_REAL && e.bias.start) y = y + terms.bias;
-        const N last = scaled(of_y, e.scale_d, row, col, is_plain);
+        if (uses_sum) y = scaled(scaled(of_sum, p.scale_a, row, col, is_plain), p.scale_b, row, col, is_plain) * sum;
+        if (uses_c) y = multiply_add(scaled(of_c, p.scale_c, row, col, is_plain), terms.c, y);
+        if (IS_REAL && p.bias.start) y = y + terms.bias;
+        const N last = scaled(of_y, p.scale_d, row, col, is_plain);
         if (!is_plain || !(is_ordinary(y) || (is_zero(terms.sum) && is_zero(terms.c) && is_zero(terms.bias))))
             return unbounded_blend(row, col, terms);
         if constexpr (IS_REAL) {
-            if (sizes.activation) y = activate(sizes.activation, y);
+            if (p.activation) y = activate(p.activation, y);
             largest = larger(largest, y);
             y *= last;
         }
@@ -149,20 +134,20 @@ template <class N> struct OutputOf {
     }
 
     DEVICE void store_one(u64 row, u64 col, N sum) {
-        put(e.d, in_d, row, col, blend(row, col, sum, uses_old_d() ? read_any(e.d, in_d, row, col) : N{}));
+        put(p.d, in_d, row, col, blend(row, col, sum, uses_old_d() ? read_any(p.d, in_d, row, col) : N{}));
     }
 
     // For a thread with one element to store, which would notice the cost of reading every factor.
-    static DEVICE void store_only(const Epilogue &e, const Sizes &sizes, u64 entry, u64 row, u64 col, N sum) {
+    static DEVICE void store_only(const Params &p, u64 entry, u64 row, u64 col, N sum) {
         N alpha;
-        assign(alpha, e.alpha.re, e.alpha.im);
+        assign(alpha, p.alpha.re, p.alpha.im);
         const N y = alpha * sum;
         // One real product is rounded once, whatever its size.
-        if (sizes.extent != PLAIN || !(IS_REAL || is_ordinary(y) || is_zero(sum)))
-            return OutputOf(e, sizes, entry).store_one(row, col, sum);
-        // The compute types come first, and need no search for their conversion.
-        if (e.d.kind < 4) return void(*e.d.at<N>(entry, row, col) = y);
-        put(e.d, entry, row, col, y);
+        if (p.extent != PLAIN || !(IS_REAL || is_ordinary(y) || is_zero(sum)))
+            return OutputOf(p, entry).store_one(row, col, sum);
+        // The usual type needs no search for its conversion.
+        if (p.d.kind == F32) return void(*p.d.at<N>(entry, row, col) = y);
+        put(p.d, entry, row, col, y);
     }
 
     // Registers cannot be indexed, so a loop over four of them takes the first and rotates.
@@ -179,7 +164,7 @@ template <class N> struct OutputOf {
         return all;
     }
 
-#if defined(QUADS) && defined(TABULATES)
+#if TABULATES
     // No term varies both ways, so each is a row's part times a column's, or plus it for the bias. A kernel with
     // shared memory and registers to spare tabulates these parts for its tile, and sets them before each store.
     // The bias is NaN unless all are tame.
@@ -190,16 +175,16 @@ template <class N> struct OutputOf {
 
     // A row's parts take in the scalars.
     DEVICE Parts parts(bool is_row, u64 index) const {
-        if (sizes.extent != FUSED || index >= (is_row ? sizes.m : sizes.n)) return {};
+        if (p.extent != FUSED || index >= (is_row ? p.m : p.n)) return {};
         const u64 row = is_row ? index : 0, col = is_row ? 0 : index;
         bool is_plain = are_tame;
         const auto part = [&](N x, const Factor &scale) INLINED {
             return (is_row ? scale.m.row : scale.m.col) ? scaled(x, scale, row, col, is_plain) : x;
         };
         const Parts whole = is_row ? Parts{of_sum, of_c, of_y} : Parts{1, 1, 1};
-        const N bias = e.bias.start && is_row == (e.bias.row != 0) ? read_any(e.bias, own, row, col) : 0;
-        const Parts all = {part(part(whole.of_sum, e.scale_a), e.scale_b), part(whole.of_c, e.scale_c),
-                           part(whole.of_y, e.scale_d), bias};
+        const N bias = p.bias.start && is_row == (p.bias.row != 0) ? read_any(p.bias, own, row, col) : 0;
+        const Parts all = {part(part(whole.of_sum, p.scale_a), p.scale_b), part(whole.of_c, p.scale_c),
+                           part(whole.of_y, p.scale_d), bias};
         return {all.of_sum, all.of_c, all.of_y, is_plain ? bias : bit_cast<float>(0x7fc00000)};
     }
 
@@ -208,7 +193,7 @@ template <class N> struct OutputOf {
         UNROLLED for (int j = 0; j < 4; j++) y.at[j] = of_row.bias + of_cols[j].bias;
         if (uses_c) {
             // Rolled, since each type's decoder four times over would add half to the time it takes to compile.
-            ROLLED for (int j = 0; j < 4 && e.c.start; j++) rotate(c, read_any(e.c, in_c, row, col + j));
+            ROLLED for (int j = 0; j < 4 && p.c.start; j++) rotate(c, read_any(p.c, in_c, row, col + j));
             UNROLLED for (int j = 0; j < 4; j++) y.at[j] =
                 multiply_add(of_row.of_c * of_cols[j].of_c, c.at[j], y.at[j]);
         }
@@ -221,10 +206,10 @@ template <class N> struct OutputOf {
         if (!(low >= power_of_two(LEAST_ORDINARY_FIELD - BIAS) && total < power_of_two(BIAS - 2))) {
             if (total != total || !are_plain(y, sums, c)) return false;
         }
-        if (sizes.activation == RELU) {
+        if (p.activation == RELU) {
             UNROLLED for (int j = 0; j < 4; j++) y.at[j] = activate(RELU, y.at[j]);
-        } else if (sizes.activation) {
-            UNROLLED for (int j = 0; j < 4; j++) y.at[j] = gated(sizes.activation, y.at[j]);
+        } else if (p.activation) {
+            UNROLLED for (int j = 0; j < 4; j++) y.at[j] = gated(p.activation, y.at[j]);
         }
         UNROLLED for (int j = 0; j < 4; j++) {
             largest = larger(largest, y.at[j]), y.at[j] *= of_row.of_y * of_cols[j].of_y;
@@ -242,17 +227,17 @@ template <class N> struct OutputOf {
 
     // Four sums of one row, from a column that is a multiple of four.
     DEVICE void store_quad(u64 row, u64 col, Quad sums) {
-        if (row >= sizes.m || col >= sizes.n) return;
+        if (row >= p.m || col >= p.n) return;
 #ifdef QUADS
-        QUADS *const to = e.d.at<QUADS>(in_d, row, col);
+        QUADS *const to = p.d.at<QUADS>(in_d, row, col);
         Pack<QUADS, 4> stored = {};
         if (uses_old_d()) stored = load<QUADS, 4>(to);
         Quad old, y;
         UNROLLED for (int j = 0; j < 4; j++) old.at[j] = stored.at[j].widen();
         bool is_done = true;
-        if (sizes.extent == PLAIN) {
+        if (p.extent == PLAIN) {
             UNROLLED for (int j = 0; j < 4; j++) y.at[j] = of_sum * sums.at[j];
-        } else if (sizes.extent == FUSED) {
+        } else if (p.extent == FUSED) {
             is_done = blend_quad(row, col, sums, old, y);
         } else {
             UNROLLED for (int j = 0; j < 4; j++) {
@@ -270,7 +255,7 @@ template <class N> struct OutputOf {
         UNROLLED for (int j = 0; j < 4; j++) stored.at[j] = QUADS::narrow(y.at[j]);
         store(to, stored);
 #else
-        ROLLED for (int j = 0; j < 4 && col + j < sizes.n; j++) store_one(row, col + j, sums.at[0]), rotate(sums, {});
+        ROLLED for (int j = 0; j < 4 && col + j < p.n; j++) store_one(row, col + j, sums.at[0]), rotate(sums, {});
 #endif
     }
 };
@@ -281,11 +266,11 @@ typedef OutputOf<Num> Output;
 struct Place {
     u64 entry, row, col;
 
-    DEVICE Place(const Sizes &sizes, u64 index) {
+    DEVICE Place(const Params &p, u64 index) {
         // A 64-bit division costs as much as a tiny product.
         const bool fits = index >> 32 == 0;
-        const u64 line = fits ? u32(index) / u32(sizes.n) : index / sizes.n;
-        entry = fits ? u32(line) / u32(sizes.m) : line / sizes.m;
-        row = u32(line) - u32(entry) * u32(sizes.m), col = u32(index) - u32(line) * u32(sizes.n);
+        const u64 line = fits ? u32(index) / u32(p.n) : index / p.n;
+        entry = fits ? u32(line) / u32(p.m) : line / p.m;
+        row = u32(line) - u32(entry) * u32(p.m), col = u32(index) - u32(line) * u32(p.n);
     }
 };

@@ -1,14 +1,5 @@
 // What the sparse kernels and the solvers need of `Num` beyond sums and products.
 
-// As in src/backend/sparse.rs.
-constexpr u32 NONE = 0xffffffff, ONE = 0x7fffffff, MIRRORED = 0x80000000;
-
-// The words of a verdict.
-constexpr int MISSING = 0, ZERO = 1, NEGATIVE = 2, NOT_FINITE = 3;
-
-// Added to an exponent among the parameters, as in src/backend/pointwise.rs.
-constexpr int EXPONENT_OFFSET = 0x10000;
-
 DEVICE Real real_part(Real x) { return x; }
 DEVICE Real real_part(Complex<Real> x) { return x.re; }
 

@@ -79,9 +79,8 @@ struct bf16 {
 };
 
 // In software on every target, so that all give the same byte. TOP is the largest finite code.
-template <u32 MANTISSA, u32 BIAS, u32 TOP> struct Fp8 {
+template <u32 MANTISSA, u32 BIAS, u32 TOP, bool FNUZ, bool HAS_INFINITY> struct Fp8 {
     typedef float Num;
-    static constexpr bool FNUZ = TOP == 0x7f;
     u8 bits;
 
     DEVICE float widen() const {
@@ -90,7 +89,8 @@ template <u32 MANTISSA, u32 BIAS, u32 TOP> struct Fp8 {
         // A subnormal read as normal has half the smallest normal's exponent and a leading 1 too many.
         u32 value =
             bit_cast<u32>(least(as_normal, multiply_add(2.0f, as_normal, -bit_cast<float>((128 - BIAS) << 23))));
-        if (FNUZ ? bits == 0x80 : magnitude > TOP) value = magnitude == 0x7c ? 0x7f800000 : 0x7fc00000;
+        if (FNUZ ? bits == 0x80 : magnitude > TOP)
+            value = HAS_INFINITY && magnitude == TOP + 1 ? 0x7f800000 : 0x7fc00000;
         return bit_cast<float>(value | u32(bits & 0x80) << 24);
     }
 
@@ -100,10 +100,8 @@ template <u32 MANTISSA, u32 BIAS, u32 TOP> struct Fp8 {
     }
 };
 
-typedef Fp8<3, 7, 0x7e> e4m3;
-typedef Fp8<2, 15, 0x7b> e5m2;
-typedef Fp8<3, 8, 0x7f> e4m3fnuz;
-typedef Fp8<2, 16, 0x7f> e5m2fnuz;
+#define DEFINE_FP8(name, ...) typedef Fp8<__VA_ARGS__> name;
+EACH_FP8_TYPE(DEFINE_FP8)
 
 template <class A, class B> constexpr bool SAME = false;
 template <class A> constexpr bool SAME<A, A> = true;
@@ -115,12 +113,9 @@ typedef PartOf<Num>::Type Real;
 // Calls `use` with an element of the type that has this number in `ElementType`, and computes in Num.
 template <class N, class Use> DEVICE void with_kind(u64 kind, Use use) {
     if constexpr (SAME<N, float>) {
-        if (kind == 4) return use(f16{});
-        if (kind == 5) return use(bf16{});
-        if (kind == 6) return use(e4m3{});
-        if (kind == 7) return use(e5m2{});
-        if (kind == 8) return use(e4m3fnuz{});
-        if (kind == 9) return use(e5m2fnuz{});
+#define USE_IF(KIND, T)                                                                                                \
+    if (kind == KIND) return use(T{});
+        EACH_NARROW_TYPE(USE_IF)
     }
     use(Exact<N>{});
 }

@@ -30,7 +30,7 @@ typedef long long i64;
 #endif
 
 // Sized at launch, which is the only way past 48 KiB on NVIDIA. WGMMA's swizzle goes by the address.
-#ifdef WGMMA
+#if WGMMA
 extern __shared__ __attribute__((aligned(1024))) u8 shared_memory[];
 #else
 extern __shared__ __attribute__((aligned(16))) u8 shared_memory[];

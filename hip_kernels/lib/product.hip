@@ -1,15 +1,7 @@
 // What the product kernels share. B arrives transposed, so both inputs have k along their columns.
 
-struct Params {
-    Grid grid;
-    Epilogue e;
-    Matrix a, b, table;
-    // D has an entry for each part of each of the inputs' `count` entries.
-    Sizes sizes;
-    u64 k, count, depth;
-};
-
-// The entries of A and B, and the stretch of k, that one entry of D sums over.
+// D has `p.results` entries: one for each part of each of the inputs' `p.count` entries.
+// These are the entries of A and B, and the stretch of k, that one entry of D sums over.
 struct Stretch {
     u64 a, b, first;
     int len;
@@ -18,7 +10,7 @@ struct Stretch {
 DEVICE Stretch stretch_of(const Params &p, u64 result) {
     // Most products are not split, and a tiny one would notice the division.
     const u64 part = result < p.count ? 0 : result / p.count, entry = result - part * p.count, first = part * p.depth;
-    return {listed(p.table, entry, 1), listed(p.table, entry, 2), first, int(least(p.depth, p.k - first))};
+    return {listed(p.input_table, entry, 1), listed(p.input_table, entry, 2), first, int(least(p.depth, p.k - first))};
 }
 
 struct Tile {
@@ -31,7 +23,7 @@ constexpr u32 BAND = 8;
 // A grid has fewer than 2^32 workgroups.
 DEVICE Tile tile_of(const Params &p) {
     u32 index = p.grid.group_index();
-    u32 down = div_ceil<u64>(p.sizes.m, TILE_M), across = div_ceil<u64>(p.sizes.n, TILE_N);
+    u32 down = div_ceil<u64>(p.m, TILE_M), across = div_ceil<u64>(p.n, TILE_N);
     u32 in_entry = index % (down * across);
     u32 top = in_entry / across / BAND * BAND;
     u32 in_band = in_entry - top * across;

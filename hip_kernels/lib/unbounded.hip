@@ -13,6 +13,10 @@ template <> struct BitsOf<double> {
 // The bits of a real or imaginary part.
 typedef BitsOf<Real>::Type Part;
 
+// The bits of a whole number.
+constexpr int PARTS = sizeof(Num) / sizeof(Real);
+typedef Pack<Part, PARTS> Words;
+
 constexpr int BIAS = sizeof(Real) == 4 ? 127 : 1023, NOT_FINITE_FIELD = 2 * BIAS + 1;
 constexpr int FIELD_SHIFT = sizeof(Real) == 4 ? 23 : 52;
 

@@ -1,9 +1,10 @@
-// The arguments that every kernel shares. Fields and bindings follow src/backend/launch/.
-{% if number is defined and number.real == "f64" %}
+// What every kernel's parameters are made of. src/backend/wgpu/bind.rs fills these structs.
+{% if number.real == "f64" %}
 enable wgpu_f64;
 {% endif %}
 
-const GROUP = 256u;
+// The element types, and the constants, parameters and bindings that its file in src/op/family/ gives this kernel.
+{{ declarations }}
 
 // A long launch is cut into several grids, each of which starts at some workgroup.
 struct Grid {
@@ -31,23 +32,6 @@ struct Factor {
     single: vec4u,
     m: Matrix,
 }
-
-const F32 = 0u;
-const F64 = 1u;
-const C32 = 2u;
-const C64 = 3u;
-const F16 = 4u;
-const BF16 = 5u;
-const E4M3 = 6u;
-const E5M2 = 7u;
-const E4M3_FNUZ = 8u;
-const E5M2_FNUZ = 9u;
-
-fn size_of(kind: u32) -> u32 {
-    return select(select(select(4u, 8u, kind > F32), 16u, kind == C64), select(2u, 1u, kind >= E4M3), kind >= F16);
-}
-
-@group(0) @binding(0) var<uniform> p: Params;
 
 fn at(m: Matrix, entry: u32, row: u32, col: u32) -> u32 {
     return m.start + entry * m.batch + row * m.row + col * m.col;

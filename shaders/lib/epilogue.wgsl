@@ -1,15 +1,12 @@
-// What happens to a sum on its way to D; src/backend/dense.rs has the formula. An invocation works
+// What happens to a sum on its way to D; src/op/epilogue.rs has the formula. An invocation works
 // within one entry, between `begin_epilogue` and `end_epilogue`.
 //
 // Plain arithmetic serves where every factor is tame and the result ordinary. Any other element is
 // computed again in unbounded numbers.
-//
-// Takes bindings 1 and 2, and the parameters e, activation, extent, m and n.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/common.wgsl" %}
 {% include "lib/number.wgsl" %}
 {% set is_real, is_single = not number.is_complex, number.name == "f32" %}
-{% set tabulates = tabulates is defined and tabulates %}
 {% set has_amax = is_single or (is_real and f64_amax) %}
 
 const ALPHA = 0u;
@@ -19,23 +16,8 @@ const SCALE_B = 3u;
 const SCALE_C = 4u;
 const SCALE_D = 5u;
 
-struct Epilogue {
-    d: Matrix,
-    amax: Matrix,
-    c: Matrix,
-    table: Matrix,
-    bias: Matrix,
-    factors: array<Factor, 6>,
-}
-
-@group(0) @binding(1) var<storage, read_write> d: array<{{ lib.words_type(quads.size) if quads else "atomic<u32>" if is_single else "Words" }}>;
-{% if has_amax %}
-@group(0) @binding(2) var<storage, read_write> amax: array<atomic<{{ "u32" if is_single else "u64" }}>>;
-{% endif %}
-
-// The values of `extent`, as `Terms` in src/backend/dense.rs has them.
-const PLAIN = 0u;
-const FUSED = 2u;
+alias Item_d = {{ lib.words_type(quads.size) if quads else "atomic<u32>" if is_single else "Words" }};
+alias Item_amax = atomic<{{ "u64" if has_amax and not is_single else "u32" }}>;
 
 struct Output {
     // The entry's number in the call, in C and in D.
@@ -91,9 +73,6 @@ fn exponential(x: Real) -> Real {
 }
 {% endif %}
 
-const RELU = 1u;
-const GELU = 2u;
-
 fn unless_nan(x: Real, y: Real) -> Real {
     return from_words(select(to_words(y), to_words(x), is_nan(x)));
 }
@@ -124,15 +103,15 @@ fn activated(x: Real) -> Real {
 {% endif %}
 
 fn begin_epilogue(entry: u32) {
-    let own = listed(p.e.table, entry, 0u);
-    let alpha = read_factor(p.e.factors[ALPHA], own);
-    let beta = read_factor(p.e.factors[BETA], own);
-    let in_c = listed(p.e.table, entry, 3u);
+    let own = listed(p.table, entry, 0u);
+    let alpha = read_factor(p.factors[ALPHA], own);
+    let beta = read_factor(p.factors[BETA], own);
+    let in_c = listed(p.table, entry, 3u);
     let are_tame = (is_zero(alpha) || is_tame(alpha)) && (is_zero(beta) || is_tame(beta));
-    let in_d = listed(p.e.table, entry, 4u);
+    let in_d = listed(p.table, entry, 4u);
     output = Output(own, in_c, in_d, !is_zero(alpha), !is_zero(beta), are_tame, alpha, beta, Real(1), Real(0));
 {% if is_real %}
-    let scales = vec4({% for x in "ABCD" %}whole(p.e.factors[SCALE_{{ x }}], own), {% endfor %});
+    let scales = vec4({% for x in "ABCD" %}whole(p.factors[SCALE_{{ x }}], own), {% endfor %});
     output.is_tame &= {% for i in range(4) %}is_tame(scales[{{ i }}]){{ " & " if not loop.last }}{% endfor %};
     output.of_sum = output.of_sum * scales.x * scales.y;
     output.of_c *= scales.z;
@@ -142,9 +121,9 @@ fn begin_epilogue(entry: u32) {
 
 fn end_epilogue() {
 {% if has_amax %}
-    if p.e.amax.place != 0u {
+    if p.amax.place != 0u {
         // Magnitudes order as their bits do, so the result does not depend on who comes first.
-        let i = at(p.e.amax, output.own, 0u, 0u);
+        let i = at(p.amax, output.own, 0u, 0u);
 {% if is_single %}
         if to_words(output.largest) > atomicLoad(&amax[i]) {
             atomicMax(&amax[i], to_words(output.largest));
@@ -157,7 +136,7 @@ fn end_epilogue() {
 }
 
 fn uses_old_d() -> bool {
-    return output.uses_c && p.e.c.place == 0u;
+    return output.uses_c && p.c.place == 0u;
 }
 
 // An element's own terms. Those that are not used are zero.
@@ -169,11 +148,11 @@ struct Terms {
 
 fn terms_of(row: u32, col: u32, sum: Num, old: Num) -> Terms {
     var terms = Terms(select(Num(), sum, output.uses_sum), old, Num());
-    if output.uses_c && p.e.c.place != 0u {
-        terms.c = read_any(p.e.c, at(p.e.c, output.in_c, row, col));
+    if output.uses_c && p.c.place != 0u {
+        terms.c = read_any(p.c, at(p.c, output.in_c, row, col));
     }
-    if p.e.bias.place != 0u {
-        terms.bias = read_any(p.e.bias, at(p.e.bias, output.own, row, col));
+    if p.bias.place != 0u {
+        terms.bias = read_any(p.bias, at(p.bias, output.own, row, col));
     }
     return terms;
 }
@@ -184,7 +163,7 @@ fn unbounded_blend(row: u32, col: u32, terms: Terms) -> Num {
     var of_y = of_sum;
     // The count is hidden from the compiler, which would spend its time on six copies of a rare path.
     for (var i = 0u; i < {{ 6 if is_real else 2 }}u + (p.extent >> 2u); i++) {
-        let given = p.e.factors[i];
+        let given = p.factors[i];
         var value = host_value(given);
         if given.m.place != 0u {
             value = read_wide(given.m, at(given.m, output.own, row, col));
@@ -206,7 +185,7 @@ fn unbounded_blend(row: u32, col: u32, terms: Terms) -> Num {
         y = product_add(of_c, unbound(terms.c), y);
     }
 {% if is_real %}
-    if p.e.bias.place != 0u {
+    if p.bias.place != 0u {
         y = product_add(UnboundedReal(Real(1), 0), unbound(terms.bias), y);
     }
     // Every activation is linear this far from 1, either way.
@@ -223,7 +202,7 @@ fn blend(row: u32, col: u32, sum: Num, old: Num) -> Num {
     let terms = terms_of(row, col, sum, old);
     var is_plain = output.is_tame & !is_subnormal(terms.sum) & !is_subnormal(terms.c);
 {% if is_real %}
-    let scales = vec4({% for x in "ABCD" %}scale_at(p.e.factors[SCALE_{{ x }}], row, col), {% endfor %});
+    let scales = vec4({% for x in "ABCD" %}scale_at(p.factors[SCALE_{{ x }}], row, col), {% endfor %});
     is_plain &= {% for i in range(4) %}is_tame(scales[{{ i }}]){{ " & " if not loop.last }}{% endfor %};
 {% endif %}
     var y = Num();
@@ -233,7 +212,7 @@ fn blend(row: u32, col: u32, sum: Num, old: Num) -> Num {
     if output.uses_c {
         y = multiply_add(output.of_c{{ " * scales.z" if is_real }}, terms.c, y);
     }
-    if p.e.bias.place != 0u {
+    if p.bias.place != 0u {
         y += terms.bias;
     }
     if !(is_plain & (is_ordinary(y) | (is_zero(terms.sum) & is_zero(terms.c) & is_zero(terms.bias)))) {
@@ -280,10 +259,10 @@ fn parts(is_row: bool, index: u32) -> vec4f {
     let col = index - row;
     let whole = select(vec3f(1.0), vec3f(output.of_sum, output.of_c, output.of_y), is_row);
     var bias = 0.0;
-    if p.e.bias.place != 0u && is_row == (p.e.bias.row != 0u) {
-        bias = read_any(p.e.bias, at(p.e.bias, output.own, row, col));
+    if p.bias.place != 0u && is_row == (p.bias.row != 0u) {
+        bias = read_any(p.bias, at(p.bias, output.own, row, col));
     }
-    let scales = vec4({% for x in "ABCD" %}part(p.e.factors[SCALE_{{ x }}], is_row, row, col), {% endfor %});
+    let scales = vec4({% for x in "ABCD" %}part(p.factors[SCALE_{{ x }}], is_row, row, col), {% endfor %});
     let are_tame = output.is_tame & (is_zero(bias) | is_ordinary(bias)){% for i in range(4) %} & is_tame(scales[{{ i }}]){% endfor %};
     return select(vec4f(), vec4f(whole * vec3f(scales.x * scales.y, scales.zw), bias), are_tame);
 }
@@ -294,8 +273,8 @@ fn blend_quad(row: u32, col: u32, sums: vec4f, old: vec4f, result: ptr<function,
     var rest = of_row.w + of_run[3];
     var c = old;
     if output.uses_c {
-        for (var j = 0u; j < 4u && p.e.c.place != 0u; j++) {
-            c = vec4f(c.yzw, read_any(p.e.c, at(p.e.c, output.in_c, row, col + j)));
+        for (var j = 0u; j < 4u && p.c.place != 0u; j++) {
+            c = vec4f(c.yzw, read_any(p.c, at(p.c, output.in_c, row, col + j)));
         }
         rest = fma(of_row.y * of_run[1], c, rest);
     }
@@ -320,7 +299,7 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
     if row >= p.m || col >= p.n {
         return;
     }
-    let i = at(p.e.d, output.in_d, row, col) / 4u;
+    let i = at(p.d, output.in_d, row, col) / 4u;
     var old = vec4f();
     if uses_old_d() {
         let bits = d[i];
@@ -351,7 +330,7 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
     }
     d[i] = {{ lib.words_type(quads.size) }}(
 {% for j in range(4) %}
-        (encode({{ quads.kind }}u, y[{{ j }}]) << {{ j * quads.size % 4 * 8 }}u){{ "," if (j + 1) * quads.size % 4 == 0 else " |" }}
+        (encode({{ quads.kind }}, y[{{ j }}]) << {{ j * quads.size % 4 * 8 }}u){{ "," if (j + 1) * quads.size % 4 == 0 else " |" }}
 {% endfor %}
     );
 }
@@ -361,16 +340,16 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
 {% endif %}
 
 fn put_d(i: u32, y: Num) {
-    {{ "store_bits_d(i, size_of(p.e.d.kind), encode(p.e.d.kind, y))" if is_single else "d[i] = to_words(y)" }};
+    {{ "store_bits_d(i, size_of(p.d.kind), encode(p.d.kind, y))" if is_single else "d[i] = to_words(y)" }};
 }
 
 fn store_one(row: u32, col: u32, sum: Num) {
-    let i = at(p.e.d, output.in_d, row, col);
+    let i = at(p.d, output.in_d, row, col);
     var old = Num();
     if uses_old_d() {
 {% if is_single %}
-        let size = size_of(p.e.d.kind);
-        old = decode(p.e.d.kind, atomicLoad(&d[i * size / 4u]) >> (i * size % 4u * 8u));
+        let size = size_of(p.d.kind);
+        old = decode(p.d.kind, atomicLoad(&d[i * size / 4u]) >> (i * size % 4u * 8u));
 {% else %}
         old = from_words(d[i]);
 {% endif %}
@@ -381,10 +360,10 @@ fn store_one(row: u32, col: u32, sum: Num) {
 // For an invocation with one element to store, which would notice the cost of reading every factor.
 fn store_only(entry: u32, row: u32, col: u32, sum: Num) {
     if p.extent == PLAIN {
-        let alpha = host_value(p.e.factors[ALPHA]);
+        let alpha = host_value(p.factors[ALPHA]);
         let y = multiply(alpha, sum);
         if is_ordinary(y) || is_zero(sum) {
-            put_d(at(p.e.d, entry, row, col), y);
+            put_d(at(p.d, entry, row, col), y);
             return;
         }
     }

@@ -2,20 +2,6 @@
 {% include "lib/common.wgsl" %}
 {% include "lib/number.wgsl" %}
 
-// As in src/backend/sparse.rs.
-const NONE = 0xffffffffu;
-const ONE = 0x7fffffffu;
-const MIRRORED = 0x80000000u;
-
-// The words of a verdict.
-const MISSING = 0u;
-const ZERO = 1u;
-const NEGATIVE = 2u;
-const NOT_FINITE = 3u;
-
-// Added to an exponent among the parameters, as in src/backend/pointwise.rs.
-const EXPONENT_OFFSET = 0x10000;
-
 fn real_part(x: Num) -> Real {
     return x{{ ".x" if number.is_complex }};
 }

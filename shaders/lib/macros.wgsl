@@ -8,61 +8,24 @@
 {{ "u32" if words <= 1 else "vec" ~ words ~ "u" }}
 {%- endmacro %}
 
-{# The bindings of the lesser inputs, and the functions that read them. #}
-{% macro sides(first, count) %}
-{% for i in range(count) %}
-@group(0) @binding({{ first + i }}) var<storage, read> side{{ i }}: array<u32>;
-{% endfor %}
-
-fn side_word(m: Matrix, i: u32) -> u32 {
-{% for i in range(count - 1) %}
-    if m.place == {{ i + 1 }}u {
-        return side{{ i }}[i];
+{# Joins `value` over a team as a fixed tree, through the workgroup array `shared`. The first member gets the result. #}
+{% macro join_team(value, shared, join) %}
+    for (var half = p.team / 2u; half > 0u; half /= 2u) {
+        if member >= half && member < 2u * half {
+            {{ shared }}[local] = {{ value }};
+        }
+        workgroupBarrier();
+        if member < half {
+            {{ value }} = {{ join }}({{ value }}, {{ shared }}[local + half]);
+        }
     }
-{% endfor %}
-    return side{{ count - 1 }}[i];
-}
-
-// An element of the compute type.
-fn read_wide(m: Matrix, position: u32) -> Num {
-    return conjugated(from_words(Words({% for i in range(number.size // 4) %}side_word(m, position * {{ number.size // 4 }}u + {{ i }}u), {% endfor %})), m.conj);
-}
-
-// An element of any type that computes in it.
-fn read_any(m: Matrix, position: u32) -> Num {
-{% if number.name == "f32" %}
-    let byte = position * size_of(m.kind);
-    return decode(m.kind, side_word(m, byte / 4u) >> (byte % 4u * 8u));
-{% else %}
-    return read_wide(m, position);
-{% endif %}
-}
-
-fn host_value(factor: Factor) -> Num {
-    return from_words(factor.{{ "single" if number.real == "f32" else "double" }}.{{ "xyzw"[:number.size // 4] }});
-}
-
-fn read_factor(factor: Factor, entry: u32) -> Num {
-    if factor.m.place != 0u {
-        return read_wide(factor.m, at(factor.m, entry, 0u, 0u));
-    }
-    return host_value(factor);
-}
-
-// One column of an entry's row in a table, or the entry itself if there is no table.
-fn listed(table: Matrix, entry: u32, column: u32) -> u32 {
-    if table.place == 0u {
-        return entry;
-    }
-    return side_word(table, 2u * at(table, entry, 0u, column));
-}
-{% endmacro %}
+{%- endmacro %}
 
 {# An input, and `load_NAME(position)`, which widens `width` aligned elements: several only for f32 sums.
    The position is clamped, so a tile may hang over the edge of its matrix. #}
-{% macro input(name, binding, ty, width) %}
+{% macro input(name, ty, width) %}
 {% set bytes = ty.size * width %}
-@group(0) @binding({{ binding }}) var<storage, read> {{ name }}: array<{{ words_type(bytes // 4) }}>;
+alias Item_{{ name }} = {{ words_type(bytes // 4) }};
 
 fn bits_{{ name }}(position: u32) -> {{ words_type(bytes // 4) }} {
     let i = min(position, p.{{ name }}.last);
@@ -75,7 +38,7 @@ fn bits_{{ name }}(position: u32) -> {{ words_type(bytes // 4) }} {
 
 {% set result = "Num" if width == 1 else "vec" ~ width ~ "f" %}
 fn widen_{{ name }}(bits: {{ words_type(bytes // 4) }}) -> {{ result }} {
-{% if ty.size >= 4 and width == 1 %}
+{% if not ty.is_narrow and width == 1 %}
     return conjugated(from_words(bits), p.{{ name }}.conj);
 {% else %}
     return {{ result }}({{ unpack(ty, "bits", bytes, 0, width) }});
@@ -90,7 +53,7 @@ fn load_{{ name }}(position: u32) -> {{ result }} {
 {# `count` elements from element `first` of the `bytes` bytes in `bits`, as a list of f32. #}
 {% macro unpack(ty, bits, bytes, first, count) -%}
 {% for i in range(first, first + count) -%}
-decode({{ ty.kind }}u, {{ bits }}{{ "[%d]" | format(i * ty.size // 4) if bytes > 4 }} >> {{ i * ty.size % 4 * 8 }}u),
+decode({{ ty.kind }}, {{ bits }}{{ "[%d]" | format(i * ty.size // 4) if bytes > 4 }} >> {{ i * ty.size % 4 * 8 }}u),
 {%- endfor %}
 {%- endmacro %}
 
@@ -111,12 +74,12 @@ fn store_bits_{{ name }}(position: u32, size: u32, bits: u32) {
 
 {# An input read in blocks of four rows by `run` steps of k. `fetch_NAME(corner)` only loads one, so nothing
    waits for memory until `block_NAME` makes a vector of rows for each step. #}
-{% macro blocks(name, binding, fetch, run) %}
+{% macro blocks(name, fetch, run) %}
 {% set width = (run if fetch.along_k else 4) if fetch.wide else 1 %}
 {% set loads = 4 * run // width %}
-{{ input(name, binding, fetch.ty, width) }}
+{{ input(name, fetch.type, width) }}
 
-alias Fetched_{{ name }} = array<{{ words_type(fetch.ty.size * width // 4) }}, {{ loads }}>;
+alias Fetched_{{ name }} = array<{{ words_type(fetch.type.size * width // 4) }}, {{ loads }}>;
 
 fn fetch_{{ name }}(corner: u32) -> Fetched_{{ name }} {
     return Fetched_{{ name }}(

@@ -1,32 +1,20 @@
 // Conversions between f32 and the narrower types, on integer bits: WGSL leaves the rounding, overflow
 // and NaN of its own open. With a constant `kind`, each folds down to its own case.
 
-fn is_fnuz(kind: u32) -> bool {
-    return kind >= E4M3_FNUZ;
-}
-
-fn mantissa_of(kind: u32) -> u32 {
-    return select(select(10u, 7u, kind == BF16), 3u - kind % 2u, kind >= E4M3);
-}
-
-fn bias_of(kind: u32) -> u32 {
-    return select(select(15u, 127u, kind == BF16), 7u + kind % 2u * 8u + u32(is_fnuz(kind)), kind >= E4M3);
-}
-
 fn decode_fp8(kind: u32, code: u32) -> f32 {
     let magnitude = code & 0x7fu;
     let as_normal = bitcast<f32>((magnitude << (23u - mantissa_of(kind))) + ((127u - bias_of(kind)) << 23u));
     // A subnormal read as normal has half the smallest normal's exponent and a leading 1 too many.
     var bits = bitcast<u32>(min(as_normal, 2.0 * as_normal - bitcast<f32>((128u - bias_of(kind)) << 23u)));
-    if select(magnitude >= select(0x7fu, 0x7cu, kind == E5M2), code == 0x80u, is_fnuz(kind)) {
-        bits = select(0x7fc00000u, 0x7f800000u, magnitude == 0x7cu);
+    if select(magnitude > top_of(kind), code == 0x80u, is_fnuz(kind)) {
+        bits = select(0x7fc00000u, 0x7f800000u, has_infinity(kind) & (magnitude == top_of(kind) + 1u));
     }
     return bitcast<f32>(bits | ((code & 0x80u) << 24u));
 }
 
 // The element in the low bits of `bits`.
 fn decode(kind: u32, bits: u32) -> f32 {
-    if kind >= E4M3 {
+    if is_fp8(kind) {
         return decode_fp8(kind, bits & 0xffu);
     }
     if kind == F16 {
@@ -48,11 +36,11 @@ fn encode(kind: u32, x: f32) -> u32 {
     let shift = min(23u - mantissa_of(kind) + 128u - bias_of(kind) - lowest, 31u);
     let wide = magnitude - ((lowest - 1u) << 23u);
     let rounded = (wide + (1u << (shift - 1u)) - 1u + ((wide >> shift) & 1u)) >> shift;
-    if kind < E4M3 {
-        let infinity = select(0x7c00u, 0x7f80u, kind == BF16);
+    if !is_fp8(kind) {
+        let infinity = top_of(kind) + 1u;
         return select(((bits >> 16u) & 0x8000u) | min(rounded, infinity), 0x7fffu, magnitude > 0x7f800000u);
     }
-    let code = min(rounded, select(select(0x7eu, 0x7bu, kind == E5M2), 0x7fu, is_fnuz(kind)));
+    let code = min(rounded, top_of(kind));
     let sign = select((bits >> 24u) & 0x80u, 0u, is_fnuz(kind) && code == 0u);
     return select(sign | code, select(0x7fu, 0x80u, is_fnuz(kind)), magnitude > 0x7f800000u);
 }

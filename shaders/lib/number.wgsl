@@ -145,3 +145,6 @@ fn quad_or_zero(q: Quad, keep: bool) -> Quad {
 {% endif %}
 
 {% include "lib/unbounded.wgsl" %}
+{% if sides %}
+{% include "lib/sides.wgsl" %}
+{% endif %}

@@ -1,26 +1,8 @@
 // What the product kernels share. B arrives transposed, so both inputs have k along their columns.
-{% import "lib/macros.wgsl" as lib %}
 {% include "lib/epilogue.wgsl" %}
-{{ lib.sides(5, 4) }}
 
-struct Params {
-    grid: Grid,
-    e: Epilogue,
-    a: Matrix,
-    b: Matrix,
-    table: Matrix,
-    activation: u32,
-    extent: u32,
-    // Entries of D: one for each part of each of the inputs' `count` entries.
-    results: u32,
-    m: u32,
-    n: u32,
-    k: u32,
-    count: u32,
-    depth: u32,
-}
-
-// The entries of A and B, and the stretch of k, that one entry of D sums over.
+// D has `p.results` entries: one for each part of each of the inputs' `p.count` entries.
+// These are the entries of A and B, and the stretch of k, that one entry of D sums over.
 struct Stretch {
     a: u32,
     b: u32,
@@ -36,7 +18,7 @@ fn stretch_of(result: u32) -> Stretch {
     }
     let entry = result - part * p.count;
     let first = part * p.depth;
-    return Stretch(listed(p.table, entry, 1u), listed(p.table, entry, 2u), first, min(p.depth, p.k - first));
+    return Stretch(listed(p.input_table, entry, 1u), listed(p.input_table, entry, 2u), first, min(p.depth, p.k - first));
 }
 
 struct Tile {

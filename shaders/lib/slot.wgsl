@@ -1,37 +1,13 @@
-// One slot of a triangular solve, for one column; src/backend/trsm.rs has the formula.
+// One slot of a triangular solve, for one column; src/op/family/solve.rs has the formula.
 //
 // WGSL orders nothing between workgroups, so a value cannot be followed by a ready flag. It is its
 // own flag instead: each of its parts has every bit set until the one invocation that owns it stores it.
-{% import "lib/macros.wgsl" as lib %}
 {% include "lib/field.wgsl" %}
-
-struct Params {
-    grid: Grid,
-    x: Matrix,
-    b: Matrix,
-    alpha: Factor,
-    in_place: u32,
-    rescue: u32,
-    slots: u32,
-    columns: u32,
-    // The slots to take; the waiting pass has its poll budget in `end`.
-    first: u32,
-    end: u32,
-}
-
-// Binding 3 is `work`, which only the waiting pass needs as atomics.
-@group(0) @binding(1) var<storage, read_write> x: array<Words>;
-@group(0) @binding(2) var<storage, read> b: array<Words>;
-@group(0) @binding(4) var<storage, read> needs: array<vec4u>;
-@group(0) @binding(5) var<storage, read> rows: array<u32>;
-@group(0) @binding(6) var<storage, read> weights: array<vec4u>;
-@group(0) @binding(7) var<storage, read> diagonal: array<Words>;
-{{ lib.sides(9 if waiting is defined else 8, 1) }}
 
 // Places in `work`, counted in values.
 const TICKET = 0u;
 const GAVE_UP = 1u;
-const CONTROL = {{ 128 // number.size }}u;
+const CONTROL = CONTROL_BYTES / {{ number.size }}u;
 
 alias Four = array<Words, 4>;
 

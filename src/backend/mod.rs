@@ -9,6 +9,8 @@ mod fence;
 pub(crate) mod gpu;
 #[cfg(feature = "hip")]
 pub(crate) mod hip;
+#[cfg(feature = "cli")]
+pub(crate) mod offline;
 #[cfg(feature = "wgpu")]
 pub(crate) mod wgpu;
 

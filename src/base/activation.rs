@@ -2,7 +2,6 @@
 
 /// A function applied to each element of a product. Each passes NaN through, and stays finite for
 /// finite input.
-// The kernels number them in this order, from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Activation {

@@ -19,6 +19,9 @@ use crate::runtime::device::Device;
 use crate::runtime::queue::Queue;
 use request::Request;
 
+#[cfg(feature = "cli")]
+pub(crate) use plan::estimates;
+
 /// A product with its epilogue, for one set of matrices or a batch of them:
 ///
 /// ```text

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::problem::{MAX_TERMS, Problem, depth};
-use crate::op::{Capabilities, Engine, GemmVariant};
+use crate::op::{Capabilities, Engine, GemmProblem, GemmVariant};
 use crate::runtime::algorithm::Algorithm;
 use crate::runtime::queue::{Queue, Ranking};
 use crate::tuning::GemmKey;
@@ -51,24 +51,51 @@ fn fewest_parts(variant: &GemmVariant, k: u64, capabilities: &Capabilities) -> u
     k.div_ceil((capabilities.max_cost / variant.step_cost()).max(1))
 }
 
+fn general(variant: &GemmVariant) -> &'static str {
+    variant.fallback.unwrap_or(variant.name)
+}
+
+/// The variant of this name if it takes the problem, or else its fallback.
+pub(super) fn taker<'a>(
+    capabilities: &'a Capabilities,
+    name: &str,
+    problem: &GemmProblem,
+) -> Result<&'a Arc<GemmVariant>, String> {
+    let input = problem.key.ty;
+    let variant = capabilities.variant(name, input).ok_or_else(|| format!("no algorithm {name} for {input} inputs"))?;
+    match (variant.admits(problem), variant.fallback) {
+        (Ok(()), _) => Ok(variant),
+        (Err(_), Some(fallback)) => taker(capabilities, fallback, problem),
+        (Err(reason), None) => Err(format!("no algorithm {name} for this product, since {reason}")),
+    }
+}
+
 /// Every variant at its best split of k, and unsplit too, fastest first.
-pub(super) fn rank(queue: &Queue, product: GemmKey) -> Ranking {
-    if let Some(known) = queue.rankings.lock().get(&product) {
+pub(super) fn rank(queue: &Queue, problem: GemmProblem) -> Ranking {
+    if let Some(known) = queue.rankings.lock().get(&problem) {
         return Arc::clone(known);
     }
+    let (capabilities, product) = (queue.backend().capabilities(), problem.key);
+    let variants = &capabilities.gemm;
     let mut ranking: Vec<(usize, u64)> = Vec::new();
-    for (_, (index, parts)) in estimates(queue, &product) {
+    for (_, (index, parts)) in estimates(capabilities, &problem) {
         if parts == 1 || ranking.iter().all(|known| known.0 != index) {
             ranking.push((index, parts));
         }
     }
-    let (capabilities, variants) = (queue.backend().capabilities(), &queue.backend().capabilities().gemm);
+    // A fallback is never faster, and is there for when the variant in front of it fails its self-test.
+    let fallback = |&(index, parts): &(usize, u64)| {
+        let wanted = (variants[index].fallback?, product.ty);
+        Some((variants.iter().position(|variant| (variant.name, variant.input) == wanted)?, parts))
+    };
+    let mut ranking: Vec<_> = ranking.iter().flat_map(|choice| [Some(*choice), fallback(choice)]).flatten().collect();
     // Last of all those that may run too long, for a caller who allows no workspace.
     let unsplit: Vec<_> = ranking.iter().map(|known| (known.0, 1)).filter(|whole| !ranking.contains(whole)).collect();
     ranking.extend(unsplit);
     // A winner may name a variant that this release or this device no longer has.
     if let Some(winner) = queue.winners.nearest(&product)
-        && let Some(&(index, modelled)) = ranking.iter().find(|known| variants[known.0].name == winner.variant)
+        && let Some(won) = capabilities.variant(&winner.variant, product.ty)
+        && let Some(&(index, modelled)) = ranking.iter().find(|known| general(&variants[known.0]) == general(won))
     {
         let parts = if winner.product == product { winner.parts.min(MAX_PARTS) } else { modelled };
         let first = (index, parts.max(fewest_parts(&variants[index], product.k, capabilities)));
@@ -79,14 +106,17 @@ pub(super) fn rank(queue: &Queue, product: GemmKey) -> Ranking {
     if rankings.len() >= MAX_REMEMBERED {
         rankings.clear();
     }
-    Arc::clone(rankings.entry(product).or_insert(ranking.into()))
+    Arc::clone(rankings.entry(problem).or_insert(ranking.into()))
 }
 
 /// The modelled microseconds of every variant at every split worth a look, fastest first.
-pub(super) fn estimates(queue: &Queue, product: &GemmKey) -> Vec<(f64, (usize, u64))> {
-    let (capabilities, &GemmKey { batch, m, n, k, .. }) = (queue.backend().capabilities(), product);
+pub(crate) fn estimates(capabilities: &Capabilities, problem: &GemmProblem) -> Vec<(f64, (usize, u64))> {
+    let product @ &GemmKey { ty, batch, m, n, k, .. } = &problem.key;
+    let of_type = capabilities.gemm.iter().enumerate().filter(|(_, variant)| variant.input == ty);
+    let admitted: Vec<_> = of_type.filter(|(_, variant)| variant.admits(problem).is_ok()).collect();
+    let is_behind_another = |name| admitted.iter().any(|(_, variant)| variant.fallback == Some(name));
     let mut timed = Vec::new();
-    for (index, variant) in capabilities.gemm.iter().enumerate().filter(|(_, variant)| variant.input == product.ty) {
+    for &(index, variant) in admitted.iter().filter(|(_, variant)| !is_behind_another(variant.name)) {
         let filling = (4.0 * capabilities.units as f64 * variant.rate.occupancy) as u64 / variant.groups(batch, m, n);
         let fewest = fewest_parts(variant, k, capabilities);
         let most = filling.min(k / MIN_DEPTH.max(variant.tile[2])).min(MAX_PARTS).max(fewest);

@@ -1,15 +1,15 @@
 //! A checked product in canonical form, and the ops that compute it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::backend::Backend;
-use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::base::shape::{Axis, Shape};
 use crate::op::blocks::{MAX_LEN, block_size, blocks, check_count, stretches};
-use crate::op::{Combine, Engine, Epilogue, Fetch, GemmKernel, GemmVariant, MAX_TRIPS, Memory, Op, Operand, Product};
+use crate::op::{Combine, Epilogue, GemmKernel, GemmProblem, GemmVariant, MAX_TRIPS, Memory, Op, Operand, Product};
 use crate::runtime::queue::Queue;
-use crate::tuning;
+use crate::tuning::GemmKey;
 
 /// No kernel takes fewer steps of k in one trip of its loop.
 const SHALLOWEST_TILE: u64 = 8;
@@ -51,10 +51,10 @@ impl Problem {
     }
 
     /// One launch of it, as the planner and the tuning file see it.
-    pub fn summary(&self) -> tuning::GemmKey {
+    pub fn summary(&self) -> GemmProblem {
         let ([batch, m, n, k], a, b) = (self.block, self.a.shape, self.b.shape);
         let (a_along_k, b_along_k) = (lies_along(a.cols, a.rows), lies_along(b.rows, b.cols));
-        tuning::GemmKey { ty: self.a.ty, batch, m, n, k, a_along_k, b_along_k }
+        GemmProblem { key: GemmKey { ty: self.a.ty, batch, m, n, k, a_along_k, b_along_k }, b: self.b.ty }
     }
 
     pub fn k(&self) -> u64 {
@@ -87,7 +87,7 @@ impl Problem {
         MAX_TERMS / each * each
     }
 
-    pub fn ops(&self, queue: &Queue, variant: &GemmVariant, parts: u64, ops: &mut Vec<Op>) -> Result<()> {
+    pub fn ops(&self, queue: &Queue, variant: &Arc<GemmVariant>, parts: u64, ops: &mut Vec<Op>) -> Result<()> {
         let ([count, m, n], [entries, rows, cols, launch]) = (self.epilogue.sizes(), self.block);
         check_count([count, m, n, self.k()], self.block)?;
         let (all_parts, depth) = (self.all_parts(variant, parts), depth(variant, launch, parts));
@@ -154,19 +154,17 @@ fn lies_along(k: Axis, outer: Axis) -> bool {
 }
 
 /// The form of a variant that suits these layouts.
-fn kernel(variant: &GemmVariant, a: &Operand, b: &Operand, epilogue: &Epilogue) -> GemmKernel {
-    let (tiled, mut store) = (variant.engine != Engine::Baseline, epilogue.store());
-    store.quads = store.quads.filter(|_| tiled);
-    let can_be_wide = variant.engine == Engine::MatrixCores || (tiled && store.compute == ElementType::F32);
+fn kernel(variant: &Arc<GemmVariant>, a: &Operand, b: &Operand, epilogue: &Epilogue) -> GemmKernel {
     let fetch = |operand: &Operand, k: Axis, outer: Axis| {
-        let along_k = tiled && lies_along(k, outer);
-        let (line, across) = if along_k { (k, outer) } else { (outer, k) };
-        Fetch { ty: operand.ty, along_k, wide: can_be_wide && operand.is_aligned(line, across, operand.lanes()) }
+        variant.fetch(operand.ty, lies_along(k, outer), |along_k| {
+            let (line, across) = if along_k { (k, outer) } else { (outer, k) };
+            operand.is_aligned(line, across, operand.lanes())
+        })
     };
-    GemmKernel {
-        variant: variant.name,
-        a: fetch(a, a.shape.cols, a.shape.rows),
-        b: fetch(b, b.shape.rows, b.shape.cols),
-        store,
-    }
+    GemmKernel::new(
+        variant,
+        fetch(a, a.shape.cols, a.shape.rows),
+        fetch(b, b.shape.rows, b.shape.cols),
+        epilogue.store(),
+    )
 }

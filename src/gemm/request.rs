@@ -146,7 +146,8 @@ impl Request {
         const DOUBT: f64 = 4.0;
         const SPLITS_EACH: usize = 3;
         let problems = self.problems(queue, d, &self.check(queue, d)?)?;
-        let (estimates, mut choices) = (plan::estimates(queue, &problems[0].summary()), Vec::<(usize, u64)>::new());
+        let (estimates, mut choices) =
+            (plan::estimates(queue.backend().capabilities(), &problems[0].summary()), Vec::<(usize, u64)>::new());
         for &(time, choice) in &estimates {
             if time <= DOUBT * estimates[0].0
                 && choices.iter().filter(|known| known.0 == choice.0).count() < SPLITS_EACH
@@ -154,7 +155,7 @@ impl Request {
                 choices.push(choice);
             }
         }
-        Ok((problems[0].summary(), plan::algorithms(queue, &problems, &choices).collect()))
+        Ok((problems[0].summary().key, plan::algorithms(queue, &problems, &choices).collect()))
     }
 
     pub fn ops(&self, queue: &Queue, d: &Argument) -> Result<Vec<Op>> {
@@ -178,12 +179,10 @@ impl Request {
             Some(pinned) => vec![pinned.clone()],
             None => self.rank(queue, &problems)?,
         };
-        let (start, input) = (ops.len(), self.a.operand.ty);
+        let (start, summary) = (ops.len(), problems[0].summary());
         for algorithm in &candidates {
-            let variant = backend.capabilities().variant(algorithm.variant, input);
-            let variant = variant.ok_or_else(|| {
-                error!(Unsupported, "{} has no algorithm {algorithm} for {input} inputs", backend.info())
-            })?;
+            let variant = plan::taker(backend.capabilities(), algorithm.variant, &summary)
+                .map_err(|lack| error!(Unsupported, "{} has {lack}", backend.info()))?;
             let (needed, limit) = (plan::workspace(&problems, variant, algorithm.parts), self.max_workspace);
             require!(
                 needed <= limit,
@@ -192,9 +191,11 @@ impl Request {
             ops.truncate(start);
             problems.iter().try_for_each(|problem| problem.ops(queue, variant, algorithm.parts, &mut ops))?;
             let proved = |all: bool, op: &Op| match op {
-                Op::Product(product) if all && variant.engine != Engine::Baseline => queue
-                    .self_tests
-                    .passes(FastKernel::Gemm(product.kernel), || self_test::run(queue, variant, product.kernel)),
+                Op::Product(product) if all && variant.engine != Engine::Baseline => {
+                    queue.self_tests.passes(FastKernel::Gemm(product.kernel.clone()), || {
+                        self_test::run(queue, variant, product.kernel.clone())
+                    })
+                }
                 _ => Ok(all),
             };
             if ops.iter().try_fold(true, proved)? {

@@ -147,6 +147,10 @@ impl Factor {
     pub const ZERO: Self = Self::Host(Complex64::ZERO);
     pub const ONE: Self = Self::Host(Complex64::ONE);
 
+    pub fn on_host(&self) -> Option<Complex64> {
+        if let Self::Host(value) = self { Some(*value) } else { None }
+    }
+
     pub fn on_device(&self) -> Option<&Operand> {
         if let Self::Device(operand) = self { Some(operand) } else { None }
     }

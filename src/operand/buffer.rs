@@ -42,7 +42,7 @@ impl<T: Storable> Buffer<T> {
     }
 
     pub(crate) fn operand(&self, shape: Shape) -> Operand {
-        Operand::new(self.memory.clone(), T::MOVED_AS, shape)
+        Operand::new(self.memory.clone(), T::STORED_AS, shape)
     }
 }
 

@@ -99,7 +99,7 @@ impl<'a, T: Storable, L: Layout> View<'a, T, L> {
     /// The complex conjugate. A real view is its own.
     #[must_use]
     pub fn conj(self) -> Self {
-        Self { conj: T::MOVED_AS.is_complex() && !self.conj, ..self }
+        Self { conj: T::STORED_AS.is_complex() && !self.conj, ..self }
     }
 
     fn with<M>(self, shape: Shape) -> View<'a, T, M> {

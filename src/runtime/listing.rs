@@ -72,7 +72,7 @@ pub(crate) fn groups(queue: &Queue, arguments: &[&Argument]) -> Result<Vec<Group
             })
         };
         let memory = queue.table((0..entries.len()).flat_map(row).collect())?;
-        let table = Operand::new(memory, ElementType::F64, Shape::packed(entries.len() as u64, 1, TABLE_WIDTH as u64));
+        let table = Operand::new(memory, ElementType::U64, Shape::packed(entries.len() as u64, 1, TABLE_WIDTH as u64));
         groups.push(Group::new(operands, 0..count, Some(table), columns[0] == columns[1]));
     }
     Ok(groups)

@@ -14,10 +14,10 @@ use crate::base::element::ElementType;
 use crate::base::error::{Result, error, require};
 use crate::base::info::DeviceInfo;
 use crate::base::shape::Shape;
-use crate::op::{Memory, Op, Operand};
+use crate::op::{GemmProblem, Memory, Op, Operand};
 use crate::operand::argument::Argument;
 use crate::operand::buffer::DeviceId;
-use crate::tuning::{GemmKey, TuningFile, Winners};
+use crate::tuning::{TuningFile, Winners};
 
 /// Indices of GEMM variants, each with a split of k.
 pub(crate) type Ranking = Arc<[(usize, u64)]>;
@@ -37,7 +37,7 @@ pub struct Queue {
     pub(crate) stalls: Arc<StallWatch>,
     pub(crate) winners: Winners,
     /// For each product seen, fastest first.
-    pub(crate) rankings: Mutex<HashMap<GemmKey, Ranking>>,
+    pub(crate) rankings: Mutex<HashMap<GemmProblem, Ranking>>,
     scratch: [Mutex<Option<Memory>>; 2],
     /// The latest tables of pointer-array batches and values to fill with, and their contents.
     tables: Mutex<VecDeque<(Vec<u64>, Memory)>>,

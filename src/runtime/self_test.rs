@@ -18,7 +18,7 @@ pub(crate) struct SelfTests {
 impl SelfTests {
     /// Runs `prove` the first time a kernel is asked about, and remembers whether it came out right.
     pub fn passes(&self, kernel: FastKernel, prove: impl FnOnce() -> Result<bool>) -> Result<bool> {
-        self.results.get_or_make(kernel, || {
+        self.results.get_or_make(kernel.clone(), || {
             let fault = match prove() {
                 Ok(true) => return Ok(true),
                 Ok(false) => "it got a known answer wrong".to_owned(),

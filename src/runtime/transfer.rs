@@ -13,7 +13,7 @@ use crate::base::error::{Result, error, require, zeroed_vec};
 use crate::base::layout::Layout;
 use crate::base::shape::Shape;
 use crate::op::blocks::{block_size, blocks};
-use crate::op::{Memory, Op, Operand, WORD};
+use crate::op::{BitCopy, Memory, Op, Operand, WORD};
 use crate::operand::buffer::Buffer;
 use crate::operand::view::{View, ViewMut};
 
@@ -97,9 +97,11 @@ impl Queue {
     pub(crate) fn copy_ops(&self, src: &Operand, dst: &Operand) -> Vec<Op> {
         let sizes = dst.shape.sizes();
         let block = block_size(sizes, self.info().max_view_bytes, |_| [src.byte_strides(), dst.byte_strides()]);
-        let op = |part: [_; 3]| Op::Copy {
-            src: src.reshaped(src.shape.part(part.clone())),
-            dst: dst.reshaped(dst.shape.part(part)),
+        let op = |part: [_; 3]| {
+            Op::BitCopy(BitCopy {
+                src: src.reshaped(src.shape.part(part.clone())),
+                dst: dst.reshaped(dst.shape.part(part)),
+            })
         };
         blocks(sizes, block).map(op).collect()
     }

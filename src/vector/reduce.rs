@@ -106,8 +106,7 @@ fn pass(queue: &Queue, whole: &Dot, ops: &mut Vec<Op>) -> Result<()> {
 fn choose(queue: &Queue, kernel: DotKernel, x: &Operand, y: &Operand) -> Result<DotKernel> {
     let aligned = |v: &Operand| v.is_aligned(v.shape.rows, v.shape.cols, v.lanes());
     let wide = DotKernel { wide: true, ..kernel };
-    let suits =
-        x.ty.compute() == ElementType::F32 && kernel.reduction != Reduction::Sum && x.shape.rows.len >= x.lanes();
+    let suits = kernel.can_be_wide() && x.shape.rows.len >= x.lanes();
     let use_wide = queue.backend().capabilities().wide_dot
         && suits
         && aligned(x)

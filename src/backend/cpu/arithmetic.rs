@@ -2,11 +2,17 @@
 
 use num_complex::Complex64;
 
-use super::{cast, cast_mut, exclusive, over, shared, times};
-use crate::base::element::Field;
+use super::{Reference, cast, cast_mut, exclusive, over, shared, times};
+use crate::base::element::{Field, with_element};
 use crate::op::{Arithmetic, CODE_BITS, Code, INSTRUCTION_WORDS};
 
-pub(super) fn run<S: Field>(op: &Arithmetic) {
+impl Reference for Arithmetic {
+    fn run(&self) {
+        with_element!(self.cells.ty, S in Field => run::<S>(self));
+    }
+}
+
+fn run<S: Field>(op: &Arithmetic) {
     use Code::*;
     let (program, mut cells) = (shared(&op.program.memory), exclusive(&op.cells.memory));
     let cells = &mut cast_mut::<S>(&mut cells)[op.cells.shape.start as usize..];

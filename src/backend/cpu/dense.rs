@@ -6,7 +6,7 @@ use std::ops::Range;
 use num_complex::Complex64;
 
 use super::unbounded::{Unbounded, is_ordinary, is_tame, magnitude, unbound};
-use super::{load, shared, store, times};
+use super::{Reference, load, shared, store, times};
 use crate::base::activation::Activation;
 use crate::op::blocks::{blocks, stretches};
 use crate::op::{Combine, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
@@ -107,24 +107,26 @@ fn zeros((_, rows, cols): &Place) -> Vec<Complex64> {
     vec![Complex64::ZERO; ((rows.end - rows.start) * (cols.end - cols.start)) as usize]
 }
 
-pub(super) fn product(op: &Product) {
-    for place in places(&op.epilogue, BLOCK) {
-        let (result, rows, cols) = &place;
-        let [_, in_a, in_b, ..] = numbers(op.table.as_ref(), result % op.count);
-        let first = result / op.count * op.depth;
-        let mut sums = zeros(&place);
-        for inner in stretches(first..op.a.shape.cols.len.min(first + op.depth), BLOCK) {
-            let (a, b) = (
-                load(&cut(&op.a, &(in_a, rows.clone(), inner.clone()))),
-                load(&cut(&op.b, &(in_b, inner, cols.clone()))),
-            );
-            // The real part of the sums, then the imaginary part.
-            let terms = [(1.0, [0, 0, 0]), (-1.0, [1, 1, 0]), (1.0, [0, 1, 1]), (1.0, [1, 0, 1])];
-            for &(sign, parts) in &terms[..if op.a.ty.is_complex() { 4 } else { 1 }] {
-                multiply_add(sign, parts, &a, &b, &mut sums, (cols.end - cols.start) as usize);
+impl Reference for Product {
+    fn run(&self) {
+        for place in places(&self.epilogue, BLOCK) {
+            let (result, rows, cols) = &place;
+            let [_, in_a, in_b, ..] = numbers(self.table.as_ref(), result % self.count);
+            let first = result / self.count * self.depth;
+            let mut sums = zeros(&place);
+            for inner in stretches(first..self.a.shape.cols.len.min(first + self.depth), BLOCK) {
+                let (a, b) = (
+                    load(&cut(&self.a, &(in_a, rows.clone(), inner.clone()))),
+                    load(&cut(&self.b, &(in_b, inner, cols.clone()))),
+                );
+                // The real part of the sums, then the imaginary part.
+                let terms = [(1.0, [0, 0, 0]), (-1.0, [1, 1, 0]), (1.0, [0, 1, 1]), (1.0, [1, 0, 1])];
+                for &(sign, parts) in &terms[..if self.a.ty.is_complex() { 4 } else { 1 }] {
+                    multiply_add(sign, parts, &a, &b, &mut sums, (cols.end - cols.start) as usize);
+                }
             }
+            finish(&self.epilogue, place, sums);
         }
-        finish(&op.epilogue, place, sums);
     }
 }
 
@@ -139,78 +141,85 @@ fn multiply_add(sign: f64, parts: [usize; 3], a: &[Complex64], b: &[Complex64], 
     unsafe { matrixmultiply::dgemm(m, k, n, sign, a, k_stride, 2, b, n_stride, 2, 1.0, c, n_stride, 2) }
 }
 
-pub(super) fn combine(op: &Combine) {
-    let [count, ..] = op.epilogue.sizes();
-    for place in places(&op.epilogue, BLOCK * BLOCK) {
-        let (entry, rows, cols) = &place;
-        let parts = op.terms.iter().flat_map(|terms| {
-            (0..op.parts).map(move |part| load(&cut(terms, &(part * count + entry, rows.clone(), cols.clone()))))
-        });
-        let sums = parts
-            .reduce(|sums, part| sums.iter().zip(part).map(|(sum, term)| sum + term).collect())
-            .unwrap_or_else(|| zeros(&place));
-        finish(&op.epilogue, place, sums);
+impl Reference for Combine {
+    fn run(&self) {
+        let [count, ..] = self.epilogue.sizes();
+        for place in places(&self.epilogue, BLOCK * BLOCK) {
+            let (entry, rows, cols) = &place;
+            let parts = self.terms.iter().flat_map(|terms| {
+                (0..self.parts).map(move |part| load(&cut(terms, &(part * count + entry, rows.clone(), cols.clone()))))
+            });
+            let sums = parts
+                .reduce(|sums, part| sums.iter().zip(part).map(|(sum, term)| sum + term).collect())
+                .unwrap_or_else(|| zeros(&place));
+            finish(&self.epilogue, place, sums);
+        }
     }
 }
 
-pub(super) fn dot(op: &Dot) {
-    let (n, parts, is_complex) = (op.x.shape.rows.len, op.out.shape.rows.len, op.x.ty.is_complex());
-    for entry in 0..op.table.as_ref().unwrap_or(&op.x).shape.batch.len {
-        let [own, in_x, in_y, ..] = numbers(op.table.as_ref(), entry);
-        // Any power of two will do that both passes agree on.
-        let largest = op.largest.as_ref().map_or(1.0, |largest| load(&largest.entries(own..own + 1))[0].re);
-        let unit = if largest.is_normal() {
-            f64::from_bits(largest.to_bits() & f64::INFINITY.to_bits())
-        } else {
-            f64::MIN_POSITIVE
-        };
-        let share = n.div_ceil(parts);
-        let part = |part: u64| {
-            // Without what rounding has added, terms of one sign would drift.
-            let (mut sum, mut excess) = (Complex64::ZERO, Complex64::ZERO);
-            for rows in stretches(n.min(part * share)..n.min((part + 1) * share), BLOCK * BLOCK) {
-                let (xs, ys) = (load(&cut(&op.x, &(in_x, rows.clone(), 0..1))), load(&cut(&op.y, &(in_y, rows, 0..1))));
-                for (xs, ys) in xs.chunks(TERMS_AT_ONCE).zip(ys.chunks(TERMS_AT_ONCE)) {
-                    let (terms, before) = (xs.iter().zip(ys), sum);
-                    let block: Complex64 = match op.kernel.reduction {
-                        Reduction::Dot | Reduction::Itself => terms.map(|(&x, &y)| times(x, y, is_complex)).sum(),
-                        Reduction::Sum => xs.iter().sum(),
-                        Reduction::Squares => xs.iter().map(|x| (x / unit).norm_sqr()).sum::<f64>().into(),
-                        Reduction::Largest => {
-                            sum = xs.iter().fold(sum.re, |most, &x| larger(most, magnitude(x))).into();
-                            continue;
-                        }
-                    };
-                    let due = block - excess;
-                    sum += due;
-                    excess = if sum.is_finite() { sum - before - due } else { Complex64::ZERO };
+impl Reference for Dot {
+    fn run(&self) {
+        let (n, parts, is_complex) = (self.x.shape.rows.len, self.out.shape.rows.len, self.x.ty.is_complex());
+        for entry in 0..self.table.as_ref().unwrap_or(&self.x).shape.batch.len {
+            let [own, in_x, in_y, ..] = numbers(self.table.as_ref(), entry);
+            // Any power of two will do that both passes agree on.
+            let largest = self.largest.as_ref().map_or(1.0, |largest| load(&largest.entries(own..own + 1))[0].re);
+            let unit = if largest.is_normal() {
+                f64::from_bits(largest.to_bits() & f64::INFINITY.to_bits())
+            } else {
+                f64::MIN_POSITIVE
+            };
+            let share = n.div_ceil(parts);
+            let part = |part: u64| {
+                // Without what rounding has added, terms of one sign would drift.
+                let (mut sum, mut excess) = (Complex64::ZERO, Complex64::ZERO);
+                for rows in stretches(n.min(part * share)..n.min((part + 1) * share), BLOCK * BLOCK) {
+                    let (xs, ys) =
+                        (load(&cut(&self.x, &(in_x, rows.clone(), 0..1))), load(&cut(&self.y, &(in_y, rows, 0..1))));
+                    for (xs, ys) in xs.chunks(TERMS_AT_ONCE).zip(ys.chunks(TERMS_AT_ONCE)) {
+                        let (terms, before) = (xs.iter().zip(ys), sum);
+                        let block: Complex64 = match self.kernel.reduction {
+                            Reduction::Dot | Reduction::Itself => terms.map(|(&x, &y)| times(x, y, is_complex)).sum(),
+                            Reduction::Sum => xs.iter().sum(),
+                            Reduction::Squares => xs.iter().map(|x| (x / unit).norm_sqr()).sum::<f64>().into(),
+                            Reduction::Largest => {
+                                sum = xs.iter().fold(sum.re, |most, &x| larger(most, magnitude(x))).into();
+                                continue;
+                            }
+                        };
+                        let due = block - excess;
+                        sum += due;
+                        excess = if sum.is_finite() { sum - before - due } else { Complex64::ZERO };
+                    }
                 }
-            }
-            if op.root { (sum.re.sqrt() * unit).into() } else { sum }
-        };
-        store(&op.out.entries(own..own + 1), &(0..parts).map(part).collect::<Vec<_>>());
+                if self.root { (sum.re.sqrt() * unit).into() } else { sum }
+            };
+            store(&self.out.entries(own..own + 1), &(0..parts).map(part).collect::<Vec<_>>());
+        }
     }
 }
 
-pub(super) fn scales(op: &Scales) {
-    let (factor, least) = (super::value(&op.factor).re as f32, f64::from(f32::MIN_POSITIVE));
-    // The scale, its inverse and the boost.
-    let of = |amax: &Complex64| match amax.re.abs() * f64::from(factor) {
-        0.0 => [1.0; 3],
-        wanted if !wanted.is_finite() => [f64::NAN, f64::NAN, 1.0],
-        wanted if wanted < least && op.boost.is_some() => {
-            let scale = libm::ldexp(1.0, libm::frexp(wanted).1.max(-149));
-            [scale, 1.0 / least, least / scale]
-        }
-        wanted => {
-            let scale = wanted.clamp(least, 1.0 / least) as f32;
-            [scale.into(), (1.0 / scale).into(), 1.0]
-        }
-    };
-    for entries in stretches(0..op.amax.shape.batch.len, BLOCK * BLOCK) {
-        let all: Vec<_> = load(&op.amax.entries(entries.clone())).iter().map(of).collect();
-        for (i, out) in [&op.scale, &op.inverse].into_iter().chain(&op.boost).enumerate() {
-            store(&out.entries(entries.clone()), &all.iter().map(|three| three[i].into()).collect::<Vec<_>>());
+impl Reference for Scales {
+    fn run(&self) {
+        let (factor, least) = (super::value(&self.factor).re as f32, f64::from(f32::MIN_POSITIVE));
+        // The scale, its inverse and the boost.
+        let of = |amax: &Complex64| match amax.re.abs() * f64::from(factor) {
+            0.0 => [1.0; 3],
+            wanted if !wanted.is_finite() => [f64::NAN, f64::NAN, 1.0],
+            wanted if wanted < least && self.boost.is_some() => {
+                let scale = libm::ldexp(1.0, libm::frexp(wanted).1.max(-149));
+                [scale, 1.0 / least, least / scale]
+            }
+            wanted => {
+                let scale = wanted.clamp(least, 1.0 / least) as f32;
+                [scale.into(), (1.0 / scale).into(), 1.0]
+            }
+        };
+        for entries in stretches(0..self.amax.shape.batch.len, BLOCK * BLOCK) {
+            let all: Vec<_> = load(&self.amax.entries(entries.clone())).iter().map(of).collect();
+            for (i, out) in [&self.scale, &self.inverse].into_iter().chain(&self.boost).enumerate() {
+                store(&out.entries(entries.clone()), &all.iter().map(|three| three[i].into()).collect::<Vec<_>>());
+            }
         }
     }
 }

@@ -21,12 +21,14 @@ pub(in crate::backend) fn candidate() -> Candidate {
         input,
         tile: [1, 1, 256],
         rate: Rate { speed: 1.0, occupancy: 0.0, overhead: 0.0 },
+        fallback: None,
+        program: None,
     };
     let (name, architecture) = (format!("CPU backend on {}", std::env::consts::ARCH), String::new());
     let hardware =
         Hardware { backend: BackendKind::Cpu, vendor: Vendor::Other, class: Class::Software, architecture, name };
     let capabilities = Capabilities {
-        gemm: ElementType::ALL.iter().map(variant).collect(),
+        gemm: ElementType::ALL.iter().map(variant).map(Arc::new).collect(),
         wide_dot: false,
         waiting: Waiting::Absent,
         wide_atomics: false,

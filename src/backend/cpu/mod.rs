@@ -1,6 +1,7 @@
 //! The backend that needs no GPU. It runs each op on the calling thread as it is submitted.
 
 mod arithmetic;
+mod bits;
 mod dense;
 mod device;
 mod pointwise;
@@ -16,8 +17,8 @@ use num_complex::Complex64;
 use parking_lot::RwLock;
 
 use crate::base::element::sealed::Convert;
-use crate::base::element::{Storable, with_element};
-use crate::op::{Factor, Memory, Op, Operand, VECTOR};
+use crate::base::element::with_element;
+use crate::op::{Factor, Memory, Op, Operand, families};
 use unbounded::{is_ordinary, unbound};
 
 pub(super) use device::candidate;
@@ -79,36 +80,19 @@ fn over(x: Complex64, y: Complex64, is_complex: bool) -> Complex64 {
     if is_ordinary(x) && is_ordinary(y) { plain } else { (unbound(x) / unbound(y)).bound(0) }
 }
 
-fn copy<T: Storable>(src: &Operand, dst: &Operand) {
-    let (mut to, pairs) = (exclusive(&dst.memory), src.shape.positions().zip(dst.shape.positions()));
-    // Two parts of one buffer share its lock.
-    let from = (src.memory.identity() != dst.memory.identity()).then(|| shared(&src.memory));
-    let (from, to) = (from.as_ref().map(|from| cast::<T>(from)), cast_mut::<T>(&mut to));
-    for (i, j) in pairs {
-        let value = from.unwrap_or(to)[i as usize];
-        to[j as usize] = if src.conj { value.conjugate() } else { value };
-    }
+/// The plain loop that defines an op's result.
+trait Reference {
+    fn run(&self);
 }
 
-fn run(op: &Op) {
-    match op {
-        Op::Fill { memory, bytes, pattern } => {
-            cast_mut(&mut exclusive(memory))[(bytes.start / VECTOR) as usize..(bytes.end / VECTOR) as usize]
-                .fill(*pattern);
+macro_rules! dispatch {
+    ($($module:ident::$op:ident($held:ty),)+) => {
+        fn run(op: &Op) {
+            match op {
+                $(Op::$op(op) => op.run(),)+
+            }
         }
-        Op::Copy { src, dst } => with_element!(src.ty, T => copy::<T>(src, dst)),
-        Op::Product(op) => dense::product(op),
-        Op::Combine(op) => dense::combine(op),
-        Op::Dot(op) => dense::dot(op),
-        Op::Scales(op) => dense::scales(op),
-        Op::Arithmetic(op) => with_element!(op.cells.ty, S in Field => arithmetic::run::<S>(op)),
-        Op::Spmm(op) => with_element!(op.y.ty, S in Field => sparse::spmm::<S>(op)),
-        Op::Pointwise(op) => pointwise::run(op),
-        Op::Residual(op) => with_element!(op.y.ty, S in Field => residual::run::<S>(op)),
-        Op::Pick(op) => with_element!(op.dst.ty, S in Field => sparse::pick::<S>(op)),
-        Op::Pivots(op) => with_element!(op.values.ty, S in Field => sparse::pivots::<S>(op)),
-        Op::Eliminate(op) => with_element!(op.values.ty, S in Field => sparse::eliminate::<S>(op)),
-        Op::Link(op) => trsm::link(op),
-        Op::Solve(op) => with_element!(op.x.ty, S in Field => trsm::solve::<S>(op)),
-    }
+    };
 }
+
+families!(dispatch);

@@ -3,7 +3,7 @@
 use num_complex::Complex64;
 
 use super::unbounded::{is_ordinary, is_tame, magnitude, unbound};
-use super::{load, over, store, times, value};
+use super::{Reference, load, over, store, times, value};
 use crate::op::blocks::stretches;
 use crate::op::{Join, Operand, Pointwise};
 
@@ -21,41 +21,43 @@ fn smaller(old: Complex64, new: Complex64) -> f64 {
     if old == Complex64::ZERO { magnitude(new) } else { magnitude(old).min(magnitude(new)) }
 }
 
-pub(super) fn run(op: &Pointwise) {
-    let (alpha, is_complex) = (value(&op.alpha), op.y.ty.is_complex());
-    let factor = unbound(alpha).shifted(op.exponent);
-    let plain_factor = Some(factor.bound(0)).filter(|&factor| is_tame(factor));
-    for rows in stretches(0..op.y.shape.rows.len, BLOCK) {
-        let read = |operand: &Option<Operand>| operand.as_ref().map(|operand| load(&operand.rows(rows.clone())));
-        let ([x, above, below], y) = ([&op.x, &op.above, &op.below].map(read), op.y.rows(rows.clone()));
-        let mut values = load(&y);
-        for (i, y) in values.iter_mut().enumerate() {
-            let [x, above, below] = [&x, &above, &below].map(|values| values.as_ref().map(|values| values[i]));
-            let weight = (op.jitter != 0).then(|| jitter(op.jitter + (rows.start as u32 + i as u32)).into());
-            let (x, start) = (x.unwrap_or(*y), if op.join == Join::Add { *y } else { -Complex64::ZERO });
-            let plain =
-                plain_factor.filter(|_| is_tame(x) && above.into_iter().chain(below).all(is_tame)).map(|factor| {
-                    let term = above.map_or(x, |above| times(above, x, is_complex));
-                    let term = below.map_or(term, |below| over(term, below, is_complex));
-                    times(factor, weight.map_or(term, |weight| times(weight, term, is_complex)), is_complex) + start
-                });
-            let unbounded = || {
-                let term = above.map_or(unbound(x), |above| unbound(above) * unbound(x));
-                let term = below.map_or(term, |below| term / unbound(below));
-                (factor * weight.map_or(term, |weight| unbound(weight) * term) + unbound(start)).bound(0)
-            };
-            let new = if alpha == Complex64::ZERO {
-                start
-            } else {
-                plain.filter(|&y| is_ordinary(y)).unwrap_or_else(unbounded)
-            };
-            *y = match op.join {
-                Join::Replace | Join::Add => new,
-                Join::Larger => magnitude(Complex64::new(magnitude(*y), magnitude(new))).into(),
-                Join::Smaller => smaller(*y, new).into(),
-                Join::SmallerPower => libm::ldexp(1.0, libm::ilogb(smaller(*y, new))).into(),
-            };
+impl Reference for Pointwise {
+    fn run(&self) {
+        let (alpha, is_complex) = (value(&self.alpha), self.y.ty.is_complex());
+        let factor = unbound(alpha).shifted(self.exponent);
+        let plain_factor = Some(factor.bound(0)).filter(|&factor| is_tame(factor));
+        for rows in stretches(0..self.y.shape.rows.len, BLOCK) {
+            let read = |operand: &Option<Operand>| operand.as_ref().map(|operand| load(&operand.rows(rows.clone())));
+            let ([x, above, below], y) = ([&self.x, &self.above, &self.below].map(read), self.y.rows(rows.clone()));
+            let mut values = load(&y);
+            for (i, y) in values.iter_mut().enumerate() {
+                let [x, above, below] = [&x, &above, &below].map(|values| values.as_ref().map(|values| values[i]));
+                let weight = (self.jitter != 0).then(|| jitter(self.jitter + (rows.start as u32 + i as u32)).into());
+                let (x, start) = (x.unwrap_or(*y), if self.join == Join::Add { *y } else { -Complex64::ZERO });
+                let plain =
+                    plain_factor.filter(|_| is_tame(x) && above.into_iter().chain(below).all(is_tame)).map(|factor| {
+                        let term = above.map_or(x, |above| times(above, x, is_complex));
+                        let term = below.map_or(term, |below| over(term, below, is_complex));
+                        times(factor, weight.map_or(term, |weight| times(weight, term, is_complex)), is_complex) + start
+                    });
+                let unbounded = || {
+                    let term = above.map_or(unbound(x), |above| unbound(above) * unbound(x));
+                    let term = below.map_or(term, |below| term / unbound(below));
+                    (factor * weight.map_or(term, |weight| unbound(weight) * term) + unbound(start)).bound(0)
+                };
+                let new = if alpha == Complex64::ZERO {
+                    start
+                } else {
+                    plain.filter(|&y| is_ordinary(y)).unwrap_or_else(unbounded)
+                };
+                *y = match self.join {
+                    Join::Replace | Join::Add => new,
+                    Join::Larger => magnitude(Complex64::new(magnitude(*y), magnitude(new))).into(),
+                    Join::Smaller => smaller(*y, new).into(),
+                    Join::SmallerPower => libm::ldexp(1.0, libm::ilogb(smaller(*y, new))).into(),
+                };
+            }
+            store(&y, &values);
         }
-        store(&y, &values);
     }
 }

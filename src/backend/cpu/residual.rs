@@ -4,8 +4,8 @@ use num_complex::Complex64;
 
 use super::sparse::{element, words};
 use super::unbounded::{Part, Unbounded, magnitude, unbound};
-use super::{cast, cast_mut, exclusive, shared};
-use crate::base::element::Field;
+use super::{Reference, cast, cast_mut, exclusive, shared};
+use crate::base::element::{Field, with_element};
 use crate::op::{Operand, Residual};
 
 /// `(high + low) * 2^exponent`, where `low` gathers what rounding took from `high`.
@@ -43,7 +43,13 @@ impl Twofold {
     }
 }
 
-pub(super) fn run<S: Field>(op: &Residual) {
+impl Reference for Residual {
+    fn run(&self) {
+        with_element!(self.y.ty, S in Field => run::<S>(self));
+    }
+}
+
+fn run<S: Field>(op: &Residual) {
     let blocks = [&op.rows.offsets, &op.rows.columns, &op.values.memory].map(shared);
     let ([offsets, columns], values) = ([0, 1].map(|i| cast::<u32>(&blocks[i])), cast::<S>(&blocks[2]));
     // x and b may be parts of one buffer. Nothing writes while the backend's turn is held, so both can lock it.

@@ -5,8 +5,8 @@ use std::iter::repeat;
 use num_complex::Complex64;
 
 use super::unbounded::{is_ordinary, unbound};
-use super::{cast, cast_mut, exclusive, over, shared, store, times, value};
-use crate::base::element::Field;
+use super::{Reference, cast, cast_mut, exclusive, over, shared, store, times, value};
+use crate::base::element::{Field, with_element};
 use crate::base::error::PivotFault;
 use crate::op::blocks::stretches;
 use crate::op::{Change, Eliminate, MIRRORED, Memory, NONE, ONE, Operand, Pick, Pivots, Spmm, Stage};
@@ -35,7 +35,13 @@ fn enter(verdict: &Memory, fault: PivotFault, row: u32) {
     *first = row.min(*first);
 }
 
-pub(super) fn spmm<S: Field>(op: &Spmm) {
+impl Reference for Spmm {
+    fn run(&self) {
+        with_element!(self.y.ty, S in Field => spmm::<S>(self));
+    }
+}
+
+fn spmm<S: Field>(op: &Spmm) {
     let (alpha, beta, is_complex) = (value(&op.alpha), value(&op.beta), S::TYPE.is_complex());
     // x may be another part of y's buffer, and is then reached through y.
     let apart = (op.x.memory.identity() != op.y.memory.identity()).then(|| shared(&op.x.memory));
@@ -68,7 +74,13 @@ pub(super) fn spmm<S: Field>(op: &Spmm) {
     }
 }
 
-pub(super) fn pick<S: Field>(op: &Pick) {
+impl Reference for Pick {
+    fn run(&self) {
+        with_element!(self.dst.ty, S in Field => pick::<S>(self));
+    }
+}
+
+fn pick<S: Field>(op: &Pick) {
     if cast::<u32>(&shared(&op.verdict)).iter().any(|&row| row != NONE) {
         return;
     }
@@ -93,7 +105,13 @@ pub(super) fn pick<S: Field>(op: &Pick) {
     }
 }
 
-pub(super) fn pivots<S: Field>(op: &Pivots) {
+impl Reference for Pivots {
+    fn run(&self) {
+        with_element!(self.values.ty, S in Field => pivots::<S>(self));
+    }
+}
+
+fn pivots<S: Field>(op: &Pivots) {
     let (values, sources, rows) = (shared(&op.values.memory), words(op.sources.as_ref()), words(op.rows.as_ref()));
     let value = |source| element::<S>(cast(&values), &op.values, source, 0);
     if op.sources.is_none() {
@@ -110,7 +128,13 @@ pub(super) fn pivots<S: Field>(op: &Pivots) {
     }
 }
 
-pub(super) fn eliminate<S: Field>(op: &Eliminate) {
+impl Reference for Eliminate {
+    fn run(&self) {
+        with_element!(self.values.ty, S in Field => eliminate::<S>(self));
+    }
+}
+
+fn eliminate<S: Field>(op: &Eliminate) {
     let (shift, is_complex) = (value(&op.shift), S::TYPE.is_complex());
     let blocks = [&op.rows.offsets, &op.rows.columns, &op.order, &op.stages].map(shared);
     let [offsets, columns, order, stages] = [0, 1, 2, 3].map(|i| cast::<u32>(&blocks[i]));

@@ -3,47 +3,55 @@
 use num_complex::Complex64;
 
 use super::unbounded::{is_ordinary, unbound};
-use super::{cast, cast_mut, exclusive, over, shared, times, value};
-use crate::base::element::Field;
+use super::{Reference, cast, cast_mut, exclusive, over, shared, times, value};
+use crate::base::element::{Field, with_element};
 use crate::op::{CONTROL_BYTES, FAN_IN, Link, NONE, Node, Pass, Solve};
 
-pub(super) fn link(op: &Link) {
-    let blocks = [&op.rows.offsets, &op.rows.columns, &op.places, &op.listed].map(shared);
-    let [offsets, columns, places, listed] = [0, 1, 2, 3].map(|i| cast::<u32>(&blocks[i]));
-    let listed: &[Node] = bytemuck::cast_slice(&listed[..op.listed_count as usize * size_of::<Node>() / 4]);
-    let mut blocks = [&op.slots.needs, &op.slots.rows, &op.sources].map(exclusive);
-    let [needs, rows, sources] = blocks.each_mut().map(|block| cast_mut::<u32>(block));
-    let count = op.slots.count as usize;
+impl Reference for Link {
+    fn run(&self) {
+        let blocks = [&self.rows.offsets, &self.rows.columns, &self.places, &self.listed].map(shared);
+        let [offsets, columns, places, listed] = [0, 1, 2, 3].map(|i| cast::<u32>(&blocks[i]));
+        let listed: &[Node] = bytemuck::cast_slice(&listed[..self.listed_count as usize * size_of::<Node>() / 4]);
+        let mut blocks = [&self.slots.needs, &self.slots.rows, &self.sources].map(exclusive);
+        let [needs, rows, sources] = blocks.each_mut().map(|block| cast_mut::<u32>(block));
+        let count = self.slots.count as usize;
 
-    let read_row = |row: u32| {
-        let entries = offsets[row as usize]..offsets[row as usize + 1];
-        let mut node = Node { number: row, diagonal: NONE, sources: [NONE; FAN_IN], needs: [NONE; FAN_IN] };
-        for i in 0..entries.len().min(FAN_IN + 1) {
-            let entry = if op.upper { entries.end - 1 - i as u32 } else { entries.start + i as u32 };
-            let column = columns[entry as usize];
-            if column == row {
-                node.diagonal = entry;
-            } else if (column > row) == op.upper {
-                *node.sources.get_mut(i)? = entry;
-                node.needs[i] = column;
+        let read_row = |row: u32| {
+            let entries = offsets[row as usize]..offsets[row as usize + 1];
+            let mut node = Node { number: row, diagonal: NONE, sources: [NONE; FAN_IN], needs: [NONE; FAN_IN] };
+            for i in 0..entries.len().min(FAN_IN + 1) {
+                let entry = if self.upper { entries.end - 1 - i as u32 } else { entries.start + i as u32 };
+                let column = columns[entry as usize];
+                if column == row {
+                    node.diagonal = entry;
+                } else if (column > row) == self.upper {
+                    *node.sources.get_mut(i)? = entry;
+                    node.needs[i] = column;
+                }
             }
+            Some(node)
+        };
+        let read = (0..if self.reads_rows { self.rows.count as u32 } else { 0 }).filter_map(read_row);
+        for node in read.chain(listed.iter().copied()) {
+            let slot = places[node.number as usize] as usize;
+            let needed = node.needs.map(|need| if need == NONE { NONE } else { places[need as usize] });
+            needs[slot * FAN_IN..][..FAN_IN].copy_from_slice(&needed);
+            sources[slot * FAN_IN..][..FAN_IN].copy_from_slice(&node.sources);
+            sources[count * FAN_IN + slot] = node.diagonal;
+            rows[slot] = if u64::from(node.number) < self.rows.count { node.number } else { NONE };
+            rows[count + slot] =
+                places[count..][..self.levels as usize].partition_point(|&first| first as usize <= slot) as u32 - 1;
         }
-        Some(node)
-    };
-    let read = (0..if op.reads_rows { op.rows.count as u32 } else { 0 }).filter_map(read_row);
-    for node in read.chain(listed.iter().copied()) {
-        let slot = places[node.number as usize] as usize;
-        let needed = node.needs.map(|need| if need == NONE { NONE } else { places[need as usize] });
-        needs[slot * FAN_IN..][..FAN_IN].copy_from_slice(&needed);
-        sources[slot * FAN_IN..][..FAN_IN].copy_from_slice(&node.sources);
-        sources[count * FAN_IN + slot] = node.diagonal;
-        rows[slot] = if u64::from(node.number) < op.rows.count { node.number } else { NONE };
-        rows[count + slot] =
-            places[count..][..op.levels as usize].partition_point(|&first| first as usize <= slot) as u32 - 1;
     }
 }
 
-pub(super) fn solve<S: Field>(op: &Solve) {
+impl Reference for Solve {
+    fn run(&self) {
+        with_element!(self.x.ty, S in Field => solve::<S>(self));
+    }
+}
+
+fn solve<S: Field>(op: &Solve) {
     let (alpha, is_complex) = (value(&op.alpha), S::TYPE.is_complex());
     let blocks = [&op.slots.needs, &op.slots.rows, &op.weights, &op.diagonal].map(shared);
     let [needs, rows] = [0, 1].map(|i| cast::<u32>(&blocks[i]));

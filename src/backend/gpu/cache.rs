@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::launch::Kernel;
 use crate::base::error::Result;
 use crate::base::memo::Memo;
+use crate::op::Kernel;
 use crate::tuning::Class;
 
 /// The kernels that a device keeps loaded. A solver or a network's layers use a few dozen at most.

@@ -65,7 +65,7 @@ impl Compiler {
     /// The code object of `source`, whose target must be among [`Self::targets`].
     pub fn compile(&self, source: &Source) -> Result<Vec<u8>> {
         let c_string = |text: &str| CString::new(text).map_err(|_| error!(Unsupported, "a kernel's text holds a NUL"));
-        let text = c_string(source.text)?;
+        let text = c_string(&source.text)?;
         let options = source.options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>>>()?;
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let mut program = null_mut();

@@ -7,9 +7,12 @@
 mod compilation;
 mod compiler;
 mod context;
+mod declare;
 mod driver;
 mod encode;
 mod library;
+#[cfg(feature = "cli")]
+pub(super) mod offline;
 mod pool;
 mod raw;
 mod source;
@@ -22,13 +25,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::gpu::cache::{self, Cache};
-use super::gpu::launch::{Kernel, Launch, Slices};
+use super::gpu::slice::Slices;
 use super::{Backend, Candidate, Download, Fence};
 use crate::base::error::{Result, error};
 use crate::base::info::{BackendKind, DeviceInfo};
 use crate::base::memo::Memo;
 use crate::base::selector::Selector;
-use crate::op::{Capabilities, Memory, Op, Slicing, Waiting};
+use crate::op::{Capabilities, Kernel, Launch, Memory, Op, Slicing, Waiting};
 use crate::tuning::Class;
 use context::{Context, Enqueued, Event, Function};
 use driver::{Card, Driver};
@@ -166,14 +169,15 @@ impl Hip {
             turn: Mutex::default(),
         };
         // A broken installation should fail here, where `auto` can still move on.
-        hip.function(Kernel::Fill).map_err(|cause| error!(NoDevice, "{} cannot be opened: {cause}", card.name))?;
+        hip.function(&Kernel::Fill(())).map_err(|cause| error!(NoDevice, "{} cannot be opened: {cause}", card.name))?;
         Ok(Box::new(hip))
     }
 
-    fn function(&self, kernel: Kernel) -> Result<Arc<Function>> {
-        self.functions.get_or_make(kernel, || {
+    fn function(&self, kernel: &Kernel) -> Result<Arc<Function>> {
+        self.functions.get_or_make(kernel.clone(), || {
             let (source, compiler) = (Source::new(kernel, &self.target), &self.driver.compiler);
-            let key = [&compiler.version, source.text].into_iter().chain(source.options.iter().map(String::as_str));
+            let key =
+                [compiler.version.as_str(), &source.text].into_iter().chain(source.options.iter().map(String::as_str));
             let code = self.cache.get_or_make(key, || {
                 log::debug!("compiling {kernel:?}");
                 compiler.compile(&source)
@@ -183,10 +187,10 @@ impl Hip {
     }
 
     fn ready(&self, op: &Op, slicing: Slicing) -> Result<Ready> {
-        let launch = Launch::new(op, &self.capabilities);
-        let slices = launch.slices(slicing)?;
+        let launch = Launch::new(op);
+        let slices = launch.grid.slices(slicing)?;
         let parameters = encode::parameters(&launch);
-        Ok(Ready { function: self.function(launch.kernel)?, slices, parameters })
+        Ok(Ready { function: self.function(&launch.kernel)?, slices, parameters })
     }
 
     fn all_ready(&self, ops: &[Op], slicing: Slicing) -> Result<Vec<Ready>> {

@@ -2,22 +2,18 @@
 
 use std::ops::Range;
 
-use num_complex::Complex64;
 use parking_lot::Mutex;
 use wgpu::BufferUsages;
 
 use super::buffer_of;
-use super::commands::Transfer;
+use super::commands::{SLOT, Transfer};
+use super::declare::side_bindings;
 use super::fault::Context;
-use crate::backend::gpu::launch::{Access, Argument, Launch};
 use crate::base::error::{Result, error};
-use crate::op::{Factor, Memory, Operand, VECTOR};
+use crate::op::{Access, Launch, Memory, Operand, Parameter, VECTOR, Value};
 
 /// Sizes stay below this so that adding a stride of the whole grid cannot wrap.
 const MAX_SIZE: u64 = 1 << 31;
-
-/// What a product has left of WebGPU's eight bindings, for all its lesser inputs.
-const SIDE_BINDINGS: usize = 4;
 
 /// Buffers that belong to no operand.
 pub(super) struct Spares {
@@ -87,6 +83,8 @@ pub(super) struct Bound<'a> {
 
 // The words of `Matrix` in shaders/lib/common.wgsl that are filled in late.
 const START: usize = 0;
+const ROW: usize = 2;
+const COL: usize = 3;
 const PLACE: usize = 7;
 
 impl<'a> Bound<'a> {
@@ -95,36 +93,56 @@ impl<'a> Bound<'a> {
         // The grid, which is filled in for each slice.
         parameters.extend([0; 4]);
         let mut bound = Self { bindings, parameters, copies: Vec::new(), sides: Vec::new(), limits, spares };
-        launch.arguments.iter().try_for_each(|argument| bound.push(argument))?;
-        let sides =
-            launch.arguments.iter().filter(|argument| matches!(argument, Argument::Side(_) | Argument::Factor(_)));
-        let packed = bound.bind_sides(sides.count().min(SIDE_BINDINGS));
+        launch.parameters.iter().try_for_each(|parameter| bound.push(parameter))?;
+        let bytes = size_of_val(&bound.parameters[..]);
+        if bytes > SLOT {
+            return Err(error!(
+                Unsupported,
+                "{:?} has {bytes} bytes of parameters, but the limit is {SLOT}", launch.kernel
+            ));
+        }
+        let packed = bound.bind_sides(side_bindings(&launch.parameters));
         bound.spill(packed)?;
         Ok(bound)
     }
 
-    fn push(&mut self, argument: &Argument) -> Result<()> {
-        match *argument {
-            Argument::Matrix(name, ref operand, access) => {
-                let binding = self.matrix(name, operand.as_ref(), access)?;
-                self.bindings.push(binding.unwrap_or_else(|| self.spares.unused(access)));
+    fn push(&mut self, &Parameter { label, ref value, .. }: &Parameter) -> Result<()> {
+        if !matches!(value, Value::Size(_) | Value::Exponent(_) | Value::Array { .. }) {
+            // Structs and vectors start on four words.
+            self.parameters.resize(self.parameters.len().next_multiple_of(4), 0);
+        }
+        match *value {
+            Value::Matrix { operand, usage, is_transposed } => {
+                let access = usage.map_or(Access::Read, |usage| usage.access);
+                let (words, binding) = (self.parameters.len(), self.matrix(label, operand, access)?);
+                if is_transposed {
+                    self.parameters.swap(words + ROW, words + COL);
+                }
+                self.bindings.extend(usage.map(|_| binding.unwrap_or_else(|| self.spares.unused(access))));
             }
-            Argument::Side(operand) => self.side(operand)?,
-            Argument::Factor(factor) => {
+            Value::Side(operand) => self.side(operand)?,
+            Value::Factor(factor) => {
                 // In both precisions: not every shader has f64, and none needs more than one.
-                let value = if let Factor::Host(value) = factor { *value } else { Complex64::ZERO };
+                let value = factor.on_host().unwrap_or_default();
                 self.parameters.extend(bytemuck::cast::<_, [u32; 4]>(value));
                 self.parameters.extend([(value.re as f32).to_bits(), (value.im as f32).to_bits(), 0, 0]);
                 self.side(factor.on_device())?;
             }
-            Argument::Array { name, memory, ref bytes, access } => {
-                self.bindings.push(self.window(name, memory, bytes.clone(), access)?)
+            Value::Array { ref memory, usage } => {
+                let window =
+                    memory.as_ref().map(|(memory, bytes)| self.window(label, memory, bytes.clone(), usage.access));
+                self.bindings.push(window.transpose()?.unwrap_or_else(|| self.spares.unused(usage.access)));
             }
-            Argument::Pattern(bytes) => self.parameters.extend(bytemuck::cast::<_, [u32; 4]>(bytes)),
-            Argument::Size(name, size) if size >= MAX_SIZE => {
-                return Err(error!(Unsupported, "{name} is {size}, but this device's index limit is {}", MAX_SIZE - 1));
+            Value::Pattern(bytes) => self.parameters.extend(bytemuck::cast::<_, [u32; 4]>(bytes)),
+            Value::Size(size) if size >= MAX_SIZE => {
+                return Err(error!(
+                    Unsupported,
+                    "{label} is {size}, but this device's index limit is {}",
+                    MAX_SIZE - 1
+                ));
             }
-            Argument::Size(_, size) => self.parameters.push(size as u32),
+            Value::Size(size) => self.parameters.push(size as u32),
+            Value::Exponent(exponent) => self.parameters.push(exponent as u32),
         }
         Ok(())
     }

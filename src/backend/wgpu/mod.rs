@@ -5,8 +5,11 @@ mod bind;
 mod bind_groups;
 mod capture;
 mod commands;
+mod declare;
 mod fault;
 mod fence;
+#[cfg(any(test, feature = "cli"))]
+pub(super) mod offline;
 mod pipeline;
 mod sharing;
 mod source;
@@ -22,12 +25,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::gpu::launch::Launch;
 use super::{Backend, Download, Fence};
 use crate::base::element::ElementType;
 use crate::base::error::{Result, error};
 use crate::base::info::DeviceInfo;
-use crate::op::{Capabilities, Memory, Op, Slicing, WeakMemory};
+use crate::op::{Capabilities, Launch, Memory, Op, Slicing, WeakMemory};
 use adapter::Profile;
 use bind::{Bound, Spares};
 use commands::Dispatch;
@@ -85,13 +87,13 @@ impl Wgpu {
             if amax.is_some_and(|amax| amax.ty == ElementType::F64) && !self.has_f64_amax {
                 return Err(error!(Unsupported, "an f64 amax needs 64-bit atomics, which {} lacks", self.info));
             }
-            let launch = Launch::new(op, &self.capabilities);
+            let launch = Launch::new(op);
             let bound = Bound::new(&launch, &self.limits, &self.spares)?;
-            let pipeline = self.pipelines.get(&self.context, launch.kernel, &bound)?;
+            let pipeline = self.pipelines.get(&self.context, &launch.kernel, &bound)?;
             let Bound { bindings, parameters, copies, .. } = bound;
             let bindings = self.stream.bind_groups.get((pipeline.layout, bindings))?;
             let dispatch = Dispatch { pipeline: pipeline.compute, bindings, parameters, grid: [0; 2] };
-            Ok(Ready { copies, dispatch, slices: launch.slices(slicing)? })
+            Ok(Ready { copies, dispatch, slices: launch.grid.slices(slicing)? })
         };
         ops.iter().map(ready).collect()
     }

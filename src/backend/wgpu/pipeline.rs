@@ -5,9 +5,9 @@ use super::bind::Bound;
 use super::fault::Context;
 use super::{source, subnormals};
 use crate::backend::gpu::cache::{self, Cache};
-use crate::backend::gpu::launch::{Access, Kernel};
 use crate::base::error::Result;
 use crate::base::memo::Memo;
+use crate::op::{Access, Kernel};
 
 #[derive(Clone)]
 pub(super) struct Pipeline {
@@ -47,8 +47,8 @@ impl Pipelines {
     }
 
     /// `bound` may be any launch of the kernel: they all have the same kinds of binding.
-    pub fn get(&self, context: &Context, kernel: Kernel, bound: &Bound) -> Result<Pipeline> {
-        self.compiled.get_or_make(kernel, || {
+    pub fn get(&self, context: &Context, kernel: &Kernel, bound: &Bound) -> Result<Pipeline> {
+        self.compiled.get_or_make(kernel.clone(), || {
             log::debug!("compiling {kernel:?}");
             let source = source::render(kernel, &self.profile)?;
             let spirv = subnormals::module(&source, &self.profile)?;

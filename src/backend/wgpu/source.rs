@@ -2,114 +2,63 @@
 
 use std::sync::LazyLock;
 
-use minijinja::value::Serde;
+use include_dir::{Dir, include_dir};
+use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::adapter::{F64_AMAX, Profile};
-use super::tiles;
-use crate::backend::gpu::launch::{Family, Kernel};
+use super::declare;
 use crate::base::element::ElementType;
 use crate::base::error::{Result, error};
-use crate::op::{Engine, Fetch, Store};
+use crate::op::{Kernel, Setting};
 
-macro_rules! embed {
-    ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("../../../shaders/", $name)))),+] };
-}
-
-const FILES: &[(&str, &str)] = embed![
-    "arithmetic.wgsl",
-    "copy.wgsl",
-    "dot.wgsl",
-    "eliminate.wgsl",
-    "fill.wgsl",
-    "gemm_combine.wgsl",
-    "gemm_direct.wgsl",
-    "gemm_matrix.wgsl",
-    "gemm_registers.wgsl",
-    "gemm_stream.wgsl",
-    "pick.wgsl",
-    "pivots.wgsl",
-    "pointwise.wgsl",
-    "residual.wgsl",
-    "scales.wgsl",
-    "spmm.wgsl",
-    "trsm_level.wgsl",
-    "trsm_link.wgsl",
-    "trsm_steps.wgsl",
-    "trsm_waiting.wgsl",
-    "lib/common.wgsl",
-    "lib/epilogue.wgsl",
-    "lib/field.wgsl",
-    "lib/macros.wgsl",
-    "lib/narrow.wgsl",
-    "lib/number.wgsl",
-    "lib/product.wgsl",
-    "lib/slot.wgsl",
-    "lib/unbounded.wgsl",
-];
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/shaders");
 
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
-    templates.set_loader(|name| Ok(FILES.iter().find(|file| file.0 == name).map(|file| file.1.to_owned())));
+    let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
+    templates.set_syntax(syntax.expect("the delimiters are the usual ones"));
+    templates.set_loader(|name| Ok(FILES.get_file(name).and_then(|file| file.contents_utf8()).map(str::to_owned)));
     templates
 });
 
-/// What a template knows of a type.
+/// What a template knows of a type. `kind` is the name of its number.
 fn element(ty: ElementType) -> Value {
-    context! { name => ty.name(), kind => ty as u32, size => ty.size(), real => ty.real().name(), is_complex => ty.is_complex() }
+    context! {
+        name => ty.name(),
+        kind => ty.name().to_uppercase(),
+        size => ty.size(),
+        real => ty.real().name(),
+        is_complex => ty.is_complex(),
+        is_narrow => ty.is_narrow(),
+        is_fp8 => ty.is_fp8(),
+    }
 }
 
-fn fetch(fetch: Fetch) -> Value {
-    context! { ty => element(fetch.ty), along_k => fetch.along_k, wide => fetch.wide }
+fn values(settings: &[(&'static str, Setting)]) -> Value {
+    let value = |setting: &Setting| match *setting {
+        Setting::Flag(flag) => flag.into(),
+        Setting::Count(count) => count.into(),
+        Setting::Type(ty) => ty.map(element).into(),
+        Setting::Word(word) => word.into(),
+        Setting::Group(ref members) => values(members),
+    };
+    Value::from_pairs(settings.iter().map(|(name, setting)| (*name, value(setting))))
 }
 
-pub(super) fn render(kernel: Kernel, profile: &Profile) -> Result<String> {
-    let output = |store: Store| {
-        context! { number => element(store.compute), quads => store.quads.map(element), f64_amax => profile.features.contains(F64_AMAX) }
+pub(super) fn render(kernel: &Kernel, profile: &Profile) -> Result<String> {
+    let (description, parameters) = (kernel.describe(), kernel.parameters());
+    let values = context! {
+        declarations => declare::kernel(&description, &parameters),
+        sides => declare::side_bindings(&parameters),
+        number => element(description.number),
+        threads => description.threads,
+        subgroup => profile.subgroup,
+        f64_amax => profile.features.contains(F64_AMAX),
+        ..values(&description.settings)
     };
-    let typed = |ty| context! { number => element(ty) };
-    let (file, values) = match kernel {
-        Kernel::Fill => ("fill.wgsl", context! {}),
-        Kernel::Copy => ("copy.wgsl", context! {}),
-        Kernel::Gemm(kernel) => {
-            let tiling = tiles::named(kernel.variant);
-            let file = match tiling.engine {
-                Engine::Baseline => "gemm_direct.wgsl",
-                Engine::Stream => "gemm_stream.wgsl",
-                Engine::Registers => "gemm_registers.wgsl",
-                Engine::MatrixCores => "gemm_matrix.wgsl",
-            };
-            let (a, b, tile, share) = (fetch(kernel.a), fetch(kernel.b), Serde(tiling.tile), Serde(tiling.share));
-            (
-                file,
-                context! { a, b, tile, share, fragment => tiling.share.k, subgroup => profile.subgroup, ..output(kernel.store) },
-            )
-        }
-        Kernel::GemmCombine(store) => ("gemm_combine.wgsl", output(store)),
-        Kernel::Dot(kernel) => {
-            let (input, number, result) =
-                (element(kernel.input), element(kernel.input.compute()), element(kernel.output()));
-            ("dot.wgsl", context! { input, number, result, reduction => Serde(kernel.reduction), wide => kernel.wide })
-        }
-        Kernel::Scales => ("scales.wgsl", typed(ElementType::F32)),
-        Kernel::TrsmLink => ("trsm_link.wgsl", typed(ElementType::F32)),
-        Kernel::Typed(family, ty) => {
-            let file = match family {
-                Family::Arithmetic => "arithmetic.wgsl",
-                Family::Pointwise => "pointwise.wgsl",
-                Family::Spmm => "spmm.wgsl",
-                Family::Residual => "residual.wgsl",
-                Family::Pick => "pick.wgsl",
-                Family::Pivots => "pivots.wgsl",
-                Family::Eliminate => "eliminate.wgsl",
-                Family::TrsmLevel => "trsm_level.wgsl",
-                Family::TrsmSteps => "trsm_steps.wgsl",
-                Family::TrsmWaiting => "trsm_waiting.wgsl",
-            };
-            (file, typed(ty))
-        }
-    };
-    let source = TEMPLATES.get_template(file).and_then(|template| template.render(values));
+    let file = format!("{}.wgsl", description.file);
+    let source = TEMPLATES.get_template(&file).and_then(|template| template.render(values));
     source.map_err(|cause| error!(Unsupported, "{file} does not render: {cause:#}"))
 }

@@ -13,7 +13,7 @@ use super::commands::{self, Command, CommandList, Dispatch, MAX_SLOTS, SLOT, Tra
 use super::fault::Context;
 use super::fence::{Receipt, Submission};
 use super::stamp::{Stamps, TALLY_BYTES};
-use crate::backend::gpu::launch::Slices;
+use crate::backend::gpu::slice::Slices;
 use crate::backend::{Download, Fence};
 use crate::base::error::{ErrorKind, Result};
 use crate::op::blocks::stretches;

@@ -1,41 +1,31 @@
 //! The naga layer: every kernel validates, and translates to each target that has its features.
 
+use std::collections::HashSet;
+
+use naga::AddressSpace;
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::adapter::Profile;
-use super::{source, subnormals, tiles};
-use crate::backend::gpu::forms;
-use crate::backend::gpu::launch::{Family, Kernel};
+use super::commands::SLOT;
+use super::declare::GUARANTEED_BINDINGS;
+use super::offline::profile;
+use super::{source, subnormals};
 use crate::base::element::ElementType;
-use crate::op::{Engine, Waiting};
-use crate::tuning::{Class, Hardware, SpeedModel, Vendor};
-
-fn profile(subgroup: u64) -> Profile {
-    let (backend, name) = (crate::BackendKind::Wgpu, String::new());
-    let hardware =
-        Hardware { backend, vendor: Vendor::Other, class: Class::Discrete, architecture: String::new(), name };
-    Profile {
-        features: wgpu::Features::all(),
-        limits: wgpu::Limits::defaults(),
-        model: SpeedModel::of(&hardware),
-        hardware,
-        waiting: Waiting::Absent,
-        driver: None,
-        subgroup: Some(subgroup),
-        fragments: vec![8, 16],
-        checked: true,
-        preserving: None,
-    }
-}
+use crate::op::{Engine, GemmKernel, Kernel, SolveKernel};
 
 fn precision(compute: ElementType) -> Capabilities {
     let double = Capabilities::FLOAT64 | Capabilities::SHADER_INT64 | Capabilities::SHADER_INT64_ATOMIC_MIN_MAX;
     if compute.real() == ElementType::F64 { double } else { Capabilities::empty() }
 }
 
-/// Returns the bytes of shared memory that the kernel declares.
-fn translate(kernel: Kernel, profile: &Profile, extras: Capabilities) -> u64 {
+/// What a kernel declares.
+struct Declared {
+    shared_bytes: u64,
+    bindings: usize,
+}
+
+fn translate(kernel: &Kernel, profile: &Profile, extras: Capabilities) -> Declared {
     let text = source::render(kernel, profile).unwrap();
     let module =
         naga::front::wgsl::parse_str(&text).unwrap_or_else(|e| panic!("{kernel:?}: {}", e.emit_to_string(&text)));
@@ -60,46 +50,73 @@ fn translate(kernel: Kernel, profile: &Profile, extras: Capabilities) -> u64 {
             .unwrap_or_else(|e| panic!("{kernel:?} to HLSL: {e}"));
         assert!(entries.entry_point_names.iter().all(Result::is_ok), "{kernel:?} to HLSL");
     }
-    let shared = module.global_variables.iter().filter(|(_, global)| global.space == naga::AddressSpace::WorkGroup);
-    shared.map(|(_, global)| u64::from(module.types[global.ty].inner.size(module.to_ctx()))).sum()
+    let sizes = |space: fn(AddressSpace) -> bool| {
+        let globals = module.global_variables.iter().filter(move |(_, global)| space(global.space));
+        globals.map(|(_, global)| u64::from(module.types[global.ty].inner.size(module.to_ctx())))
+    };
+    let parameters: u64 = sizes(|space| space == AddressSpace::Uniform).sum();
+    assert!((1..=SLOT as u64).contains(&parameters), "{kernel:?} has {parameters} bytes of parameters");
+    Declared {
+        shared_bytes: sizes(|space| space == AddressSpace::WorkGroup).sum(),
+        bindings: sizes(|space| matches!(space, AddressSpace::Storage { .. })).count(),
+    }
+}
+
+/// Every form of every family but the products, once each.
+fn others(profile: &Profile) -> HashSet<Kernel> {
+    let device = profile.capabilities();
+    let all = ElementType::ALL.iter().flat_map(|&ty| Kernel::all(ty, &device));
+    all.filter(|kernel| !matches!(kernel, Kernel::Product(_))).collect()
+}
+
+fn waits(kernel: &Kernel) -> bool {
+    matches!(kernel, Kernel::Solve((SolveKernel::Waiting, _)))
 }
 
 #[test]
 fn baselines_need_no_feature_and_fit_the_default_limits() {
-    let profile = profile(32);
-    for (kernel, compute) in forms::baselines() {
-        let shared = translate(kernel, &profile, precision(compute));
-        assert!(shared <= profile.limits.max_compute_workgroup_storage_size.into(), "{kernel:?}");
+    let (profile, limits) = (profile(32), wgpu::Limits::defaults());
+    assert_eq!(limits.max_storage_buffers_per_shader_stage as usize, GUARANTEED_BINDINGS);
+    for kernel in others(&profile).iter().filter(|kernel| !waits(kernel)) {
+        let declared = translate(kernel, &profile, precision(kernel.describe().number));
+        assert!(declared.shared_bytes <= limits.max_compute_workgroup_storage_size.into(), "{kernel:?}");
+        assert!(declared.bindings <= GUARANTEED_BINDINGS, "{kernel:?} has {} bindings", declared.bindings);
     }
 }
 
 #[test]
-fn the_waiting_solve_needs_only_subgroups_and_atomics_of_its_precision() {
-    for (kernel, ty) in forms::typed(Family::TrsmWaiting) {
+fn the_waiting_solve_needs_only_subgroups_atomics_of_its_precision_and_one_more_binding() {
+    let waiting = Vec::from_iter(others(&profile(32)).into_iter().filter(waits));
+    assert_eq!(waiting.len(), 4);
+    for kernel in waiting {
+        let ty = kernel.describe().number;
         let atomics = if ty.real() == ElementType::F64 {
             Capabilities::SHADER_INT64_ATOMIC_ALL_OPS
         } else {
             Capabilities::empty()
         };
-        translate(kernel, &profile(32), Capabilities::SUBGROUP | precision(ty) | atomics);
+        let declared = translate(&kernel, &profile(32), Capabilities::SUBGROUP | precision(ty) | atomics);
+        assert_eq!(declared.bindings, GUARANTEED_BINDINGS + 1);
     }
 }
 
 #[test]
 fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() {
-    for (tiling, &input) in tiles::all().flat_map(|tiling| ElementType::ALL.iter().map(move |input| (tiling, input))) {
-        let (extras, widths): (_, &[_]) = match tiling.engine {
-            Engine::MatrixCores => {
-                (Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16 | Capabilities::SUBGROUP, &[8, 32])
-            }
-            _ => (precision(input), &[32]),
-        };
-        for profile in widths.iter().copied().map(profile) {
-            let Some((_, admitted)) = tiles::needs(tiling, input, &profile) else { continue };
-            let most = forms::products(tiling.variant(input, &profile.model), 16)
-                .map(|kernel| translate(Kernel::Gemm(kernel), &profile, extras))
-                .max();
-            assert_eq!(most, Some(admitted), "{} for {input}", tiling.name);
+    for mut profile in [8, 32].map(profile) {
+        profile.limits.max_compute_workgroup_storage_size = u32::MAX;
+        for variant in profile.capabilities().gemm {
+            let extras = match variant.engine {
+                Engine::MatrixCores => {
+                    Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16 | Capabilities::SUBGROUP
+                }
+                _ if profile.subgroup == Some(8) => continue,
+                _ => precision(variant.input),
+            };
+            let forms = GemmKernel::samples(&variant).into_iter().map(Kernel::Product);
+            let declared = Vec::from_iter(forms.map(|kernel| translate(&kernel, &profile, extras)));
+            let (most, place) = (declared.iter().map(|it| it.shared_bytes).max(), (variant.name, variant.input));
+            assert_eq!(most, variant.program.as_ref().map(|program| program.shared_bytes), "{place:?}");
+            assert!(declared.iter().all(|it| it.bindings <= GUARANTEED_BINDINGS), "{place:?}");
         }
     }
 }
@@ -111,17 +128,16 @@ fn kernels_that_keep_subnormals_declare_it_for_every_width() {
 
     let profile = Profile { preserving: Some((1, 5)), ..profile(32) };
     let product = |name, input| {
-        let variant = tiles::named(name).variant(input, &profile.model);
-        Kernel::Gemm(forms::products(variant, 1).next().unwrap())
+        Kernel::Product(GemmKernel::samples(profile.capabilities().variant(name, input).unwrap()).remove(0))
     };
     let sample: [(_, Capability); 4] = [
-        (Kernel::Fill, Shader),
+        (Kernel::Fill(()), Shader),
         (product("stream", ElementType::F32), Shader),
         (product("registers-128x128x8", ElementType::F64), Float64),
         (product("matrix16-64x64", ElementType::F16), CooperativeMatrixKHR),
     ];
     for (kernel, own) in sample {
-        let text = source::render(kernel, &profile).unwrap();
+        let text = source::render(&kernel, &profile).unwrap();
         let words = subnormals::module(&text, &profile).unwrap().unwrap();
         assert_eq!(words[..2], [spirv::MAGIC_NUMBER, 0x1_05_00]);
         let (mut rest, mut instructions) = (&words[5..], Vec::new());

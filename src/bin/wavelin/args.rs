@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use wavelin::__private::kernels::TYPES;
 use wavelin::{ElementType, Selector};
 
 /// GPU linear algebra: GEMM, batched dot products and sparse triangular solves.
@@ -51,6 +52,20 @@ pub enum Command {
     Tune(Tune),
     /// Run, check and time the calls in a rocBLAS or hipBLASLt benchmark log
     Replay(Replay),
+    /// List the kernels, or print the whole source of one; needs no device
+    Kernel(Kernel),
+}
+
+#[derive(Args)]
+pub struct Kernel {
+    /// The kernel to print; gemm is the variant that a large A times transposed B gets [default: list them all]
+    pub name: Option<String>,
+    /// The type of its inputs [default: the first that it has]
+    #[arg(long = "type", value_name = "T")]
+    pub ty: Option<ElementType>,
+    /// wgsl, or a HIP target such as gfx942 or sm_90
+    #[arg(long, default_value = "wgsl", value_name = "T")]
+    pub target: String,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -82,8 +97,10 @@ pub struct Gemm {
     /// Where to write the product: .npy, or else Matrix Market; - is standard output
     #[arg(short, long, value_name = "D")]
     pub output: PathBuf,
-    /// The type of A and B: f32 f64 c32 c64 f16 bf16 e4m3 e5m2 e4m3fnuz e5m2fnuz [default: f64 or c64; 32 bits if the files or --out-type are that narrow]
-    #[arg(long = "type", value_name = "T")]
+    #[arg(long = "type", value_name = "T", help = format!(
+        "The type of A and B: {} [default: f64 or c64; 32 bits if the files or --out-type are that narrow]",
+        Vec::from_iter(TYPES.iter().map(|ty| ty.name())).join(" ")
+    ))]
     pub ty: Option<ElementType>,
     /// The type of the product [default: that of A and B, or f32 if they are narrower]
     #[arg(long, value_name = "T")]

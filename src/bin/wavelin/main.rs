@@ -6,6 +6,7 @@ mod check;
 mod devices;
 mod files;
 mod gemm;
+mod kernel;
 mod output;
 mod precision;
 mod replay;
@@ -51,6 +52,7 @@ fn run(cli: Cli, out: &Output) -> Outcome {
         Some(Command::Solve(args)) => solve::run(&args, cli.device, out),
         Some(Command::Tune(args)) => tune::run(&args, &device()?, out),
         Some(Command::Replay(args)) => replay::run(&args, &device()?, out),
+        Some(Command::Kernel(args)) => kernel::run(&args, out),
         Some(Command::Bench(args)) => bench::run(&args, &open_for(cli.device, args.ty)?, out),
     }
 }

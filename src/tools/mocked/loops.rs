@@ -4,10 +4,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::watchdog::{gpu, is_large};
 use super::{Quirk, cpu, open_as};
-use crate::op::{Capabilities, Eliminate, GROUP, INSTRUCTION_WORDS, Memory, Op, Pass, Solve, Stage, Waiting};
+use crate::op::{Capabilities, Memory, Op, Waiting};
 use crate::tuning::Class;
 use crate::{
     Csr, Device, Element, ErrorKind, F8E4M3, Gemm, HostCsr, Ilu0, IndexBase, Krylov, MatLayout, Queue, Result,
@@ -19,51 +20,8 @@ const LIMIT: u64 = 65535;
 /// The loops that no size lengthens: a tile's epilogue, a workgroup's tree of sums, a ragged end, a search of 32 bits.
 const FIXED: u64 = 2048;
 
-/// The loops that [`trips`] accounts for, in each shader that has any.
-const LOOPS: [(&str, usize); 15] = [
-    ("arithmetic", 1),
-    ("copy", 1),
-    ("dot", 3),
-    ("eliminate", 4),
-    ("epilogue", 4),
-    ("gemm_combine", 1),
-    ("gemm_direct", 2),
-    ("gemm_matrix", 4),
-    ("gemm_registers", 3),
-    ("gemm_stream", 3),
-    ("residual", 2),
-    ("spmm", 3),
-    ("trsm_link", 1),
-    ("trsm_steps", 2),
-    ("trsm_waiting", 2),
-];
-
-/// The most that one invocation makes. The driver also counts the trip that finds a loop's condition false, and
-/// with it one for each loop inside.
-fn trips(op: &Op, device: &Capabilities) -> u64 {
-    // No arm is a wildcard, so that a new op has to be given its count.
-    let growing = match op {
-        Op::Fill { .. }
-        | Op::Copy { .. }
-        | Op::Scales(_)
-        | Op::Pointwise(_)
-        | Op::Pick(_)
-        | Op::Pivots(_)
-        | Op::Link(_) => 0,
-        Op::Product(op) => {
-            op.depth.min(op.a.shape.cols.len) / device.variant(op.kernel.variant, op.a.ty).unwrap().tile[2]
-        }
-        Op::Combine(op) => op.parts,
-        Op::Dot(op) => op.x.shape.rows.len / (op.out.shape.rows.len * op.team) / 4,
-        Op::Arithmetic(op) => op.program.shape.rows.len / INSTRUCTION_WORDS,
-        // A share with a subnormal in it is summed twice.
-        Op::Spmm(op) => 2 * op.longest / op.team,
-        Op::Residual(op) => op.longest / op.team,
-        Op::Solve(op) => solving(op),
-        Op::Eliminate(op) => eliminating(op),
-    };
-    FIXED + growing
-}
+/// Those of the shaders in `lib/`, which are all among the fixed ones.
+const SHARED_LOOPS: [(&str, usize); 2] = [("epilogue", 4), ("macros", 1)];
 
 fn words(memory: &Memory, range: std::ops::Range<u64>) -> Vec<u32> {
     let mut words = vec![0; (range.end - range.start) as usize];
@@ -71,44 +29,9 @@ fn words(memory: &Memory, range: std::ops::Range<u64>) -> Vec<u32> {
     (download.copy_to)(bytemuck::cast_slice_mut(&mut words)).map(|()| words).unwrap()
 }
 
-fn solving(op: &Solve) -> u64 {
-    match &op.pass {
-        Pass::Level(_) => 0,
-        Pass::Steps { slots, .. } | Pass::Rescue { slots, .. } => {
-            let levels = words(&op.slots.rows, op.slots.count + slots.start..op.slots.count + slots.end);
-            levels.chunks(GROUP as usize).map(|chunk| u64::from(chunk[chunk.len() - 1] - chunk[0]) + 3).sum()
-        }
-        // Each chunk takes at least one poll.
-        Pass::Waiting { budget, .. } => 2 * budget,
-    }
-}
-
-/// From the pattern, and not from what the op says of itself.
-fn eliminating(op: &Eliminate) -> u64 {
-    let all = |memory: &Memory| words(memory, 0..memory.bytes() / 4);
-    let [offsets, columns, order] = [&op.rows.offsets, &op.rows.columns, &op.order].map(all);
-    let size = size_of::<Stage>() as u64 / 4;
-    let stages = words(&op.stages, size * op.taken.start..size * op.taken.end);
-    let round = |stage: &Stage, round: u32| {
-        let (mut walked, mut searched) = (0, 1);
-        for &row in &order[op.rows.count as usize..][stage.rows[0] as usize..stage.rows[1] as usize] {
-            let entry = offsets[row as usize] + round;
-            if entry < order[row as usize] {
-                let k = columns[entry as usize] as usize;
-                let (own, other) = (offsets[row as usize + 1] - entry - 1, offsets[k + 1] - order[k] - 1);
-                (walked, searched) = (walked.max(own.min(other)), searched.max(own.max(other)));
-            }
-        }
-        3 + u64::from(walked.div_ceil(stage.team) * (searched.next_power_of_two().ilog2() + 2))
-    };
-    let stage = |stage: &Stage| 4 + (stage.rounds[0]..stage.rounds[1]).map(|i| round(stage, i)).sum::<u64>();
-    let each = bytemuck::cast_slice(&stages).iter().map(stage);
-    if op.at_once { each.max().unwrap_or(0) } else { each.sum() }
-}
-
 /// Asserts the bound. Gives the op's trips, and whether it is small enough to be run as well.
-pub(super) fn check(op: &Op, device: &Capabilities) -> (u64, bool) {
-    let trips = trips(op, device);
+pub(super) fn check(op: &Op) -> (u64, bool) {
+    let trips = FIXED + op.trips(words);
     assert!(trips <= LIMIT, "{trips} trips in {op:?}");
     let is_deep = match op {
         Op::Product(op) => op.a.shape.cols.len > 4096,
@@ -141,8 +64,9 @@ fn every_loop_in_the_shaders_is_accounted_for() {
         let loops = fs::read_to_string(&path).unwrap().lines().filter(starts_loop).count();
         found.extend((loops > 0).then(|| (path.file_stem().unwrap().to_str().unwrap().to_owned(), loops)));
     }
-    let counted = BTreeMap::from(LOOPS.map(|(name, loops)| (name.to_owned(), loops)));
-    assert_eq!(found, counted, "make sure that `trips` or `FIXED` covers each loop, and then count it in `LOOPS`");
+    let counted = Op::LOOPS.concat().into_iter().chain(SHARED_LOOPS);
+    let counted = BTreeMap::from_iter(counted.map(|(name, loops)| (name.to_owned(), loops)));
+    assert_eq!(found, counted, "see that a family's `trips` or `FIXED` covers each loop, and count it in its `LOOPS`");
 }
 
 /// By the algorithm of the planner's choice, and by as many `others`. Inputs repeat one element.
@@ -168,7 +92,7 @@ fn deep_products() {
 fn sums_that_are_added_as_a_tree_are_right() -> Result<()> {
     // Each step of k is a partial sum of its own.
     let mut capabilities = Capabilities { max_cost: 1, ..cpu().capabilities().clone() };
-    capabilities.gemm.iter_mut().for_each(|variant| variant.tile = [1; 3]);
+    capabilities.gemm.iter_mut().for_each(|variant| Arc::make_mut(variant).tile = [1; 3]);
     for [count, m, n, k] in [[2, 2, 3, 513], [2, 3, 4, 1024], [3, 1, 2, 1300], [1, 1, 2, 512 * 512 + 700]] {
         let (device, counts) = open_as(capabilities.clone(), Quirk::None);
         let values = |len, period| Vec::from_iter((0..len).map(|i| (i % period) as f32));

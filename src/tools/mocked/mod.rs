@@ -50,14 +50,14 @@ fn open(fault: Quirk) -> (Device, impl Fn() -> Counts) {
     let cpu = cpu();
     let mut capabilities =
         Capabilities { wide_dot: true, waiting: Waiting::Preferred, units: 8, ..cpu.capabilities().clone() };
-    capabilities.gemm[0].rate.occupancy = 4.0;
-    capabilities.gemm.push(GemmVariant {
+    Arc::make_mut(&mut capabilities.gemm[0]).rate.occupancy = 4.0;
+    capabilities.gemm.push(Arc::new(GemmVariant {
         name: "fast",
         engine: Engine::Registers,
         tile: [1, 1, 8],
         rate: crate::tuning::Rate { speed: 100.0, ..capabilities.gemm[0].rate },
-        ..capabilities.gemm[0]
-    });
+        ..(*capabilities.gemm[0]).clone()
+    }));
     open_as(capabilities, fault)
 }
 
@@ -105,14 +105,14 @@ impl Backend for Faulty {
                 continue;
             }
             if self.fault == Quirk::LoopsAreShort {
-                let ((trips, runs), mut counts) = (loops::check(op, &self.capabilities), self.counts.lock());
+                let ((trips, runs), mut counts) = (loops::check(op), self.counts.lock());
                 counts.most_trips = counts.most_trips.max(trips);
                 if !runs {
                     continue;
                 }
             }
             let is_fast = match op {
-                Op::Product(product) => product.kernel.variant == "fast",
+                Op::Product(product) => product.kernel.variant.name == "fast",
                 Op::Dot(dot) => dot.kernel.wide,
                 Op::Solve(crate::op::Solve { pass: Pass::Waiting { stalled, .. }, .. }) => {
                     self.cpu.write(stalled, 0, &[u8::from(self.fault == Quirk::SolvesStall)])?;

@@ -1,10 +1,9 @@
 //! No grid that routines ask of a small GPU would take it a second. The times here come from the sizes of the work,
-//! and not from `backend::cost`.
+//! and not from each op's own cost.
 
 use super::{Quirk, cpu, open_as};
-use crate::backend::gpu::launch::Launch;
-use crate::backend::gpu::tiling::Tiling;
-use crate::op::{Capabilities, Op, Pass, Waiting};
+use crate::op::audit::Work;
+use crate::op::{Capabilities, GemmVariant, Launch, Op, Program, Tiling, Waiting};
 use crate::tools::timing;
 use crate::tuning::{Class, Hardware, SpeedModel, Vendor};
 use crate::{
@@ -20,29 +19,14 @@ const STEPS_A_SECOND: f64 = 200e3;
 
 /// The seconds that an op keeps all units busy, and the seconds of its longest chain of dependent steps.
 fn seconds(op: &Op) -> (f64, f64) {
-    let all = |sizes: [u64; 3]| sizes.map(|size| size as f64).iter().product::<f64>();
-    let moving = |bytes: f64| (bytes / BYTES_A_SECOND, 0.0);
-    match op {
-        Op::Product(op) => {
-            let slowdown = if op.a.ty == ElementType::F64 || op.kernel.variant == "direct" { 16.0 } else { 1.0 };
-            (all(op.epilogue.sizes()) * op.depth.min(op.a.shape.cols.len) as f64 * slowdown / PRODUCTS_A_SECOND, 0.0)
-        }
-        Op::Combine(op) => moving(all(op.epilogue.sizes()) * ((op.parts + 1) * op.epilogue.d.ty.size()) as f64),
-        Op::Copy { dst, .. } => moving(all(dst.shape.sizes()) * 2.0 * dst.ty.size() as f64),
-        Op::Dot(op) => moving(all(op.x.shape.sizes()) * 2.0 * op.x.ty.size() as f64),
-        Op::Spmm(op) => moving((op.rows.entries * op.y.shape.cols.len * 12) as f64),
-        Op::Residual(op) => moving((op.rows.entries * 12) as f64),
-        Op::Pointwise(op) => moving(all(op.y.shape.sizes()) * 2.0 * op.y.ty.size() as f64),
-        Op::Eliminate(op) if !op.at_once => (0.0, (op.taken.end - op.taken.start) as f64 * 4.0 / STEPS_A_SECOND),
-        Op::Solve(op) => match &op.pass {
-            Pass::Steps { levels, .. } | Pass::Rescue { levels, .. } => {
-                (*levels as f64 / STEPS_A_SECOND * op.x.shape.cols.len as f64 / UNITS, 0.0)
-            }
-            Pass::Waiting { budget, .. } => (0.0, *budget as f64 / STEPS_A_SECOND),
-            Pass::Level(slots) => moving(((slots.end - slots.start) * op.x.shape.cols.len * 40) as f64),
-        },
-        _ => (0.0, 0.0),
-    }
+    let (spread, chained) = match op.work() {
+        Work::Bytes(bytes) => (bytes / BYTES_A_SECOND, 0.0),
+        Work::Products(products) => (products / PRODUCTS_A_SECOND, 0.0),
+        Work::Chains { steps, chains: 1 } | Work::Chain(steps) => (0.0, steps as f64 / STEPS_A_SECOND),
+        Work::Chains { steps, chains } => (steps as f64 / STEPS_A_SECOND * chains as f64 / UNITS, 0.0),
+    };
+    assert!(spread + chained > 0.0, "{op:?} is timed as nothing");
+    (spread, chained)
 }
 
 /// What is not, such as a known-answer test, really runs.
@@ -64,7 +48,9 @@ pub(super) fn gpu(class: Class) -> Capabilities {
     let of_type = |ty| Tiling::COMMON.iter().filter(move |tiling| tiling.has_registers_for(ty)).map(move |it| (it, ty));
     let gemm = ElementType::ALL.iter().copied().flat_map(of_type);
     Capabilities {
-        gemm: gemm.map(|(tiling, ty)| tiling.variant(ty, &model)).collect(),
+        gemm: gemm
+            .map(|(tiling, ty)| GemmVariant::new(Program::plain(*tiling, ty), ty, model.rate(tiling.name, ty)).into())
+            .collect(),
         waiting: Waiting::Preferred,
         units: model.units(),
         max_cost: model.max_cost(),
@@ -81,10 +67,10 @@ fn is_cut_short(work: impl FnOnce(&Queue) -> Result<()>) {
     work(device.queue()).unwrap();
     let mut whole = 0.0;
     for op in counts().skipped {
-        let ((spread, chained), launch) = (seconds(&op), Launch::new(&op, &gpu));
-        for slice in launch.slices(gpu.slicing()).unwrap().iter() {
+        let ((spread, chained), grid) = (seconds(&op), Launch::new(&op).grid);
+        for slice in grid.slices(gpu.slicing()).unwrap().iter() {
             let rounds = (f64::from(slice.grid[0] * slice.grid[1]) / UNITS).ceil();
-            let time = rounds * UNITS * spread / launch.groups as f64 + chained;
+            let time = rounds * UNITS * spread / grid.groups as f64 + chained;
             assert!(time < 1.0, "{time} s for {slice:?} of {op:?}");
             // Batches are closed by this figure, so it must not flatter.
             assert!(time <= slice.cost.worst as f64 / gpu.max_cost as f64, "{time} s for {slice:?} of {op:?}");

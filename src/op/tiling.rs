@@ -1,12 +1,22 @@
 //! The geometry of a GEMM variant, which the GPU backends describe alike.
 
-use serde::Serialize;
-
+use super::GROUP;
 use crate::base::element::ElementType;
-use crate::op::{Engine, GROUP, GemmVariant};
-use crate::tuning::SpeedModel;
 
-#[derive(Clone, Copy, Debug, Serialize)]
+/// What multiplies in a GEMM kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Engine {
+    /// The obvious loop, which every device runs and which needs no self-test.
+    Baseline,
+    /// Scalar multiply-adds on a few rows of A, with B read straight into registers. Only for f32 sums.
+    Stream,
+    /// Scalar multiply-adds on a tile held in registers.
+    Registers,
+    /// Matrix instructions, which may truncate their sums of narrow types.
+    MatrixCores,
+}
+
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Extent {
     pub m: u64,
     pub n: u64,
@@ -66,18 +76,28 @@ impl Tiling {
         }
     }
 
-    /// Bytes of inputs staged as `size`-byte elements, with their padding, at the larger of the two
-    /// ways round to stage each. A streaming kernel stages only its sums.
-    pub fn staged_bytes(&self, size: u64) -> u64 {
-        let Extent { m, n, k } = self.tile;
-        if self.engine == Engine::Stream {
-            return m * 4 * size * self.threads(1);
+    /// The lines of one staged input, and the elements from each to the next. The padding spreads what is read or
+    /// written together over the banks of shared memory. Register tiles have a line for each step of k.
+    pub fn staging(&self, side: u64, along_k: bool, size: u64) -> [u64; 2] {
+        match self.engine {
+            Engine::MatrixCores if along_k => [side, self.tile.k + 16 / size],
+            Engine::MatrixCores => [self.tile.k, side + 16 / size],
+            _ => [self.tile.k, side + 4],
         }
-        let input = |side: u64| match self.engine {
-            Engine::MatrixCores => side * k * size + 16 * side.max(k),
-            _ => (side + 4) * k * size,
+    }
+
+    /// Bytes of inputs staged as `size`-byte elements, at the larger of the two ways round to stage each. A streaming
+    /// kernel stages only its sums.
+    pub fn staged_bytes(&self, size: u64) -> u64 {
+        if self.engine == Engine::Stream {
+            return self.tile.m * 4 * size * self.threads(1);
+        }
+        let input = |side| {
+            let [across, along] =
+                [false, true].map(|along_k| self.staging(side, along_k, size).iter().product::<u64>());
+            across.max(along)
         };
-        self.stages * (input(m) + input(n))
+        self.stages * (input(self.tile.m) + input(self.tile.n)) * size
     }
 
     /// Bytes of the epilogue's terms for each row and column of a tile.
@@ -93,10 +113,5 @@ impl Tiling {
             Engine::Registers => bytes <= if self.shares() * self.resident < 2 * GROUP { 512 } else { 256 },
             _ => true,
         }
-    }
-
-    pub fn variant(&self, input: ElementType, model: &SpeedModel) -> GemmVariant {
-        let (tile, rate) = ([self.tile.m, self.tile.n, self.tile.k], model.rate(self.name, input));
-        GemmVariant { name: self.name, engine: self.engine, input, tile, rate }
     }
 }

@@ -1,62 +1,16 @@
-//! What the dense kernels are asked to do.
+//! What happens to a product's sums on their way to D. Element-wise routines are this alone.
 
 use std::ops::Range;
 
-use super::{Factor, GROUP, Operand};
+use super::description::{Description, Setting, constants};
+use super::memory::{Factor, Operand};
+use super::parameters::{Access, Item, Parameters};
 use crate::base::activation::Activation;
 use crate::base::element::ElementType;
-use crate::tuning::Rate;
 
 /// A table makes a batch of chosen entries. Its row of u64 for an entry holds that entry's number in
 /// the call, which every operand without a column goes by, then its numbers in A, B, C and D, or x and y.
 pub(crate) const TABLE_WIDTH: usize = 5;
-
-/// What multiplies in a GEMM kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Engine {
-    /// The obvious loop, which every device runs and which needs no proof.
-    Baseline,
-    /// Scalar multiply-adds on a few rows of A, with B read straight into registers. Only for f32 sums.
-    Stream,
-    /// Scalar multiply-adds on a tile held in registers.
-    Registers,
-    /// Matrix instructions, which may truncate their sums of narrow types.
-    MatrixCores,
-}
-
-/// One GEMM kernel of a backend for one input type, as the planner sees it.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct GemmVariant {
-    pub name: &'static str,
-    pub engine: Engine,
-    /// A's type. A variant for one FP8 type takes any other as B.
-    pub input: ElementType,
-    /// The rows, columns and depth that a workgroup takes at a time. A baseline packs elements of
-    /// any rows and entries into a workgroup, so its tile is one element.
-    pub tile: [u64; 3],
-    pub rate: Rate,
-}
-
-impl GemmVariant {
-    /// Workgroups for `count` results of `m` by `n`.
-    pub fn groups(&self, count: u64, m: u64, n: u64) -> u64 {
-        match self.engine {
-            Engine::Baseline => (count * m * n).div_ceil(GROUP),
-            _ => count * m.div_ceil(self.tile[0]) * n.div_ceil(self.tile[1]),
-        }
-    }
-}
-
-/// How a kernel loads A or B.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Fetch {
-    pub ty: ElementType,
-    /// Neighbouring invocations walk along k, not along m or n.
-    pub along_k: bool,
-    /// Lines in that direction are contiguous and start on a whole vector. Only for types that compute
-    /// in f32, or on matrix cores.
-    pub wide: bool,
-}
 
 /// How a kernel stores D.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,13 +21,21 @@ pub(crate) struct Store {
     pub quads: Option<ElementType>,
 }
 
-/// Everything that a GEMM kernel is compiled for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct GemmKernel {
-    pub variant: &'static str,
-    pub a: Fetch,
-    pub b: Fetch,
-    pub store: Store,
+impl Store {
+    /// A kernel that ends in the epilogue.
+    pub(super) fn describe(self, file: &'static str, tabulates: bool) -> Description {
+        Description::new(file, self.compute)
+            .after(&["lib/epilogue"])
+            .with("quads", Setting::Type(self.quads))
+            .with("tabulates", Setting::Flag(tabulates && self.quads.is_some()))
+            .naming(constants![PLAIN = Terms::Plain, FUSED = Terms::Fused])
+            .naming(constants![RELU = number_of(Activation::Relu), GELU = number_of(Activation::Gelu)])
+    }
+}
+
+/// Zero is for none.
+const fn number_of(activation: Activation) -> u64 {
+    activation as u64 + 1
 }
 
 /// ```text
@@ -100,7 +62,7 @@ pub(crate) struct Epilogue {
     pub activation: Option<Activation>,
 }
 
-/// How much of the formula there is, so that kernels can pass over the rest. They number these in this order.
+/// How much of the formula there is, so that kernels can pass over the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Terms {
     /// The sum times an alpha on the host that is far from the ends of the range, with no table.
@@ -194,92 +156,25 @@ impl Epilogue {
     }
 }
 
-/// The sums of `A B` for `count` entries, through an epilogue. No size is zero.
-///
-/// k is cut into stretches of `depth`, none empty. Stretch `p` of entry `e` goes to the
-/// epilogue's entry `p * count + e`.
-#[derive(Clone, Debug)]
-pub(crate) struct Product {
-    pub kernel: GemmKernel,
-    pub a: Operand,
-    pub b: Operand,
-    pub table: Option<Operand>,
-    pub count: u64,
-    /// A multiple of the tile's depth.
-    pub depth: u64,
-    pub epilogue: Epilogue,
-}
-
-/// Adds `parts` matrices in order, numbered as a [`Product`] leaves them, and applies the epilogue.
-/// With none, the sums are zero. With one, this is every element-wise routine.
-#[derive(Clone, Debug)]
-pub(crate) struct Combine {
-    pub terms: Option<Operand>,
-    pub parts: u64,
-    pub epilogue: Epilogue,
-}
-
-/// What a dot kernel makes of a vector.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
-pub(crate) enum Reduction {
-    /// The sum of `x y`.
-    Dot,
-    /// The same where y is x, which is then read once.
-    Itself,
-    Sum,
-    /// The largest real or imaginary part's magnitude, or NaN if there is one.
-    Largest,
-    /// The sum of `|x|²`, scaled by a power of two that suits the largest element.
-    Squares,
-}
-
-/// Everything that a dot kernel is compiled for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct DotKernel {
-    pub input: ElementType,
-    pub reduction: Reduction,
-    /// Every vector is contiguous and aligned, and is read a whole [`super::VECTOR`] at a time. Only
-    /// for types that compute in f32.
-    pub wide: bool,
-}
-
-impl DotKernel {
-    pub fn output(self) -> ElementType {
-        if matches!(self.reduction, Reduction::Largest | Reduction::Squares) {
-            self.input.real()
-        } else {
-            self.input.compute()
+impl Parameters<'_, '_, Epilogue> {
+    pub(super) fn operands(mut self, store: Store) {
+        self.matrix("d", Access::Write, Item::Own, |it| &it.d);
+        self.matrix("amax", Access::Write, Item::Own, |it| &it.amax).bound_if(!store.compute.is_complex());
+        self.side("c", |it| &it.c);
+        self.side("table", |it| &it.table);
+        self.side("bias", |it| &it.bias);
+        self.factor("alpha", |it| &it.alpha);
+        self.factor("beta", |it| &it.beta);
+        for (i, name) in ["scale_a", "scale_b", "scale_c", "scale_d"].into_iter().enumerate() {
+            self.factor(name, |it| &it.scales[i]);
         }
     }
-}
 
-/// Reductions of a non-empty batch of vectors, which may have no elements.
-///
-/// Several teams of `team` invocations share each entry: one for each row of that entry of `out`.
-#[derive(Clone, Debug)]
-pub(crate) struct Dot {
-    pub kernel: DotKernel,
-    pub x: Operand,
-    /// x again, unless the reduction has a y.
-    pub y: Operand,
-    pub table: Option<Operand>,
-    /// Each entry's largest element, which decides the scale of its squares.
-    pub largest: Option<Operand>,
-    /// Takes the root of the result, and undoes that scale.
-    pub root: bool,
-    /// A power of two, at most [`GROUP`].
-    pub team: u64,
-    pub out: Operand,
-}
-
-/// `scale = amax * factor` and `inverse = 1 / scale` on f32 vectors, both kept within the normal
-/// numbers. Both are 1 where amax is zero, and NaN where it is not finite.
-#[derive(Clone, Debug)]
-pub(crate) struct Scales {
-    pub amax: Operand,
-    pub factor: Factor,
-    pub scale: Operand,
-    pub inverse: Operand,
-    /// With this the scale may also be a subnormal power of two, and `inverse * boost = 1 / scale`.
-    pub boost: Option<Operand>,
+    pub(super) fn sizes(mut self) {
+        self.size("activation", |it| it.activation.map_or(0, number_of));
+        self.size("extent", |it| it.terms() as u64);
+        self.size("results", |it| it.sizes()[0]).called("the batch count");
+        self.size("m", |it| it.sizes()[1]);
+        self.size("n", |it| it.sizes()[2]);
+    }
 }

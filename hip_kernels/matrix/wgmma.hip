@@ -1,9 +1,10 @@
 // Hopper's matrix instruction: four waves together multiply 64 rows by 256 columns of 16-bit inputs. It reads them
-// from shared memory by itself, and runs while the waves go on. Each wave's sums lie as 16 fragments of mma.hip do.
+// from shared memory by itself, and runs while the waves go on. Each wave's sums lie as 16 fragments of mma_sync.hip
+// do.
 
 // A staged tile as the instruction reads it: in panels 128 bytes wide, where the eight pieces of each line
 // are exchanged by the line's number. PITCH is right for steps of eight lines.
-template <bool ALONG_K, int LINES, int LEN> struct Staging {
+template <bool ALONG_K, int LINES, int LEN, int> struct Staging {
     static constexpr int PITCH = 64, PANEL = LINES * PITCH, SIZE = LINES * LEN, IS_TRANSPOSED = !ALONG_K;
 
     static DEVICE int at(int line, int along) {

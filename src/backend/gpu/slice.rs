@@ -2,10 +2,9 @@
 //!
 //! Workgroups of one launch never depend on each other's order, so this changes no bit of a result.
 
-use super::Launch;
 use crate::base::error::{Result, error};
 use crate::op::blocks::stretches;
-use crate::op::{Cost, Slicing};
+use crate::op::{Cost, Grid, Slicing};
 
 /// What every device takes along each axis of a grid, and none exceeds along its second.
 const PER_AXIS: u64 = 65535;
@@ -31,7 +30,7 @@ fn rows(groups: u64) -> u64 {
     groups.div_ceil(PER_AXIS).max(1)
 }
 
-impl Launch<'_> {
+impl Grid {
     pub fn slices(&self, Slicing { units, max_cost }: Slicing) -> Result<Slices> {
         let groups = self.groups;
         if rows(groups) > PER_AXIS {
@@ -56,10 +55,10 @@ impl Slices {
 
 #[test]
 fn grids_cover_each_workgroup_once() {
-    let launch = Launch { kernel: super::Kernel::Fill, groups: 1_000_003, arguments: Vec::new(), cost: Cost::of(3) };
+    let whole = Grid { groups: 1_000_003, cost: Cost::of(3) };
     for max_cost in [0, 30, 28_087, 28_090, 56_173, 100_000, u64::MAX] {
         let mut next = 0;
-        for Slice { first, grid, cost } in launch.slices(Slicing { units: 7, max_cost }).unwrap().iter() {
+        for Slice { first, grid, cost } in whole.slices(Slicing { units: 7, max_cost }).unwrap().iter() {
             assert!(first == next && grid.iter().all(|&side| side <= 65535) && cost.worst <= max_cost.max(3));
             next += grid[0] * grid[1];
         }

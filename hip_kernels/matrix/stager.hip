@@ -3,9 +3,9 @@
 
 constexpr int PIECE = STAGED_SIZE > 2 || HAS_DIRECT_COPIES ? 16 / STAGED_SIZE : 8;
 
-template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE> struct Stager {
+template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE, int PADDED> struct Stager {
     static constexpr int LINES = ALONG_K ? SIDE : TILE_K, PIECES = (ALONG_K ? TILE_K : SIDE) / PIECE;
-    typedef Staging<ALONG_K, LINES, PIECES * PIECE> Layout;
+    typedef Staging<ALONG_K, LINES, PIECES * PIECE, PADDED> Layout;
     static constexpr int SIZE = Layout::SIZE;
     static constexpr int SWEEP = THREADS / PIECES, SWEEPS = LINES / SWEEP;
     static constexpr bool DIRECT = WIDE && HAS_DIRECT_COPIES && SAME<Input, Staged>;

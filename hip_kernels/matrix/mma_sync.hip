@@ -1,0 +1,81 @@
+// The fragments of NVIDIA's `mma.sync`, which sm_80 and later have.
+
+constexpr int MMA_K = 32 / STAGED_SIZE;
+typedef Pack<u32, 4> Fragment;
+
+template <bool RIGHT, bool ALONG_K, int PITCH, class T> DEVICE Fragment load_fragment(const T *share, int offset) {
+    const int lane = local_index() % WAVE;
+    if constexpr (STAGED_SIZE == 8) {
+        const T *own = share + offset + (ALONG_K ? lane / 4 * PITCH + lane % 4 : lane % 4 * PITCH + lane / 4);
+        return bit_cast<Fragment>(Pack<T, 2>{{own[0], own[ALONG_K ? 8 * PITCH : 8]}});
+    }
+    // Four 8x8 blocks, in the order that puts each instruction's operands in adjacent registers: rows
+    // first on the left, k first on the right. Each lane names one line of one block.
+    const int first = lane & 8, second = (lane & 16) / 2, line = lane & 7, row = RIGHT ? second : first,
+              k = RIGHT ? first : second;
+    // FP8 comes as pairs, and only along k.
+    const int own = ALONG_K ? (row + line) * PITCH + k * 2 / STAGED_SIZE : (k + line) * PITCH + row;
+    const u32 address = shared_address(share + own) + offset * STAGED_SIZE;
+    Fragment f;
+#define LOAD(how)                                                                                                      \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0,%1,%2,%3}, [%4];"                                \
+                 : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3])                                          \
+                 : "r"(address))
+    if constexpr (ALONG_K) {
+        LOAD("");
+    } else {
+        LOAD(".trans");
+    }
+    return f;
+}
+
+DEVICE void multiply_halves(const Fragment &a, const Fragment &b, Pack<float, SUMS> &sums) {
+    UNROLLED for (int half = 0; half < 2; half++) {
+        float *c = sums.at + 4 * half;
+#define MULTIPLY(type)                                                                                                 \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                                                         \
+        ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"                                                   \
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                                               \
+        : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[2 * half]), "r"(b.at[2 * half + 1]))
+        if constexpr (SAME<A_STAGED, bf16>) {
+            MULTIPLY("bf16");
+        } else {
+            MULTIPLY("f16");
+        }
+    }
+}
+
+// The first or the second pair in each word of a fragment of FP8, as f16.
+template <class T> DEVICE Fragment pairs(const Fragment &fragment, int which) {
+    const auto all = bit_cast<Pack<u32, 8>>(decoded<f16>(bit_cast<Pack<T, 16 / sizeof(T)>>(fragment)));
+    return {{all.at[which], all.at[2 + which], all.at[4 + which], all.at[6 + which]}};
+}
+
+// FP8 is decoded here, since its own instruction keeps fewer bits than f32 in its sums. The order of k
+// is then another, but the same in both operands.
+template <class A = A_STAGED, class B = B_STAGED>
+DEVICE void multiply(const Fragment &a, const Fragment &b, Pack<float, SUMS> &sums) {
+    if constexpr (sizeof(A) == 1) {
+        UNROLLED for (int which = 0; which < 2; which++) multiply_halves(pairs<A>(a, which), pairs<B>(b, which), sums);
+    } else {
+        multiply_halves(a, b, sums);
+    }
+}
+
+DEVICE void multiply(const Fragment &left, const Fragment &right, Pack<double, SUMS> &sums) {
+    const auto a = bit_cast<Pack<double, 2>>(left), b = bit_cast<Pack<double, 2>>(right);
+    UNROLLED for (int half = 0; half < 2; half++) {
+        double *c = sums.at + 4 * half;
+#if __CUDA_ARCH__ >= 900
+        asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+            : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+            : "d"(a.at[0]), "d"(a.at[1]), "d"(b.at[half]));
+#else
+        UNROLLED for (int i = 0; i < 2; i++) {
+            asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+                : "+d"(c[2 * i]), "+d"(c[2 * i + 1])
+                : "d"(a.at[i]), "d"(b.at[half]));
+        }
+#endif
+    }
+}

@@ -1,0 +1,51 @@
+// The main loop that any family can take. Its first STAGES - 1 tiles are on their way when it starts.
+
+template <class A, class B>
+DEVICE void sum_products(A &a, B &b, A_STAGED *staged, int steps, int first_row, int first_col,
+                         Sums (&sums)[DOWN][ACROSS]) {
+    typedef typename A::Layout Left;
+    typedef typename B::Layout Right;
+    constexpr int STAGE = A::SIZE + B::SIZE;
+    // Fragments are loaded one instruction's depth ahead, also across tiles, so the matrix cores need not
+    // wait for shared memory after a barrier.
+    Fragment left[DOWN], right[ACROSS];
+    const auto load_fragments = [&](int stage, int k, Fragment(&left)[DOWN], Fragment(&right)[ACROSS]) INLINED {
+        const A_STAGED *const tile = staged + stage * STAGE;
+        UNROLLED for (int r = 0; r < DOWN; r++) left[r] = Left::template fragment<false>(tile, first_row, 16 * r, k);
+        UNROLLED for (int c = 0; c < ACROSS; c++) right[c] =
+            Right::template fragment<true>(tile + A::SIZE, first_col, 16 * c, k);
+    };
+    await_copies<STAGES - 2>();
+    barrier(); // The first tile is whole.
+    load_fragments(0, 0, left, right);
+
+    ROLLED for (int step = 0, stage = 0; step < steps; step++) {
+        A_STAGED *const ahead = staged + (stage == 0 ? STAGES - 1 : stage - 1) * STAGE;
+        const bool more = step + STAGES - 1 < steps;
+        UNROLLED for (int k = 0; k < TILE_K; k += MMA_K) {
+            // Not all at once, and early if they come through registers.
+            if (more && k == 0) a.fetch(ahead);
+            if (more && k == (TILE_K > 2 * MMA_K && B::DIRECT ? MMA_K : 0)) b.fetch(ahead + A::SIZE);
+            const bool is_last = k + MMA_K == TILE_K;
+            Fragment next_left[DOWN], next_right[ACROSS];
+            const auto look_ahead = [&]() INLINED {
+                if (is_last) {
+                    close_copies();
+                    if (more) a.land(ahead), b.land(ahead + A::SIZE);
+                    await_copies<STAGES - 2>();
+                    barrier(); // The next tile is whole, and this one is free.
+                    stage = stage + 1 == STAGES ? 0 : stage + 1;
+                }
+                load_fragments(stage, is_last ? 0 : k + MMA_K, next_left, next_right);
+            };
+            // With one instruction to a tile, that is all there is to hide the fetch behind.
+            if (TILE_K > MMA_K) look_ahead();
+            UNROLLED for (int c = 0; c < ACROSS; c++) {
+                UNROLLED for (int r = 0; r < DOWN; r++) multiply(left[r], right[c], sums[r][c]);
+            }
+            if (TILE_K == MMA_K) look_ahead();
+            UNROLLED for (int r = 0; r < DOWN; r++) left[r] = next_left[r];
+            UNROLLED for (int c = 0; c < ACROSS; c++) right[c] = next_right[c];
+        }
+    }
+}

@@ -1,0 +1,38 @@
+// What every family of matrix instructions shares: sums[16][16] += left[16][MMA_K] * right[16][MMA_K]^T, by one
+// wave, on inputs staged as A_STAGED and B_STAGED. A staged tile has k along its lines if ALONG_K, and across them
+// otherwise.
+//
+// A family's files supply the row and column of each of a lane's SUMS, a `Stager` for each input, and the main loop,
+// `sum_products`. gemm_matrix.hip has the rest: the order of the tiles, their edges and the epilogue.
+
+constexpr int DOWN = SHARE_M / 16, ACROSS = SHARE_N / 16;
+constexpr int STAGED_SIZE = sizeof(A_STAGED), SUMS = 16 * 16 / WAVE;
+typedef Pack<Num, SUMS> Sums;
+
+// A piece of an input as the type that it is staged in. Every FP8 value is exact in f16 and bf16.
+template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded(const Pack<T, N> &piece) {
+    if constexpr (SAME<Staged, T>) {
+        return piece;
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 890
+    } else if constexpr (SAME<T, e4m3> || SAME<T, e5m2>) {
+        const auto words = bit_cast<Pack<u32, N / 4>>(piece);
+        Pack<u32, N / 2> halves;
+        UNROLLED for (int j = 0; j < N / 4; j++) {
+#define DECODE(type)                                                                                                   \
+    asm("{ .reg .b16 x, y; mov.b32 {x, y}, %2; cvt.rn.f16x2." type " %0, x; cvt.rn.f16x2." type " %1, y; }"            \
+        : "=r"(halves.at[2 * j]), "=r"(halves.at[2 * j + 1])                                                           \
+        : "r"(words.at[j]))
+            if constexpr (SAME<T, e4m3>) {
+                DECODE("e4m3x2");
+            } else {
+                DECODE("e5m2x2");
+            }
+        }
+        return bit_cast<Pack<Staged, N>>(halves);
+#endif
+    } else {
+        Pack<Staged, N> staged;
+        UNROLLED for (int j = 0; j < N; j++) staged.at[j] = Staged::narrow(piece.at[j].widen());
+        return staged;
+    }
+}

@@ -1,0 +1,65 @@
+//! The second pass of a split product, and every element-wise routine.
+
+use super::Family;
+use crate::base::element::ElementType;
+#[cfg(test)]
+use crate::op::audit::{Audit, ReadWords, Work, all};
+use crate::op::capabilities::Capabilities;
+use crate::op::cost::Grid;
+use crate::op::description::Description;
+use crate::op::epilogue::{Epilogue, Store};
+use crate::op::memory::Operand;
+use crate::op::parameters::Parameters;
+
+/// Adds `parts` matrices in order, numbered as a [`Product`](super::Product) leaves them, and applies the epilogue.
+/// With none, the sums are zero. With one, this is every element-wise routine.
+#[derive(Clone, Debug)]
+pub(crate) struct Combine {
+    pub terms: Option<Operand>,
+    pub parts: u64,
+    pub epilogue: Epilogue,
+}
+
+impl Family for Combine {
+    type Form = Store;
+
+    fn forms(input: ElementType, _: &Capabilities) -> Vec<Self::Form> {
+        let compute = input.compute();
+        let quads = (compute == ElementType::F32).then_some(Store { compute, quads: Some(input) });
+        quads.into_iter().chain([Store { compute, quads: None }]).collect()
+    }
+
+    fn describe(store: &Store) -> Description {
+        store.describe("gemm_combine", false)
+    }
+
+    fn parameters(&store: &Store, p: &mut Parameters<Self>) {
+        p.of(|op| &op.epilogue).operands(store);
+        p.side("terms", |op| &op.terms);
+        p.of(|op| &op.epilogue).sizes();
+        p.size("parts", |op| op.parts).called("the split");
+    }
+
+    fn form(&self) -> Store {
+        self.epilogue.store()
+    }
+
+    fn grid(&self) -> Grid {
+        let ([count, m, n], run) = (self.epilogue.sizes(), if self.form().quads.is_some() { 4 } else { 1 });
+        let terms = self.terms.as_ref().map_or(0, |terms| self.parts * terms.traffic());
+        Grid::flat(count * m * n / run, run * (terms + self.epilogue.matrices().map(Operand::traffic).sum::<u64>()))
+    }
+}
+
+#[cfg(test)]
+impl Audit for Combine {
+    const LOOPS: &[(&str, usize)] = &[("gemm_combine", 1)];
+
+    fn trips(&self, _: ReadWords) -> u64 {
+        self.parts
+    }
+
+    fn work(&self) -> Work {
+        Work::Bytes(all(self.epilogue.sizes()) * all([self.parts + 1, self.epilogue.d.ty.size()]))
+    }
+}

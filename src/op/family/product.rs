@@ -1,0 +1,122 @@
+//! The matrix product.
+
+use super::Family;
+use crate::base::element::ElementType;
+#[cfg(test)]
+use crate::op::audit::{Audit, ReadWords, Work, all};
+use crate::op::capabilities::Capabilities;
+use crate::op::cost::{Cost, Grid};
+use crate::op::description::{Description, Setting};
+use crate::op::epilogue::Epilogue;
+use crate::op::memory::{Operand, WORD};
+use crate::op::parameters::Access::Read;
+use crate::op::parameters::{Item, Parameters};
+use crate::op::tiling::Engine;
+use crate::op::tiling::Extent;
+use crate::op::variant::{Fetch, GemmKernel};
+
+/// The sums of `A B` for `count` entries, through an epilogue. No size is zero.
+///
+/// k is cut into stretches of `depth`, none empty. Stretch `p` of entry `e` goes to the
+/// epilogue's entry `p * count + e`.
+#[derive(Clone, Debug)]
+pub(crate) struct Product {
+    pub kernel: GemmKernel,
+    pub a: Operand,
+    pub b: Operand,
+    pub table: Option<Operand>,
+    pub count: u64,
+    /// A multiple of the tile's depth.
+    pub depth: u64,
+    pub epilogue: Epilogue,
+}
+
+impl Family for Product {
+    type Form = GemmKernel;
+
+    fn forms(input: ElementType, device: &Capabilities) -> Vec<Self::Form> {
+        let ours = device.gemm.iter().filter(|variant| variant.input == input && variant.program.is_some());
+        ours.flat_map(GemmKernel::samples).collect()
+    }
+
+    fn describe(form: &GemmKernel) -> Description {
+        let program = form.variant.program.as_ref().expect("only our own kernels are compiled");
+        let (tiling, staged) = (&program.tiling, program.staged([form.a.ty, form.b.ty]));
+        let file = match tiling.engine {
+            Engine::Baseline => "gemm_direct",
+            Engine::Stream => "gemm_stream",
+            Engine::Registers => "gemm_registers",
+            Engine::MatrixCores => "gemm_matrix",
+        };
+        let input = |fetch: Fetch, side, staged: ElementType| {
+            let [lines, pitch] = tiling.staging(side, fetch.along_k, staged.size());
+            Setting::Group(vec![
+                ("type", Setting::Type(Some(fetch.ty))),
+                ("along_k", Setting::Flag(fetch.along_k)),
+                ("wide", Setting::Flag(fetch.wide)),
+                ("staged", Setting::Type(Some(staged))),
+                ("lines", Setting::Count(lines)),
+                ("pitch", Setting::Count(pitch)),
+            ])
+        };
+        let sides = |Extent { m, n, k }| {
+            Setting::Group([("m", m), ("n", n), ("k", k)].map(|(name, len)| (name, Setting::Count(len))).into())
+        };
+        let mut description = form
+            .store
+            .describe(file, program.tabulates)
+            .after(&["lib/product"])
+            .after(program.parts)
+            .with("a", input(form.a, tiling.tile.m, staged[0]))
+            .with("b", input(form.b, tiling.tile.n, staged[1]))
+            // For the preprocessor, which cannot compare types.
+            .with("staged_is", Setting::Group(vec![(staged[0].name(), Setting::Flag(true))]))
+            .with("tile", sides(tiling.tile))
+            .with("share", sides(tiling.share))
+            .with("stages", Setting::Count(tiling.stages))
+            .sharing(program.shared_bytes);
+        description.settings.extend_from_slice(&program.settings);
+        // Wider sums need all the registers that a thread can have.
+        let most = if form.store.compute == ElementType::F32 { 1024 } else { 256 };
+        let (threads, resident) = (program.threads, tiling.resident.min(most / program.threads));
+        Description { variant: Some(form.variant.name), threads, resident, ..description }
+    }
+
+    fn parameters(form: &GemmKernel, p: &mut Parameters<Self>) {
+        p.of(|op| &op.epilogue).operands(form.store);
+        p.matrix("a", Read, Item::Own, |op| &op.a);
+        p.matrix("b", Read, Item::Own, |op| &op.b).transposed();
+        p.side("input_table", |op| &op.table);
+        p.of(|op| &op.epilogue).sizes();
+        p.size("k", |op| op.a.shape.cols.len);
+        p.size("count", |op| op.count).called("the batch count");
+        p.size("depth", |op| op.depth).called("the depth");
+    }
+
+    fn form(&self) -> GemmKernel {
+        self.kernel.clone()
+    }
+
+    fn grid(&self) -> Grid {
+        let ([results, m, n], variant) = (self.epilogue.sizes(), &self.kernel.variant);
+        let cost = variant.step_cost() * self.depth.min(self.a.shape.cols.len) + variant.elements() * WORD;
+        Grid { groups: variant.groups(results, m, n), cost: Cost::of(cost) }
+    }
+}
+
+#[cfg(test)]
+impl Audit for Product {
+    const LOOPS: &[(&str, usize)] =
+        &[("gemm_direct", 2), ("gemm_matrix", 4), ("gemm_registers", 3), ("gemm_stream", 3)];
+
+    fn trips(&self, _: ReadWords) -> u64 {
+        self.depth.min(self.a.shape.cols.len) / self.kernel.variant.tile[2]
+    }
+
+    fn work(&self) -> Work {
+        let is_slow = self.a.ty == ElementType::F64 || self.kernel.variant.name == "direct";
+        Work::Products(
+            all(self.epilogue.sizes()) * all([self.depth.min(self.a.shape.cols.len), if is_slow { 16 } else { 1 }]),
+        )
+    }
+}

@@ -1,0 +1,25 @@
+//! The kernels that have a plainer one behind them.
+
+use std::fmt;
+
+use super::family::DotKernel;
+use super::variant::GemmKernel;
+use crate::base::element::ElementType;
+
+/// A compiled kernel that must pass a self-test before use.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum FastKernel {
+    Gemm(GemmKernel),
+    Dot(DotKernel),
+    WaitingSolve(ElementType),
+}
+
+impl fmt::Display for FastKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gemm(kernel) => write!(f, "gemm/{} for {}", kernel.variant.name, kernel.a.ty),
+            Self::Dot(kernel) => write!(f, "dot/wide for {}", kernel.input),
+            Self::WaitingSolve(ty) => write!(f, "trsm/waiting for {ty}"),
+        }
+    }
+}

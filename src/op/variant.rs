@@ -1,0 +1,200 @@
+//! One record for each GEMM kernel that a device offers, and the forms that it is compiled in.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use super::GROUP;
+use super::description::Setting;
+use super::epilogue::Store;
+use super::tiling::{Engine, Tiling};
+use crate::base::element::ElementType;
+use crate::tuning::{GemmKey, Rate};
+
+/// Multiply-adds of f32 in the time of one byte.
+const PRODUCTS_PER_BYTE: f64 = 8.0;
+
+/// What a consumer GPU takes for a multiply-add of f64, in those of f32.
+const DOUBLE_PRODUCT: f64 = 16.0;
+
+/// What decides whether a variant can take a product, and how fast.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct GemmProblem {
+    pub key: GemmKey,
+    /// B's type. The key has A's.
+    pub b: ElementType,
+}
+
+/// One GEMM kernel of a device for one input type. That type and its name tell it from the device's others.
+#[derive(Clone)]
+pub(crate) struct GemmVariant {
+    pub name: &'static str,
+    pub engine: Engine,
+    /// A's type. A variant for one FP8 type takes any other as B.
+    pub input: ElementType,
+    /// The rows, columns and depth that a workgroup takes at a time. A baseline packs elements of
+    /// any rows and entries into a workgroup, so its tile is one element.
+    pub tile: [u64; 3],
+    pub rate: Rate,
+    /// The more general variant that this one is a faster case of. That one takes whatever this one declines, and
+    /// stands for both in a tuning file.
+    pub fallback: Option<&'static str>,
+    /// Absent if the kernel is not one of ours.
+    pub program: Option<Program>,
+}
+
+/// How one of our own GEMM kernels is built.
+#[derive(Clone, Debug)]
+pub(crate) struct Program {
+    pub tiling: Tiling,
+    /// The files of its matrix instruction, stager and loop, as in [`Description::parts`](super::Description::parts).
+    pub parts: &'static [&'static str],
+    pub settings: Vec<(&'static str, Setting)>,
+    pub threads: u64,
+    pub shared_bytes: u64,
+    /// Whether it has shared memory for a table of the epilogue's terms.
+    pub tabulates: bool,
+    /// If both inputs are among these types, they are staged in shared memory as they are.
+    pub staged_raw: Vec<ElementType>,
+    /// What they are converted to otherwise. Without this, it takes only those types, and only along k.
+    pub staged_as: Option<ElementType>,
+}
+
+impl Program {
+    /// For a tiling that needs no matrix instruction, and so is built alike on every device.
+    pub fn plain(tiling: Tiling, input: ElementType) -> Self {
+        Self {
+            tiling,
+            parts: &[],
+            settings: Vec::new(),
+            threads: tiling.threads(1),
+            shared_bytes: tiling.staged_bytes(input.compute().size()),
+            tabulates: false,
+            staged_raw: Vec::new(),
+            staged_as: Some(input.compute()),
+        }
+    }
+
+    /// The types in which it holds these inputs in shared memory.
+    pub fn staged(&self, inputs: [ElementType; 2]) -> [ElementType; 2] {
+        let is_raw = inputs.iter().all(|ty| self.staged_raw.contains(ty));
+        self.staged_as.filter(|_| !is_raw).map_or(inputs, |ty| [ty; 2])
+    }
+}
+
+impl GemmVariant {
+    pub fn new(program: Program, input: ElementType, rate: Rate) -> Self {
+        let Tiling { name, engine, tile, .. } = program.tiling;
+        Self { name, engine, input, tile: [tile.m, tile.n, tile.k], rate, fallback: None, program: Some(program) }
+    }
+
+    /// Its program, if that cannot convert inputs as it stages them.
+    fn raw_only(&self) -> Option<&Program> {
+        self.program.as_ref().filter(|program| program.staged_as.is_none())
+    }
+
+    /// Whether it takes this product, or else why not.
+    pub fn admits(&self, &GemmProblem { key, b }: &GemmProblem) -> Result<(), String> {
+        match self.raw_only() {
+            _ if key.ty != self.input => Err(format!("it is for {} inputs, and a is {}", self.input, key.ty)),
+            Some(program) if !program.staged_raw.contains(&b) => Err(format!("it cannot decode {b} in registers")),
+            Some(_) if !(key.a_along_k && key.b_along_k) => Err("it needs both inputs to lie along k".into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The way to load an input, given which way it lies and whether its lines that way start on whole vectors.
+    pub fn fetch(&self, ty: ElementType, lies_along_k: bool, is_aligned: impl FnOnce(bool) -> bool) -> Fetch {
+        let is_tiled = self.engine != Engine::Baseline;
+        let can_be_wide = self.engine == Engine::MatrixCores || (is_tiled && ty.compute() == ElementType::F32);
+        // A block of one row or column lies neither way, whatever the product that it was cut from does.
+        let along_k = is_tiled && (lies_along_k || self.raw_only().is_some());
+        Fetch { ty, along_k, wide: can_be_wide && is_aligned(along_k) }
+    }
+
+    /// Workgroups for `count` results of `m` by `n`.
+    pub fn groups(&self, count: u64, m: u64, n: u64) -> u64 {
+        match self.engine {
+            Engine::Baseline => (count * m * n).div_ceil(GROUP),
+            _ => count * m.div_ceil(self.tile[0]) * n.div_ceil(self.tile[1]),
+        }
+    }
+
+    /// Of one workgroup, for each step of k. Matrix cores get no credit, since a driver may emulate them.
+    pub fn step_cost(&self) -> u64 {
+        let least = match self.input {
+            ElementType::F64 => DOUBLE_PRODUCT,
+            ElementType::C64 => 4.0 * DOUBLE_PRODUCT,
+            _ => 1.0,
+        };
+        (self.elements() as f64 * self.rate.speed.recip().max(least) / PRODUCTS_PER_BYTE).ceil() as u64
+    }
+
+    /// The elements of D that one workgroup makes.
+    pub fn elements(&self) -> u64 {
+        if self.engine == Engine::Baseline { GROUP } else { self.tile[0] * self.tile[1] }
+    }
+}
+
+impl PartialEq for GemmVariant {
+    fn eq(&self, other: &Self) -> bool {
+        (self.name, self.input) == (other.name, other.input)
+    }
+}
+
+impl Eq for GemmVariant {}
+
+impl Hash for GemmVariant {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.name, self.input).hash(state);
+    }
+}
+
+impl fmt::Debug for GemmVariant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// How a kernel loads A or B.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Fetch {
+    pub ty: ElementType,
+    /// Neighbouring invocations walk along k, not along m or n.
+    pub along_k: bool,
+    /// Lines in that direction are contiguous and start on a whole vector. Only for types that compute
+    /// in f32, or on matrix cores.
+    pub wide: bool,
+}
+
+/// Everything that a GEMM kernel is compiled for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct GemmKernel {
+    pub variant: Arc<GemmVariant>,
+    pub a: Fetch,
+    pub b: Fetch,
+    pub store: Store,
+}
+
+impl GemmKernel {
+    /// A baseline stores one element at a time, whatever D allows.
+    pub fn new(variant: &Arc<GemmVariant>, a: Fetch, b: Fetch, store: Store) -> Self {
+        let quads = store.quads.filter(|_| variant.engine != Engine::Baseline);
+        Self { variant: Arc::clone(variant), a, b, store: Store { quads, ..store } }
+    }
+
+    /// A variant's form for aligned A times transposed B, and then one for each other way to fetch A and B, with the
+    /// ways to store in turn.
+    pub fn samples(variant: &Arc<GemmVariant>) -> Vec<Self> {
+        // Two bits for each input, in an order that puts the unlike ones first.
+        const FETCHES: [usize; 16] = [15, 10, 1, 11, 14, 4, 0, 5, 2, 3, 6, 7, 8, 9, 12, 13];
+        let (input, compute, mut forms) = (variant.input, variant.input.compute(), Vec::new());
+        for (i, bits) in FETCHES.into_iter().enumerate() {
+            let fetch = |bits: usize| variant.fetch(input, bits & 1 != 0, |_| bits & 2 != 0);
+            let quads = [Some(input), Some(compute), None][i % 3].filter(|_| compute == ElementType::F32);
+            let form = Self::new(variant, fetch(bits), fetch(bits / 4), Store { compute, quads });
+            forms.extend((!forms.contains(&form)).then_some(form));
+        }
+        forms
+    }
+}
