@@ -11,3 +11,10 @@ pub(crate) mod memo;
 pub(crate) mod report;
 pub(crate) mod selector;
 pub(crate) mod shape;
+
+/// Settings for a property test that draws the same cases on every run, and writes no file.
+#[cfg(test)]
+pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

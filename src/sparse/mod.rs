@@ -1,28 +1,15 @@
-//! Sparse matrices, their products, triangular solves and incomplete factorisations.
+//! Sparse matrices and their products, the triangular solves on them, and the preconditioners on both.
 
-mod analysis;
-mod csr;
-mod elimination;
-mod factor;
-mod fallible;
-mod host;
-mod jacobi;
-mod multiply;
-mod operator;
-mod passes;
-mod pattern;
-mod plan;
-mod schedule;
-mod self_test;
-mod structure;
-mod triangular;
-mod verdict;
+mod matrix;
+mod precond;
+mod trsm;
 
-pub use csr::Csr;
-pub use factor::{Ic0, Ilu0};
-pub use host::{HostCsr, Index, IndexBase};
-pub use jacobi::Jacobi;
-pub use operator::Operator;
-pub use pattern::Triangle;
-pub use plan::{Diagonal, TriangularPlan};
-pub use triangular::Triangular;
+pub use matrix::csr::Csr;
+pub use matrix::host::{HostCsr, Index, IndexBase};
+pub use matrix::operator::Operator;
+pub use matrix::pattern::Triangle;
+pub use precond::factor::{Ic0, Ilu0};
+pub use precond::jacobi::Jacobi;
+pub use trsm::plan::TriangularPlan;
+pub use trsm::substitution::Diagonal;
+pub use trsm::triangular::Triangular;

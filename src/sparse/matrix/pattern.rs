@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::fallible::collect;
-use crate::base::error::{Result, error, zeroed_vec};
+use super::sort::group_by_key;
+use crate::base::error::{Result, error};
 use crate::op::{MIRRORED, NONE};
 
 /// The most rows, columns or entries. Kernels index them with 32 bits and reserve the upper half.
-pub(super) const MAX_LEN: u64 = i32::MAX as u64;
+pub(crate) const MAX_LEN: u64 = i32::MAX as u64;
 
 /// Which triangle of the matrix, as stored, takes part. The other is ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,7 +22,7 @@ pub enum Triangle {
 
 /// Compressed rows. Within a row of a finished pattern, columns strictly increase.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Pattern {
+pub(crate) struct Pattern {
     pub ncols: u64,
     pub offsets: Vec<u32>,
     pub columns: Vec<u32>,
@@ -94,7 +95,7 @@ impl Pattern {
     }
 }
 
-pub(super) fn check_size((nrows, ncols): (u64, u64), nnz: u64) -> Result<()> {
+pub(crate) fn check_size((nrows, ncols): (u64, u64), nnz: u64) -> Result<()> {
     if nrows.max(ncols).max(nnz) > MAX_LEN {
         return Err(error!(
             Unsupported,
@@ -102,42 +103,4 @@ pub(super) fn check_size((nrows, ncols): (u64, u64), nnz: u64) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-/// The two halves of a stable counting sort: count the keys, then draw each item's place in the same order.
-pub(super) struct Places(Vec<u32>);
-
-impl Places {
-    /// For items with these keys, all below `bound`.
-    pub fn count(bound: u64, keys: impl Iterator<Item = u32>) -> Result<Self> {
-        // Shifted by one, so that advancing each run's cursor leaves the offsets behind.
-        let mut offsets = zeroed_vec::<u32>(bound + 2)?;
-        keys.for_each(|key| offsets[key as usize + 2] += 1);
-        (2..offsets.len()).for_each(|i| offsets[i] += offsets[i - 1]);
-        Ok(Self(offsets))
-    }
-
-    #[inline]
-    pub fn draw(&mut self, key: u32) -> u32 {
-        let cursor = &mut self.0[key as usize + 1];
-        *cursor += 1;
-        *cursor - 1
-    }
-
-    /// Once every place is drawn: the offset of each key's run, then the number of items.
-    pub fn into_offsets(mut self) -> Vec<u32> {
-        self.0.pop();
-        self.0
-    }
-}
-
-/// Items sorted stably by a key below `keys`: the offset of each key's run, and the items.
-pub(super) fn group_by_key<T: bytemuck::Pod>(
-    keys: u64,
-    items: impl Iterator<Item = (u32, T)> + Clone,
-) -> Result<(Vec<u32>, Vec<T>)> {
-    let mut places = Places::count(keys, items.clone().map(|(key, _)| key))?;
-    let mut grouped = zeroed_vec(places.0[keys as usize + 1].into())?;
-    items.for_each(|(key, item)| grouped[places.draw(key) as usize] = item);
-    Ok((places.into_offsets(), grouped))
 }

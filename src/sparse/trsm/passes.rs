@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::fallible::push;
 use crate::base::error::Result;
 use crate::op::blocks::stretches;
 use crate::op::{Capabilities, Cost, GROUP, MAX_TRIPS, Memory, POLL_COST, Pass};
+use crate::sparse::matrix::fallible::push;
 
 // Times in microseconds, from an H100. Only their ratios matter.
 /// A level within one workgroup.
@@ -29,7 +29,7 @@ const SPARE_POLLS: u64 = 1 << 16;
 
 /// The launches for one schedule.
 #[derive(Debug)]
-pub(super) struct Passes {
+pub(crate) struct Passes {
     slots: u64,
     levels: u64,
     wait_free: Vec<Pass>,

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use num_complex::Complex64;
 
 use super::fallible::{collect, extend, with_capacity};
-use super::pattern::{Pattern, check_size, group_by_key};
+use super::pattern::{Pattern, check_size};
+use super::sort::group_by_key;
 use crate::base::element::Field;
 use crate::base::error::{Result, error, require};
 use crate::op::NONE;
@@ -39,7 +40,7 @@ pub enum IndexBase {
 
 /// A finished pattern, and how the caller's entries map onto it.
 #[derive(Clone, Debug)]
-pub(super) struct Arrangement {
+pub(crate) struct Arrangement {
     pub pattern: Arc<Pattern>,
     /// A row for each entry, listing the caller's entries that it is the sum of. Absent if those are the same.
     pub origins: Option<Arc<Pattern>>,
@@ -265,4 +266,49 @@ fn rebase<I: Index>(name: &str, indices: &[I], base: IndexBase, len: u64) -> Res
     let mut all = with_capacity(indices.len())?;
     indices.iter().enumerate().try_for_each(|index| rebased(index).map(|index| all.push(index)))?;
     Ok(all)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::base::seeded;
+
+    const SHAPE: (u64, u64) = (4, 6);
+
+    /// So few places that most lists repeat one. Sums of such values are exact.
+    fn triplets() -> impl Strategy<Value = Vec<(u64, u64, f64)>> {
+        vec((0..SHAPE.0, 0..SHAPE.1, (-3..4).prop_map(f64::from)), 0..30)
+    }
+
+    /// The offsets, indices and values of `count` lines, each in the order given, counted from 1.
+    fn compress(count: u64, mut given: Vec<(u64, u64, f64)>) -> (Vec<usize>, Vec<u64>, Vec<f64>) {
+        given.sort_by_key(|entry| entry.0);
+        let offsets = (0..=count).map(|line| 1 + given.partition_point(|entry| entry.0 < line)).collect();
+        let (indices, values) = given.into_iter().map(|(_, index, value)| (index + 1, value)).unzip();
+        (offsets, indices, values)
+    }
+
+    proptest! {
+        #![proptest_config(seeded(64))]
+
+        #[test]
+        fn every_form_gives_the_sorted_sums(given in triplets()) {
+            let mut sums = BTreeMap::new();
+            given.iter().for_each(|&(row, col, value)| *sums.entry((row, col)).or_insert(0.0) += value);
+            let (rows, cols, values): (Vec<_>, Vec<_>, Vec<_>) = given.iter().copied().collect();
+            let matrix = HostCsr::from_triplets(SHAPE, &rows, &cols, &values, IndexBase::Zero)?;
+            prop_assert!(matrix.triplets().map(|(row, col, value)| ((row, col), value)).eq(sums));
+
+            let turned = given.iter().map(|&(row, col, value)| (col, row, value)).collect();
+            let (offsets, rows, values) = compress(SHAPE.1, turned);
+            prop_assert_eq!(&HostCsr::from_csc(SHAPE, &offsets, &rows, &values, IndexBase::One)?, &matrix);
+            let (offsets, cols, values) = compress(SHAPE.0, given);
+            prop_assert_eq!(&HostCsr::from_parts(SHAPE, &offsets, &cols, &values, IndexBase::One)?, &matrix);
+        }
+    }
 }

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::fallible::{extend, push, with_capacity};
-use super::pattern::{Pattern, Triangle, group_by_key};
-use crate::base::error::{Error, ErrorKind, Pivot, PivotFault, Result, error, zeroed_vec};
+use crate::base::error::{Error, ErrorKind, Pivot, PivotFault, Result, error};
 use crate::op::{GROUP, MAX_TRIPS, Memory, NONE, Stage};
 use crate::runtime::queue::Queue;
+use crate::sparse::matrix::fallible::{extend, push, with_capacity};
+use crate::sparse::matrix::pattern::{Pattern, Triangle};
+use crate::sparse::trsm::levels::Levels;
 
 /// A level with this many stages gets a launch of its own.
 const WIDE_LEVEL: usize = 3;
@@ -100,8 +101,10 @@ impl Elimination {
             return Err(Error::at_pivot(ErrorKind::ZeroPivot, Pivot { row: row as u64, fault: PivotFault::Missing }));
         }
         let (levels, demands) = survey(pattern, &order)?;
-        let depth = levels.iter().max().map_or(0, |&last| u64::from(last) + 1);
-        let (starts, rows) = group_by_key(depth, levels.iter().copied().zip(0u32..))?;
+        let ((places, starts), n) = (levels.into_places()?, order.len());
+        extend(&mut order, std::iter::repeat_n(0, n))?;
+        let rows = &mut order[n..];
+        (0..).zip(places).for_each(|(row, place)| rows[place as usize] = row);
         let (mut builder, mut packs) = (Builder::default(), Vec::<([u32; 2], Demand)>::new());
         for level in starts.windows(2) {
             packs.clear();
@@ -121,7 +124,6 @@ impl Elimination {
             }
             builder.level(&packs)?;
         }
-        extend(&mut order, rows.into_iter())?;
         Ok(Self {
             order: queue.upload_raw(&order)?,
             stages: queue.upload_raw(&builder.stages)?,
@@ -131,16 +133,16 @@ impl Elimination {
 }
 
 /// Each row's dependency level and demand.
-fn survey(pattern: &Pattern, diagonal: &[u32]) -> Result<(Vec<u32>, Vec<Demand>)> {
-    let mut levels = zeroed_vec::<u32>(pattern.nrows())?;
-    let mut demands = with_capacity(levels.len())?;
-    for row in 0..levels.len() {
-        let mut demand = Demand::default();
-        for (rounds, entry) in (1..).zip(pattern.strictly(Triangle::Lower, row)) {
+fn survey(pattern: &Pattern, diagonal: &[u32]) -> Result<(Levels, Vec<Demand>)> {
+    let mut levels = Levels::new(pattern.nrows())?;
+    let mut demands = with_capacity(diagonal.len())?;
+    for row in 0..diagonal.len() {
+        let (mut demand, lower) = (Demand::default(), pattern.strictly(Triangle::Lower, row));
+        levels.settle(row, &pattern.columns[lower.clone()]);
+        for (rounds, entry) in (1..).zip(lower) {
             let k = pattern.columns[entry] as usize;
             let (own, other) = (pattern.offsets[row + 1] - entry as u32 - 1, pattern.offsets[k + 1] - diagonal[k] - 1);
             demand = demand.and(Demand { rounds, walked: own.min(other), searched: own.max(other) });
-            levels[row] = levels[row].max(levels[k] + 1);
         }
         demands.push(demand);
     }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::pattern::Pattern;
 use crate::base::error::{Error, ErrorKind, Pivot, PivotFault, Result};
 use crate::op::{Change, Memory, NONE, Op, Operand, Pick, Pivots, VERDICT_WORDS};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
+use crate::sparse::matrix::pattern::Pattern;
 
 /// Ops that take effect only if every pivot looked at before them is sound.
-pub(super) struct Verdict {
+pub(crate) struct Verdict {
     pub memory: Memory,
     pub ops: Vec<Op>,
     /// What gives the row of an entry that is not finite.

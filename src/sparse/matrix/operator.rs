@@ -47,6 +47,20 @@ pub trait Operator<S: Field>: Sync {
     }
 }
 
+impl<S: Field> Operator<S> for Csr<S> {
+    fn shape(&self) -> (u64, u64) {
+        (self.nrows(), self.ncols())
+    }
+
+    fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()> {
+        queue.spmv(S::ONE, self, x, S::ZERO, y)
+    }
+
+    fn as_csr(&self) -> Option<&Csr<S>> {
+        Some(self)
+    }
+}
+
 macro_rules! through_pointers {
     ($($pointer:ty $(where T: $bound:ident)?),+) => {$(
         impl<S: Field, T: Operator<S> + ?Sized $(+ $bound)?> Operator<S> for $pointer {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::host::{Arrangement, HostCsr, Index, IndexBase};
-use super::operator::Operator;
 use super::pattern::Pattern;
 use super::structure::Structure;
 use crate::base::element::{Field, Storable};
@@ -12,7 +11,7 @@ use crate::base::error::{Result, require};
 use crate::op::Factor;
 use crate::operand::argument::Argument;
 use crate::operand::buffer::Buffer;
-use crate::operand::view::{VecView, VecViewMut};
+use crate::operand::view::VecView;
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 
@@ -21,16 +20,19 @@ use crate::runtime::queue::Queue;
 /// Matrices with equal patterns share that pattern's memory, and the analyses made of it.
 #[derive(Debug)]
 pub struct Csr<S: Field> {
-    pub(super) structure: Arc<Structure>,
-    pub(super) values: Buffer<S>,
-    origins: Origins,
+    pub(crate) structure: Arc<Structure>,
+    pub(crate) values: Buffer<S>,
+    /// The matrix of ones that takes values in the caller's order to ours, unless those are the same.
+    origins: Option<Arc<Pattern>>,
+    /// Most matrices never get new values, so `origins` goes to the device when the first do.
+    uploaded_origins: Option<Arc<Structure>>,
     /// Counts the changes of the values. Plans hold it, so that they notice one.
     changes: Arc<AtomicU64>,
 }
 
 /// A matrix's values as they were at one time.
 #[derive(Clone, Debug)]
-pub(super) struct Version {
+pub(crate) struct Version {
     changes: Arc<AtomicU64>,
     seen: u64,
 }
@@ -39,15 +41,6 @@ impl Version {
     pub fn is_current(&self) -> bool {
         self.changes.load(Relaxed) == self.seen
     }
-}
-
-/// The matrix of ones that takes values in the caller's order to ours.
-#[derive(Debug)]
-enum Origins {
-    Identity,
-    /// Most matrices never get new values, so it goes to the device when the first do.
-    Host(Arc<Pattern>),
-    Device(Arc<Structure>),
 }
 
 impl<S: Field> HostCsr<S> {
@@ -61,16 +54,16 @@ impl<S: Field> HostCsr<S> {
 }
 
 impl<S: Field> Csr<S> {
-    pub(super) fn new(queue: &Queue, arrangement: &Arrangement, values: Buffer<S>) -> Result<Self> {
-        let origins = arrangement.origins.clone().map_or(Origins::Identity, Origins::Host);
-        Ok(Self { structure: Structure::of(queue, &arrangement.pattern)?, values, origins, changes: Arc::default() })
+    pub(crate) fn new(queue: &Queue, arrangement: &Arrangement, values: Buffer<S>) -> Result<Self> {
+        let (structure, origins) = (Structure::of(queue, &arrangement.pattern)?, arrangement.origins.clone());
+        Ok(Self { structure, values, origins, uploaded_origins: None, changes: Arc::default() })
     }
 
-    pub(super) fn version(&self) -> Version {
+    pub(crate) fn version(&self) -> Version {
         Version { changes: Arc::clone(&self.changes), seen: self.changes.load(Relaxed) }
     }
 
-    pub(super) fn note_change(&self) {
+    pub(crate) fn note_change(&self) {
         self.changes.fetch_add(1, Relaxed);
     }
 
@@ -118,12 +111,11 @@ impl<S: Field> Csr<S> {
     fn assign(&mut self, queue: &Queue, values: Argument) -> Result<()> {
         queue.check_owner("the matrix", self.structure.device)?;
         queue.check_input("values", &values)?;
-        if let Origins::Host(pattern) = &self.origins {
-            self.origins = Origins::Device(Structure::of(queue, pattern)?);
+        if let (Some(pattern), None) = (&self.origins, &self.uploaded_origins) {
+            self.uploaded_origins = Some(Structure::of(queue, pattern)?);
         }
-        let origins = if let Origins::Device(origins) = &self.origins { Some(origins) } else { None };
-        let (given, wanted) =
-            (values.operand.shape.rows.len, origins.map_or(self.nnz(), |origins| origins.pattern.ncols));
+        let origins = self.uploaded_origins.as_ref();
+        let (given, wanted) = (values.operand.shape.rows.len, origins.map_or(self.nnz(), |origins| origins.ncols));
         require!(given == wanted, "{given} values were given, but the matrix was built from {wanted}");
         let (from, to) = (queue.columns("values", values, wanted)?, self.values.whole());
         let mut ops = Vec::new();
@@ -139,41 +131,24 @@ impl<S: Field> Csr<S> {
     /// # Errors
     /// As [`Queue::read`].
     pub fn read(&self, queue: &Queue) -> Pending<'static, HostCsr<S>> {
-        let origins = match &self.origins {
-            Origins::Identity => None,
-            Origins::Host(pattern) => Some(Arc::clone(pattern)),
-            Origins::Device(structure) => Some(Arc::clone(&structure.pattern)),
-        };
-        let arrangement = Arrangement { pattern: Arc::clone(&self.structure.pattern), origins };
-        queue.read(&self.values).and_then(|values| Ok(HostCsr { arrangement, values }))
+        let (pattern, origins, values) = (self.structure.fetch(queue), self.origins.clone(), queue.read(&self.values));
+        pattern.then(|pattern| {
+            values.and_then(|values| Ok(HostCsr { arrangement: Arrangement { pattern: pattern?, origins }, values }))
+        })
     }
 
     /// The number of rows.
     pub fn nrows(&self) -> u64 {
-        self.structure.pattern.nrows()
+        self.structure.rows.count
     }
 
     /// The number of columns.
     pub fn ncols(&self) -> u64 {
-        self.structure.pattern.ncols
+        self.structure.ncols
     }
 
     /// The number of entries.
     pub fn nnz(&self) -> u64 {
         self.values.len()
-    }
-}
-
-impl<S: Field> Operator<S> for Csr<S> {
-    fn shape(&self) -> (u64, u64) {
-        (self.nrows(), self.ncols())
-    }
-
-    fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()> {
-        queue.spmv(S::ONE, self, x, S::ZERO, y)
-    }
-
-    fn as_csr(&self) -> Option<&Csr<S>> {
-        Some(self)
     }
 }

@@ -5,13 +5,7 @@
 
 use std::sync::Arc;
 
-use super::csr::Csr;
-use super::host::Arrangement;
-use super::operator::Operator;
-use super::pattern::{Pattern, Triangle};
-use super::plan::{Diagonal, Options, TriangularPlan, solve_in_turn};
-use super::schedule::Form;
-use super::verdict::Verdict;
+use super::elimination::Elimination;
 use crate::base::element::Field;
 use crate::base::error::{ErrorKind, Result, error, require};
 use crate::base::layout::Layout;
@@ -20,6 +14,15 @@ use crate::operand::scalar::Term;
 use crate::operand::view::{VecView, VecViewMut, View, ViewMut};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
+use crate::sparse::matrix::csr::Csr;
+use crate::sparse::matrix::host::Arrangement;
+use crate::sparse::matrix::operator::Operator;
+use crate::sparse::matrix::pattern::{Pattern, Triangle};
+use crate::sparse::trsm::analysis::Analysis;
+use crate::sparse::trsm::plan::{Options, TriangularPlan, solve_in_turn};
+use crate::sparse::trsm::schedule::Form;
+use crate::sparse::trsm::substitution::Diagonal;
+use crate::sparse::trsm::verdict::Verdict;
 
 #[derive(Debug)]
 struct Factors<S: Field> {
@@ -39,8 +42,7 @@ enum Kind {
 }
 
 /// Refuses a matrix with an entry that stands only above the diagonal, where IC(0) would pass it over.
-fn check_lower_holds_all<S: Field>(queue: &Queue, matrix: &Csr<S>) -> Pending<'static, ()> {
-    let pattern = Arc::clone(&matrix.structure.pattern);
+fn check_lower_holds_all<S: Field>(queue: &Queue, matrix: &Csr<S>, pattern: Arc<Pattern>) -> Pending<'static, ()> {
     let is_alone =
         |pattern: &Pattern, (row, col): (u32, u32)| col > row && pattern.find(col as usize, row as usize) == NONE;
     if !pattern.entries().any(|place| is_alone(&pattern, place)) {
@@ -66,7 +68,7 @@ impl<S: Field> Factors<S> {
         matrix.structure.check_square(queue)?;
         queue.check_type("the matrix", S::TYPE)?;
         require!(shift.is_finite() && shift >= 0.0, "the shift is {shift} but must be finite and not negative");
-        let given = Arc::clone(&matrix.structure.pattern);
+        let given = matrix.structure.pattern(queue)?;
         let (pattern, mirror) = match kind {
             Kind::Lu => (Arc::clone(&given), None),
             Kind::Cholesky => {
@@ -75,17 +77,17 @@ impl<S: Field> Factors<S> {
             }
         };
         let values = queue.zeros(pattern.nnz())?;
-        let both = Csr::new(queue, &Arrangement::as_given(pattern), values)?;
+        let both = Csr::new(queue, &Arrangement::as_given(Arc::clone(&pattern)), values)?;
         let plan = |triangle, diagonal| {
-            let analysis = both.structure.analysis(queue, Form { triangle, transposed: false })?;
-            TriangularPlan::blank(queue, &both.structure.pattern, analysis, Options { diagonal, ..Options::default() })
+            let analysis = Analysis::shared(queue, &both.structure, Form { triangle, transposed: false })?;
+            TriangularPlan::blank(queue, Arc::clone(&pattern), analysis, Options { diagonal, ..Options::default() })
         };
         let (lower, upper) = (plan(Triangle::Lower, Diagonal::Unit)?, plan(Triangle::Upper, Diagonal::NonUnit)?);
         let factors = Self { given, mirror, shift, both, lower, upper };
         // A pattern that equals its own mirror image has no entry on one side alone.
         let may_be_lopsided = !Arc::ptr_eq(&factors.both.structure, &matrix.structure);
         let stored_well = if may_be_lopsided && kind == Kind::Cholesky {
-            check_lower_holds_all(queue, matrix)
+            check_lower_holds_all(queue, matrix, Arc::clone(&factors.given))
         } else {
             Pending::ready(Ok(()))
         };
@@ -99,7 +101,9 @@ impl<S: Field> Factors<S> {
         let (structure, nnz) = (&self.both.structure, self.both.nnz());
         queue.check_owner("the factor", structure.device)?;
         matrix.structure.check_same(queue, &self.given)?;
-        let (elimination, mut verdict) = (structure.elimination(queue)?, Verdict::new(queue)?);
+        let pattern = structure.pattern(queue)?;
+        let (elimination, mut verdict) =
+            (structure.derived((), || Elimination::new(queue, &pattern))?, Verdict::new(queue)?);
         let values = Operand::vector(queue.scratch(nnz * S::TYPE.size())?, S::TYPE, nnz);
         verdict.pick(&values, &matrix.values.whole(), self.mirror.as_ref(), Change::Keep);
         verdict.ops.extend(elimination.launches.iter().map(|run| {
@@ -116,10 +120,10 @@ impl<S: Field> Factors<S> {
                 verdict: verdict.memory.clone(),
             })
         }));
-        verdict.check_finite(&values, &structure.pattern);
+        verdict.check_finite(&values, &pattern);
         verdict.pick(&self.both.values.whole(), &values, None, Change::Keep);
-        self.lower.take(&values, &mut verdict);
-        self.upper.take(&values, &mut verdict);
+        self.lower.substitution.take(&values, &mut verdict);
+        self.upper.substitution.take(&values, &mut verdict);
         self.both.note_change();
         Ok(verdict.submit(queue, ErrorKind::Breakdown))
     }
@@ -230,10 +234,15 @@ fn plans_and_factors_of_one_pattern_share_an_analysis_unless_a_fresh_one_is_aske
     let (a, b) = (full(1.0)?, full(3.0)?);
     let (ilu, ic) = (Ilu0::factor(q, &a).wait()?, Ic0::factor(q, &b).wait()?);
     let shares = |triangular: Triangular<f32>| {
-        triangular.analyze(q).wait().map(|plan| Arc::ptr_eq(&plan.analysis, &ilu.0.lower.analysis))
+        triangular
+            .analyze(q)
+            .wait()
+            .map(|plan| Arc::ptr_eq(&plan.substitution.analysis, &ilu.0.lower.substitution.analysis))
     };
     let lower = Triangular::new(&b, Triangle::Lower);
-    assert!(shares(lower.clone())? && Arc::ptr_eq(&ic.0.upper.analysis, &ilu.0.upper.analysis));
+    assert!(
+        shares(lower.clone())? && Arc::ptr_eq(&ic.0.upper.substitution.analysis, &ilu.0.upper.substitution.analysis)
+    );
     assert!(!shares(lower.clone().fresh())? && !shares(lower.transpose())?);
     Ok(())
 }

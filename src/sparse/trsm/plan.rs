@@ -6,47 +6,31 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::analysis::Analysis;
-use super::csr::{Csr, Version};
-use super::operator::Operator;
-use super::pattern::Pattern;
 use super::self_test;
-use super::verdict::Verdict;
+use super::substitution::{Diagonal, Patience, Substitution};
 use crate::base::element::Field;
 use crate::base::error::{ErrorKind, Result, require};
 use crate::base::layout::Layout;
-use crate::op::blocks::{MAX_LEN, panel_width, stretches};
-use crate::op::{CONTROL_BYTES, Change, Engine, FAN_IN, Factor, Op, Operand, Solve, VECTOR, Waiting};
+use crate::op::blocks::MAX_LEN;
+use crate::op::{Engine, Factor, Op, Operand, Waiting};
 use crate::operand::argument::Argument;
-use crate::operand::buffer::Buffer;
 use crate::operand::scalar::{Scalar, Term};
 use crate::operand::view::{VecView, VecViewMut, View, ViewMut};
 use crate::runtime::algorithm::Algorithm;
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
-use crate::runtime::self_test::StallWatch;
+use crate::sparse::matrix::csr::{Csr, Version};
+use crate::sparse::matrix::operator::Operator;
+use crate::sparse::matrix::pattern::Pattern;
 
 pub(super) const WAIT_FREE: Algorithm =
     Algorithm { variant: "levels", engine: Engine::Baseline, parts: 1, workspace: 0 };
 pub(super) const WAITING: Algorithm =
     Algorithm { variant: "waiting", engine: Engine::Registers, parts: 1, workspace: 0 };
 
-/// A workspace of this many values is always allowed, so that small problems go in one panel.
-const SMALL_WORKSPACE: u64 = 1 << 24;
-
-/// What the diagonal is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Diagonal {
-    /// The stored one, which must be present and non-zero in every row.
-    #[default]
-    NonUnit,
-    /// All ones. Stored diagonal entries are ignored, and none are needed.
-    Unit,
-}
-
 /// What a plan adds to an analysis.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Options {
+pub(crate) struct Options {
     pub diagonal: Diagonal,
     pub conjugated: bool,
     pub pinned: Option<Algorithm>,
@@ -77,38 +61,23 @@ pub(super) struct Options {
 /// ```
 pub struct TriangularPlan<S: Field> {
     pattern: Arc<Pattern>,
-    pub(super) analysis: Arc<Analysis>,
+    pub(crate) substitution: Substitution<S>,
     options: Options,
-    weights: Buffer<S>,
-    diagonal: Buffer<S>,
     /// The values that were copied, unless it is a snapshot. An update that fails puts the old version back.
     version: Arc<Mutex<Option<Version>>>,
-    stalls: Arc<StallWatch>,
-    budget: Option<u64>,
+    patience: Patience,
 }
 
 impl<S: Field> TriangularPlan<S> {
     /// A plan that has yet to be given values.
-    pub(super) fn blank(
+    pub(crate) fn blank(
         queue: &Queue,
-        pattern: &Arc<Pattern>,
+        pattern: Arc<Pattern>,
         analysis: Arc<Analysis>,
         options: Options,
     ) -> Result<Self> {
-        let count = analysis.slots.count;
-        let weights = queue.zeros(count * FAN_IN as u64)?;
-        let diagonal = if options.diagonal == Diagonal::Unit { queue.full(count, S::ONE) } else { queue.zeros(count) }?;
-        let (pattern, stalls) = (Arc::clone(pattern), Arc::clone(&queue.stalls));
-        Ok(Self { pattern, analysis, options, weights, diagonal, version: Arc::default(), stalls, budget: None })
-    }
-
-    /// Adds the ops that copy a matrix's values into the plan.
-    pub(super) fn take(&self, values: &Operand, verdict: &mut Verdict) {
-        let values = Operand { conj: self.options.conjugated && S::TYPE.is_complex(), ..values.clone() };
-        if self.options.diagonal == Diagonal::NonUnit {
-            verdict.pick(&self.diagonal.whole(), &values, Some(&self.analysis.diagonal_sources), Change::Keep);
-        }
-        verdict.pick(&self.weights.whole(), &values, Some(&self.analysis.weight_sources), Change::Negate);
+        let substitution = Substitution::blank(queue, analysis, options.diagonal, options.conjugated)?;
+        Ok(Self { pattern, substitution, options, version: Arc::default(), patience: Patience::usual(queue) })
     }
 
     /// Takes the values of `matrix`, which must have the pattern that was analysed. They go from
@@ -119,13 +88,9 @@ impl<S: Field> TriangularPlan<S> {
     /// or another device. The plan is then as it was.
     pub fn update(&mut self, queue: &Queue, matrix: &Csr<S>) -> Pending<'static, ()> {
         Pending::start(|| {
-            queue.check_owner("the plan", self.weights.device)?;
+            queue.check_owner("the plan", self.substitution.device())?;
             matrix.structure.check_same(queue, &self.pattern)?;
-            let (mut verdict, values) = (Verdict::new(queue)?, matrix.values.whole());
-            if self.options.diagonal == Diagonal::NonUnit {
-                verdict.check(&values, &self.analysis.diagonal_sources, Some(self.analysis.rows()));
-            }
-            self.take(&values, &mut verdict);
+            let verdict = self.substitution.check_and_take(queue, &matrix.values.whole())?;
             let new = Arc::new(Mutex::new((!self.options.is_snapshot).then(|| matrix.version())));
             let old = std::mem::replace(&mut self.version, Arc::clone(&new));
             Ok(verdict
@@ -154,17 +119,17 @@ impl<S: Field> TriangularPlan<S> {
     /// # Errors
     /// `InvalidArgument` if the plan is on another device. `OutOfMemory` or `DeviceLost`.
     pub fn algorithm(&self, queue: &Queue, columns: u64) -> Result<Algorithm> {
-        queue.check_owner("the plan", self.weights.device)?;
+        queue.check_owner("the plan", self.substitution.device())?;
         if let Some(pinned) = &self.options.pinned {
             return Ok(pinned.clone());
         }
-        let capabilities = queue.backend().capabilities();
+        let (capabilities, passes) = (queue.backend().capabilities(), &self.substitution.analysis.passes);
         let waits = capabilities.waiting_for(S::TYPE) == Waiting::Preferred
             && columns > 0
-            && self.analysis.passes.is_waiting_faster(capabilities, columns)
-            && self.analysis.passes.can_wait(capabilities, columns.min(MAX_LEN))
+            && passes.is_waiting_faster(capabilities, columns)
+            && passes.can_wait(capabilities, columns.min(MAX_LEN))
             && self_test::passes::<S>(queue)?
-            && !self.stalls.has_stalled();
+            && !self.patience.stalls.has_stalled();
         Ok(if waits { WAITING } else { WAIT_FREE })
     }
 
@@ -203,40 +168,13 @@ impl<S: Field> TriangularPlan<S> {
 
     /// Adds the ops of a checked solve, and says whether they wait.
     fn ops(&self, queue: &Queue, alpha: &Factor, b: Option<&Operand>, x: &Operand, ops: &mut Vec<Op>) -> Result<bool> {
-        let (backend, Analysis { slots, passes, .. }) = (queue.backend(), &*self.analysis);
-        let (columns, limit) = (x.shape.cols.len, backend.info().max_view_bytes);
-        // Partial sums make the workspace taller than X, so columns go in panels that keep it X's size.
-        let room = x.shape.elements().clamp(SMALL_WORKSPACE, MAX_LEN).min((limit - CONTROL_BYTES) / S::TYPE.size());
-        let panel = panel_width(columns.min(room / slots.count), limit, b.into_iter().chain([x]));
-        let waits = self.algorithm(queue, panel)? == WAITING;
-        let work = queue.scratch(slots.work_bytes(S::TYPE, panel))?;
-        for columns in stretches(0..columns, panel) {
-            let width = columns.end - columns.start;
-            let passes = if waits {
-                ops.extend(Op::fill(&work, slots.work_bytes(S::TYPE, width), [u8::MAX; VECTOR as usize]));
-                passes.waiting(backend.capabilities(), width, self.budget, self.stalls.flag(backend)?)
-            } else {
-                passes.wait_free().to_vec()
-            };
-            ops.extend(passes.into_iter().map(|pass| {
-                Op::Solve(Solve {
-                    slots: slots.clone(),
-                    weights: self.weights.memory.clone(),
-                    diagonal: self.diagonal.memory.clone(),
-                    pass,
-                    alpha: alpha.clone(),
-                    b: b.map(|b| b.columns(columns.clone())),
-                    x: x.columns(columns.clone()),
-                    work: work.clone(),
-                })
-            }));
-        }
-        Ok(waits)
+        let waits = self.algorithm(queue, self.substitution.panel(queue, b, x))? == WAITING;
+        self.substitution.ops(queue, waits.then_some(&self.patience), alpha, b, x, ops).map(|()| waits)
     }
 }
 
 /// Solves with the first plan, and then in place with each of the others, as one call.
-pub(super) fn solve_in_turn<S: Field>(
+pub(crate) fn solve_in_turn<S: Field>(
     queue: &Queue,
     plans: &[&TriangularPlan<S>],
     alpha: Term,
@@ -244,7 +182,7 @@ pub(super) fn solve_in_turn<S: Field>(
     x: Argument,
 ) -> Result<()> {
     let (first, n) = (plans[0], plans[0].nrows());
-    queue.check_owner("the plan", first.weights.device)?;
+    queue.check_owner("the plan", first.substitution.device())?;
     let (alpha, x) = (alpha.check(queue, "alpha", [1; 3])?, queue.columns("x", x, n)?);
     let b = b.map(|b| queue.columns("b", b, n)).transpose()?;
     if let Some(b) = &b {
@@ -260,7 +198,7 @@ pub(super) fn solve_in_turn<S: Field>(
     }
     queue.submit(&ops)?;
     if waits {
-        first.stalls.solved(queue.backend());
+        first.patience.stalls.solved(queue.backend());
     }
     Ok(())
 }
@@ -282,11 +220,11 @@ impl<S: Field> Operator<S> for TriangularPlan<S> {
 impl<S: Field> TriangularPlan<S> {
     /// Gives up after `polls`, and keeps that from counting against the device.
     pub(crate) fn with_wait_budget(self, polls: u64) -> Self {
-        Self { budget: Some(polls), stalls: Arc::default(), ..self }
+        Self { patience: Patience { budget: Some(polls), stalls: Arc::default() }, ..self }
     }
 
     pub(crate) fn has_given_up(&self, queue: &Queue) -> Result<bool> {
-        let flag = self.stalls.flag(queue.backend())?;
+        let flag = self.patience.stalls.flag(queue.backend())?;
         Ok(queue.read_raw::<u32>(&[], &flag, 0..crate::op::WORD).wait()? != [0])
     }
 }

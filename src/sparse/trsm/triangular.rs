@@ -1,10 +1,12 @@
 //! Describing a triangular solve, and analysing it into a plan.
 
-use super::csr::Csr;
-use super::pattern::Triangle;
-use super::plan::{Diagonal, Options, TriangularPlan, WAIT_FREE, WAITING};
+use std::sync::Arc;
+
+use super::analysis::Analysis;
+use super::plan::{Options, TriangularPlan, WAIT_FREE, WAITING};
 use super::schedule::Form;
 use super::self_test;
+use super::substitution::Diagonal;
 use crate::base::element::Field;
 use crate::base::error::{Result, error};
 use crate::op::Waiting;
@@ -12,6 +14,8 @@ use crate::runtime::algorithm::Algorithm;
 use crate::runtime::device::Device;
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
+use crate::sparse::matrix::csr::Csr;
+use crate::sparse::matrix::pattern::Triangle;
 
 /// `op(A) X = alpha * B`, for one triangle of a square sparse A.
 ///
@@ -139,10 +143,10 @@ impl<'a, S: Field> Triangular<'a, S> {
             }
         }
         let analysis = if self.is_fresh {
-            structure.fresh_analysis(queue, self.form)
+            Analysis::new(queue, structure, self.form).map(Arc::new)
         } else {
-            structure.analysis(queue, self.form)
+            Analysis::shared(queue, structure, self.form)
         };
-        TriangularPlan::blank(queue, &structure.pattern, analysis?, self.options.clone())
+        TriangularPlan::blank(queue, structure.pattern(queue)?, analysis?, self.options.clone())
     }
 }

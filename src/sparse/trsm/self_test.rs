@@ -2,14 +2,15 @@
 
 use num_complex::Complex64;
 
-use super::host::{HostCsr, IndexBase};
-use super::pattern::Triangle;
-use super::plan::{Options, TriangularPlan, WAITING};
+use super::analysis::Analysis;
 use super::schedule::Form;
+use super::substitution::{Diagonal, Patience, Substitution};
 use crate::base::element::Field;
-use crate::base::error::Result;
-use crate::op::{FastKernel, GROUP};
+use crate::base::error::{ErrorKind, Result};
+use crate::op::{Factor, FastKernel, GROUP};
 use crate::runtime::queue::Queue;
+use crate::sparse::matrix::host::{HostCsr, IndexBase};
+use crate::sparse::matrix::pattern::Triangle;
 
 pub(super) fn passes<S: Field>(queue: &Queue) -> Result<bool> {
     queue.self_tests.passes(FastKernel::WaitingSolve(S::TYPE), || run::<S>(queue))
@@ -30,13 +31,15 @@ fn run<S: Field>(queue: &Queue) -> Result<bool> {
     let values: Vec<_> = entries.iter().map(value).map(S::narrow).collect();
     let (rows, cols): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
     let matrix = HostCsr::from_triplets((N, N), &rows, &cols, &values, IndexBase::Zero)?.upload(queue)?;
-    let analysis = matrix.structure.analysis(queue, Form { triangle: Triangle::Lower, transposed: false })?;
-    let options = Options { pinned: Some(WAITING), ..Options::default() };
-    let mut plan = TriangularPlan::blank(queue, &matrix.structure.pattern, analysis, options)?;
-    plan.update(queue, &matrix).wait()?;
-    let (b, mut x) =
+    let analysis = Analysis::shared(queue, &matrix.structure, Form { triangle: Triangle::Lower, transposed: false })?;
+    let triangle = Substitution::<S>::blank(queue, analysis, Diagonal::NonUnit, false)?;
+    triangle.check_and_take(queue, &matrix.values.whole())?.submit(queue, ErrorKind::ZeroPivot).wait()?;
+    let (b, x) =
         (queue.upload(&b.into_iter().map(S::narrow).collect::<Vec<_>>())?, queue.full(N, S::narrow(f64::NAN))?);
-    plan.solve(queue, S::ONE, &b, &mut x)?;
+    let (patience, mut ops) = (Patience::usual(queue), Vec::new());
+    triangle.ops(queue, Some(&patience), &Factor::ONE, Some(&b.whole()), &x.whole(), &mut ops)?;
+    queue.submit(&ops)?;
+    patience.stalls.solved(queue.backend());
     // Division may be a few units off in the last place.
     Ok((0..).zip(queue.read(&x).wait()?).all(|(row, got)| (got.widen() - answer(row)).norm() < 1e-3))
 }

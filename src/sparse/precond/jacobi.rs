@@ -2,10 +2,6 @@
 
 use std::sync::Arc;
 
-use super::csr::Csr;
-use super::operator::Operator;
-use super::pattern::Pattern;
-use super::verdict::Verdict;
 use crate::base::element::Field;
 use crate::base::error::{ErrorKind, Result};
 use crate::op::{Change, Operand, Pointwise};
@@ -13,6 +9,10 @@ use crate::operand::buffer::Buffer;
 use crate::operand::view::{VecView, VecViewMut};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
+use crate::sparse::matrix::csr::Csr;
+use crate::sparse::matrix::operator::Operator;
+use crate::sparse::matrix::pattern::Pattern;
+use crate::sparse::trsm::verdict::Verdict;
 
 /// `y[i] = x[i] / A[i,i]`, as an [`Operator`].
 #[derive(Debug)]
@@ -39,7 +39,7 @@ impl<S: Field> Jacobi<S> {
     fn blank(queue: &Queue, matrix: &Csr<S>) -> Result<Self> {
         matrix.structure.check_square(queue)?;
         queue.check_type("the matrix", S::TYPE)?;
-        let (given, n) = (Arc::clone(&matrix.structure.pattern), matrix.nrows());
+        let (given, n) = (matrix.structure.pattern(queue)?, matrix.nrows());
         Ok(Self { sources: queue.upload_words(&given.diagonal()?)?, given, diagonal: queue.zeros(n)? })
     }
 

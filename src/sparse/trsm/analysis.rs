@@ -1,14 +1,17 @@
 //! A triangle's schedule on the device. It depends on no value, so plans and factors share it.
 
+use std::sync::Arc;
+
 use super::passes::Passes;
-use super::pattern::{Pattern, Triangle};
 use super::schedule::{Form, Schedule};
 use crate::base::element::ElementType;
 use crate::base::error::Result;
-use crate::op::{FAN_IN, Link, Node, Op, Operand, Rows, Slots, WORD};
+use crate::op::{FAN_IN, Link, Node, Op, Operand, Slots, WORD};
 use crate::runtime::queue::Queue;
+use crate::sparse::matrix::pattern::Triangle;
+use crate::sparse::matrix::structure::Structure;
 
-pub(super) struct Analysis {
+pub(crate) struct Analysis {
     pub slots: Slots,
     pub passes: Passes,
     /// Where in the matrix each slot's weights and diagonal come from.
@@ -17,8 +20,14 @@ pub(super) struct Analysis {
 }
 
 impl Analysis {
-    pub fn new(queue: &Queue, pattern: &Pattern, rows: &Rows, form: Form) -> Result<Self> {
-        let (backend, Schedule { places, levels, listed }) = (queue.backend(), Schedule::new(pattern, form)?);
+    /// The one that is kept with the pattern.
+    pub fn shared(queue: &Queue, structure: &Arc<Structure>, form: Form) -> Result<Arc<Self>> {
+        structure.derived(form, || Self::new(queue, structure, form))
+    }
+
+    pub fn new(queue: &Queue, structure: &Arc<Structure>, form: Form) -> Result<Self> {
+        let pattern = structure.pattern(queue)?;
+        let (backend, Schedule { places, levels, listed }) = (queue.backend(), Schedule::new(&pattern, form)?);
         let (count, weights) = (places.len() as u64, (places.len() * FAN_IN) as u64);
         let slots =
             Slots { count, needs: backend.allocate(weights * WORD)?, rows: backend.allocate(2 * count * WORD)? };
@@ -30,7 +39,7 @@ impl Analysis {
             backend.submit(&[Op::Link(Link {
                 slots: slots.clone(),
                 sources: sources.clone(),
-                rows: rows.clone(),
+                rows: structure.rows.clone(),
                 upper: form.triangle == Triangle::Upper,
                 reads_rows: !form.transposed,
                 places: both,

@@ -2,11 +2,12 @@
 
 use super::csr::Csr;
 use super::structure::Structure;
+use super::teams::Share;
 use crate::base::element::Field;
-use crate::base::error::{Result, error, require};
+use crate::base::error::{Result, require};
 use crate::base::layout::Layout;
 use crate::op::blocks::{MAX_LEN, panel_width, stretches};
-use crate::op::{Factor, GROUP, MAX_TRIPS, Op, Operand, Residual, ResidualOf, Spmm};
+use crate::op::{Factor, Op, Operand, Residual, ResidualOf, Spmm};
 use crate::operand::argument::Argument;
 use crate::operand::scalar::{Scalar, Term};
 use crate::operand::view::{VecView, VecViewMut, View, ViewMut};
@@ -73,7 +74,7 @@ fn enqueue(
     queue.check_owner("the matrix", a.device)?;
     queue.check_type("the matrix", values.ty)?;
     let factors = [alpha.check(queue, "alpha", [1; 3])?, beta.check(queue, "beta", [1; 3])?];
-    let (x, y) = (queue.columns("x", x, a.pattern.ncols)?, queue.columns("y", y, a.pattern.nrows())?);
+    let (x, y) = (queue.columns("x", x, a.ncols)?, queue.columns("y", y, a.rows.count)?);
     require!(x.shape.cols.len == y.shape.cols.len, "x is {} but y is {}; their columns must match", x.shape, y.shape);
     let mut ops = Vec::with_capacity(2);
     a.multiply(queue, Some(values), factors, &x, &y, &mut ops)?;
@@ -88,29 +89,15 @@ impl<S: Field> Csr<S> {
         if y.shape.is_empty() {
             return Ok(());
         }
-        a.check_longest_row(queue)?;
-        let (rows, longest) = (a.rows.clone(), a.usual_limit().min(a.longest_row));
-        let usual = Residual { rows, values, list: None, longest, team: a.team, system, y };
-        let long = |list: &Operand| Residual {
-            list: Some(list.clone()),
-            longest: a.longest_row,
-            team: GROUP,
-            ..usual.clone()
-        };
-        let ops = a.long_rows.as_ref().map(long).into_iter().chain([usual]).map(|op| Op::Residual(Box::new(op)));
+        let ops = a.teams.shares(queue, 1)?.map(|Share { list, longest, team }| {
+            let (rows, values, system, y) = (a.rows.clone(), values.clone(), system.clone(), y.clone());
+            Op::Residual(Box::new(Residual { rows, values, list, longest, team, system, y }))
+        });
         queue.submit(&ops.collect::<Vec<_>>())
     }
 }
 
 impl Structure {
-    fn check_longest_row(&self, queue: &Queue) -> Result<()> {
-        let (longest, limit) = (self.longest_row, GROUP * MAX_TRIPS);
-        if longest > limit && queue.backend().capabilities().short_rows {
-            return Err(error!(Unsupported, "a row has {longest} entries, but this device's limit is {limit}"));
-        }
-        Ok(())
-    }
-
     /// The ops of a checked product. Without `values`, every entry is 1.
     pub(super) fn multiply(
         &self,
@@ -121,28 +108,25 @@ impl Structure {
         y: &Operand,
         ops: &mut Vec<Op>,
     ) -> Result<()> {
-        let (backend, longest) = (queue.backend(), self.longest_row);
         if y.shape.is_empty() {
             return Ok(());
         }
-        self.check_longest_row(queue)?;
-        let width = panel_width(MAX_LEN / self.rows.count, backend.info().max_view_bytes, [x, y]);
+        let width = panel_width(MAX_LEN / self.rows.count, queue.info().max_view_bytes, [x, y]);
         for columns in stretches(0..y.shape.cols.len, width) {
-            // Neighbouring columns keep a subgroup's loads together as well as a team does, with no sums to join.
             let side_by_side = if x.shape.cols.gap() == 1 { columns.end - columns.start } else { 1 };
-            let usual = Spmm {
-                rows: self.rows.clone(),
-                values: values.clone(),
-                list: None,
-                longest: self.usual_limit().min(longest),
-                team: self.team.div_ceil(side_by_side).next_power_of_two(),
-                alpha: alpha.clone(),
-                beta: beta.clone(),
-                x: x.columns(columns.clone()),
-                y: y.columns(columns),
-            };
-            let long = |list: &Operand| Spmm { list: Some(list.clone()), longest, team: GROUP, ..usual.clone() };
-            ops.extend(self.long_rows.as_ref().map(long).into_iter().chain([usual]).map(Op::Spmm));
+            ops.extend(self.teams.shares(queue, side_by_side)?.map(|Share { list, longest, team }| {
+                Op::Spmm(Spmm {
+                    rows: self.rows.clone(),
+                    values: values.clone(),
+                    list,
+                    longest,
+                    team,
+                    alpha: alpha.clone(),
+                    beta: beta.clone(),
+                    x: x.columns(columns.clone()),
+                    y: y.columns(columns.clone()),
+                })
+            }));
         }
         Ok(())
     }

@@ -4,25 +4,25 @@ use std::collections::TryReserveError;
 
 use crate::base::error::{Error, Result, error};
 
-pub(super) fn exhausted(_: TryReserveError) -> Error {
+pub(crate) fn exhausted(_: TryReserveError) -> Error {
     error!(OutOfMemory, "the host cannot allocate the memory for a sparse matrix of this size")
 }
 
-pub(super) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
+pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     items.try_reserve_exact(len).map(|()| items).map_err(exhausted)
 }
 
 #[inline]
-pub(super) fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
+pub(crate) fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
     items.try_reserve(1).map(|()| items.push(item)).map_err(exhausted)
 }
 
-pub(super) fn extend<T>(items: &mut Vec<T>, more: impl ExactSizeIterator<Item = T>) -> Result<()> {
+pub(crate) fn extend<T>(items: &mut Vec<T>, more: impl ExactSizeIterator<Item = T>) -> Result<()> {
     items.try_reserve(more.len()).map(|()| items.extend(more)).map_err(exhausted)
 }
 
-pub(super) fn collect<T>(more: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+pub(crate) fn collect<T>(more: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     let mut items = Vec::new();
     extend(&mut items, more).map(|()| items)
 }

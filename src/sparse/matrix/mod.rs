@@ -1,0 +1,11 @@
+//! Sparse matrices on the host and on the device, and their products with dense vectors.
+
+pub(super) mod csr;
+pub(super) mod fallible;
+pub(super) mod host;
+mod multiply;
+pub(super) mod operator;
+pub(super) mod pattern;
+pub(super) mod sort;
+pub(super) mod structure;
+mod teams;
