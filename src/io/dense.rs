@@ -140,6 +140,27 @@ impl<T: Element> HostMatrix<T> {
     }
 }
 
+/// A result in its compute type, rounded to `ty` as a device rounds it, and the number of values that saturated.
+///
+/// # Errors
+/// `Parse` for a value that overflows, or that underflows to zero with none much larger beside it.
+#[cfg(feature = "cli")]
+pub fn round_result<S: crate::base::element::Field>(
+    result: &HostMatrix<S>,
+    ty: ElementType,
+) -> Result<(HostMatrix<S>, usize)> {
+    let (mut rounding, mut saturated) = (Rounding::new(ty, Beside::Any), 0);
+    let mut values = zeroed_vec::<S>(result.values().len() as u64)?;
+    for (slot, (row, col, mut value)) in values.iter_mut().zip(result.entries()) {
+        saturated += usize::from(value.re.abs() > rounding.ceiling);
+        value.re = value.re.clamp(-rounding.ceiling, rounding.ceiling);
+        *slot = S::narrow(rounding.round((row, col, value))?);
+    }
+    let rounded = HostMatrix::from_col_major((result.nrows(), result.ncols()), values)?;
+    rounding.finish(rounded.entries())?;
+    Ok((rounded, saturated))
+}
+
 /// As [`HostMatrix::write_mtx`], with the error as the writer gave it.
 pub fn write_mtx<T: Element>(matrix: &HostMatrix<T>, output: impl Write) -> io::Result<()> {
     let (mut output, is_complex) = (BufWriter::new(output), T::TYPE.is_complex());

@@ -3,10 +3,11 @@
 use std::fmt::Display;
 use std::io::{self, BufRead, Read};
 
+use super::text::{decode, read_line};
 use crate::base::error::{Error, Result, error};
 
 /// The format allows 1024 characters. This only keeps a file with no line breaks out of memory.
-const MAX_LINE: u64 = 1 << 20;
+const MAX_LINE: usize = 1 << 20;
 
 /// A file may have this much text, and this much more for each line of data, so that one of endless comments ends.
 const TEXT_ALLOWED: [u64; 2] = [16 << 20, 1 << 10];
@@ -36,7 +37,7 @@ pub(super) fn unreadable(cause: io::Error) -> Error {
 impl<'a> Lines<'a> {
     /// Stands at the first line that is not blank.
     pub fn new(input: impl Read + 'a, name: &str) -> Result<Self> {
-        let (input, name) = (Box::new(super::text::decode(input).map_err(unreadable)?), name.into());
+        let (input, name) = (Box::new(decode(input).map_err(unreadable)?), name.into());
         let (bytes, text, [bytes_left, _]) = (Vec::new(), String::new(), TEXT_ALLOWED);
         let mut lines = Self { input, name, bytes, text, number: 0, bytes_left, unended: None };
         if !lines.advance()? {
@@ -49,36 +50,22 @@ impl<'a> Lines<'a> {
         Ok(lines)
     }
 
-    /// Reads up to an LF, a CRLF or a bare CR, or until the line is too long, and gives its length.
-    fn read_line(&mut self) -> io::Result<usize> {
-        while (self.bytes.len() as u64) < MAX_LINE && !self.bytes.ends_with(b"\n") {
-            let ready = match self.input.fill_buf() {
-                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
-                ready => ready?,
-            };
-            if ready.is_empty() || (self.bytes.ends_with(b"\r") && ready[0] != b'\n') {
-                break;
-            }
-            let len = ready.iter().position(|&byte| byte == b'\n' || byte == b'\r').map_or(ready.len(), |end| end + 1);
-            self.bytes.extend(&ready[..len]);
-            self.input.consume(len);
-        }
-        Ok(self.bytes.len())
-    }
-
     /// Moves to the next line that is not blank, and says whether there was one.
     pub fn advance(&mut self) -> Result<bool> {
         loop {
+            let follows_return = self.bytes.ends_with(b"\r");
             self.bytes.clear();
-            let len = self.read_line().map_err(unreadable)?;
+            read_line(&mut self.input, &mut self.bytes, MAX_LINE).map_err(unreadable)?;
+            let len = self.bytes.len();
             if len == 0 {
                 if let Some(line) = self.unended.take() {
                     log::warn!("{}: the last line, {line}, has no end, so its number may be cut short", self.name);
                 }
                 return Ok(false);
             }
-            self.number += 1;
-            if len as u64 >= MAX_LINE {
+            // The second half of a CRLF is no line of its own.
+            self.number += u64::from(!(follows_return && self.bytes == b"\n"));
+            if len >= MAX_LINE {
                 return Err(self.fault(format_args!("the line is longer than the limit of {MAX_LINE} bytes")));
             }
             self.bytes_left = self.bytes_left.checked_sub(len as u64).ok_or_else(|| {

@@ -14,9 +14,9 @@ mod words;
 pub use dense::HostMatrix;
 #[cfg(feature = "cli")]
 pub use {
-    dense::write_mtx,
+    dense::{round_result, write_mtx},
     formats::{MatrixFile, write_npy},
-    rounding::{Beside, round_result},
+    rounding::Beside,
     words::real,
 };
 

@@ -28,7 +28,7 @@ pub(super) struct Rounding {
     ty: ElementType,
     beside: Beside,
     /// FP8 would saturate above this, where other types overflow.
-    ceiling: f64,
+    pub ceiling: f64,
     /// The largest value that became zero, in each group that has one.
     lost: BTreeMap<u64, Entry>,
     /// Whether the values are sums of finite ones, so that an infinite one has overflowed.
@@ -88,25 +88,4 @@ impl Rounding {
         }
         self.lost.first_key_value().map_or(Ok(()), |(_, &lost)| Err(self.refusal(lost, "small")))
     }
-}
-
-/// A result in its compute type, rounded to `ty` as a device rounds it, and the number of values that saturated.
-///
-/// # Errors
-/// `Parse` for a value that overflows, or that underflows to zero with none much larger beside it.
-#[cfg(feature = "cli")]
-pub fn round_result<S: crate::base::element::Field>(
-    result: &super::HostMatrix<S>,
-    ty: ElementType,
-) -> Result<(super::HostMatrix<S>, usize)> {
-    let (mut rounding, mut saturated) = (Rounding::new(ty, Beside::Any), 0);
-    let mut values = crate::base::error::zeroed_vec::<S>(result.values().len() as u64)?;
-    for (slot, (row, col, mut value)) in values.iter_mut().zip(result.entries()) {
-        saturated += usize::from(value.re.abs() > rounding.ceiling);
-        value.re = value.re.clamp(-rounding.ceiling, rounding.ceiling);
-        *slot = S::narrow(rounding.round((row, col, value))?);
-    }
-    let rounded = super::HostMatrix::from_col_major((result.nrows(), result.ncols()), values)?;
-    rounding.finish(rounded.entries())?;
-    Ok((rounded, saturated))
 }

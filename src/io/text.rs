@@ -39,3 +39,24 @@ pub(crate) fn decode<'a>(input: impl Read + 'a) -> io::Result<impl BufRead + 'a>
     let bytes = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
     Ok(BufReader::new(bytes))
 }
+
+/// Appends text to `line` up to and including the next line feed or carriage return, and gives that byte.
+/// It stops without one at the end of the input, or once `line` holds `most` bytes.
+pub(crate) fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>, most: usize) -> io::Result<Option<u8>> {
+    while line.len() < most {
+        let ready = match input.fill_buf() {
+            Ok([]) => break,
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
+            ready => ready?,
+        };
+        let ready = &ready[..ready.len().min(most - line.len())];
+        let end = memchr::memchr2(b'\n', b'\r', ready);
+        let len = end.map_or(ready.len(), |end| end + 1);
+        line.extend_from_slice(&ready[..len]);
+        input.consume(len);
+        if end.is_some() {
+            return Ok(line.last().copied());
+        }
+    }
+    Ok(None)
+}

@@ -4,6 +4,7 @@ use std::io::BufRead;
 
 use super::command::find_command;
 use crate::base::error::{Error, Result, error};
+use crate::io::text::read_line;
 use crate::tools::source::printable;
 
 const MAX_BYTES: u64 = 16 << 30;
@@ -13,6 +14,9 @@ const MAX_LINE: u64 = 1 << 30;
 
 /// A call takes some hundreds of bytes.
 pub(super) const MAX_CALL: usize = 1 << 20;
+
+/// Once this much of a line is held, its older half is dropped.
+const MAX_HELD: usize = 2 * MAX_CALL;
 
 pub(super) fn check_len(bytes: u64) -> Result<()> {
     if bytes > MAX_BYTES {
@@ -59,17 +63,12 @@ impl<R: BufRead> Lines<R> {
         self.bytes.clear();
         let start = self.read;
         let end = loop {
-            let number = self.number();
-            let chunk =
-                self.input.fill_buf().map_err(|cause| Error::from(cause).within(format_args!("line {number}")))?;
-            let len = memchr::memchr2(b'\n', b'\r', chunk).unwrap_or(chunk.len());
-            let end = chunk.get(len).copied();
-            self.bytes.extend_from_slice(&chunk[..len]);
-            let taken = len + usize::from(end.is_some());
-            self.input.consume(taken);
-            self.read += taken as u64;
+            let (number, held) = (self.number(), self.bytes.len());
+            let end = read_line(&mut self.input, &mut self.bytes, MAX_HELD)
+                .map_err(|cause| Error::from(cause).within(format_args!("line {number}")))?;
+            self.read += (self.bytes.len() - held) as u64;
             check_len(self.read)?;
-            if end.is_some() || taken == 0 {
+            if end.is_some() || self.bytes.len() < MAX_HELD {
                 break end;
             }
             if self.read - start > MAX_LINE {
@@ -77,6 +76,7 @@ impl<R: BufRead> Lines<R> {
             }
             self.drop_old_text()?;
         };
+        self.bytes.pop_if(|_| end.is_some());
         let number = if end == Some(b'\n') { self.feeds + 1 } else { self.number() };
         self.feeds += u64::from(end == Some(b'\n'));
         self.returns += u64::from(end == Some(b'\r'));
@@ -86,13 +86,11 @@ impl<R: BufRead> Lines<R> {
     fn drop_old_text(&mut self) -> Result<()> {
         // Enough to see the start of a call that the cut would divide.
         const OVERLAP: usize = 1 << 10;
-        if self.bytes.len() > 2 * MAX_CALL {
-            let old = &self.bytes[..MAX_CALL + OVERLAP];
-            if may_hold_call(old) && find_command(&printable(old)).is_some() {
-                return Err(overlong_call(self.number()));
-            }
-            self.bytes.drain(..MAX_CALL);
+        let old = &self.bytes[..MAX_CALL + OVERLAP];
+        if may_hold_call(old) && find_command(&printable(old)).is_some() {
+            return Err(overlong_call(self.number()));
         }
+        self.bytes.drain(..MAX_CALL);
         Ok(())
     }
 }
