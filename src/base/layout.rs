@@ -198,3 +198,53 @@ macro_rules! layout_methods {
 
 layout_methods!(VecLayout);
 layout_methods!(MatLayout);
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::base::seeded;
+
+    /// A length and a stride.
+    fn small() -> impl Strategy<Value = (u64, i64)> {
+        (0..4u64, -5..6i64)
+    }
+
+    fn extreme() -> impl Strategy<Value = (u64, i64)> {
+        let lens = prop::sample::select(&[0, 1, 2, 1 << 32, 1 << 63, u64::MAX]);
+        (lens, prop::sample::select(&[i64::MIN, -1, 0, 1, 1 << 32, i64::MAX]))
+    }
+
+    proptest! {
+        #![proptest_config(seeded(512))]
+
+        #[test]
+        fn a_layout_has_the_positions_of_its_formula_or_is_refused_with_cause(
+            [outer, inner, rows, cols] in prop::array::uniform4(small()),
+            offset in 0..30i64,
+            continues: bool,
+        ) {
+            let continued = inner.0 as i64 * inner.1;
+            let outer = (outer.0, if continues { continued } else { outer.1 });
+            let matrix = MatLayout::strided(rows.0, cols.0, rows.1, cols.1).offset(offset as u64);
+            let wanted = [outer, inner, rows, cols].into_iter().fold(vec![offset], |starts, (len, stride)| {
+                starts.into_iter().flat_map(|start| (0..len as i64).map(move |i| start + i * stride)).collect()
+            });
+            let has_two_axes = !wanted.is_empty() && outer.0 > 1 && inner.0 > 1 && outer.1 != continued;
+            let found = matrix.batched(inner.0, inner.1).batched(outer.0, outer.1).0.check().ok();
+            let found = found.map(|shape| shape.positions().map(|at| at as i64).collect::<Vec<_>>());
+            prop_assert_eq!(found, Some(wanted).filter(|all| !has_two_axes && all.iter().all(|&at| at >= 0)));
+        }
+
+        #[test]
+        fn no_layout_that_is_accepted_overflows([batch, rows, cols] in prop::array::uniform3(extreme()), offset: u32) {
+            let matrix = MatLayout::strided(rows.0, cols.0, rows.1, cols.1).offset(offset.into());
+            for layout in [matrix.batched(batch.0, batch.1), matrix.packed(batch.0)] {
+                let Some(shape) = layout.0.check().ok().filter(|shape| shape.elements() > 0) else { continue };
+                let [entry, row, col] = shape.sizes().map(|len| len - 1);
+                prop_assert!(shape.span().contains(&shape.at(entry, row, col)) && shape.span().end <= i64::MAX as u64);
+            }
+        }
+    }
+}

@@ -34,6 +34,9 @@ impl Axis {
 ///
 /// A layout makes a shape only after checking that every position lies in `0..i64::MAX`, that the
 /// number of elements fits too, and that an axis never stepped along has stride 0. Nothing here overflows.
+///
+/// Other code asks about entries through the methods and not through `batch`, so that a second batch axis
+/// would change only this file and what passes a shape to a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
     pub start: u64,
@@ -51,6 +54,11 @@ impl Shape {
 
     pub fn axes(&self) -> [Axis; 3] {
         [self.batch, self.rows, self.cols]
+    }
+
+    /// The number of entries.
+    pub fn count(&self) -> u64 {
+        self.batch.len
     }
 
     pub fn is_empty(&self) -> bool {
@@ -119,6 +127,43 @@ impl Shape {
         self.part([0..self.batch.len, rows, cols])
     }
 
+    /// The first entry's rows and columns at `count` places, `stride` apart, in place of the entries.
+    pub fn repeated(self, count: u64, stride: i64) -> Self {
+        Self { batch: Axis { len: count, stride }, ..self }
+    }
+
+    /// The same sizes, with every element at position 0.
+    pub fn collapsed(self) -> Self {
+        let [batch, rows, cols] = self.axes().map(|axis| Axis { stride: 0, ..axis });
+        Self { start: 0, batch, rows, cols }
+    }
+
+    /// Other rows and columns from the start of each of `count` entries. A shape of one entry repeats it.
+    pub fn spread(self, count: u64, rows: Axis, cols: Axis) -> Self {
+        Self { batch: Axis { len: count, ..self.batch }, rows, cols, ..self }
+    }
+
+    /// For a batch of vectors: one matrix with a column for each.
+    pub fn entries_as_columns(self) -> Self {
+        Self { batch: Axis::UNIT, cols: self.batch, ..self }
+    }
+
+    /// Whether the rows of all entries lie one stride apart.
+    pub fn rows_follow_on(&self) -> bool {
+        self.rows.len == 1 || self.rows.stride.checked_mul(self.rows.len as i64) == Some(self.batch.stride)
+    }
+
+    /// A batch with a vector for each row. The shape must have one entry, or rows that follow on.
+    pub fn rows_as_entries(self) -> Self {
+        let stride = if self.rows.len == 1 { self.batch } else { self.rows }.stride;
+        Self { batch: Axis { len: self.count() * self.rows.len, stride }, rows: self.cols, cols: Axis::UNIT, ..self }
+    }
+
+    /// Some entries, whole.
+    pub fn entries(self, entries: Range<u64>) -> Self {
+        self.part([entries, 0..self.rows.len, 0..self.cols.len])
+    }
+
     pub fn sizes(&self) -> [u64; 3] {
         self.axes().map(|axis| axis.len)
     }
@@ -169,5 +214,57 @@ pub(crate) fn extremes(start: i128, axes: [Axis; 3]) -> (i128, i128) {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}x{}", self.rows.len, self.cols.len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::base::seeded;
+
+    fn shape() -> impl Strategy<Value = Shape> {
+        let axis = (1..4u64, -7..8i64).prop_map(|(len, stride)| Axis { len, stride: if len > 1 { stride } else { 0 } });
+        prop::array::uniform3(axis).prop_map(|[batch, rows, cols]| Shape { start: 50, batch, rows, cols })
+    }
+
+    fn listed(shape: Shape) -> Vec<u64> {
+        shape.positions().collect()
+    }
+
+    proptest! {
+        #![proptest_config(seeded(512))]
+
+        #[test]
+        fn what_a_shape_says_of_itself_holds_for_its_positions(shape in shape()) {
+            let (all, distinct) = (listed(shape), BTreeSet::from_iter(shape.positions()));
+            prop_assert_eq!(all.len() as u64, shape.elements());
+            prop_assert_eq!(shape.span(), *distinct.first().unwrap()..distinct.last().unwrap() + 1);
+            prop_assert_eq!(shape.is_packed(), all.windows(2).all(|pair| pair[1] == pair[0] + 1));
+            prop_assert!(!shape.is_nested() || distinct.len() == all.len());
+        }
+
+        #[test]
+        fn a_derived_shape_has_the_same_elements(shape in shape()) {
+            let [entry, row, col] = shape.sizes().map(|len| len - 1);
+            let last = shape.at(entry, row, col);
+            prop_assert_eq!(shape.transposed().at(entry, col, row), last);
+            prop_assert_eq!(shape.reversed().at(entry, 0, col), last);
+            prop_assert_eq!(listed(shape.part([entry..entry + 1, row..row + 1, col..col + 1])), [last]);
+            prop_assert_eq!(shape.block(0..row + 1, col..col + 1).entries_as_columns().at(0, row, entry), last);
+            let together = if shape.rows_follow_on() { shape } else { shape.entries(entry..entry + 1) };
+            prop_assert_eq!(listed(together.rows_as_entries()), listed(together));
+        }
+
+        #[test]
+        fn a_moved_matrix_meets_itself_exactly_when_they_share_a_position(shape in shape(), shift in 0..16u64) {
+            let matrix = shape.entries(0..1);
+            prop_assume!(matrix.is_nested());
+            let positions = listed(matrix);
+            prop_assert_eq!(matrix.meets_itself_at(shift), positions.iter().any(|at| positions.contains(&(at + shift))));
+        }
     }
 }

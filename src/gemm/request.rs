@@ -52,7 +52,7 @@ impl Request {
                 "{name} is {shape} but the product of a ({sa}) and b ({sb}) is {m}x{n}"
             );
         }
-        let [na, nb, nc, count] = [sa, sb, sc, sd].map(|shape| shape.batch.len);
+        let [na, nb, nc, count] = [sa, sb, sc, sd].map(|shape| shape.count());
         const HINT: &str = "they must match (a batch stride of 0 repeats an input)";
         require!(na == count && nb == count, "a, b and d have batch counts {na}, {nb} and {count}; {HINT}");
         require!(nc == count, "c and d have batch counts {nc} and {count}; {HINT}");

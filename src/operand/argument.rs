@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::buffer::DeviceId;
-use crate::base::shape::{Axis, Shape};
+use crate::base::shape::Shape;
 use crate::op::{Memory, Operand};
 
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub(crate) struct Argument {
 impl Argument {
     /// A batch of entries like this one, at these places.
     pub fn listing(&self, places: Arc<[(Memory, u64)]>) -> Self {
-        let shape = Shape { batch: Axis { len: places.len() as u64, stride: 0 }, ..self.operand.shape };
+        let shape = self.operand.shape.repeated(places.len() as u64, 0);
         Self { device: self.device, operand: self.operand.reshaped(shape), places: Some(places) }
     }
 

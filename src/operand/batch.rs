@@ -8,7 +8,6 @@ use super::view::{View, ViewMut};
 use crate::base::element::Element;
 use crate::base::error::{Result, error, require};
 use crate::base::layout::{Layout, VecLayout};
-use crate::base::shape::{Axis, Shape};
 
 /// An input batch of vectors or matrices, each at a place of its own. A view converts into one, so
 /// an argument that takes a `Batch` takes a view too.
@@ -54,7 +53,7 @@ impl<'a, T: Element, L: Layout> Batch<'a, T, L> {
         let form = |view: &Argument| (view.device, view.operand.conj, view.operand.shape.rows, view.operand.shape.cols);
         for (i, view) in views.iter().enumerate() {
             let shape = view.operand.shape;
-            require!(shape.batch.len == 1, "batch: view {i} is itself a batch of {}", shape.batch.len);
+            require!(shape.count() == 1, "batch: view {i} is itself a batch of {}", shape.count());
             require!(
                 form(view) == form(first),
                 "batch: view {i} ({shape}) differs from view 0 ({}); entries share their sizes, strides, conjugation and device",
@@ -68,7 +67,7 @@ impl<'a, T: Element, L: Layout> Batch<'a, T, L> {
 
     /// The number of entries.
     pub fn batch_count(&self) -> u64 {
-        self.argument.operand.shape.batch.len
+        self.argument.operand.shape.count()
     }
 }
 
@@ -86,7 +85,7 @@ impl<T: Element> Buffer<T> {
     /// `InvalidArgument` if an entry reaches outside the buffer, or `layout` is itself a batch.
     pub fn batch<L: Layout>(&self, layout: L, offsets: &[u64]) -> Result<Batch<'_, T, L>> {
         let shape = layout.unchecked().check()?;
-        require!(shape.batch.len == 1, "batch: the layout is itself a batch of {}", shape.batch.len);
+        require!(shape.count() == 1, "batch: the layout is itself a batch of {}", shape.count());
         let place = |(i, &offset): (usize, &u64)| {
             let needed = u128::from(shape.span().end) + u128::from(offset);
             require!(
@@ -106,7 +105,7 @@ impl<T: Element> Buffer<T> {
     /// Also `InvalidArgument` if an entry overlaps itself or another.
     pub fn batch_mut<L: Layout>(&mut self, layout: L, offsets: &[u64]) -> Result<BatchMut<'_, T, L>> {
         let batch = self.batch(layout, offsets)?;
-        let entry = Shape { batch: Axis::UNIT, ..batch.argument.operand.shape };
+        let entry = batch.argument.operand.shape.repeated(1, 0);
         entry.check_distinct("batch_mut")?;
         let mut sorted = offsets.to_vec();
         sorted.sort_unstable();

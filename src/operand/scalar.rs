@@ -4,10 +4,6 @@ use super::argument::Argument;
 use super::buffer::Buffer;
 use super::view::VecView;
 use crate::base::element::{Field, Real};
-use crate::base::error::{Result, require};
-use crate::base::shape::{Axis, Shape};
-use crate::op::Factor;
-use crate::runtime::queue::Queue;
 
 /// A host value, or one element on the device that is read when the kernel runs.
 ///
@@ -58,31 +54,6 @@ pub(crate) enum Term {
 }
 
 impl Term {
-    /// The term as a factor of each element of a batch of matrices with these sizes.
-    pub fn check(&self, queue: &Queue, name: &str, [count, m, n]: [u64; 3]) -> Result<Factor> {
-        let (argument, spread) = match self {
-            Self::Host(value) => return Ok(Factor::Host(*value)),
-            Self::Device(argument, spread) => (argument, *spread),
-        };
-        queue.check_owner(name, argument.device)?;
-        let Shape { start, batch, rows: along, .. } = argument.operand.shape;
-        let (wanted, why) = match spread {
-            Spread::Whole => (1, "as a scalar"),
-            Spread::PerRow => (m, "one for each row"),
-            Spread::PerCol => (n, "one for each column"),
-        };
-        require!(along.len == wanted, "{name} has {} elements but needs {wanted}, {why}", along.len);
-        require!(batch.len == 1 || batch.len == count, "{name} is a batch of {} but needs 1 or {count}", batch.len);
-        let axis = |len, which| Axis { len, stride: if spread == which { along.stride } else { 0 } };
-        let shape = Shape {
-            start,
-            batch: Axis { len: count, ..batch },
-            rows: axis(m, Spread::PerRow),
-            cols: axis(n, Spread::PerCol),
-        };
-        Ok(Factor::Device(argument.operand.reshaped(shape)))
-    }
-
     pub fn spread(&self) -> Spread {
         if let Self::Device(_, spread) = self { *spread } else { Spread::Whole }
     }

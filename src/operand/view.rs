@@ -84,7 +84,7 @@ impl<T: Storable> Buffer<T> {
 impl<'a, T: Storable, L: Layout> View<'a, T, L> {
     /// The number of entries in the batch: 1 unless the layout was batched.
     pub fn batch_count(&self) -> u64 {
-        self.shape.batch.len
+        self.shape.count()
     }
 
     /// Entry `index` of the batch.

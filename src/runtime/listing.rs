@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::queue::Queue;
 use crate::base::element::ElementType;
 use crate::base::error::Result;
-use crate::base::shape::{Axis, Shape};
+use crate::base::shape::Shape;
 use crate::op::{Operand, TABLE_WIDTH};
 use crate::operand::argument::Argument;
 
@@ -36,7 +36,7 @@ impl Group {
 
 /// The groups for two to four arguments with one batch count. A group with a table fits the device's views.
 pub(crate) fn groups(queue: &Queue, arguments: &[&Argument]) -> Result<Vec<Group>> {
-    let count = arguments[0].operand.shape.batch.len;
+    let count = arguments[0].operand.shape.count();
     if count == 0 || arguments.iter().all(|argument| argument.places.is_none()) {
         let operands = arguments.iter().map(|argument| argument.operand.clone()).collect();
         return Ok(vec![Group::new(operands, 0..count, None, true)]);
@@ -85,9 +85,9 @@ fn number(argument: &Argument, entries: &[u64]) -> (Operand, Vec<u64>) {
     let (low, high) = starts.iter().fold((u64::MAX, 0), |(low, high), &start| (low.min(start), high.max(start)));
     let stride = starts.iter().fold(0, |divisor, &start| num_integer::gcd(divisor, start - low));
     let first = argument.entry(entries[0]);
-    let batch = Axis { len: (high - low) / stride.max(1) + 1, stride: stride as i64 };
+    let count = (high - low) / stride.max(1) + 1;
     (
-        first.reshaped(Shape { start: low, batch, ..first.shape }),
+        first.reshaped(Shape { start: low, ..first.shape }.repeated(count, stride as i64)),
         starts.iter().map(|start| (start - low) / stride.max(1)).collect(),
     )
 }

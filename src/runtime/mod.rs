@@ -2,6 +2,7 @@
 
 pub(crate) mod algorithm;
 pub(crate) mod device;
+mod factor;
 pub(crate) mod listing;
 pub(crate) mod pending;
 pub(crate) mod queue;

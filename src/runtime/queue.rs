@@ -13,7 +13,6 @@ use crate::backend::Backend;
 use crate::base::element::ElementType;
 use crate::base::error::{Result, error, require};
 use crate::base::info::DeviceInfo;
-use crate::base::shape::Shape;
 use crate::op::{Memory, Op, Operand};
 use crate::operand::argument::Argument;
 use crate::operand::buffer::DeviceId;
@@ -128,13 +127,12 @@ impl Queue {
     /// An output vector with an element for each of `count` entries, as a batch of single elements.
     pub(crate) fn results(&self, name: &str, argument: &Argument, count: u64) -> Result<Operand> {
         self.check_input(name, argument)?;
-        let Shape { start, batch, rows, cols } = argument.operand.shape;
-        let (vectors, len) = (batch.len, rows.len);
+        let [vectors, len, _] = argument.operand.shape.sizes();
         require!(
             (vectors, len) == (1, count),
             "{name} must be one vector of {count}, an element for each entry, but is {vectors} of {len}"
         );
-        Ok(argument.operand.reshaped(Shape { start, batch: rows, rows: batch, cols }))
+        Ok(argument.operand.reshaped(argument.operand.shape.rows_as_entries()))
     }
 
     /// At least `bytes` of memory with unspecified contents, for use within one submission. Calls

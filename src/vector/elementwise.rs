@@ -4,7 +4,6 @@ use crate::backend::Backend;
 use crate::base::element::{Element, Field, Real, Storable};
 use crate::base::error::{Result, require};
 use crate::base::layout::Layout;
-use crate::base::shape::{Axis, Shape};
 use crate::op::blocks::{block_size, blocks};
 use crate::op::{Combine, Epilogue, Factor, Op, Operand};
 use crate::operand::argument::Argument;
@@ -76,8 +75,7 @@ impl Queue {
     pub fn fill<'a, T: Storable, L: Layout>(&self, y: impl Into<ViewMut<'a, T, L>>, value: T) -> Result<()> {
         let (y, mut words) = (self.own("fill: y", y.into().erase())?, vec![0; 2]);
         bytemuck::cast_slice_mut(&mut words)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
-        let [batch, rows, cols] = y.shape.axes().map(|axis| Axis { stride: 0, ..axis });
-        self.copy_bits(&Operand::new(self.table(words)?, y.ty, Shape { start: 0, batch, rows, cols }), &y)
+        self.copy_bits(&Operand::new(self.table(words)?, y.ty, y.shape.collapsed()), &y)
     }
 
     /// `y = round(scale * x)`, on vectors or matrices of one size. It rounds to nearest even, and saturates for FP8.
@@ -128,7 +126,7 @@ impl Queue {
 
 fn check_sizes(x: &Argument, y: &Argument) -> Result<[u64; 3]> {
     let (x, y) = (x.operand.shape, y.operand.shape);
-    require!(x.sizes() == y.sizes(), "x is {} of {x} but y is {} of {y}; they must match", x.batch.len, y.batch.len);
+    require!(x.sizes() == y.sizes(), "x is {} of {x} but y is {} of {y}; they must match", x.count(), y.count());
     Ok(x.sizes())
 }
 

@@ -156,14 +156,10 @@ fn quantize(queue: &Queue, x: &Argument, granularity: Granularity, y: &Argument,
     } else if !shape.is_empty() {
         let len = lines.rows.len;
         let of_lines = if granularity == Granularity::PerRow { amax.clone() } else { temporary(count * len)? };
-        // Entries whose lines follow on from each other's are taken together.
-        let follows = len == 1 || lines.rows.stride.checked_mul(len as i64) == Some(lines.batch.stride);
-        let (together, stride) =
-            (if follows { count } else { 1 }, if len == 1 { lines.batch } else { lines.rows }.stride);
+        let together = if lines.rows_follow_on() { count } else { 1 };
         check_count([count], [together])?;
         for Range { start, end } in stretches(0..count, together) {
-            let batch = Axis { len: together * len, stride };
-            let rows = Shape { start: lines.at(start, 0, 0), batch, rows: lines.cols, cols: Axis::UNIT };
+            let rows = lines.entries(start..end).rows_as_entries();
             largest(x.operand.reshaped(rows), &of_lines.entries(start * len..end * len))?;
         }
         if granularity == Granularity::PerTensor {
@@ -171,8 +167,8 @@ fn quantize(queue: &Queue, x: &Argument, granularity: Granularity, y: &Argument,
         }
     }
     ops.extend(scales(amax, y.operand.ty, 0, out, inverse.clone(), Some(boost.clone())));
-    let Shape { batch, rows, .. } = Shape::packed(count, each, 1);
-    let spread = Shape { start: 0, batch, rows: Axis { len: m, ..rows }, cols: Axis { len: n, stride: 0 } };
+    let packed = Shape::packed(count, each, 1);
+    let spread = packed.spread(count, Axis { len: m, ..packed.rows }, Axis { len: n, stride: 0 });
     let [boost, inverse] = [boost, inverse].map(|factors| Factor::Device(factors.reshaped(spread)));
     let epilogue =
         Epilogue { scales: [boost, Factor::ONE, Factor::ONE, inverse], ..Epilogue::plain(y.operand.clone()) };

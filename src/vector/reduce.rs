@@ -86,9 +86,9 @@ impl Reduce<'_> {
 
 /// Cuts a pass, of which one entry fits the device, into launches that fit, each with the kernel and team that suit it.
 fn pass(queue: &Queue, whole: &Dot, ops: &mut Vec<Op>) -> Result<()> {
-    let (count, limit) = (whole.table.as_ref().unwrap_or(&whole.x).shape.batch.len, queue.info().max_view_bytes);
+    let (count, limit) = (whole.table.as_ref().unwrap_or(&whole.x).shape.count(), queue.info().max_view_bytes);
     let fitting = || {
-        let as_columns = |operand: &Operand| operand.reshaped(Shape { cols: operand.shape.batch, ..operand.shape });
+        let as_columns = |operand: &Operand| operand.reshaped(operand.shape.entries_as_columns());
         panel_width(MAX_LEN / whole.out.shape.rows.len, limit, &[&whole.x, &whole.y, &whole.out].map(as_columns))
     };
     for entries in stretches(0..count, if whole.table.is_some() { count } else { fitting() }) {
