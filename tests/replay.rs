@@ -1,7 +1,8 @@
-//! `wavelin replay`, on logs in each dialect.
+//! `wavelin replay`, on logs in each dialect. What a line is read as is tested in `src/tools/replay/tests.rs`.
 
 mod saved;
 
+use approx::abs_diff_eq;
 use serde_json::Value;
 use wavelin::__private::replay::Log;
 use wavelin::{Device, ElementType, Selector};
@@ -37,7 +38,7 @@ fn passes(program: &str, calls: &[(&str, f64)]) -> Vec<Value> {
     assert_eq!(summary["passed"], calls.len(), "{lines:#?}");
     for (line, (_, flops)) in lines.iter().zip(calls) {
         let counted = line["gflops"].as_f64().unwrap() * line["us"].as_f64().unwrap() * 1e3;
-        assert!((counted - flops).abs() < 0.01, "{counted} flops for {line}");
+        assert!(abs_diff_eq!(counted, flops, epsilon = 0.01), "{counted} flops for {line}");
     }
     lines
 }

@@ -5,6 +5,8 @@ mod command;
 mod flags;
 mod lines;
 mod run;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::io::Read;
