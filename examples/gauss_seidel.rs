@@ -1,5 +1,6 @@
 //! Solves `A x = b` by Gauss-Seidel sweeps that stay on the device, using all three routines.
 
+use approx::assert_abs_diff_eq;
 use wavelin::{Device, Gemm, HostCsr, HostMatrix, MatLayout, Triangle, Triangular};
 
 const MATRIX: &str = "%%MatrixMarket matrix coordinate real symmetric
@@ -29,6 +30,6 @@ fn main() -> wavelin::Result<()> {
     }
     let (last_step, x) = (q.dot_host(&step, &step).wait()?[0].sqrt(), q.read(&x).wait()?);
     println!("x = {x:?} on {}; the last step was {last_step:e}", device.info());
-    assert!(x.iter().zip([1.0, 2.0, 3.0]).all(|(got, wanted)| (got - wanted).abs() < 1e-5));
+    assert_abs_diff_eq!(x[..], [1.0, 2.0, 3.0], epsilon = 1e-5);
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::thread;
 
+use approx::assert_abs_diff_eq;
 use wavelin::{Csr, Device, HostCsr, Ic0, IndexBase, Jacobi, Krylov, Operator, Result};
 
 const N: u64 = 64;
@@ -53,7 +54,8 @@ fn main() -> Result<()> {
     for (point, worker) in workers {
         let heat = worker.join().expect("a worker panicked")?;
         println!("Point {point} has cooled to {:.2}", heat[point]);
-        assert!((heat.iter().sum::<f32>() - 100.0).abs() < 0.01 && (heat[point - 1] - heat[point + 1]).abs() < 0.01);
+        assert_abs_diff_eq!(heat.iter().sum::<f32>(), 100.0, epsilon = 0.01);
+        assert_abs_diff_eq!(heat[point - 1], heat[point + 1], epsilon = 0.01);
     }
     Ok(())
 }

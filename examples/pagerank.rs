@@ -1,5 +1,6 @@
 //! PageRank by power iteration, with every vector on the device and one number read back for each ten steps.
 
+use approx::assert_abs_diff_eq;
 use wavelin::{Device, HostCsr, IndexBase};
 
 const DAMPING: f32 = 0.85;
@@ -31,7 +32,7 @@ fn main() -> wavelin::Result<()> {
     q.scale(100.0, &mut rank)?;
     let percent = q.read(&rank).wait()?;
     println!("Page 0 has {:.2}%", percent[0]);
-    assert!((percent.iter().sum::<f32>() - 100.0).abs() < 0.01);
-    assert!((percent[1] - (0.015 + DAMPING / 2.0 * percent[0])).abs() < 1e-3);
+    assert_abs_diff_eq!(percent.iter().sum::<f32>(), 100.0, epsilon = 0.01);
+    assert_abs_diff_eq!(percent[1], 0.015 + DAMPING / 2.0 * percent[0], epsilon = 1e-3);
     Ok(())
 }

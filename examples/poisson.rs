@@ -4,6 +4,7 @@
 
 use std::f64::consts::PI;
 
+use approx::assert_abs_diff_eq;
 use wavelin::{Device, HostCsr, Ic0, IndexBase, Krylov, Selector};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -36,9 +37,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (b, mut x) = (q.upload(&f)?, q.zeros(n)?);
     let report = Krylov::cg(&a).preconditioner(&ic).rtol(1e-9).solve(q, &b, &mut x).wait()?;
 
-    let error = (0..).zip(q.read(&x).wait()?).map(|(point, x)| (x - u(point)).abs()).fold(0.0, f64::max);
+    let (x, exact) = (q.read(&x).wait()?, Vec::from_iter((0..n).map(u)));
+    let error = x.iter().zip(&exact).map(|(x, exact)| (x - exact).abs()).fold(0.0, f64::max);
     println!("{n} unknowns on {}: {} iterations, largest error {error:.2e}", device.info(), report.iterations);
     // The stencil's own error is about (πh)² / 12.
-    assert!(error < (PI * h).powi(2) / 10.0);
+    assert_abs_diff_eq!(x[..], exact[..], epsilon = (PI * h).powi(2) / 10.0);
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Solves with a `sprs` matrix. Run it with `--features sprs`.
 
+use approx::assert_abs_diff_eq;
 use wavelin::interop::sprs::sprs::TriMat;
 use wavelin::interop::sprs::{read, upload};
 use wavelin::{Device, Ilu0, Krylov};
@@ -20,7 +21,7 @@ fn main() -> wavelin::Result<()> {
     let a = upload(q, matrix.view())?;
     let (ilu, b, mut x) = (Ilu0::factor(q, &a).wait()?, q.full(N as u64, 1.0)?, q.zeros(N as u64)?);
     let report = Krylov::bicgstab(&a).preconditioner(&ilu).rtol(1e-5).solve(q, &b, &mut x).wait()?;
-    assert!(q.read(&x).wait()?.iter().all(|x| (x - 1.0).abs() < 1e-3));
+    assert_abs_diff_eq!(q.read(&x).wait()?[..], [1.0; N], epsilon = 1e-3);
 
     let by_rows = read(q, &a).wait()?;
     assert_eq!(by_rows, matrix.to_csr());
