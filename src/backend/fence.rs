@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::task::AtomicWaker;
+
 use crate::base::error::Result;
 
 /// A point in a queue.
@@ -10,6 +12,11 @@ pub(crate) trait Fence: Send + Sync {
     fn is_reached(&self) -> bool;
 
     fn wait(&self) -> Result<()>;
+
+    /// Where no thread may block, what the driver wakes on reaching the fence. `wait` is not called before that.
+    fn signal(&self) -> Option<&AtomicWaker> {
+        None
+    }
 }
 
 /// Bytes on their way to the host.

@@ -9,6 +9,9 @@ mod fence;
 pub(crate) mod gpu;
 #[cfg(feature = "hip")]
 pub(crate) mod hip;
+pub(crate) mod patience;
+mod poller;
+mod prepared;
 #[cfg(feature = "wgpu")]
 pub(crate) mod wgpu;
 
@@ -16,11 +19,18 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+
 use crate::base::error::Result;
 use crate::base::info::{BackendKind, DeviceInfo};
 use crate::op::{Capabilities, Memory, Op, Slicing};
 
 pub(crate) use fence::{Download, Fence};
+pub(crate) use poller::Poller;
+pub(crate) use prepared::Prepared;
+
+/// Work that must be enqueued only if a read can follow it.
+pub(crate) type Prelude<'a> = Option<&'a dyn Fn() -> Result<()>>;
 
 /// One device. Everything that arrives here has been checked, and takes effect in the order it arrives.
 pub(crate) trait Backend: Any + Send + Sync {
@@ -28,24 +38,26 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     fn capabilities(&self) -> &Capabilities;
 
+    /// Whether a call may wait for the device. In a browser none may, and fences have a [`Fence::signal`].
+    fn can_block(&self) -> bool {
+        true
+    }
+
     /// Zeroed memory, rounded up to a whole, non-zero number of [`VECTOR`](crate::op::VECTOR)s.
     fn allocate(&self, bytes: u64) -> Result<Memory>;
 
     /// Enqueues a write at a multiple of [`WORD`](crate::op::WORD). It may zero the rest of its last word.
     fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()>;
 
-    /// Enqueues `first` and then a read, or neither, and starts the queue.
-    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download>;
+    /// Enqueues a read and starts the queue. It calls `first` just before, once nothing can refuse the read.
+    fn read(&self, first: Prelude, memory: &Memory, bytes: Range<u64>) -> Result<Download>;
 
-    /// Compiles what `ops` need and checks them against the device's limits, without running them.
-    fn prepare(&self, ops: &[Op]) -> Result<()>;
+    /// Compiles what `ops` need, checks them against the device's limits, and cuts their launches. It writes nothing.
+    fn prepare<'a>(&self, ops: &'a [Op], slicing: Slicing) -> Result<Prepared<'a>>;
 
-    /// Enqueues all of `ops` with nothing between them, or none of them. A failure half way loses the device.
-    fn submit(&self, ops: &[Op]) -> Result<()> {
-        self.submit_sliced(ops, self.capabilities().slicing())
-    }
-
-    fn submit_sliced(&self, ops: &[Op], slicing: Slicing) -> Result<()>;
+    /// Enqueues all of a call with nothing between its parts, or none of it, and counts the grids that it launched.
+    /// A failure half way loses the device.
+    fn run(&self, call: &Prepared) -> Result<u64>;
 
     fn flush(&self) -> Result<()>;
 
@@ -58,17 +70,18 @@ pub(crate) struct Candidate {
     pub info: DeviceInfo,
     /// Such a GPU is taken only if its backend has no other.
     pub is_integrated: bool,
-    pub open: Box<dyn FnOnce() -> Result<Box<dyn Backend>>>,
+    /// It does nothing until it is awaited.
+    pub open: BoxFuture<'static, Result<Box<dyn Backend>>>,
 }
 
 /// A backend's devices in the order of their indices, with a reason in place of each that cannot be
 /// used. Never empty.
-pub(crate) fn discover(backend: BackendKind) -> Vec<Result<Candidate, String>> {
+pub(crate) async fn discover(backend: BackendKind) -> Vec<Result<Candidate, String>> {
     match backend {
         #[cfg(feature = "hip")]
         BackendKind::Hip => hip::discover(),
         #[cfg(feature = "wgpu")]
-        BackendKind::Wgpu => wgpu::discover(),
+        BackendKind::Wgpu => wgpu::discover().await,
         BackendKind::Cpu => vec![Ok(cpu::candidate())],
         #[cfg(not(all(feature = "hip", feature = "wgpu")))]
         _ => vec![Err(format!("built without the `{backend}` feature"))],

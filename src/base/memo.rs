@@ -5,12 +5,13 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use lru::LruCache;
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::error::Result;
 
 /// Threads that want the same value wait for one of them to make it, and hold up no other.
-pub(crate) struct Memo<K, V>(Mutex<LruCache<K, Arc<Mutex<Option<V>>>>>);
+pub(crate) struct Memo<K, V>(Mutex<LruCache<K, Arc<OnceCell<V>>>>);
 
 impl<K: Eq + Hash, V> Default for Memo<K, V> {
     /// It forgets nothing.
@@ -33,11 +34,11 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         // In this order, since dropping a kernel may wait for the device.
         drop(slots);
         drop(evicted);
-        let mut slot = slot.lock();
-        match &*slot {
-            Some(value) => Ok(value.clone()),
-            None => Ok(slot.insert(make()?).clone()),
-        }
+        slot.get_or_try_init(make).cloned()
+    }
+
+    pub fn replace(&self, key: K, value: V) {
+        self.0.lock().put(key, Arc::new(value.into()));
     }
 }
 

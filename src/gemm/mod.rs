@@ -121,7 +121,7 @@ impl<'a, S: Field> Gemm<'a, S> {
     }
 
     /// Checks the product and compiles its kernels, so that the first `run` is as quick as the rest.
-    /// It leaves `d` alone.
+    /// It leaves `d` alone. On wasm32, await [`Queue::finish`] next, to bar a faulty kernel before any `run` uses it.
     ///
     /// # Errors
     /// As for [`run`](Self::run).
@@ -133,7 +133,7 @@ impl<'a, S: Field> Gemm<'a, S> {
         let queue = device.queue();
         self.request
             .ops(queue, &d.into().0.argument)
-            .and_then(|ops| queue.backend().prepare(&ops))
+            .and_then(|ops| queue.prepare(&ops).map(drop))
             .map_err(|e| e.within("gemm"))
     }
 

@@ -24,9 +24,6 @@ const MIN_DEPTH: u64 = 64;
 /// More would need a third pass.
 const MAX_PARTS: u64 = MAX_TERMS;
 
-/// A program with more shapes than this pays for ranking some of them again.
-const MAX_REMEMBERED: usize = 4096;
-
 /// The most that any of the problems needs, since they run one after another.
 pub(super) fn workspace(problems: &[Problem], variant: &GemmVariant, parts: u64) -> u64 {
     problems.iter().map(|problem| problem.workspace(variant, parts)).max().unwrap_or(0)
@@ -53,7 +50,7 @@ fn fewest_parts(variant: &GemmVariant, k: u64, capabilities: &Capabilities) -> u
 
 /// Every variant at its best split of k, and unsplit too, fastest first.
 pub(super) fn rank(queue: &Queue, product: GemmKey) -> Ranking {
-    if let Some(known) = queue.rankings.lock().get(&product) {
+    if let Some(known) = queue.shared.rankings.lock().get(&product) {
         return Arc::clone(known);
     }
     let mut ranking: Vec<(usize, u64)> = Vec::new();
@@ -67,7 +64,7 @@ pub(super) fn rank(queue: &Queue, product: GemmKey) -> Ranking {
     let unsplit: Vec<_> = ranking.iter().map(|known| (known.0, 1)).filter(|whole| !ranking.contains(whole)).collect();
     ranking.extend(unsplit);
     // A winner may name a variant that this release or this device no longer has.
-    if let Some(winner) = queue.winners.nearest(&product)
+    if let Some(winner) = queue.shared.winners.nearest(&product)
         && let Some(&(index, modelled)) = ranking.iter().find(|known| variants[known.0].name == winner.variant)
     {
         let parts = if winner.product == product { winner.parts.min(MAX_PARTS) } else { modelled };
@@ -75,11 +72,7 @@ pub(super) fn rank(queue: &Queue, product: GemmKey) -> Ranking {
         ranking.retain(|&known| known != first);
         ranking.insert(0, first);
     }
-    let mut rankings = queue.rankings.lock();
-    if rankings.len() >= MAX_REMEMBERED {
-        rankings.clear();
-    }
-    Arc::clone(rankings.entry(product).or_insert(ranking.into()))
+    Arc::clone(queue.shared.rankings.lock().get_or_insert(product, || ranking.into()))
 }
 
 /// The modelled microseconds of every variant at every split worth a look, fastest first.

@@ -193,8 +193,7 @@ impl Request {
             problems.iter().try_for_each(|problem| problem.ops(queue, variant, algorithm.parts, &mut ops))?;
             let proved = |all: bool, op: &Op| match op {
                 Op::Product(product) if all && variant.engine != Engine::Baseline => queue
-                    .self_tests
-                    .passes(FastKernel::Gemm(product.kernel), || self_test::run(queue, variant, product.kernel)),
+                    .may_use(FastKernel::Gemm(product.kernel), |queue| self_test::run(queue, variant, product.kernel)),
                 _ => Ok(all),
             };
             if ops.iter().try_fold(true, proved)? {

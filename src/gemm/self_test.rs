@@ -2,10 +2,12 @@
 
 use num_complex::Complex64;
 
+use crate::base::activation::Activation;
 use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::base::shape::{Axis, Shape};
 use crate::op::{Epilogue, Factor, Fetch, GemmKernel, GemmVariant, Op, Operand, Product};
+use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 
 /// Exact in every type. It has period 5 in its first argument.
@@ -34,11 +36,32 @@ fn padded(
     Ok(queue.upload_as(ty, &values.collect::<Vec<_>>())?.reshaped(shape))
 }
 
-/// Computes `A B / 4 - D` over four tiles, ragged in every direction, with exactly this compiled kernel.
-pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: GemmKernel) -> Result<bool> {
+/// A term of the fused epilogue, by row and column.
+type Term = fn(u64, u64) -> f64;
+
+// Powers of two and small integers, so that every order of evaluation gives the same bits. No period divides a tile.
+const SCALES: [Term; 4] = [
+    |i, _| [1.0, -1.0, 0.5][i as usize % 3],
+    |_, j| [0.5, 1.0, -1.0][j as usize % 3],
+    |i, _| if i % 7 < 3 { 2.0 } else { 1.0 },
+    |_, j| if j % 7 < 3 { 1.0 } else { 0.5 },
+];
+const BIAS: Term = |_, j| (j % 9) as f64 - 3.0;
+
+/// A term that varies with the row alone or with the column alone, as a vector that is repeated to `m` by `n`.
+fn repeated(queue: &Queue, ty: ElementType, [m, n]: [u64; 2], term: Term) -> Result<Operand> {
+    let per_row = (0..m).any(|i| term(i, 0) != term(0, 0));
+    let values: Vec<_> = (0..if per_row { m } else { n }).map(|at| term(at, at).into()).collect();
+    let (rows, cols) = (Axis { len: m, stride: per_row.into() }, Axis { len: n, stride: (!per_row).into() });
+    Ok(queue.upload_as(ty, &values)?.reshaped(Shape { rows, cols, ..Shape::packed(1, m, n) }))
+}
+
+/// Enqueues two products over four tiles, ragged in every direction, with exactly this compiled kernel. One is
+/// `A B / 4 - D`. The other has a separate C and, for a real type, every other term of the epilogue.
+pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: GemmKernel) -> Result<Pending<'static, bool>> {
     let [m, n, k] = [variant.tile[0] + 3, variant.tile[1] + 4, 4 * variant.tile[2] + 3];
     let output = kernel.store.quads.unwrap_or(kernel.store.compute);
-    let small = |i, j, salt| small(output, i, j, salt);
+    let small = move |i, j, salt| small(output, i, j, salt);
     // Each term has one factor scaled by this. In FP8 that makes it a subnormal, which a driver might flush.
     let tiny = [kernel.a.ty, kernel.b.ty].map(smallest_fp8).into_iter().fold(0.0, f64::max);
     let element = |i, l: u64, salt| small(i, l, salt) * if l % 2 == salt { tiny } else { 1.0 };
@@ -47,19 +70,52 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: GemmKernel) -> R
         false => padded(queue, fetch.ty, [k, outer], |l, i| element(i, l, salt)).map(Operand::transposed),
     };
     let (a, b) = (input(m, kernel.a, 0)?, input(n, kernel.b, 1)?.transposed());
-    let d = padded(queue, output, [m, n], |i, j| small(i, j, 2))?;
-    let epilogue = Epilogue {
-        alpha: Factor::Host((0.25 / tiny).into()),
-        beta: Factor::Host((-1.0).into()),
-        ..Epilogue::plain(d.clone())
-    };
     let depth = k.next_multiple_of(variant.tile[2]);
-    queue.submit(&[Op::Product(Box::new(Product { kernel, a, b, table: None, count: 1, depth, epilogue }))])?;
+    let product = |epilogue| {
+        Op::Product(Box::new(Product { kernel, a: a.clone(), b: b.clone(), table: None, count: 1, depth, epilogue }))
+    };
+    let scalars = || -> Result<_> {
+        let (alpha, beta) = (Factor::Host((0.25 / tiny).into()), Factor::Host((-1.0).into()));
+        Ok(Epilogue { alpha, beta, ..Epilogue::plain(padded(queue, output, [m, n], |i, j| small(i, j, 2))?) })
+    };
+    let (unfused, mut fused, compute) = (scalars()?, scalars()?, kernel.store.compute);
+    // No sum passes 4 k, so the largest |Y| is the last one, which an amax finds only if it covers the ragged tile.
+    let c = move |i, j| if [i + 1, j + 1] == [m, n] { (-3.0 * k as f64 - 16.0).into() } else { small(i, j, 3) };
+    fused.c = Some(padded(queue, compute, [m, n], c)?);
+    let is_real = !compute.is_complex();
+    if is_real {
+        for (scale, term) in fused.scales.iter_mut().zip(SCALES) {
+            *scale = Factor::Device(repeated(queue, compute, [m, n], term)?);
+        }
+        (fused.bias, fused.activation) = (Some(repeated(queue, compute, [m, n], BIAS)?), Some(Activation::Relu));
+        fused.amax = Some(queue.upload_as(compute, &[Complex64::ZERO])?);
+        // A device that refuses every f64 amax still has use for the kernel.
+        if compute == ElementType::F64 && queue.prepare(&[product(fused.clone())]).is_err() {
+            fused.amax = None;
+        }
+    }
+    queue.submit(&[product(unfused.clone()), product(fused.clone())])?;
 
-    let got = queue.read_span(&d)?;
     let sums: [[Complex64; 5]; 5] = std::array::from_fn(|i| {
         std::array::from_fn(|j| (0..k).map(|l| small(i as u64, l, 0) * small(j as u64, l, 1)).sum())
     });
-    let expected = |i: u64, j: u64| output.round(sums[i as usize % 5][j as usize % 5] / 4.0 - small(i, j, 2));
-    Ok((0..m).all(|i| (0..n).all(|j| got[d.shape.at(0, i, j) as usize] == expected(i, j))))
+    let quarter = move |i: u64, j: u64| sums[i as usize % 5][j as usize % 5] / 4.0;
+    let y = move |i, j| {
+        let [of_a, of_b, of_c, _] = SCALES.map(|scale| scale(i, j));
+        (of_a * of_b * quarter(i, j).re - of_c * c(i, j).re + BIAS(i, j)).max(0.0)
+    };
+    let wanted = move |i, j| {
+        let fused = if is_real { (SCALES[3](i, j) * y(i, j)).into() } else { quarter(i, j) - c(i, j) };
+        [quarter(i, j) - small(i, j, 2), fused].map(|value| output.round(value))
+    };
+    // All are sent for before any is awaited, so the host waits for the device once.
+    let (amax, shape) = (fused.amax.map(|amax| queue.read_span(&amax)), fused.d.shape);
+    let [unfused, fused] = [unfused.d, fused.d].map(|d| queue.read_span(&d));
+    Ok(Pending::new(async move {
+        let (fused, unfused) = (fused.await?, unfused.await?);
+        let got = |i, j| [&unfused, &fused].map(|d| d[shape.at(0, i, j) as usize]);
+        let is_right = (0..m).all(|i| (0..n).all(|j| got(i, j) == wanted(i, j)));
+        let Some(amax) = amax else { return Ok(is_right) };
+        Ok(amax.await? == [y(m - 1, n - 1).into()] && is_right)
+    }))
 }

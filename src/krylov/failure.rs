@@ -1,8 +1,8 @@
 //! Naming the likely cause of a solve that failed.
 
-use super::system::top_exponent;
+use super::exponent::top_exponent;
+use super::settings::{Kind, Settings};
 use super::tolerance::{Baseline, Norm};
-use super::{Kind, Settings};
 use crate::base::element::{ElementType, Field};
 use crate::base::error::Error;
 use crate::base::report::{Report, Stop};

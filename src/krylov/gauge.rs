@@ -5,10 +5,11 @@
 //! An element that is too small to hold in those units is then negligible both
 //! in the plain norm and in the row-scaled one.
 
+use super::exponent::{exponent_of, top_exponent};
 use super::null_space::NullSpace;
-use super::scalars::OVERLAP;
+use super::scalars::{OVERLAP, operand};
 use super::space::Space;
-use super::system::{RowScaling, System, exponent_of, operand, top_exponent};
+use super::system::{RowScaling, System};
 use super::tolerance::{Check, Norm, Sizes};
 use crate::base::element::Field;
 use crate::base::error::{Result, require};

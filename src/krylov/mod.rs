@@ -2,6 +2,7 @@
 
 mod bicgstab;
 mod cg;
+mod exponent;
 mod failure;
 mod gauge;
 mod gmres;
@@ -9,6 +10,7 @@ mod null_space;
 mod program;
 mod run;
 mod scalars;
+mod settings;
 mod space;
 mod system;
 mod tolerance;
@@ -20,40 +22,19 @@ use crate::base::error::{Result, require};
 use crate::base::layout::Layout;
 use crate::base::report::{Progress, Report};
 use crate::operand::view::{MatView, VecView, VecViewMut, View};
-use crate::runtime::pending::{Pending, Waits};
+use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 use crate::sparse::Operator;
 use null_space::MAX_NULL_VECTORS;
 use run::Watcher;
 use scalars::{GlobalSum, Scalars};
+use settings::{Kind, Settings};
 use space::{Method, Space};
 use system::System;
 pub use tolerance::{Baseline, Norm};
 
 /// The device counts a cycle's steps in the solve's own type, which must hold the count exactly.
 const LONGEST_CYCLE: u64 = 1 << 23;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
-    Cg,
-    BiCgStab,
-    Gmres,
-}
-
-/// A solve's options, once they are checked.
-#[derive(Clone, Copy, Debug)]
-struct Settings {
-    kind: Kind,
-    rtol: f64,
-    atol: f64,
-    norm: Norm,
-    baseline: Baseline,
-    /// The most in all, and whether taking them is a success.
-    iterations: u64,
-    is_fixed: bool,
-    /// The most between restarts.
-    cycle: u64,
-}
 
 /// Solves `A x = b` by iteration, from the x that it is given, until `|b - A x| <= rtol |b|`.
 ///
@@ -249,7 +230,7 @@ impl<'a, S: Field> Krylov<'a, S> {
     }
 
     fn start(self, queue: &'a Queue, b: VecView<'a, S>, x: VecViewMut<'a, S>) -> Result<Pending<'a, Report>> {
-        let (settings, waits) = (self.check(queue, b, x.as_view())?, Waits::default());
+        let settings = self.check(queue, b, x.as_view())?;
         let system = System::new(queue, self.matrix, self.preconditioner)?;
         let (method, cells): (Box<dyn Method<S>>, _) = match settings.kind {
             Kind::Cg => (Box::new(cg::Cg::new(&system)?), cg::CELLS),
@@ -259,9 +240,9 @@ impl<'a, S: Field> Krylov<'a, S> {
                 (Box::new(gmres::Gmres::new(&system, cells)?), cells.count())
             }
         };
-        let space = Space::new(system, Scalars::new(queue, waits.clone(), cells, self.global_sum)?, x)?;
+        let space = Space::new(system, Scalars::new(queue, cells, self.global_sum)?, x)?;
         let watchers = self.monitor.into_iter().chain(self.stop_when).collect();
-        Ok(Pending::drive(waits, Box::pin(run::solve(space, method, (b, self.null_space), settings, watchers))))
+        Ok(Pending::new(run::solve(space, method, (b, self.null_space), settings, watchers)))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Directions that the matrix takes to zero, which are kept out of x.
 
+use super::exponent::exponent_of;
 use super::program::{ONE, Program};
-use super::scalars::{OVERLAP, Scalars};
-use super::system::{exponent_of, operand};
+use super::scalars::{OVERLAP, Scalars, operand};
 use crate::base::element::Field;
 use crate::base::error::{Result, require};
 use crate::op::{Factor, Join, Operand, Pointwise};

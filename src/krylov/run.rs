@@ -1,12 +1,12 @@
 //! The host's side of a solve: enqueue some steps, look at the device's scalars, and decide what is next.
 
+use super::exponent::top_exponent;
 use super::failure::{Evidence, explain};
 use super::gauge::Gauge;
 use super::scalars::{INTERVAL, Look};
+use super::settings::{Kind, Settings};
 use super::space::{Method, Space};
-use super::system::top_exponent;
 use super::tolerance::{Baseline, Check, Norm, Sizes, Tolerance};
-use super::{Kind, Settings};
 use crate::base::element::Field;
 use crate::base::error::Result;
 use crate::base::report::{Progress, Report, Stop};

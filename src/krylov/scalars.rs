@@ -1,13 +1,13 @@
 //! A solve's scalars, which live on the device in numbered cells.
 
 use super::program::{Cell, ONE, Program, ZERO};
+use crate::backend::patience::pause;
 use crate::base::element::Field;
 use crate::base::error::Result;
 use crate::base::layout::VecLayout;
 use crate::op::{Arithmetic, Factor, Op, Operand};
 use crate::operand::buffer::Buffer;
 use crate::operand::view::{VecView, VecViewMut};
-use crate::runtime::pending::Waits;
 use crate::runtime::queue::Queue;
 
 /// Numbers the named cells from `$first` on. `NAME[count]` takes that many.
@@ -81,9 +81,12 @@ impl Look {
     }
 }
 
+pub(super) fn operand<S: Field>(x: VecView<S>) -> Operand {
+    x.erase().operand
+}
+
 pub(super) struct Scalars<'a, S: Field> {
     queue: &'a Queue,
-    waits: Waits,
     cells: Buffer<S>,
     /// The hook, with the program that makes each process's shares.
     global_sum: Option<(GlobalSum<'a, S>, Operand)>,
@@ -92,7 +95,7 @@ pub(super) struct Scalars<'a, S: Field> {
 }
 
 impl<'a, S: Field> Scalars<'a, S> {
-    pub fn new(queue: &'a Queue, waits: Waits, count: Cell, global_sum: Option<GlobalSum<'a, S>>) -> Result<Self> {
+    pub fn new(queue: &'a Queue, count: Cell, global_sum: Option<GlobalSum<'a, S>>) -> Result<Self> {
         let mut cells = vec![S::ZERO; count as usize];
         (cells[ONE as usize], cells[EPSILON as usize]) = (S::ONE, S::narrow(S::TYPE.epsilon()));
         let shares = || {
@@ -105,7 +108,7 @@ impl<'a, S: Field> Scalars<'a, S> {
             })
         };
         let global_sum = global_sum.map(|hook| shares().map(|program| (hook, program))).transpose()?;
-        Ok(Self { queue, waits, cells: queue.upload(&cells)?, global_sum, norms: 0 })
+        Ok(Self { queue, cells: queue.upload(&cells)?, global_sum, norms: 0 })
     }
 
     pub fn cells(&self) -> &Buffer<S> {
@@ -130,9 +133,7 @@ impl<'a, S: Field> Scalars<'a, S> {
     }
 
     pub fn run(&self, program: &Operand) -> Result<()> {
-        self.queue
-            .backend()
-            .submit(&[Op::Arithmetic(Arithmetic { cells: self.cells.whole(), program: program.clone() })])
+        self.queue.submit(&[Op::Arithmetic(Arithmetic { cells: self.cells.whole(), program: program.clone() })])
     }
 
     /// The inner products of a batch, over every process, into the cells from `first` on.
@@ -186,11 +187,14 @@ impl<'a, S: Field> Scalars<'a, S> {
     /// The magnitude of one cell that a dot has written.
     pub async fn magnitude(&mut self, cell: Cell) -> Result<f64> {
         let value = self.queue.read(self.get(cell)?);
-        Ok(self.waits.on(value).await?[0].widen().norm())
+        pause().await;
+        Ok(value.await?[0].widen().norm())
     }
 
     async fn read(&mut self) -> Result<Vec<f64>> {
         let cells = self.queue.read(self.cells.view(VecLayout::dense(SQUARE.into()))?);
-        Ok(self.waits.on(cells).await?.into_iter().map(|cell| cell.widen().re).collect())
+        // Even if the device is never behind, a timeout must be able to end a long solve.
+        pause().await;
+        Ok(cells.await?.into_iter().map(|cell| cell.widen().re).collect())
     }
 }

@@ -7,9 +7,9 @@
 use super::program::{Cell, ONE, Program, ZERO};
 use super::scalars::{
     ABOVE, AIM, BELOW, HISTORY, INTERVAL, LENGTH, OF_R, OF_X, REACHED, REDUCTION, RUNNING, SQUARE, START, STEPS,
-    Scalars,
+    Scalars, operand,
 };
-use super::system::{System, operand};
+use super::system::System;
 use crate::base::element::Field;
 use crate::base::error::Result;
 use crate::op::{Join, Operand, Pointwise};

@@ -3,33 +3,16 @@
 //! A method solves `B d = r`, where `B = 2^after T⁻¹ A 2^before`. T is the identity until the rows must be scaled.
 //! Powers of two change no digit, so they are left out where they are too small to threaten the range.
 
+use super::exponent::{exponent_of, top_exponent};
 use super::null_space::NullSpace;
-use super::scalars::Scalars;
-use crate::base::element::{ElementType, Field};
+use super::scalars::{Scalars, operand};
+use crate::base::element::Field;
 use crate::base::error::Result;
 use crate::op::{Operand, Pointwise};
 use crate::operand::buffer::Buffer;
 use crate::operand::view::VecView;
 use crate::runtime::queue::Queue;
 use crate::sparse::Operator;
-
-/// The exponent of the type's largest number.
-pub(super) fn top_exponent<S: Field>() -> i32 {
-    if S::TYPE.real() == ElementType::F64 { f64::MAX_EXP - 1 } else { f32::MAX_EXP - 1 }
-}
-
-/// The exponent of a norm. One that overflowed was near the top, and one that is zero or NaN needs no scaling.
-pub(super) fn exponent_of<S: Field>(norm: f64) -> i32 {
-    match norm {
-        f64::INFINITY => top_exponent::<S>(),
-        _ if norm > 0.0 => libm::ilogb(norm),
-        _ => 0,
-    }
-}
-
-pub(super) fn operand<S: Field>(x: VecView<S>) -> Operand {
-    x.erase().operand
-}
 
 /// The powers of two around an operator.
 #[derive(Clone, Copy, Default)]

@@ -26,10 +26,10 @@ impl Device {
     /// # Errors
     /// `InvalidArgument` or `NoDevice` if `WAVELIN_DEVICE` is malformed or names an absent device.
     pub fn open() -> Pending<'static, Self> {
-        Pending::ready(match env::var_os("WAVELIN_DEVICE").filter(|text| !text.is_empty()) {
-            Some(text) => text.to_string_lossy().parse().and_then(Self::first).map_err(|e| e.within("WAVELIN_DEVICE")),
-            None => Self::first(Selector::Auto),
-        })
+        let Some(text) = env::var_os("WAVELIN_DEVICE").filter(|text| !text.is_empty()) else {
+            return Self::open_with(Selector::Auto);
+        };
+        Pending::start(|| text.to_string_lossy().parse().map(Self::open_with)).within("WAVELIN_DEVICE")
     }
 
     /// Opens the first device that matches the selector.
@@ -37,24 +37,26 @@ impl Device {
     /// # Errors
     /// `NoDevice`, with the reason for each backend, if none does.
     pub fn open_with(selector: Selector) -> Pending<'static, Self> {
-        Pending::ready(Self::first(selector))
+        Pending::new(Self::first(selector))
     }
 
     /// Describes every device without opening it, and says why a backend has none.
     pub fn list() -> Pending<'static, DeviceList> {
-        let mut list = DeviceList::default();
-        for backend in PREFERENCE {
-            for found in backend::discover(backend) {
-                match found {
-                    Ok(candidate) => list.devices.push(candidate.info),
-                    Err(reason) => list.unavailable.push(Unavailable { backend, reason }),
+        Pending::new(async {
+            let mut list = DeviceList::default();
+            for backend in PREFERENCE {
+                for found in backend::discover(backend).await {
+                    match found {
+                        Ok(candidate) => list.devices.push(candidate.info),
+                        Err(reason) => list.unavailable.push(Unavailable { backend, reason }),
+                    }
                 }
             }
-        }
-        Pending::ready(Ok(list))
+            Ok(list)
+        })
     }
 
-    fn first(selector: Selector) -> Result<Self> {
+    async fn first(selector: Selector) -> Result<Self> {
         let mut reasons = Vec::new();
         let mut pass_over = |reason: String| {
             log::info!("passed over {reason}");
@@ -63,12 +65,12 @@ impl Device {
         for backend in PREFERENCE.into_iter().filter(|&backend| searches(selector, backend)) {
             let usable =
                 |found: Result<_, String>| found.map_err(|reason| pass_over(format!("{backend}: {reason}"))).ok();
-            let mut found: Vec<Candidate> = backend::discover(backend).into_iter().filter_map(usable).collect();
+            let mut found: Vec<Candidate> = backend::discover(backend).await.into_iter().filter_map(usable).collect();
             found.sort_by_key(|candidate| candidate.is_integrated);
             for Candidate { info, open, .. } in found {
                 match objection(selector, &info) {
                     Some(why) => pass_over(format!("{}: {} {why}", info.selector, info.name)),
-                    None => match open() {
+                    None => match open.await {
                         Ok(backend) => return Ok(Self::new(backend)),
                         Err(cause) => pass_over(format!("{}: {cause}", info.selector)),
                     },
@@ -79,7 +81,11 @@ impl Device {
     }
 
     pub(crate) fn new(backend: Box<dyn Backend>) -> Self {
-        Self { queue: Arc::new(Queue::new(backend)) }
+        Self::around(Queue::new(backend))
+    }
+
+    pub(crate) fn around(queue: Queue) -> Self {
+        Self { queue: Arc::new(queue) }
     }
 
     /// Which device this is, and what it offers.

@@ -6,4 +6,5 @@ pub(crate) mod listing;
 pub(crate) mod pending;
 pub(crate) mod queue;
 pub(crate) mod self_test;
+pub(crate) mod stall;
 pub(crate) mod transfer;

@@ -1,23 +1,33 @@
 //! The in-order stream of work on one device, and the state that its calls share.
 
-use std::collections::{HashMap, VecDeque};
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::pending::Pending;
-use super::self_test::{SelfTests, StallWatch};
-use crate::backend::Backend;
+use super::self_test::SelfTests;
+use super::stall::StallWatch;
+use crate::backend::{Backend, Fence, Poller, Prepared};
 use crate::base::element::ElementType;
 use crate::base::error::{Result, error, require};
 use crate::base::info::DeviceInfo;
 use crate::base::shape::Shape;
-use crate::op::{Memory, Op, Operand};
+use crate::op::{FastKernel, Memory, Op, Operand, Slicing};
 use crate::operand::argument::Argument;
 use crate::operand::buffer::DeviceId;
 use crate::tuning::{GemmKey, TuningFile, Winners};
+
+/// A program with more shapes of product than this pays for ranking some of them again.
+const MAX_RANKINGS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+
+const MAX_TABLES: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+
+/// Where a queue's calls go once they are prepared. That of a device's own queue, the *live* one, runs them.
+pub(crate) type Sink = Box<dyn Fn(&dyn Backend, &Prepared) -> Result<()> + Send + Sync>;
 
 /// Indices of GEMM variants, each with a split of k.
 pub(crate) type Ranking = Arc<[(usize, u64)]>;
@@ -30,30 +40,58 @@ pub(crate) type Ranking = Arc<[(usize, u64)]>;
 ///
 /// The first call that needs a kernel compiles it. If it is a fast variant, that call also runs it
 /// on a small known answer and waits for the device once. A call also waits when the caller has run far ahead of the device.
+///
+/// On wasm32 no call waits. The known answer is enqueued ahead of the call, and if it comes out wrong, the next
+/// [`Pending`] fails with `Unsupported` and the kernel is not used again.
 pub struct Queue {
-    backend: Box<dyn Backend>,
     pub(crate) id: DeviceId,
-    pub(crate) self_tests: SelfTests,
-    pub(crate) stalls: Arc<StallWatch>,
-    pub(crate) winners: Winners,
-    /// For each product seen, fastest first.
-    pub(crate) rankings: Mutex<HashMap<GemmKey, Ranking>>,
+    pub(crate) shared: Arc<DeviceState>,
+    /// Apart from the rest, since a [`Pending`] may hold them and must not hold the device open.
+    pub(crate) self_tests: Arc<SelfTests>,
+    sink: Sink,
+    slicing: Slicing,
+    /// The results of a self-test do not depend on the self-tests before it.
+    is_for_self_test: bool,
+}
+
+/// What all the queues of one device have in common.
+pub(crate) struct DeviceState {
+    backend: Box<dyn Backend>,
+    poller: Poller,
+    pub stalls: Arc<StallWatch>,
+    pub winners: Winners,
+    /// For the latest products, fastest first.
+    pub rankings: Mutex<LruCache<GemmKey, Ranking>>,
     scratch: [Mutex<Option<Memory>>; 2],
-    /// The latest tables of pointer-array batches and values to fill with, and their contents.
-    tables: Mutex<VecDeque<(Vec<u64>, Memory)>>,
+    /// The latest tables of pointer-array batches and values to fill with, by their contents.
+    tables: Mutex<LruCache<Vec<u64>, Memory>>,
+}
+
+fn live() -> Sink {
+    Box::new(|backend, call| backend.run(call).map(drop))
 }
 
 impl Queue {
+    /// The live queue of a device that has just been opened.
     pub(crate) fn new(backend: Box<dyn Backend>) -> Self {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let id = DeviceId(OPENED.fetch_add(1, Ordering::Relaxed));
-        let (self_tests, stalls, rankings, scratch, tables) = Default::default();
-        Self { winners: TuningFile::load(backend.info()), backend, id, self_tests, stalls, rankings, scratch, tables }
+        let (self_tests, slicing) = (Arc::new(SelfTests::new(backend.can_block())), backend.capabilities().slicing());
+        let (winners, (poller, stalls, scratch)) = (TuningFile::load(backend.info()), Default::default());
+        let (rankings, tables) = (LruCache::sparse(MAX_RANKINGS).into(), LruCache::sparse(MAX_TABLES).into());
+        let shared = Arc::new(DeviceState { backend, poller, stalls, winners, rankings, scratch, tables });
+        Self { id, shared, self_tests, sink: live(), slicing, is_for_self_test: false }
+    }
+
+    /// Another queue of this device, which takes the same buffers. Its writes and reads go straight to the device.
+    pub(crate) fn with_sink(&self, slicing: Slicing, sink: Sink) -> Self {
+        let (shared, self_tests) = (Arc::clone(&self.shared), Arc::clone(&self.self_tests));
+        Self { shared, self_tests, sink, slicing, ..*self }
     }
 
     /// Which device this is, and what it offers.
     pub fn info(&self) -> &DeviceInfo {
-        self.backend.info()
+        self.backend().info()
     }
 
     /// Starts everything enqueued so far. Work also starts by itself once enough is pending, and
@@ -62,7 +100,7 @@ impl Queue {
     /// # Errors
     /// `DeviceLost`.
     pub fn flush(&self) -> Result<()> {
-        self.backend.flush()
+        self.backend().flush()
     }
 
     /// Resolves when everything enqueued so far has run.
@@ -70,16 +108,57 @@ impl Queue {
     /// # Errors
     /// `DeviceLost`. `OutOfMemory` if there is no room for the few bytes that report back.
     pub fn finish(&self) -> Pending<'static, ()> {
-        Pending::start(|| Ok(Pending::after(self.backend.fence()?, || Ok(()))))
+        Pending::start(|| Ok(self.after(self.backend().fence()?, || Ok(()))))
+    }
+
+    /// Runs `finish` on the waiting thread once the device has passed `fence`, which was just made.
+    pub(crate) fn after<T>(
+        &self,
+        fence: Arc<dyn Fence>,
+        finish: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Pending<'static, T> {
+        let arrival = self.shared.poller.arrival(fence);
+        let self_tests = if self.is_for_self_test { None } else { self.self_tests.ahead() };
+        Pending::new(async {
+            arrival.await?;
+            if let Some(self_tests) = self_tests {
+                self_tests.await?;
+            }
+            finish()
+        })
     }
 
     /// Enqueues all of `ops` with nothing between them, or none of them.
     pub(crate) fn submit(&self, ops: &[Op]) -> Result<()> {
-        self.backend.submit(ops)
+        self.send(&self.prepare(ops)?)
+    }
+
+    /// As [`Backend::prepare`].
+    pub(crate) fn prepare<'a>(&self, ops: &'a [Op]) -> Result<Prepared<'a>> {
+        self.backend().prepare(ops, self.slicing)
+    }
+
+    /// The one place that every call passes.
+    pub(super) fn send(&self, call: &Prepared) -> Result<()> {
+        (self.sink)(self.backend(), call)
+    }
+
+    /// Whether a fast kernel may be used. The first time, `self_test` enqueues its known answer on a live queue.
+    pub(crate) fn may_use(
+        &self,
+        kernel: FastKernel,
+        self_test: impl FnOnce(&Self) -> Result<Pending<'static, bool>>,
+    ) -> Result<bool> {
+        self.self_tests.passes(kernel, || {
+            self_test(&Self {
+                is_for_self_test: true,
+                ..self.with_sink(self.backend().capabilities().slicing(), live())
+            })
+        })
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {
-        &*self.backend
+        &*self.shared.backend
     }
 
     /// The backend itself, for a call that only works on one kind.
@@ -88,11 +167,11 @@ impl Queue {
         let backend: &dyn std::any::Any = self.backend();
         backend
             .downcast_ref()
-            .ok_or_else(|| error!(InvalidArgument, "{call}: {} is not a {kind} device", self.backend.info()))
+            .ok_or_else(|| error!(InvalidArgument, "{call}: {} is not a {kind} device", self.backend().info()))
     }
 
     pub(crate) fn check_owner(&self, name: &str, device: DeviceId) -> Result<()> {
-        require!(device == self.id, "{name} belongs to another device than this queue's, {}", self.backend.info());
+        require!(device == self.id, "{name} belongs to another device than this queue's, {}", self.backend().info());
         Ok(())
     }
 
@@ -109,7 +188,7 @@ impl Queue {
     }
 
     pub(crate) fn check_type(&self, name: &str, ty: ElementType) -> Result<()> {
-        let info = self.backend.info();
+        let info = self.backend().info();
         if !info.types.contains(&ty) {
             return Err(error!(Unsupported, "{name} is {ty}, which needs 64-bit shader floats; {info} lacks them"));
         }
@@ -150,26 +229,20 @@ impl Queue {
 
     /// Memory that holds these words and is never written again, so a repeated call allocates nothing.
     pub(crate) fn table(&self, words: Vec<u64>) -> Result<Memory> {
-        const KEPT: usize = 16;
-        let mut tables = self.tables.lock();
-        let known = tables.iter().position(|table| table.0 == words).and_then(|i| tables.remove(i));
-        let memory = known.map_or_else(|| self.upload_raw(&words), |table| Ok(table.1))?;
-        tables.push_front((words, memory.clone()));
-        tables.truncate(KEPT);
-        Ok(memory)
+        self.shared.tables.lock().try_get_or_insert_with_key(words, |words| self.upload_raw(words)).cloned()
     }
 
     fn scratch_from(&self, which: usize, bytes: u64) -> Result<Memory> {
-        let mut scratch = self.scratch[which].lock();
+        let mut scratch = self.shared.scratch[which].lock();
         match &*scratch {
             Some(memory) if memory.bytes() >= bytes => Ok(memory.clone()),
-            _ => Ok(scratch.insert(self.backend.allocate(bytes)?).clone()),
+            _ => Ok(scratch.insert(self.backend().allocate(bytes)?).clone()),
         }
     }
 }
 
 impl fmt::Debug for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Queue({})", self.backend.info())
+        write!(f, "Queue({})", self.backend().info())
     }
 }

@@ -1,87 +1,111 @@
-//! What has been learnt about a device's fast kernels while using them.
+//! Which fast kernels gave a known answer on a device. Validation is not enough: drivers have accepted a kernel and
+//! then computed something else.
 
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 
-use crate::backend::{Backend, Download};
-use crate::base::error::{ErrorKind, Result};
+use super::pending::Pending;
+use crate::base::error::{ErrorKind, Result, error};
 use crate::base::memo::Memo;
-use crate::op::{FastKernel, Memory, WORD};
+use crate::op::FastKernel;
 
-/// Which fast kernels gave a known answer on this device. Validation is not enough: drivers have
-/// accepted a kernel and then computed something else.
-#[derive(Default)]
+/// What is wrong with a kernel whose self-test came out so, if anything is.
+fn fault(outcome: Result<bool>) -> Option<String> {
+    match outcome {
+        Ok(is_right) => (!is_right).then(|| "it got a known answer wrong".to_owned()),
+        Err(error) => Some(error.to_string()),
+    }
+}
+
+/// A self-test that is enqueued and has not been judged. It resolves to its [`fault`].
+type Unsettled = (FastKernel, Shared<BoxFuture<'static, Option<String>>>);
+
+/// Where a call can block, a kernel is judged before its first use. Elsewhere its self-test is enqueued ahead of that
+/// use, and the kernel counts as sound until a `Pending` brings the answer.
 pub(crate) struct SelfTests {
+    can_block: bool,
     results: Memo<FastKernel, bool>,
+    unsettled: Mutex<Vec<Unsettled>>,
+    passed: Mutex<Vec<FastKernel>>,
     barred: Mutex<Vec<String>>,
 }
 
 impl SelfTests {
-    /// Runs `prove` the first time a kernel is asked about, and remembers whether it came out right.
-    pub fn passes(&self, kernel: FastKernel, prove: impl FnOnce() -> Result<bool>) -> Result<bool> {
+    pub fn new(can_block: bool) -> Self {
+        let (results, unsettled, passed, barred) = Default::default();
+        Self { can_block, results, unsettled, passed, barred }
+    }
+
+    /// Calls `enqueue` the first time a kernel is asked about, and remembers whether its answer came out right.
+    pub fn passes(&self, kernel: FastKernel, enqueue: impl FnOnce() -> Result<Pending<'static, bool>>) -> Result<bool> {
         self.results.get_or_make(kernel, || {
-            let fault = match prove() {
-                Ok(true) => return Ok(true),
-                Ok(false) => "it got a known answer wrong".to_owned(),
-                Err(error) if error.kind() == ErrorKind::Unsupported => error.to_string(),
-                // Exhausted memory or a lost device says nothing about the kernel.
-                Err(error) => return Err(error),
+            let outcome = match enqueue() {
+                Ok(test) if !self.can_block => {
+                    self.unsettled.lock().push((kernel, test.map(fault).boxed().shared()));
+                    return Ok(true);
+                }
+                test => test.and_then(Pending::wait),
             };
-            log::warn!("not using {kernel} on this device: {fault}");
-            self.barred.lock().push(format!("{kernel}: {fault}"));
-            Ok(false)
+            match outcome {
+                // Exhausted memory or a lost device says nothing about the kernel.
+                Err(error) if error.kind() != ErrorKind::Unsupported => Err(error),
+                outcome => Ok(self.judge(kernel, fault(outcome).as_deref())),
+            }
         })
     }
 
+    /// Notes how a self-test came out, and says whether it passed.
+    fn judge(&self, kernel: FastKernel, fault: Option<&str>) -> bool {
+        match fault {
+            None => self.passed.lock().push(kernel),
+            Some(fault) => {
+                log::warn!("not using {kernel} on this device: {fault}");
+                self.barred.lock().push(format!("{kernel}: {fault}"));
+            }
+        }
+        fault.is_none()
+    }
+
+    /// What a result that is enqueued now must also await, if there are unsettled self-tests ahead of it. Every such
+    /// result fails if one of them does, and they stay unsettled until some result has said so.
+    pub fn ahead(self: &Arc<Self>) -> Option<BoxFuture<'static, Result<()>>> {
+        let tests = self.unsettled.lock().clone();
+        (!tests.is_empty()).then(|| Arc::clone(self).settle(tests).boxed())
+    }
+
+    async fn settle(self: Arc<Self>, tests: Vec<Unsettled>) -> Result<()> {
+        let mut faults = Vec::new();
+        for (kernel, fault) in tests {
+            faults.push((kernel, fault.await));
+        }
+        let (mut unsettled, mut outcome) = (self.unsettled.lock(), Ok(()));
+        for (kernel, fault) in faults {
+            // Another result may have got here first.
+            if unsettled.extract_if(.., |test| test.0 == kernel).count() > 0 {
+                self.results.replace(kernel, self.judge(kernel, fault.as_deref()));
+            }
+            let Some(fault) = fault else { continue };
+            outcome = outcome.and(Err(error!(
+                Unsupported,
+                "{kernel} failed its known-answer test ({fault}) and is barred; calls that used it may have written \
+                 wrong values, so make them again"
+            )));
+        }
+        outcome
+    }
+
+    /// Each kernel that has come out right.
+    #[cfg(all(test, feature = "cli"))]
+    pub fn passed(&self) -> Vec<String> {
+        self.passed.lock().iter().map(FastKernel::to_string).collect()
+    }
+
     /// Each kernel that has failed, with the reason.
+    #[cfg(feature = "cli")]
     pub fn barred(&self) -> Vec<String> {
         self.barred.lock().clone()
-    }
-}
-
-/// Notices, without ever blocking, that a waiting solve gave up. Such a solve is still right, but it
-/// shows that this device does not keep its workgroups advancing together.
-#[derive(Default)]
-pub(crate) struct StallWatch(Mutex<Stalls>);
-
-#[derive(Default)]
-struct Stalls {
-    flag: Option<Memory>,
-    probe: Option<Download>,
-    solves: u64,
-    seen: bool,
-}
-
-/// A probe costs a submission, so they thin out to one in this many solves.
-const PROBE_INTERVAL: u64 = 256;
-
-impl StallWatch {
-    /// The word that a kernel sets when it gives up.
-    pub fn flag(&self, backend: &dyn Backend) -> Result<Memory> {
-        let mut stalls = self.0.lock();
-        match &stalls.flag {
-            Some(flag) => Ok(flag.clone()),
-            None => Ok(stalls.flag.insert(backend.allocate(WORD)?).clone()),
-        }
-    }
-
-    /// Counts a waiting solve, and now and then sends for the flag.
-    pub fn solved(&self, backend: &dyn Backend) {
-        let mut stalls = self.0.lock();
-        stalls.solves += 1;
-        let due = stalls.solves.is_power_of_two() || stalls.solves.is_multiple_of(PROBE_INTERVAL);
-        if due && stalls.probe.is_none() {
-            // The solve is enqueued already, so a failed probe must not turn into its error.
-            stalls.probe = stalls.flag.as_ref().and_then(|flag| backend.read(&[], flag, 0..WORD).ok());
-        }
-    }
-
-    /// Whether a probe has come back with the flag set.
-    pub fn has_stalled(&self) -> bool {
-        let mut stalls = self.0.lock();
-        if let Some(probe) = stalls.probe.take_if(|probe| probe.fence.is_reached()) {
-            let mut word = [0; WORD as usize];
-            stalls.seen |= probe.fence.wait().and_then(|()| (probe.copy_to)(&mut word)).is_ok() && word != [0; 4];
-        }
-        stalls.seen
     }
 }

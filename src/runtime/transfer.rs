@@ -111,10 +111,11 @@ impl Queue {
         Ok(Operand::vector(memory, ty, values.len() as u64))
     }
 
-    /// Waits for everything from an operand's first position to its last, for the known-answer tests.
-    pub(crate) fn read_span(&self, operand: &Operand) -> Result<Vec<Complex64>> {
+    /// Everything from an operand's first position to its last, for the known-answer tests.
+    pub(crate) fn read_span(&self, operand: &Operand) -> Pending<'static, Vec<Complex64>> {
         with_element!(operand.ty, T => {
-            Ok(self.read_raw::<T>(&[], &operand.memory, operand.byte_span()).wait()?.into_iter().map(T::widen).collect())
+            let values = self.read_raw::<T>(&[], &operand.memory, operand.byte_span());
+            values.and_then(|values| Ok(values.into_iter().map(T::widen).collect()))
         })
     }
 
@@ -129,7 +130,7 @@ impl Queue {
         self.upload(words).map(|buffer| buffer.whole())
     }
 
-    /// As [`Backend::read`](crate::backend::Backend::read).
+    /// Enqueues `first` and then a read, or neither.
     pub(crate) fn read_raw<T: Pod + Send>(
         &self,
         first: &[Op],
@@ -138,8 +139,13 @@ impl Queue {
     ) -> Pending<'static, Vec<T>> {
         Pending::start(|| {
             let mut values = zeroed_vec((bytes.end - bytes.start) / size_of::<T>() as u64)?;
-            let download = self.backend().read(first, memory, bytes)?;
-            Ok(Pending::after(download.fence, move || {
+            let download = if first.is_empty() {
+                self.backend().read(None, memory, bytes)
+            } else {
+                let call = self.prepare(first)?;
+                self.backend().read(Some(&|| self.send(&call)), memory, bytes)
+            }?;
+            Ok(self.after(download.fence, move || {
                 (download.copy_to)(bytemuck::cast_slice_mut(&mut values))?;
                 Ok(values)
             }))

@@ -27,7 +27,7 @@ impl Analysis {
             let both = backend.allocate((count + levels.len() as u64) * WORD)?;
             backend.write(&both, 0, bytemuck::cast_slice(&places))?;
             backend.write(&both, count * WORD, bytemuck::cast_slice(&levels))?;
-            backend.submit(&[Op::Link(Link {
+            queue.submit(&[Op::Link(Link {
                 slots: slots.clone(),
                 sources: sources.clone(),
                 rows: rows.clone(),

@@ -98,7 +98,7 @@ impl<S: Field> Csr<S> {
             queue.columns("offsets", offsets.erase(), offsets.len())?;
             queue.columns("indices", indices.erase(), indices.len())?;
             let (offsets, indices) = (queue.read(offsets), queue.read(indices));
-            Ok(offsets.then(move |offsets| indices.and_then(move |indices| build(offsets?, indices))))
+            Ok(Pending::new(async move { build(offsets.await?, indices.await?) }))
         })
         .within("csr")
     }

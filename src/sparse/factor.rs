@@ -90,8 +90,7 @@ impl<S: Field> Factors<S> {
             Pending::ready(Ok(()))
         };
         let factored = factors.update(queue, matrix)?;
-        Ok(stored_well
-            .then(|stored_well| factored.then(|factored| Pending::ready(stored_well.and(factored).map(|()| factors)))))
+        Ok(Pending::new(async { stored_well.await.and(factored.await).map(|()| factors) }))
     }
 
     /// It factors in scratch memory, so that a breakdown loses nothing.

@@ -23,7 +23,7 @@ use crate::operand::view::{VecView, VecViewMut, View, ViewMut};
 use crate::runtime::algorithm::Algorithm;
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
-use crate::runtime::self_test::StallWatch;
+use crate::runtime::stall::StallWatch;
 
 pub(super) const WAIT_FREE: Algorithm =
     Algorithm { variant: "levels", engine: Engine::Baseline, parts: 1, workspace: 0 };
@@ -98,7 +98,7 @@ impl<S: Field> TriangularPlan<S> {
         let count = analysis.slots.count;
         let weights = queue.zeros(count * FAN_IN as u64)?;
         let diagonal = if options.diagonal == Diagonal::Unit { queue.full(count, S::ONE) } else { queue.zeros(count) }?;
-        let (pattern, stalls) = (Arc::clone(pattern), Arc::clone(&queue.stalls));
+        let (pattern, stalls) = (Arc::clone(pattern), Arc::clone(&queue.shared.stalls));
         Ok(Self { pattern, analysis, options, weights, diagonal, version: Arc::default(), stalls, budget: None })
     }
 
@@ -128,9 +128,8 @@ impl<S: Field> TriangularPlan<S> {
             self.take(&values, &mut verdict);
             let new = Arc::new(Mutex::new((!self.options.is_snapshot).then(|| matrix.version())));
             let old = std::mem::replace(&mut self.version, Arc::clone(&new));
-            Ok(verdict
-                .submit(queue, ErrorKind::ZeroPivot)
-                .then(move |result| Pending::ready(result.inspect_err(|_| new.lock().clone_from(&old.lock())))))
+            let checked = verdict.submit(queue, ErrorKind::ZeroPivot);
+            Ok(Pending::new(async move { checked.await.inspect_err(|_| new.lock().clone_from(&old.lock())) }))
         })
         .within("triangular solve")
     }

@@ -9,15 +9,16 @@ use super::schedule::Form;
 use crate::base::element::Field;
 use crate::base::error::Result;
 use crate::op::{FastKernel, GROUP};
+use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 
 pub(super) fn passes<S: Field>(queue: &Queue) -> Result<bool> {
-    queue.self_tests.passes(FastKernel::WaitingSolve(S::TYPE), || run::<S>(queue))
+    queue.may_use(FastKernel::WaitingSolve(S::TYPE), run::<S>)
 }
 
 /// Chains within a subgroup and across workgroups, and a last row that needs partial sums. Every
 /// value is a small integer.
-fn run<S: Field>(queue: &Queue) -> Result<bool> {
+fn run<S: Field>(queue: &Queue) -> Result<Pending<'static, bool>> {
     const N: u64 = 3 * GROUP + 5;
     let mut entries: Vec<(u64, u64)> = (0..N).map(|row| (row, row)).collect();
     entries.extend((8..N - 1).map(|row| (row, row - 8)));
@@ -33,10 +34,14 @@ fn run<S: Field>(queue: &Queue) -> Result<bool> {
     let analysis = matrix.structure.analysis(queue, Form { triangle: Triangle::Lower, transposed: false })?;
     let options = Options { pinned: Some(WAITING), ..Options::default() };
     let mut plan = TriangularPlan::blank(queue, &matrix.structure.pattern, analysis, options)?;
-    plan.update(queue, &matrix).wait()?;
+    let updated = plan.update(queue, &matrix);
     let (b, mut x) =
         (queue.upload(&b.into_iter().map(S::narrow).collect::<Vec<_>>())?, queue.full(N, S::narrow(f64::NAN))?);
     plan.solve(queue, S::ONE, &b, &mut x)?;
-    // Division may be a few units off in the last place.
-    Ok((0..).zip(queue.read(&x).wait()?).all(|(row, got)| (got.widen() - answer(row)).norm() < 1e-3))
+    let x = queue.read(&x);
+    Ok(Pending::new(async move {
+        updated.await?;
+        // Division may be a few units off in the last place.
+        Ok((0..).zip(x.await?).all(|(row, got)| (got.widen() - answer(row)).norm() < 1e-3))
+    }))
 }

@@ -5,6 +5,7 @@ mod elementwise;
 mod pointwise;
 mod quantize;
 mod reduce;
+mod self_test;
 
 pub(crate) use elementwise::elementwise;
 pub use quantize::{Granularity, Quantizable};

@@ -1,7 +1,6 @@
 //! Any reduction of a batch of vectors, as one or two passes of the dot kernel.
 
-use num_complex::Complex64;
-
+use super::self_test;
 use crate::base::element::ElementType;
 use crate::base::error::{Result, error};
 use crate::base::shape::Shape;
@@ -112,32 +111,6 @@ fn choose(queue: &Queue, kernel: DotKernel, x: &Operand, y: &Operand) -> Result<
         && suits
         && aligned(x)
         && aligned(y)
-        && queue.self_tests.passes(FastKernel::Dot(wide), || prove(queue, wide))?;
+        && queue.may_use(FastKernel::Dot(wide), |queue| self_test::run(queue, wide))?;
     Ok(if use_wide { wide } else { kernel })
-}
-
-/// The known answer for a wide kernel: several trips, and a last vector cut short by NaN.
-fn prove(queue: &Queue, kernel: DotKernel) -> Result<bool> {
-    const N: u64 = 5 * 16 * GROUP + 3;
-    let vector = |period: u64| {
-        let values: Vec<_> =
-            (0..N).map(|i| (i % period) as f64 - 4.0).chain([f64::NAN; 16]).map(Complex64::from).collect();
-        queue.upload_as(kernel.input, &values).map(|operand| (operand.reshaped(Shape::packed(1, N, 1)), values))
-    };
-    let (x, xs) = vector(7)?;
-    let (y, ys) = if kernel.reduction == Reduction::Dot { vector(11)? } else { (x.clone(), xs.clone()) };
-    let out = queue.upload_as(ElementType::F32, &[f64::NAN.into()])?;
-    queue.submit(&[Op::Dot(Dot {
-        kernel,
-        x,
-        y,
-        table: None,
-        largest: None,
-        root: false,
-        team: GROUP,
-        out: out.clone(),
-    })])?;
-    let wanted =
-        if kernel.reduction == Reduction::Largest { 4.0.into() } else { (0..N as usize).map(|i| xs[i] * ys[i]).sum() };
-    Ok(queue.read_span(&out)? == [wanted])
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Block, cast, cast_mut, exclusive, run, shared};
-use crate::backend::{Backend, Candidate, Download, Fence};
+use crate::backend::{Backend, Candidate, Download, Fence, Prelude, Prepared};
 use crate::base::element::ElementType;
 use crate::base::error::{Result, zeroed_vec};
 use crate::base::info::{BackendKind, DeviceInfo};
@@ -51,7 +51,7 @@ pub(in crate::backend) fn candidate() -> Candidate {
         max_view_bytes: isize::MAX as u64,
     };
     let cpu = Cpu { info: info.clone(), capabilities, turn: Mutex::default() };
-    Candidate { info, is_integrated: false, open: Box::new(|| Ok(Box::new(cpu))) }
+    Candidate { info, is_integrated: false, open: Box::pin(async { Ok(Box::new(cpu) as _) }) }
 }
 
 struct Cpu {
@@ -92,10 +92,10 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
+    fn read(&self, first: Prelude, memory: &Memory, bytes: Range<u64>) -> Result<Download> {
         let mut snapshot = zeroed_vec::<u8>(bytes.end - bytes.start)?;
+        first.map_or(Ok(()), |first| first())?;
         let _turn = self.turn.lock();
-        first.iter().for_each(run);
         snapshot.copy_from_slice(&cast(&shared(memory))[bytes.start as usize..bytes.end as usize]);
         let copy_to = Box::new(move |out: &mut [u8]| {
             out.copy_from_slice(&snapshot);
@@ -104,14 +104,15 @@ impl Backend for Cpu {
         Ok(Download { fence: Arc::new(Reached), copy_to })
     }
 
-    fn prepare(&self, _: &[Op]) -> Result<()> {
-        Ok(())
+    fn prepare<'a>(&self, ops: &'a [Op], _: Slicing) -> Result<Prepared<'a>> {
+        Ok(Prepared::plain(ops))
     }
 
-    fn submit_sliced(&self, ops: &[Op], _: Slicing) -> Result<()> {
+    /// Its loops have no grids.
+    fn run(&self, call: &Prepared) -> Result<u64> {
         let _turn = self.turn.lock();
-        ops.iter().for_each(run);
-        Ok(())
+        call.ops().iter().for_each(run);
+        Ok(0)
     }
 
     fn flush(&self) -> Result<()> {

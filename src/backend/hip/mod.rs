@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 
 use super::gpu::cache::{self, Cache};
 use super::gpu::launch::{Kernel, Launch, Slices};
-use super::{Backend, Candidate, Download, Fence};
+use super::{Backend, Candidate, Download, Fence, Prelude, Prepared};
 use crate::base::error::{Result, error};
 use crate::base::info::{BackendKind, DeviceInfo};
 use crate::base::memo::Memo;
@@ -66,7 +66,7 @@ pub(super) fn discover() -> Vec<Result<Candidate, String>> {
     let candidate = |(driver, card, info): (&'static Driver, Card, DeviceInfo)| Candidate {
         info: info.clone(),
         is_integrated: card.is_integrated,
-        open: Box::new(move || Hip::open(Context::open(driver, card.handle, None)?, driver, card, info)),
+        open: Box::pin(async move { Hip::open(Context::open(driver, card.handle, None)?, driver, card, info) }),
     };
     cards().into_iter().map(|card| card.map(candidate)).collect()
 }
@@ -125,7 +125,7 @@ pub(crate) struct Hip {
     pool: Arc<Pool>,
     staging: Arc<Staging>,
     cache: Cache,
-    /// A launch holds its function until it is enqueued, and dropping one waits for the stream.
+    /// A prepared call holds its functions, and dropping one waits for the stream.
     functions: Memo<Kernel, Arc<Function>>,
     /// Held while a call enqueues, so that calls from several threads do not interleave.
     turn: Mutex<()>,
@@ -137,6 +137,9 @@ struct Ready {
     slices: Slices,
     parameters: Vec<u64>,
 }
+
+/// Those of one call. Running them writes each slice's grid into the parameters.
+type Launches = Mutex<Vec<Ready>>;
 
 pub(crate) fn address(memory: &Memory, offset: u64) -> Address {
     memory.get::<Block>().address + offset
@@ -188,26 +191,21 @@ impl Hip {
         let parameters = encode::parameters(&launch);
         Ok(Ready { function: self.function(launch.kernel)?, slices, parameters })
     }
-
-    fn all_ready(&self, ops: &[Op], slicing: Slicing) -> Result<Vec<Ready>> {
-        self.context.check()?;
-        ops.iter().map(|op| self.ready(op, slicing)).collect()
-    }
 }
 
-/// Launches a call's kernels, with the turn held, and says how far the call has then got.
-fn launch(launches: Vec<Ready>) -> Result<Enqueued> {
-    let mut progress = Enqueued::Untouched;
-    for Ready { function, slices, mut parameters } in launches {
+/// Launches a call's kernels, with the turn held, and counts their grids.
+fn launch(launches: &mut [Ready]) -> Result<u64> {
+    let (mut progress, mut grids) = (Enqueued::Untouched, 0);
+    for Ready { function, slices, parameters } in launches {
         for slice in slices.iter() {
             parameters[..2].copy_from_slice(&[slice.first, slice.grid[0]].map(u64::from));
             // SAFETY: `Launch` lists the fields of the kernel's `Params`, `Buffer::view` keeps every operand
             // inside its buffer, and sparse indices come from a checked pattern. The pool frees nothing early.
-            unsafe { function.launch(progress, slice.grid, &parameters) }?;
-            progress = Enqueued::Begun;
+            unsafe { function.launch(progress, slice.grid, parameters) }?;
+            (progress, grids) = (Enqueued::Begun, grids + 1);
         }
     }
-    Ok(progress)
+    Ok(grids)
 }
 
 impl Backend for Hip {
@@ -232,21 +230,27 @@ impl Backend for Hip {
         unsafe { self.staging.write(address(memory, offset), bytes) }
     }
 
-    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
-        let (launches, len) = (self.all_ready(first, self.capabilities.slicing())?, (bytes.end - bytes.start) as usize);
-        let _turn = self.turn.lock();
+    fn read(&self, first: Prelude, memory: &Memory, bytes: Range<u64>) -> Result<Download> {
+        self.context.check()?;
+        let mut turn = None;
+        let begin = || {
+            let progress = first.map_or(Ok(Enqueued::Untouched), |first| first().map(|()| Enqueued::Begun));
+            turn = Some(self.turn.lock());
+            progress
+        };
         // SAFETY: the range comes from a checked view.
-        unsafe { self.staging.read(|| launch(launches), address(memory, bytes.start), len) }
+        unsafe { self.staging.read(begin, address(memory, bytes.start), (bytes.end - bytes.start) as usize) }
     }
 
-    fn prepare(&self, ops: &[Op]) -> Result<()> {
-        self.all_ready(ops, self.capabilities.slicing()).map(drop)
+    fn prepare<'a>(&self, ops: &'a [Op], slicing: Slicing) -> Result<Prepared<'a>> {
+        self.context.check()?;
+        let launches = ops.iter().map(|op| self.ready(op, slicing)).collect::<Result<_>>()?;
+        Ok(Prepared::new(ops, Launches::new(launches)))
     }
 
-    fn submit_sliced(&self, ops: &[Op], slicing: Slicing) -> Result<()> {
-        let launches = self.all_ready(ops, slicing)?;
+    fn run(&self, call: &Prepared) -> Result<u64> {
         let _turn = self.turn.lock();
-        launch(launches).map(drop)
+        launch(&mut call.launches::<Launches>().lock())
     }
 
     fn flush(&self) -> Result<()> {

@@ -1,25 +1,16 @@
-//! Finding adapters, and deciding what to ask of each.
+//! What is asked of an adapter, and what kernels may then use.
 
 use std::env;
-use std::sync::OnceLock;
 
 use wgpu::{CooperativeScalarType, DeviceType, Features};
 
-use super::fault::Context;
-use super::{Wgpu, subnormals, tiles};
-use crate::backend::{Backend, Candidate};
-use crate::base::element::ElementType;
-use crate::base::error::{Result, error};
-use crate::base::info::{BackendKind, DeviceInfo};
-use crate::base::selector::Selector;
-use crate::op::{Capabilities, VECTOR, Waiting};
+use super::float_controls;
+use crate::base::info::BackendKind;
+use crate::op::Waiting;
 use crate::tuning::{Class, Hardware, SpeedModel, Vendor};
 
 /// Kernels index with 32 bits and need headroom for a tile that hangs over the end.
 const MAX_BINDING: u64 = 1 << 31;
-
-/// The waiting solve has one binding more than WebGPU guarantees.
-const WAITING_BINDINGS: u32 = 9;
 
 /// f64 is taken apart as a 64-bit integer.
 pub(super) const DOUBLES: Features = Features::SHADER_F64.union(Features::SHADER_INT64);
@@ -28,13 +19,13 @@ pub(super) const DOUBLES: Features = Features::SHADER_F64.union(Features::SHADER
 pub(super) const F64_AMAX: Features = Features::SHADER_INT64_ATOMIC_MIN_MAX;
 
 /// What the waiting solve loads and stores an f64 with.
-const F64_POLLING: Features = Features::SHADER_INT64_ATOMIC_ALL_OPS;
+pub(super) const F64_POLLING: Features = Features::SHADER_INT64_ATOMIC_ALL_OPS;
 
 const MATRICES: Features =
     Features::SHADER_F16.union(Features::SUBGROUP).union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
 
 pub(crate) fn wanted_features(adapter: &wgpu::Adapter) -> Features {
-    let passthrough = subnormals::offered(adapter).map_or(Features::empty(), |_| Features::PASSTHROUGH_SHADERS);
+    let passthrough = float_controls::offered(adapter).map_or(Features::empty(), |_| Features::PASSTHROUGH_SHADERS);
     adapter.features() & (MATRICES | DOUBLES | F64_AMAX | F64_POLLING | Features::PIPELINE_CACHE | passthrough)
 }
 
@@ -56,7 +47,7 @@ pub(super) struct Profile {
     /// Keeps the shader compiler's bounds checks, which cost 12 to 23%.
     pub checked: bool,
     /// The SPIR-V in which kernels ask the driver to keep subnormals, if they do.
-    pub preserving: Option<subnormals::Version>,
+    pub preserving: Option<float_controls::Version>,
 }
 
 fn switch(name: &str) -> bool {
@@ -73,7 +64,7 @@ impl Profile {
         }
     }
 
-    fn with(adapter: &wgpu::Adapter, features: Features, mut limits: wgpu::Limits) -> Self {
+    pub fn with(adapter: &wgpu::Adapter, features: Features, mut limits: wgpu::Limits) -> Self {
         let info = adapter.get_info();
         limits.max_storage_buffer_binding_size = limits.max_storage_buffer_binding_size.min(MAX_BINDING);
         let fragments = adapter
@@ -120,124 +111,7 @@ impl Profile {
             subgroup: (info.subgroup_min_size == info.subgroup_max_size).then_some(info.subgroup_min_size.into()),
             fragments,
             checked: switch("WAVELIN_WGPU_CHECKS"),
-            preserving: subnormals::offered(adapter).filter(|_| features.contains(Features::PASSTHROUGH_SHADERS)),
+            preserving: float_controls::offered(adapter).filter(|_| features.contains(Features::PASSTHROUGH_SHADERS)),
         }
     }
-
-    pub fn capabilities(&self) -> Capabilities {
-        let can_wait = self.features.contains(Features::SUBGROUP)
-            && self.limits.max_storage_buffers_per_shader_stage >= WAITING_BINDINGS;
-        Capabilities {
-            gemm: tiles::offered(self),
-            wide_dot: true,
-            waiting: if can_wait { self.waiting } else { Waiting::Absent },
-            wide_atomics: self.features.contains(F64_POLLING),
-            units: self.model.units(),
-            model: self.model.clone(),
-            max_cost: self.model.max_cost(),
-            short_rows: self.hardware.class != Class::Discrete,
-            short_loops: self.hardware.class == Class::Software,
-        }
-    }
-}
-
-/// One instance serves the process: some drivers crash when instances are made and dropped on several threads.
-pub(super) fn instance() -> &'static wgpu::Instance {
-    static INSTANCE: OnceLock<wgpu::Instance> = OnceLock::new();
-    INSTANCE.get_or_init(|| {
-        let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-        descriptor.flags = wgpu::InstanceFlags::empty();
-        wgpu::Instance::new(descriptor.with_env())
-    })
-}
-
-pub(in crate::backend) fn discover() -> Vec<Result<Candidate, String>> {
-    let adapters = pollster::block_on(instance().enumerate_adapters(wgpu::Backends::PRIMARY));
-    let mut found: Vec<_> = adapters.into_iter().map(|adapter| (Profile::of(&adapter), adapter)).collect();
-    if found.is_empty() {
-        return vec![Err("no Vulkan, Metal or DX12 driver offers an adapter".into())];
-    }
-    found.sort_by_key(|(profile, _)| profile.hardware.class);
-    let candidate = |(index, (profile, adapter)): (usize, (Profile, wgpu::Adapter))| {
-        let info = describe(Selector::WgpuAt(index), &adapter.get_info(), &profile);
-        let is_integrated = profile.hardware.class != Class::Discrete;
-        let listed = info.clone();
-        let open = Box::new(move || start(info, profile, |profile| connect(&adapter, profile)));
-        Ok(Candidate { info: listed, is_integrated, open })
-    };
-    found.into_iter().enumerate().map(candidate).collect()
-}
-
-pub(super) fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile: &Profile) -> DeviceInfo {
-    let capabilities = profile.capabilities();
-    // A binding starts and ends on aligned bytes, which a view need not.
-    let slack = u64::from(profile.limits.min_storage_buffer_offset_alignment) + 2 * VECTOR;
-    DeviceInfo {
-        selector,
-        backend: BackendKind::Wgpu,
-        name: adapter.name.clone(),
-        driver: format!("{:?}, {} {}", adapter.backend, adapter.driver, adapter.driver_info).trim().to_owned(),
-        is_gpu: profile.hardware.class != Class::Software,
-        types: capabilities.types(),
-        native_types: capabilities.native_types(|ty| ty == ElementType::F16),
-        keeps_subnormals: profile.preserving.is_some(),
-        fast_paths: capabilities.fast_paths(),
-        tuning: profile.model.basis().into(),
-        max_buffer_bytes: profile.limits.max_buffer_size,
-        max_view_bytes: profile.limits.max_storage_buffer_binding_size - slack,
-    }
-}
-
-/// A driver that fails the known answer for subnormals may have lost the device too, so the plain path connects anew.
-fn start(
-    mut info: DeviceInfo,
-    mut profile: Profile,
-    connect: impl Fn(&Profile) -> Result<Context>,
-) -> Result<Box<dyn Backend>> {
-    if profile.preserving.is_some() {
-        let backend = Wgpu::new(connect(&profile)?, info.clone(), profile.clone())?;
-        match subnormals::prove(&backend) {
-            Ok(()) => return Ok(Box::new(backend)),
-            Err(cause) => log::warn!("{info} may flush subnormals, though its driver offers to keep them: {cause}"),
-        }
-        (info.keeps_subnormals, profile.preserving) = (false, None);
-    }
-    Ok(Box::new(Wgpu::new(connect(&profile)?, info, profile)?))
-}
-
-pub(super) fn connect(adapter: &wgpu::Adapter, profile: &Profile) -> Result<Context> {
-    let descriptor = wgpu::DeviceDescriptor {
-        label: Some("wavelin"),
-        required_features: profile.features,
-        required_limits: profile.limits.clone(),
-        // SAFETY: the only experimental feature is cooperative matrices, and each kernel that uses
-        // them must give a known answer on this device (`SelfTests`) before it sees a caller's data.
-        experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
-        ..Default::default()
-    };
-    let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
-        .map_err(|cause| error!(NoDevice, "{} cannot be opened: {cause}", profile.hardware.name))?;
-    Ok(Context::new(device, queue))
-}
-
-pub(crate) fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Box<dyn Backend>> {
-    let (limits, defaults) = (device.limits(), wgpu::Limits::defaults());
-    macro_rules! at_least_the_default {
-        ($($limit:ident),+) => {$(
-            if limits.$limit < defaults.$limit {
-                return Err(error!(Unsupported, "{} is {}, but wavelin needs {}", stringify!($limit), limits.$limit, defaults.$limit));
-            }
-        )+};
-    }
-    at_least_the_default!(
-        max_storage_buffers_per_shader_stage,
-        max_storage_buffer_binding_size,
-        max_compute_invocations_per_workgroup,
-        max_compute_workgroup_size_x,
-        max_compute_workgroup_storage_size,
-        max_compute_workgroups_per_dimension
-    );
-    let profile = Profile::with(adapter, device.features(), limits);
-    let info = describe(Selector::Wgpu, &adapter.get_info(), &profile);
-    start(info, profile, |_| Ok(Context::adopted(device.clone(), queue.clone())))
 }

@@ -1,7 +1,8 @@
 //! Bind groups that are kept for reuse, since making one costs more than the rest of a call.
 
-use std::collections::HashMap;
+use std::num::NonZeroUsize;
 
+use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::bind::Binding;
@@ -9,7 +10,7 @@ use super::commands::SLOT;
 use super::fault::Context;
 use crate::base::error::Result;
 
-const MAX_KEPT: usize = 256;
+const MAX_KEPT: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
 type Key = (wgpu::BindGroupLayout, Vec<Binding>);
 
@@ -17,19 +18,19 @@ pub(super) struct BindGroups {
     context: Context,
     /// Binding 0 of every group.
     parameters: wgpu::Buffer,
-    known: Mutex<HashMap<Key, wgpu::BindGroup>>,
+    known: Mutex<LruCache<Key, wgpu::BindGroup>>,
 }
 
 impl BindGroups {
     pub fn new(context: Context, parameters: wgpu::Buffer) -> Self {
-        Self { context, parameters, known: Mutex::default() }
+        Self { context, parameters, known: Mutex::new(LruCache::sparse(MAX_KEPT)) }
     }
 
     pub fn get(&self, key: Key) -> Result<wgpu::BindGroup> {
-        let mut known = self.known.lock();
-        if let Some(group) = known.get(&key) {
-            return Ok(group.clone());
-        }
+        self.known.lock().try_get_or_insert_with_key(key, |key| self.create(key)).cloned()
+    }
+
+    fn create(&self, key: &Key) -> Result<wgpu::BindGroup> {
         let parameters =
             wgpu::BufferBinding { buffer: &self.parameters, offset: 0, size: wgpu::BufferSize::new(SLOT as u64) };
         let entries: Vec<_> = (0..)
@@ -37,11 +38,7 @@ impl BindGroups {
             .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(buffer) })
             .collect();
         let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &key.0, entries: &entries };
-        let group = self.context.catch(|device| device.create_bind_group(&descriptor))?;
-        if known.len() >= MAX_KEPT {
-            known.clear();
-        }
-        Ok(known.entry(key).or_insert(group).clone())
+        self.context.catch(|device| device.create_bind_group(&descriptor))
     }
 
     /// They keep their buffers alive, so this is due at every wait and allocation.

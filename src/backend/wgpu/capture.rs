@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use wgpu::{Error, ErrorFilter};
 
@@ -57,8 +58,8 @@ pub(super) fn through_scopes<T: Send>(device: &wgpu::Device, calls: impl FnOnce(
         let scopes = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
             .map(|filter| device.push_error_scope(filter));
         let value = calls();
-        // Exhausted memory comes first: it makes the calls after it invalid.
-        (value, scopes.into_iter().rev().fold(None, |first, scope| first.or(pollster::block_on(scope.pop()))))
+        // Exhausted memory comes first: it makes the calls after it invalid. Only a browser has no answer yet.
+        (value, scopes.into_iter().rev().fold(None, |first, scope| first.or(scope.pop().now_or_never().flatten())))
     };
     let is_own = OPENS_SCOPES.get().unwrap_or_else(|| ASKED.fetch_add(1, Ordering::Relaxed) < MAX_SCOPED_THREADS);
     OPENS_SCOPES.set(Some(is_own));

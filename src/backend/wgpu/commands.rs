@@ -3,7 +3,6 @@
 use std::mem;
 use std::ops::Range;
 
-use super::stamp::Stamps;
 use crate::op::Cost;
 
 /// Bytes of parameters for one dispatch: a multiple of the strictest offset alignment that a device may have.
@@ -43,11 +42,11 @@ pub(super) enum Command {
 }
 
 impl Command {
-    fn as_dispatch(&self) -> Option<&Dispatch> {
+    pub fn as_dispatch(&self) -> Option<&Dispatch> {
         if let Self::Dispatch(dispatch) = self { Some(dispatch) } else { None }
     }
 
-    fn as_transfer(&self) -> Option<&Transfer> {
+    pub fn as_transfer(&self) -> Option<&Transfer> {
         if let Self::Transfer(transfer) = self { Some(transfer) } else { None }
     }
 }
@@ -86,50 +85,6 @@ impl<C> CommandList<C> {
     pub fn take(&mut self) -> Vec<C> {
         (self.cost, self.streak) = (Cost::default(), 0);
         mem::take(&mut self.commands)
-    }
-}
-
-/// The commands with their stamps, and the contents of the parameter buffer that they expect. The last of them
-/// is the copy into `receipt`.
-pub(super) fn encode(
-    device: &wgpu::Device,
-    commands: &[Command],
-    stamps: &mut Stamps,
-    receipt: Option<&wgpu::Buffer>,
-) -> (wgpu::CommandBuffer, Vec<u8>) {
-    let mut encoder = device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
-    let (mut parameters, mut rest) = (Vec::<u8>::new(), commands);
-    // Each round is a pass and then a run of copies. Even an empty batch has a stamp, so no two receipts are equal.
-    loop {
-        let dispatches = rest.iter().map_while(Command::as_dispatch);
-        rest = &rest[dispatches.clone().count()..];
-        let transfers = rest.iter().map_while(Command::as_transfer);
-        rest = &rest[transfers.clone().count()..];
-        let stamp = (stamps.loses_parts || rest.is_empty()).then(|| stamps.stamp());
-        let mut pass = None;
-        for dispatch in dispatches.chain(&stamp) {
-            let pass = pass.get_or_insert_with(|| encoder.begin_compute_pass(&Default::default()).forget_lifetime());
-            let slot = parameters.len();
-            parameters.extend(bytemuck::cast_slice(&dispatch.parameters));
-            parameters.resize(slot + SLOT, 0);
-            pass.set_pipeline(&dispatch.pipeline);
-            pass.set_bind_group(0, &dispatch.bindings, &[slot as u32]);
-            pass.dispatch_workgroups(dispatch.grid[0], dispatch.grid[1], 1);
-        }
-        drop(pass);
-        // A receipt vouches for the copies into its own buffer.
-        let mut needs_mark = false;
-        for Transfer { src, bytes, dst, offset } in transfers {
-            encoder.copy_buffer_to_buffer(src, bytes.start, dst, *offset, bytes.end - bytes.start);
-            needs_mark |= Some(dst) != receipt;
-        }
-        if needs_mark && stamp.is_some() {
-            stamps.mark(&mut encoder);
-        }
-        if rest.is_empty() {
-            receipt.inspect(|receipt| stamps.sign(&mut encoder, receipt));
-            return (encoder.finish(), parameters);
-        }
     }
 }
 

@@ -7,11 +7,15 @@ use std::sync::{Arc, OnceLock};
 use super::capture;
 use crate::base::error::{Error, Result, error};
 
+const CAN_BLOCK: bool = !cfg!(target_family = "wasm");
+
 /// A wgpu device, its queue, and the reason it stopped working, if it has.
 #[derive(Clone)]
 pub(super) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    /// A browser runs wgpu's callbacks itself, and only once the caller has returned to it.
+    pub can_block: bool,
     lost: Arc<OnceLock<String>>,
     /// Whether the caller holds the device too, and so may have a handler or error scopes on it.
     is_shared: Arc<AtomicBool>,
@@ -20,7 +24,7 @@ pub(super) struct Context {
 impl Context {
     /// For a device whose handlers are someone else's. Its loss shows as a failed submission or wait.
     pub fn adopted(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        Self { device, queue, lost: Arc::default(), is_shared: Arc::new(true.into()) }
+        Self { device, queue, can_block: CAN_BLOCK, lost: Arc::default(), is_shared: Arc::new(true.into()) }
     }
 
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
@@ -33,7 +37,7 @@ impl Context {
                 _ = on_error.set(uncaught.to_string());
             }
         }));
-        Self { device, queue, lost, is_shared: Arc::default() }
+        Self { device, queue, can_block: CAN_BLOCK, lost, is_shared: Arc::default() }
     }
 
     /// Due before the device is handed to the caller.
@@ -60,7 +64,8 @@ impl Context {
         self.check()
     }
 
-    /// Runs `calls` and returns the first error that they caused.
+    /// Runs `calls` and returns the first error that they caused. A browser reports errors too late for that. There
+    /// the submission that uses the faulty object is dropped, so the next receipt is wrong, and the device is lost.
     pub fn catch<T: Send>(&self, calls: impl FnOnce(&wgpu::Device) -> T + Send) -> Result<T> {
         let calls = || calls(&self.device);
         let (value, fault) = match self.is_shared.load(Ordering::Acquire) {

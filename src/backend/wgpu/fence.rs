@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use futures_util::task::AtomicWaker;
+
 use super::fault::Context;
 use super::stamp::{TALLY_BYTES, Tally};
 use crate::backend::Fence;
@@ -27,16 +29,11 @@ impl Submission {
     fn block(&self) -> Result<()> {
         self.context.poll(wgpu::PollType::Wait { submission_index: Some(self.index.clone()), timeout: None })
     }
-}
 
-impl Fence for Submission {
-    fn is_reached(&self) -> bool {
-        self.context.poll(wgpu::PollType::Poll).is_err() || self.done.load(Ordering::Acquire)
-    }
-
-    fn wait(&self) -> Result<()> {
+    /// Keeps the caller from running further ahead than this. Where no thread may block, the caller's awaits must.
+    pub fn hold_up(&self) -> Result<()> {
         // Another thread's poll may have taken the callback and not run it yet.
-        while !self.done.load(Ordering::Acquire) {
+        while self.context.can_block && !self.done.load(Ordering::Acquire) {
             self.block()?;
         }
         self.context.check()
@@ -50,10 +47,13 @@ struct Mapping {
 }
 
 impl Mapping {
-    fn new(submission: Arc<Submission>, buffer: &wgpu::Buffer) -> Result<Arc<Self>> {
+    fn new(submission: Arc<Submission>, buffer: &wgpu::Buffer, signal: Option<Arc<AtomicWaker>>) -> Result<Arc<Self>> {
         let mapping = Arc::new(Self { submission, outcome: OnceLock::new() });
         let on_mapped = Arc::downgrade(&mapping);
-        let note = move |outcome| _ = on_mapped.upgrade().map(|mapping| mapping.outcome.set(outcome));
+        let note = move |outcome| {
+            _ = on_mapped.upgrade().map(|mapping| mapping.outcome.set(outcome));
+            signal.inspect(|signal| signal.wake());
+        };
         let context = &mapping.submission.context;
         context.catch(|_| buffer.map_async(wgpu::MapMode::Read, .., note)).map_err(|cause| context.lose(cause))?;
         Ok(mapping)
@@ -83,6 +83,7 @@ pub(super) struct Receipt {
     expected: Tally,
     mappings: Vec<Arc<Mapping>>,
     is_right: OnceLock<bool>,
+    signal: Option<Arc<AtomicWaker>>,
 }
 
 impl Receipt {
@@ -93,9 +94,13 @@ impl Receipt {
         expected: Tally,
         other: Option<&wgpu::Buffer>,
     ) -> Result<Self> {
-        let mappings = other.into_iter().chain([&buffer]).map(|buffer| Mapping::new(Arc::clone(submission), buffer));
+        let signal = (!submission.context.can_block).then(Arc::default);
+        let mappings = other
+            .into_iter()
+            .chain([&buffer])
+            .map(|buffer| Mapping::new(Arc::clone(submission), buffer, signal.clone()));
         let mappings = mappings.collect::<Result<_>>()?;
-        Ok(Self { context: submission.context.clone(), buffer, expected, mappings, is_right: OnceLock::new() })
+        Ok(Self { context: submission.context.clone(), buffer, expected, mappings, is_right: OnceLock::new(), signal })
     }
 }
 
@@ -114,5 +119,9 @@ impl Fence for Receipt {
             true => Ok(()),
             false => Err(self.context.lose("the driver dropped some enqueued work, as a watchdog does")),
         }
+    }
+
+    fn signal(&self) -> Option<&AtomicWaker> {
+        self.signal.as_deref()
     }
 }

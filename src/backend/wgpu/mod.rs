@@ -5,8 +5,12 @@ mod bind;
 mod bind_groups;
 mod capture;
 mod commands;
+mod describe;
+mod encode;
 mod fault;
 mod fence;
+mod float_controls;
+mod open;
 mod pipeline;
 mod sharing;
 mod source;
@@ -23,7 +27,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::gpu::launch::Launch;
-use super::{Backend, Download, Fence};
+use super::{Backend, Download, Fence, Prelude, Prepared};
 use crate::base::element::ElementType;
 use crate::base::error::{Result, error};
 use crate::base::info::DeviceInfo;
@@ -35,8 +39,9 @@ use fault::Context;
 use pipeline::Pipelines;
 use stream::{Allocation, Ready, Stream};
 
-pub(super) use adapter::discover;
-pub(crate) use adapter::{adopt, wanted_features};
+pub(crate) use adapter::wanted_features;
+pub(crate) use open::adopt;
+pub(super) use open::discover;
 
 const USAGE: wgpu::BufferUsages =
     wgpu::BufferUsages::STORAGE.union(wgpu::BufferUsages::COPY_SRC).union(wgpu::BufferUsages::COPY_DST);
@@ -106,6 +111,10 @@ impl Backend for Wgpu {
         &self.capabilities
     }
 
+    fn can_block(&self) -> bool {
+        self.context.can_block
+    }
+
     fn allocate(&self, bytes: u64) -> Result<Memory> {
         self.stream.bind_groups.forget();
         Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| self.stream.allocate(bytes, USAGE))
@@ -115,16 +124,16 @@ impl Backend for Wgpu {
         self.stream.write(buffer_of(memory), offset, bytes)
     }
 
-    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
-        self.stream.read(self.ready(first, self.capabilities.slicing())?, buffer_of(memory), bytes)
+    fn read(&self, first: Prelude, memory: &Memory, bytes: Range<u64>) -> Result<Download> {
+        self.stream.read(first, buffer_of(memory), bytes)
     }
 
-    fn prepare(&self, ops: &[Op]) -> Result<()> {
-        self.ready(ops, self.capabilities.slicing()).map(drop)
+    fn prepare<'a>(&self, ops: &'a [Op], slicing: Slicing) -> Result<Prepared<'a>> {
+        self.ready(ops, slicing).map(|launches| Prepared::new(ops, launches))
     }
 
-    fn submit_sliced(&self, ops: &[Op], slicing: Slicing) -> Result<()> {
-        self.stream.run(self.ready(ops, slicing)?)
+    fn run(&self, call: &Prepared) -> Result<u64> {
+        self.stream.run(call.launches::<Vec<Ready>>())
     }
 
     fn flush(&self) -> Result<()> {

@@ -9,12 +9,13 @@ use parking_lot::{Mutex, MutexGuard};
 use wgpu::BufferUsages;
 
 use super::bind_groups::BindGroups;
-use super::commands::{self, Command, CommandList, Dispatch, MAX_SLOTS, SLOT, Transfer};
+use super::commands::{Command, CommandList, Dispatch, MAX_SLOTS, SLOT, Transfer};
+use super::encode::encode;
 use super::fault::Context;
 use super::fence::{Receipt, Submission};
 use super::stamp::{Stamps, TALLY_BYTES};
 use crate::backend::gpu::launch::Slices;
-use crate::backend::{Download, Fence};
+use crate::backend::{Download, Fence, Prelude};
 use crate::base::error::{ErrorKind, Result};
 use crate::op::blocks::stretches;
 use crate::op::{Cost, Slicing, WORD};
@@ -93,18 +94,30 @@ impl Stream {
             self.retired.store(0, Ordering::Relaxed);
             let now = self.start()?;
             let earlier = self.state.lock().freeing.replace(now);
-            earlier.map_or(Ok(()), |earlier| earlier.wait())?;
+            earlier.map_or(Ok(()), |earlier| earlier.hold_up())?;
         }
         let create = || self.context.buffer(bytes, usage, usage.contains(BufferUsages::MAP_WRITE));
         let buffer = match create() {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.start()?.wait().and_then(|()| create()),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.start()?.hold_up().and_then(|()| create()),
             other => other,
         };
         buffer.map(|buffer| self.track(buffer))
     }
 
-    pub fn run(&self, launches: Vec<Ready>) -> Result<()> {
-        self.enqueue(&mut self.state.lock(), launches)
+    /// Counts the grids.
+    pub fn run(&self, launches: &[Ready]) -> Result<u64> {
+        self.context.check()?;
+        let (state, mut grids) = (&mut *self.state.lock(), 0);
+        for Ready { copies, dispatch, slices } in launches {
+            copies.iter().try_for_each(|copy| self.copy(state, copy, COPY_COST))?;
+            for slice in slices.iter() {
+                let mut dispatch = dispatch.clone();
+                (dispatch.parameters[0], dispatch.grid) = (slice.first, slice.grid);
+                self.push(state, Command::Dispatch(dispatch), slice.cost)?;
+                grids += 1;
+            }
+        }
+        Ok(grids)
     }
 
     /// `Queue::write_buffer` would overtake the commands still waiting in the batch, so writes are copies in it.
@@ -122,12 +135,12 @@ impl Stream {
         let mut state = self.state.lock();
         for (piece, offset) in pieces.iter().zip((offset..).step_by(PIECE as usize)) {
             let (src, dst) = (piece.buffer.clone(), dst.clone());
-            self.copy(&mut state, Transfer { bytes: 0..src.size(), src, dst, offset }, BUS_COST)?;
+            self.copy(&mut state, &Transfer { bytes: 0..src.size(), src, dst, offset }, BUS_COST)?;
         }
         self.context.check()
     }
 
-    pub fn read(&self, first: Vec<Ready>, src: &wgpu::Buffer, bytes: Range<u64>) -> Result<Download> {
+    pub fn read(&self, first: Prelude, src: &wgpu::Buffer, bytes: Range<u64>) -> Result<Download> {
         self.bind_groups.forget();
         let words = bytes.start / WORD * WORD..bytes.end.max(bytes.start + 1).next_multiple_of(WORD);
         let skip = (bytes.start - words.start) as usize;
@@ -138,10 +151,10 @@ impl Stream {
             true => (self.allocate(with_receipt, READABLE)?, None),
             false => (self.allocate(len, READABLE)?, Some(self.allocate(TALLY_BYTES, READABLE)?)),
         };
+        first.map_or(Ok(()), |first| first())?;
         let mut state = self.state.lock();
-        self.enqueue(&mut state, first)?;
         let transfer = Transfer { src: src.clone(), bytes: words, dst: staging.buffer.clone(), offset: 0 };
-        self.copy(&mut state, transfer, BUS_COST)?;
+        self.copy(&mut state, &transfer, BUS_COST)?;
         let fence = match apart {
             None => self.submit_for(state, &staging.buffer, None)?,
             Some(receipt) => self.submit_for(state, &receipt.buffer, Some(&staging.buffer))?,
@@ -172,19 +185,8 @@ impl Stream {
         self.submit_rest(&mut self.state.lock(), None)
     }
 
-    fn enqueue(&self, state: &mut State, launches: Vec<Ready>) -> Result<()> {
-        for Ready { copies, mut dispatch, slices } in launches {
-            copies.into_iter().try_for_each(|copy| self.copy(state, copy, COPY_COST))?;
-            for slice in slices.iter() {
-                (dispatch.parameters[0], dispatch.grid) = (slice.first, slice.grid);
-                self.push(state, Command::Dispatch(dispatch.clone()), slice.cost)?;
-            }
-        }
-        Ok(())
-    }
-
     /// `usual` is the cost of each byte. A GPU small enough to fear the watchdog has no bus to cross.
-    fn copy(&self, state: &mut State, whole: Transfer, usual: u64) -> Result<()> {
+    fn copy(&self, state: &mut State, whole: &Transfer, usual: u64) -> Result<()> {
         stretches(whole.bytes.clone(), PIECE).try_for_each(|bytes| {
             let cost = Cost { usual, worst: COPY_COST }.times((bytes.end - bytes.start).div_ceil(self.units));
             let offset = whole.offset + bytes.start - whole.bytes.start;
@@ -221,7 +223,7 @@ impl Stream {
     ) -> Result<Arc<Submission>> {
         let Context { queue, .. } = &self.context;
         let submit = |device: &wgpu::Device| {
-            let (commands, parameters) = commands::encode(device, commands, &mut state.stamps, receipt);
+            let (commands, parameters) = encode(device, commands, &mut state.stamps, receipt);
             queue.write_buffer(&self.parameters, 0, &parameters);
             queue.submit([commands])
         };
@@ -232,7 +234,7 @@ impl Stream {
             Submission::new(&self.context, index.ok_or_else(|| self.context.lose("a submission was refused"))?);
         state.in_flight.push_back(Arc::clone(&submission));
         if state.in_flight.len() > MAX_IN_FLIGHT {
-            state.in_flight.pop_front().map_or(Ok(()), |oldest| oldest.wait())?;
+            state.in_flight.pop_front().map_or(Ok(()), |oldest| oldest.hold_up())?;
         }
         Ok(submission)
     }

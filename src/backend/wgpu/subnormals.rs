@@ -11,49 +11,14 @@ use naga::valid::ValidationFlags;
 use spirv::{Capability, ExecutionMode};
 
 use super::adapter::Profile;
-use crate::backend::Backend;
+use super::float_controls::Version;
+use crate::backend::{Backend, Poller};
 use crate::base::element::ElementType::F32;
 use crate::base::error::{Result, error};
 use crate::op::{Dot, DotKernel, GROUP, Op, Operand, Reduction, VECTOR, WORD};
 
-/// A version of SPIR-V, major first.
-pub(super) type Version = (u8, u8);
-
 /// The words before a module's first instruction.
 const HEADER: usize = 5;
-
-/// The newest SPIR-V that the driver takes, if it says that it can keep subnormals.
-#[cfg(any(windows, target_os = "linux", target_os = "android", target_os = "freebsd"))]
-pub(super) fn offered(adapter: &wgpu::Adapter) -> Option<Version> {
-    use ash::vk;
-
-    // SAFETY: nothing is destroyed or changed through the handle.
-    let adapter = unsafe { adapter.as_hal::<wgpu::hal::api::Vulkan>() }?;
-    let instance = adapter.shared_instance();
-    let version =
-        match instance.instance_api_version().min(adapter.physical_device_capabilities().properties().api_version) {
-            ..vk::API_VERSION_1_2 => return None,
-            vk::API_VERSION_1_2..vk::API_VERSION_1_3 => (1, 5),
-            _ => (1, 6),
-        };
-    let mut controls = vk::PhysicalDeviceFloatControlsProperties::default();
-    let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut controls);
-    // SAFETY: the physical device is this instance's, and both have Vulkan 1.2, which has the call and the structure.
-    unsafe { instance.raw_instance().get_physical_device_properties2(adapter.raw_physical_device(), &mut properties) };
-    // A driver may insist on one mode for every width.
-    let widths = [
-        controls.shader_denorm_preserve_float16,
-        controls.shader_denorm_preserve_float32,
-        controls.shader_denorm_preserve_float64,
-    ];
-    (widths == [vk::TRUE; 3]).then_some(version)
-}
-
-/// wgpu has no Vulkan backend on these targets.
-#[cfg(not(any(windows, target_os = "linux", target_os = "android", target_os = "freebsd")))]
-pub(super) fn offered(_: &wgpu::Adapter) -> Option<Version> {
-    None
-}
 
 /// A kernel as SPIR-V that keeps subnormals, or `None` on a device that is not asked to.
 pub(super) fn module(source: &str, profile: &Profile) -> Result<Option<Vec<u32>>> {
@@ -66,9 +31,13 @@ pub(super) fn module(source: &str, profile: &Profile) -> Result<Option<Vec<u32>>
 fn translate(source: &str, lang_version: Version, profile: &Profile) -> Result<Vec<u32>, Box<dyn Error>> {
     let module = naga::front::wgsl::parse_str(source)?;
     // wgpu checks nothing that is passed through, so this is what refuses a feature that the device lacks.
+    #[cfg(not(target_family = "wasm"))]
     let info =
         wgpu::wgc::device::create_validator(profile.features, wgpu::DownlevelFlags::all(), ValidationFlags::all())
             .validate(&module)?;
+    // wgpu has no validator on this target, and no device there is asked.
+    #[cfg(target_family = "wasm")]
+    let info = naga::valid::Validator::new(ValidationFlags::all(), Default::default()).validate(&module)?;
     // This also drops what the entry point does not use.
     let entry = Some((naga::ShaderStage::Compute, "main"));
     let (module, info) = pipeline_constants::process_overrides(&module, &info, entry, &Default::default())?;
@@ -104,7 +73,7 @@ fn amended(words: &[u32]) -> Vec<u32> {
 }
 
 /// The known answer: a dot with a subnormal factor in one term, normal ones in the other, and a subnormal sum.
-pub(super) fn prove(backend: &dyn Backend) -> Result<()> {
+pub(super) async fn prove(backend: &dyn Backend) -> Result<()> {
     // Given as bits, since the caller's thread may flush too: [3 * 2^-140, 2^-70] . [2, 2^-70] = 7 * 2^-140.
     const SMALL: u32 = (127 - 70) << 23;
     const WANTED: u32 = 7 << 9;
@@ -116,8 +85,9 @@ pub(super) fn prove(backend: &dyn Backend) -> Result<()> {
     let (x, y, out) = (vector(&[3 << 9, SMALL])?, vector(&[2f32.to_bits(), SMALL])?, vector(&[f32::NAN.to_bits()])?);
     let (kernel, memory) = (DotKernel { input: F32, reduction: Reduction::Dot, wide: false }, out.memory.clone());
     let dot = Op::Dot(Dot { kernel, x, y, table: None, largest: None, root: false, team: GROUP, out });
-    let (download, mut got) = (backend.read(&[dot], &memory, 0..WORD)?, 0u32);
-    download.fence.wait()?;
+    backend.run(&backend.prepare(&[dot], backend.capabilities().slicing())?)?;
+    let (download, mut got) = (backend.read(None, &memory, 0..WORD)?, 0u32);
+    Poller::default().arrival(download.fence).await?;
     (download.copy_to)(bytemuck::bytes_of_mut(&mut got))?;
     if got == WANTED {
         Ok(())
@@ -128,7 +98,7 @@ pub(super) fn prove(backend: &dyn Backend) -> Result<()> {
 
 #[test]
 fn a_device_that_keeps_subnormals_gives_the_known_answer() {
-    prove(&*(crate::backend::cpu::candidate().open)().unwrap()).unwrap();
+    pollster::block_on(async { prove(&*crate::backend::cpu::candidate().open.await?).await }).unwrap();
 }
 
 /// Lavapipe takes the mode, though it does not offer it, and flushes all the same.
@@ -136,7 +106,7 @@ fn a_device_that_keeps_subnormals_gives_the_known_answer() {
 #[cfg(feature = "cli")]
 #[ignore = "needs lavapipe, which scripts/test installs"]
 fn kernels_that_are_passed_through_give_right_results() {
-    use super::{Wgpu, adapter};
+    use super::{Wgpu, describe, open};
     use crate::tools::suite::{Level, cases};
 
     // The first case under each name. A product runs on every variant that the device offers.
@@ -144,15 +114,16 @@ fn kernels_that_are_passed_through_give_right_results() {
         ["gemm/f32,f32,f32/", "gemm/f64,f64,f64/", "gemm/f16,f16,", "dot/f32/", "dot/f64/", "spmm/f32/", "trsm/c32/"];
 
     let options = wgpu::RequestAdapterOptions { force_fallback_adapter: true, ..Default::default() };
-    let lavapipe = pollster::block_on(adapter::instance().request_adapter(&options)).unwrap();
+    let lavapipe = pollster::block_on(open::instance().request_adapter(&options)).unwrap();
     for checked in [false, true] {
         let plain = Profile::of(&lavapipe);
-        let info = adapter::describe(crate::Selector::Wgpu, &lavapipe.get_info(), &plain);
+        let info = describe::describe(crate::Selector::Wgpu, &lavapipe.get_info(), &plain);
         let features = plain.features | wgpu::Features::PASSTHROUGH_SHADERS;
         let profile = Profile { features, preserving: Some((1, 6)), checked, ..plain };
-        let backend = Wgpu::new(adapter::connect(&lavapipe, &profile).unwrap(), info, profile).unwrap();
+        let context = pollster::block_on(open::connect(lavapipe.clone(), profile.clone())).unwrap();
+        let backend = Wgpu::new(context, info, profile).unwrap();
         // It gets as far as the answer, so that only flushing keeps a driver off this path.
-        assert!(prove(&backend).unwrap_err().to_string().contains("has the bits 0x0,"));
+        assert!(pollster::block_on(prove(&backend)).unwrap_err().to_string().contains("has the bits 0x0,"));
         let device = crate::Device::new(Box::new(backend));
         for name in SAMPLE {
             let case = cases(Level::Quick).into_iter().find(|case| case.id().starts_with(name)).expect(name);

@@ -67,7 +67,7 @@ fn trips(op: &Op, device: &Capabilities) -> u64 {
 
 fn words(memory: &Memory, range: std::ops::Range<u64>) -> Vec<u32> {
     let mut words = vec![0; (range.end - range.start) as usize];
-    let download = cpu().read(&[], memory, 4 * range.start..4 * range.end).unwrap();
+    let download = cpu().read(None, memory, 4 * range.start..4 * range.end).unwrap();
     (download.copy_to)(bytemuck::cast_slice_mut(&mut words)).map(|()| words).unwrap()
 }
 

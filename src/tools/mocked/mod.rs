@@ -1,8 +1,11 @@
 //! Tests of what routines ask of a backend, on a CPU backend that counts and can be made to misbehave.
 
+mod gate;
 mod loops;
 mod memory;
 mod self_test;
+mod sink;
+mod waiting;
 mod watchdog;
 
 use std::ops::Range;
@@ -10,9 +13,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::backend::{self, Backend, Download, Fence};
+use crate::backend::{self, Backend, Download, Fence, Prelude, Prepared};
 use crate::op::{Capabilities, Engine, GemmVariant, Memory, Op, Pass, Slicing, Waiting};
 use crate::{BackendKind, Device, DeviceInfo, Result};
+use gate::Gate;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Quirk {
@@ -29,6 +33,10 @@ struct Faulty {
     capabilities: Capabilities,
     fault: Quirk,
     counts: Arc<Mutex<Counts>>,
+    /// What a fast kernel does in place of what it is asked.
+    flaw: fn(&mut Op),
+    /// Holds fences back.
+    gate: Option<Arc<Gate>>,
 }
 
 #[derive(Debug, Default)]
@@ -42,11 +50,15 @@ struct Counts {
 }
 
 fn cpu() -> Box<dyn Backend> {
-    (backend::discover(BackendKind::Cpu).remove(0).unwrap().open)().unwrap()
+    pollster::block_on(async { backend::discover(BackendKind::Cpu).await.remove(0).unwrap().open.await }).unwrap()
 }
 
 /// A device with one fast kernel of each kind.
 fn open(fault: Quirk) -> (Device, impl Fn() -> Counts) {
+    open_as(with_fast_kernels(), fault)
+}
+
+fn with_fast_kernels() -> Capabilities {
     let cpu = cpu();
     let mut capabilities =
         Capabilities { wide_dot: true, waiting: Waiting::Preferred, units: 8, ..cpu.capabilities().clone() };
@@ -58,14 +70,27 @@ fn open(fault: Quirk) -> (Device, impl Fn() -> Counts) {
         rate: crate::tuning::Rate { speed: 100.0, ..capabilities.gemm[0].rate },
         ..capabilities.gemm[0]
     });
-    open_as(capabilities, fault)
+    capabilities
 }
 
-/// The device, and its counts since the last look.
 fn open_as(capabilities: Capabilities, fault: Quirk) -> (Device, impl Fn() -> Counts) {
-    let counts = Arc::<Mutex<Counts>>::default();
-    let faulty = Faulty { cpu: cpu(), capabilities, fault, counts: Arc::clone(&counts) };
-    (Device::new(Box::new(faulty)), move || std::mem::take(&mut *counts.lock()))
+    Faulty { capabilities, ..Faulty::new(fault) }.open()
+}
+
+impl Faulty {
+    fn new(fault: Quirk) -> Self {
+        Self { cpu: cpu(), capabilities: with_fast_kernels(), fault, counts: Arc::default(), flaw: |_| (), gate: None }
+    }
+
+    /// The device, and its counts since the last look.
+    fn open(self) -> (Device, impl Fn() -> Counts) {
+        let counts = Arc::clone(&self.counts);
+        (Device::new(Box::new(self)), move || std::mem::take(&mut *counts.lock()))
+    }
+
+    fn held(&self, fence: Arc<dyn Fence>) -> Arc<dyn Fence> {
+        self.gate.as_ref().map_or(fence, Gate::fence)
+    }
 }
 
 impl Backend for Faulty {
@@ -75,6 +100,9 @@ impl Backend for Faulty {
     fn capabilities(&self) -> &Capabilities {
         &self.capabilities
     }
+    fn can_block(&self) -> bool {
+        self.gate.as_ref().is_none_or(|gate| gate.can_block)
+    }
     fn allocate(&self, bytes: u64) -> Result<Memory> {
         self.counts.lock().allocated += bytes;
         self.cpu.allocate(bytes)
@@ -83,23 +111,22 @@ impl Backend for Faulty {
         self.counts.lock().moved += bytes.len() as u64;
         self.cpu.write(memory, offset, bytes)
     }
-    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
-        self.submit(first)?;
+    fn read(&self, first: Prelude, memory: &Memory, bytes: Range<u64>) -> Result<Download> {
         self.counts.lock().moved += bytes.end - bytes.start;
-        self.cpu.read(&[], memory, bytes)
+        self.cpu.read(first, memory, bytes).map(|download| Download { fence: self.held(download.fence), ..download })
     }
-    fn prepare(&self, ops: &[Op]) -> Result<()> {
-        self.cpu.prepare(ops)
+    fn prepare<'a>(&self, ops: &'a [Op], slicing: Slicing) -> Result<Prepared<'a>> {
+        self.cpu.prepare(ops, slicing)
     }
     fn flush(&self) -> Result<()> {
         self.cpu.flush()
     }
     fn fence(&self) -> Result<Arc<dyn Fence>> {
-        self.cpu.fence()
+        self.cpu.fence().map(|fence| self.held(fence))
     }
 
-    fn submit_sliced(&self, ops: &[Op], _: Slicing) -> Result<()> {
-        for op in ops {
+    fn run(&self, call: &Prepared) -> Result<u64> {
+        for op in call.ops() {
             if self.fault == Quirk::NothingLargeRuns && watchdog::is_large(op) {
                 self.counts.lock().skipped.push(op.clone());
                 continue;
@@ -122,9 +149,13 @@ impl Backend for Faulty {
             };
             self.counts.lock().fast_launches += u64::from(is_fast);
             if !(is_fast && self.fault == Quirk::FastKernelsDoNothing) {
-                self.cpu.submit(std::slice::from_ref(op))?;
+                let mut op = op.clone();
+                if is_fast {
+                    (self.flaw)(&mut op);
+                }
+                self.cpu.run(&Prepared::plain(&[op]))?;
             }
         }
-        Ok(())
+        Ok(0)
     }
 }

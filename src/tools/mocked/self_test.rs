@@ -1,6 +1,7 @@
 //! What routines do when a fast kernel is wrong or a solve stalls.
 
-use super::{Quirk, open};
+use super::{Faulty, Quirk, open};
+use crate::op::{Epilogue, Factor, Op};
 use crate::tools::timing;
 use crate::{Device, ErrorKind, Gemm, MatLayout, Result, Triangle, Triangular};
 
@@ -27,18 +28,18 @@ fn launches(fault: Quirk) -> [u64; 2] {
 }
 
 #[test]
-fn a_sound_kernel_is_proved_once_and_then_used() {
-    assert_eq!(launches(Quirk::None), [6, 3]);
+fn a_sound_kernel_is_tested_once_and_then_used() {
+    assert_eq!(launches(Quirk::None), [7, 3]);
 }
 
 #[test]
-fn a_kernel_that_fails_its_proof_is_never_used() {
-    assert_eq!(launches(Quirk::FastKernelsDoNothing), [3, 0]);
+fn a_kernel_that_fails_its_self_test_is_never_used() {
+    assert_eq!(launches(Quirk::FastKernelsDoNothing), [4, 0]);
 }
 
 #[test]
 fn a_device_that_gave_up_once_stops_waiting() {
-    assert_eq!(launches(Quirk::SolvesStall), [5, 2]);
+    assert_eq!(launches(Quirk::SolvesStall), [6, 2]);
 }
 
 #[test]
@@ -50,5 +51,58 @@ fn pinning_a_wrong_kernel_is_an_error() -> Result<()> {
     let fast = gemm.algorithms(&device, d.view_mut(layout)?)?.remove(0);
     let error = gemm.algorithm(&fast).run(q, d.view_mut(layout)?).unwrap_err();
     assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("known-answer"), "{error}");
+    Ok(())
+}
+
+/// The kernels that are barred after a plain product and an amax, where fast kernels have this flaw.
+fn barred(flaw: fn(&mut Op)) -> Result<Vec<String>> {
+    let (device, _) = Faulty { flaw, ..Faulty::new(Quirk::None) }.open();
+    let (q, row) = (device.queue(), MatLayout::row_major(1, 8));
+    let (ones, mut d) = (q.full(8, 1.0f32)?, q.zeros::<f32>(1)?);
+    Gemm::new(ones.view(row)?, ones.view(row)?.t()).run(q, d.view_mut(MatLayout::row_major(1, 1))?)?;
+    q.amax(&ones, &mut d)?;
+    Ok(q.self_tests.barred())
+}
+
+fn in_epilogue(op: &mut Op, change: fn(&mut Epilogue)) {
+    if let Op::Product(product) = op {
+        change(&mut product.epilogue);
+    }
+}
+
+#[test]
+fn a_product_that_leaves_out_any_fused_term_is_barred() -> Result<()> {
+    assert_eq!(barred(|_| ())?, [""; 0]);
+    let flaws: [fn(&mut Op); 8] = [
+        |op| in_epilogue(op, |it| it.scales[0] = Factor::ONE),
+        |op| in_epilogue(op, |it| it.scales[1] = Factor::ONE),
+        |op| in_epilogue(op, |it| it.scales[2] = Factor::ONE),
+        |op| in_epilogue(op, |it| it.scales[3] = Factor::ONE),
+        |op| in_epilogue(op, |it| it.c = None),
+        |op| in_epilogue(op, |it| it.bias = None),
+        |op| in_epilogue(op, |it| it.activation = None),
+        |op| in_epilogue(op, |it| it.amax = None),
+    ];
+    for (i, flaw) in flaws.into_iter().enumerate() {
+        assert_eq!(barred(flaw)?, ["gemm/fast for f32: it got a known answer wrong"], "flaw {i}");
+    }
+    Ok(())
+}
+
+/// Keeps the elements that `part` picks, given how many there are.
+fn reading(op: &mut Op, part: fn(u64) -> std::ops::Range<u64>) {
+    if let Op::Dot(dot) = op {
+        dot.x = dot.x.rows(part(dot.x.shape.rows.len));
+        dot.y = dot.x.clone();
+    }
+}
+
+#[test]
+fn an_amax_that_misses_elements_is_barred() -> Result<()> {
+    let flaws: [fn(&mut Op); 3] =
+        [|op| reading(op, |_| 0..1), |op| reading(op, |n| 1..n), |op| reading(op, |n| 0..n - 1)];
+    for (i, flaw) in flaws.into_iter().enumerate() {
+        assert_eq!(barred(flaw)?, ["dot/wide for f32: it got a known answer wrong"], "flaw {i}");
+    }
     Ok(())
 }

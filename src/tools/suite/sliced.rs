@@ -1,12 +1,12 @@
 //! Other cases again, with every launch cut as one that is too long for a submission is.
 
-use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Case, Level, Trial};
-use crate::backend::{Backend, Download, Fence};
-use crate::op::{Capabilities, Memory, Op, Slicing};
-use crate::{Device, DeviceInfo, Result};
+use super::{Case, Checked, Level, Trial, ensure};
+use crate::op::{GROUP, Slicing};
+use crate::runtime::queue::Sink;
+use crate::{BackendKind, Device};
 
 /// Parts of their names. The first that has each is at the quick level.
 const CHOSEN: [&str; 8] = [
@@ -24,50 +24,32 @@ const THREE_AT_A_TIME: Slicing = Slicing { units: 3, max_cost: 0 };
 
 pub(super) fn cases(all: impl Iterator<Item = Case>) -> impl Iterator<Item = Case> {
     let mut seen = [false; CHOSEN.len()];
-    all.filter(|case| case.level == Level::Quick).filter_map(move |case| {
+    let again = all.filter(|case| case.level == Level::Quick).filter_map(move |case| {
         let kind = CHOSEN.iter().position(|part| case.id.contains(part))?;
         let level = if std::mem::replace(&mut seen[kind], true) { Level::Full } else { Level::Quick };
         Some(Case::new(level, format!("sliced/{}", case.id), move |trial| {
-            let device = Device::new(Box::new(Impatient(trial.device.clone())));
+            let (device, _) = impatient(trial.device);
             (case.body)(&mut Trial { device: &device, q: device.queue(), rng: trial.rng.fork(), ..*trial })
         }))
-    })
+    });
+    again.chain([Case::quick("sliced/launches-are-cut", launches_are_cut)])
 }
 
-struct Impatient(Device);
-
-impl Impatient {
-    fn inner(&self) -> &dyn Backend {
-        self.0.queue().backend()
-    }
+/// The same device behind a queue that cuts launches short, and the count of grids that the backend launches for it.
+fn impatient(device: &Device) -> (Device, Arc<AtomicU64>) {
+    let grids = Arc::<AtomicU64>::default();
+    let counted = Arc::clone(&grids);
+    let sink: Sink =
+        Box::new(move |backend, call| backend.run(call).map(|grids| _ = counted.fetch_add(grids, Relaxed)));
+    (Device::around(device.queue().with_sink(THREE_AT_A_TIME, sink)), grids)
 }
 
-impl Backend for Impatient {
-    fn info(&self) -> &DeviceInfo {
-        self.inner().info()
-    }
-    fn capabilities(&self) -> &Capabilities {
-        self.inner().capabilities()
-    }
-    fn allocate(&self, bytes: u64) -> Result<Memory> {
-        self.inner().allocate(bytes)
-    }
-    fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.inner().write(memory, offset, bytes)
-    }
-    fn read(&self, first: &[Op], memory: &Memory, bytes: Range<u64>) -> Result<Download> {
-        self.submit(first).and_then(|()| self.inner().read(&[], memory, bytes))
-    }
-    fn prepare(&self, ops: &[Op]) -> Result<()> {
-        self.inner().prepare(ops)
-    }
-    fn submit_sliced(&self, ops: &[Op], _: Slicing) -> Result<()> {
-        self.inner().submit_sliced(ops, THREE_AT_A_TIME)
-    }
-    fn flush(&self) -> Result<()> {
-        self.inner().flush()
-    }
-    fn fence(&self) -> Result<Arc<dyn Fence>> {
-        self.inner().fence()
-    }
+/// Cutting changes no bit of a result, so the other cases here would also pass on a backend that never cuts.
+fn launches_are_cut(trial: &mut Trial) -> Checked {
+    let (device, grids) = impatient(trial.device);
+    // 31 workgroups, since each invocation fills four elements.
+    device.queue().full(31 * 4 * GROUP, 1.0f32)?;
+    let (got, wanted) = (grids.load(Relaxed), if device.info().backend == BackendKind::Cpu { 0 } else { 11 });
+    ensure!(got == wanted, "31 workgroups, three at a time, were launched as {got} grids, not {wanted}");
+    Ok(())
 }

@@ -1,0 +1,138 @@
+//! Finding adapters and opening them, or adopting the caller's device.
+
+use std::sync::OnceLock;
+
+use super::adapter::Profile;
+use super::describe::describe;
+use super::fault::Context;
+use super::{Wgpu, subnormals};
+use crate::backend::{Backend, Candidate, patience};
+use crate::base::error::{Result, error};
+use crate::base::info::DeviceInfo;
+use crate::base::selector::Selector;
+use crate::tuning::Class;
+
+/// One instance serves the process: some drivers crash when instances are made and dropped on several threads.
+pub(super) fn instance() -> &'static wgpu::Instance {
+    static INSTANCE: OnceLock<wgpu::Instance> = OnceLock::new();
+    INSTANCE.get_or_init(|| {
+        let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+        descriptor.flags = wgpu::InstanceFlags::empty();
+        wgpu::Instance::new(descriptor.with_env())
+    })
+}
+
+pub(in crate::backend) async fn discover() -> Vec<Result<Candidate, String>> {
+    let adapters = instance().enumerate_adapters(wgpu::Backends::PRIMARY).await;
+    let mut found: Vec<_> = adapters.into_iter().map(|adapter| (Profile::of(&adapter), adapter)).collect();
+    if found.is_empty() {
+        return vec![Err("no Vulkan, Metal or DX12 driver offers an adapter".into())];
+    }
+    found.sort_by_key(|(profile, _)| profile.hardware.class);
+    let candidate = |(index, (profile, adapter)): (usize, (Profile, wgpu::Adapter))| {
+        let info = describe(Selector::WgpuAt(index), &adapter.get_info(), &profile);
+        let is_integrated = profile.hardware.class != Class::Discrete;
+        let listed = info.clone();
+        let open = Box::pin(start(info, profile, move |profile| connect(adapter.clone(), profile)));
+        Ok(Candidate { info: listed, is_integrated, open })
+    };
+    found.into_iter().enumerate().map(candidate).collect()
+}
+
+/// A driver that fails the known answer for subnormals may have lost the device too, so the plain path connects anew.
+async fn start<F: Future<Output = Result<Context>>>(
+    mut info: DeviceInfo,
+    mut profile: Profile,
+    connect: impl Fn(Profile) -> F,
+) -> Result<Box<dyn Backend>> {
+    if profile.preserving.is_some() {
+        let backend = Wgpu::new(connect(profile.clone()).await?, info.clone(), profile.clone())?;
+        match subnormals::prove(&backend).await {
+            Ok(()) => return Ok(Box::new(backend)),
+            Err(cause) => log::warn!("{info} may flush subnormals, though its driver offers to keep them: {cause}"),
+        }
+        (info.keeps_subnormals, profile.preserving) = (false, None);
+    }
+    Ok(Box::new(Wgpu::new(connect(profile.clone()).await?, info, profile)?))
+}
+
+pub(super) async fn connect(adapter: wgpu::Adapter, profile: Profile) -> Result<Context> {
+    let descriptor = wgpu::DeviceDescriptor {
+        label: Some("wavelin"),
+        required_features: profile.features,
+        required_limits: profile.limits.clone(),
+        // SAFETY: the only experimental feature is cooperative matrices, and each kernel that uses
+        // them must give a known answer on this device (`SelfTests`) before it sees a caller's data.
+        experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
+        ..Default::default()
+    };
+    let (device, queue) = adapter
+        .request_device(&descriptor)
+        .await
+        .map_err(|cause| error!(NoDevice, "{} cannot be opened: {cause}", profile.hardware.name))?;
+    Ok(Context::new(device, queue))
+}
+
+pub(crate) fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Box<dyn Backend>> {
+    let (limits, defaults) = (device.limits(), wgpu::Limits::defaults());
+    macro_rules! at_least_the_default {
+        ($($limit:ident),+) => {$(
+            if limits.$limit < defaults.$limit {
+                return Err(error!(Unsupported, "{} is {}, but wavelin needs {}", stringify!($limit), limits.$limit, defaults.$limit));
+            }
+        )+};
+    }
+    at_least_the_default!(
+        max_storage_buffers_per_shader_stage,
+        max_storage_buffer_binding_size,
+        max_compute_invocations_per_workgroup,
+        max_compute_workgroup_size_x,
+        max_compute_workgroup_storage_size,
+        max_compute_workgroups_per_dimension
+    );
+    let profile = Profile::with(adapter, device.features(), limits);
+    let info = describe(Selector::Wgpu, &adapter.get_info(), &profile);
+    // Only a Vulkan device has anything to wait for.
+    patience::block_on(start(info, profile, |_| async { Ok(Context::adopted(device.clone(), queue.clone())) }))
+}
+
+/// The backend as a browser has it. The test plays the browser, by polling the device between two polls of a result.
+#[test]
+#[ignore = "needs a wgpu adapter"]
+fn where_nothing_can_block_the_driver_wakes_the_task() -> Result<()> {
+    use std::pin::Pin;
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+    use std::task::{self, Poll};
+
+    use futures_util::task::{ArcWake, waker_ref};
+
+    struct Woken(AtomicBool);
+
+    impl ArcWake for Woken {
+        fn wake_by_ref(woken: &Arc<Self>) {
+            woken.0.store(true, SeqCst);
+        }
+    }
+
+    let adapter = pollster::block_on(instance().request_adapter(&Default::default())).unwrap();
+    let profile = Profile::of(&adapter);
+    let mut context = pollster::block_on(connect(adapter.clone(), profile.clone()))?;
+    context.can_block = false;
+    let info = describe(Selector::Wgpu, &adapter.get_info(), &profile);
+    let device = crate::Device::new(Box::new(Wgpu::new(context.clone(), info, profile)?));
+    let (q, woken) = (device.queue(), Arc::new(Woken(false.into())));
+    let (x, mut sum) = (q.full(1 << 20, 2.0f32)?, q.zeros::<f32>(1)?);
+    // More submissions than a caller who can block is allowed in flight.
+    (0..40).try_for_each(|_| q.dot(&x, &x, &mut sum).and_then(|()| q.flush()))?;
+    let mut read = q.read(&sum);
+    let got = loop {
+        if let Poll::Ready(got) = Pin::new(&mut read).poll(&mut task::Context::from_waker(&waker_ref(&woken))) {
+            break got?;
+        }
+        context.poll(wgpu::PollType::wait_indefinitely())?;
+        assert!(woken.0.swap(false, SeqCst));
+    };
+    assert_eq!(got, [4.0 * (1 << 20) as f32]);
+    Ok(())
+}
