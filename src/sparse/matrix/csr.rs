@@ -91,7 +91,7 @@ impl<S: Field> Csr<S> {
             queue.columns("offsets", offsets.erase(), offsets.len())?;
             queue.columns("indices", indices.erase(), indices.len())?;
             let (offsets, indices) = (queue.read(offsets), queue.read(indices));
-            Ok(offsets.then(move |offsets| indices.and_then(move |indices| build(offsets?, indices))))
+            Ok(Pending::new(async move { build(offsets.await?, indices.await?) }))
         })
         .within("csr")
     }
@@ -132,8 +132,8 @@ impl<S: Field> Csr<S> {
     /// As [`Queue::read`].
     pub fn read(&self, queue: &Queue) -> Pending<'static, HostCsr<S>> {
         let (pattern, origins, values) = (self.structure.fetch(queue), self.origins.clone(), queue.read(&self.values));
-        pattern.then(|pattern| {
-            values.and_then(|values| Ok(HostCsr { arrangement: Arrangement { pattern: pattern?, origins }, values }))
+        Pending::new(async {
+            Ok(HostCsr { arrangement: Arrangement { pattern: pattern.await?, origins }, values: values.await? })
         })
     }
 

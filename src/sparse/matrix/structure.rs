@@ -70,14 +70,15 @@ impl Structure {
             let offsets = read(&self.rows.offsets, self.rows.count + 1);
             let columns = read(&self.rows.columns, self.rows.entries);
             let this = Arc::clone(self);
-            let keep = move |offsets, columns| {
-                Arc::clone(this.host.get_or_init(|| Arc::new(Pattern { ncols: this.ncols, offsets, columns })))
-            };
-            Ok(offsets.then(move |offsets| columns.and_then(move |columns| Ok(keep(offsets?, columns)))))
+            Ok(Pending::new(async move {
+                let pattern = Pattern { ncols: this.ncols, offsets: offsets.await?, columns: columns.await? };
+                Ok(Arc::clone(this.host.get_or_init(|| Arc::new(pattern))))
+            }))
         })
     }
 
-    /// The host's copy, for a set-up. It waits for the device if that has to be fetched.
+    /// The host's copy, for a set-up. It blocks if that has to be fetched, so where no thread may block,
+    /// [`Self::fetch`] must have been awaited first.
     pub fn pattern(self: &Arc<Self>, queue: &Queue) -> Result<Arc<Pattern>> {
         self.host.get().map_or_else(|| self.fetch(queue).wait(), |pattern| Ok(Arc::clone(pattern)))
     }

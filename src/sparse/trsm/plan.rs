@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::analysis::Analysis;
 use super::self_test;
-use super::substitution::{Diagonal, Patience, Substitution};
+use super::substitution::{Diagonal, Polling, Substitution};
 use crate::base::element::Field;
 use crate::base::error::{ErrorKind, Result, require};
 use crate::base::layout::Layout;
@@ -65,7 +65,7 @@ pub struct TriangularPlan<S: Field> {
     options: Options,
     /// The values that were copied, unless it is a snapshot. An update that fails puts the old version back.
     version: Arc<Mutex<Option<Version>>>,
-    patience: Patience,
+    polling: Polling,
 }
 
 impl<S: Field> TriangularPlan<S> {
@@ -77,7 +77,7 @@ impl<S: Field> TriangularPlan<S> {
         options: Options,
     ) -> Result<Self> {
         let substitution = Substitution::blank(queue, analysis, options.diagonal, options.conjugated)?;
-        Ok(Self { pattern, substitution, options, version: Arc::default(), patience: Patience::usual(queue) })
+        Ok(Self { pattern, substitution, options, version: Arc::default(), polling: Polling::usual(queue) })
     }
 
     /// Takes the values of `matrix`, which must have the pattern that was analysed. They go from
@@ -93,9 +93,8 @@ impl<S: Field> TriangularPlan<S> {
             let verdict = self.substitution.check_and_take(queue, &matrix.values.whole())?;
             let new = Arc::new(Mutex::new((!self.options.is_snapshot).then(|| matrix.version())));
             let old = std::mem::replace(&mut self.version, Arc::clone(&new));
-            Ok(verdict
-                .submit(queue, ErrorKind::ZeroPivot)
-                .then(move |result| Pending::ready(result.inspect_err(|_| new.lock().clone_from(&old.lock())))))
+            let checked = verdict.submit(queue, ErrorKind::ZeroPivot);
+            Ok(Pending::new(async move { checked.await.inspect_err(|_| new.lock().clone_from(&old.lock())) }))
         })
         .within("triangular solve")
     }
@@ -129,7 +128,7 @@ impl<S: Field> TriangularPlan<S> {
             && passes.is_waiting_faster(capabilities, columns)
             && passes.can_wait(capabilities, columns.min(MAX_LEN))
             && self_test::passes::<S>(queue)?
-            && !self.patience.stalls.has_stalled();
+            && !self.polling.stalls.has_stalled();
         Ok(if waits { WAITING } else { WAIT_FREE })
     }
 
@@ -169,7 +168,7 @@ impl<S: Field> TriangularPlan<S> {
     /// Adds the ops of a checked solve, and says whether they wait.
     fn ops(&self, queue: &Queue, alpha: &Factor, b: Option<&Operand>, x: &Operand, ops: &mut Vec<Op>) -> Result<bool> {
         let waits = self.algorithm(queue, self.substitution.panel(queue, b, x))? == WAITING;
-        self.substitution.ops(queue, waits.then_some(&self.patience), alpha, b, x, ops).map(|()| waits)
+        self.substitution.ops(queue, waits.then_some(&self.polling), alpha, b, x, ops).map(|()| waits)
     }
 }
 
@@ -198,7 +197,7 @@ pub(crate) fn solve_in_turn<S: Field>(
     }
     queue.submit(&ops)?;
     if waits {
-        first.patience.stalls.solved(queue.backend());
+        first.polling.stalls.solved(queue.backend());
     }
     Ok(())
 }
@@ -220,11 +219,11 @@ impl<S: Field> Operator<S> for TriangularPlan<S> {
 impl<S: Field> TriangularPlan<S> {
     /// Gives up after `polls`, and keeps that from counting against the device.
     pub(crate) fn with_wait_budget(self, polls: u64) -> Self {
-        Self { patience: Patience { budget: Some(polls), stalls: Arc::default() }, ..self }
+        Self { polling: Polling { budget: Some(polls), stalls: Arc::default() }, ..self }
     }
 
     pub(crate) fn has_given_up(&self, queue: &Queue) -> Result<bool> {
-        let flag = self.patience.stalls.flag(queue.backend())?;
+        let flag = self.polling.stalls.flag(queue.backend())?;
         Ok(queue.read_raw::<u32>(&[], &flag, 0..crate::op::WORD).wait()? != [0])
     }
 }

@@ -4,21 +4,22 @@ use num_complex::Complex64;
 
 use super::analysis::Analysis;
 use super::schedule::Form;
-use super::substitution::{Diagonal, Patience, Substitution};
+use super::substitution::{Diagonal, Polling, Substitution};
 use crate::base::element::Field;
 use crate::base::error::{ErrorKind, Result};
 use crate::op::{Factor, FastKernel, GROUP};
+use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 use crate::sparse::matrix::host::{HostCsr, IndexBase};
 use crate::sparse::matrix::pattern::Triangle;
 
 pub(super) fn passes<S: Field>(queue: &Queue) -> Result<bool> {
-    queue.self_tests.passes(FastKernel::WaitingSolve(S::TYPE), || run::<S>(queue))
+    queue.may_use(FastKernel::WaitingSolve(S::TYPE), run::<S>)
 }
 
 /// Chains within a subgroup and across workgroups, and a last row that needs partial sums. Every
 /// value is a small integer.
-fn run<S: Field>(queue: &Queue) -> Result<bool> {
+fn run<S: Field>(queue: &Queue) -> Result<Pending<'static, bool>> {
     const N: u64 = 3 * GROUP + 5;
     let mut entries: Vec<(u64, u64)> = (0..N).map(|row| (row, row)).collect();
     entries.extend((8..N - 1).map(|row| (row, row - 8)));
@@ -33,13 +34,17 @@ fn run<S: Field>(queue: &Queue) -> Result<bool> {
     let matrix = HostCsr::from_triplets((N, N), &rows, &cols, &values, IndexBase::Zero)?.upload(queue)?;
     let analysis = Analysis::shared(queue, &matrix.structure, Form { triangle: Triangle::Lower, transposed: false })?;
     let triangle = Substitution::<S>::blank(queue, analysis, Diagonal::NonUnit, false)?;
-    triangle.check_and_take(queue, &matrix.values.whole())?.submit(queue, ErrorKind::ZeroPivot).wait()?;
+    let taken = triangle.check_and_take(queue, &matrix.values.whole())?.submit(queue, ErrorKind::ZeroPivot);
     let (b, x) =
         (queue.upload(&b.into_iter().map(S::narrow).collect::<Vec<_>>())?, queue.full(N, S::narrow(f64::NAN))?);
-    let (patience, mut ops) = (Patience::usual(queue), Vec::new());
-    triangle.ops(queue, Some(&patience), &Factor::ONE, Some(&b.whole()), &x.whole(), &mut ops)?;
+    let (polling, mut ops) = (Polling::usual(queue), Vec::new());
+    triangle.ops(queue, Some(&polling), &Factor::ONE, Some(&b.whole()), &x.whole(), &mut ops)?;
     queue.submit(&ops)?;
-    patience.stalls.solved(queue.backend());
-    // Division may be a few units off in the last place.
-    Ok((0..).zip(queue.read(&x).wait()?).all(|(row, got)| (got.widen() - answer(row)).norm() < 1e-3))
+    polling.stalls.solved(queue.backend());
+    let x = queue.read(&x);
+    Ok(Pending::new(async move {
+        taken.await?;
+        // Division may be a few units off in the last place.
+        Ok((0..).zip(x.await?).all(|(row, got)| (got.widen() - answer(row)).norm() < 1e-3))
+    }))
 }

@@ -10,7 +10,7 @@ use crate::op::blocks::{MAX_LEN, panel_width, stretches};
 use crate::op::{CONTROL_BYTES, Change, FAN_IN, Factor, Op, Operand, Solve, VECTOR};
 use crate::operand::buffer::{Buffer, DeviceId};
 use crate::runtime::queue::Queue;
-use crate::runtime::self_test::StallWatch;
+use crate::runtime::stall::StallWatch;
 
 /// A workspace of this many values is always allowed, so that small problems go in one panel.
 const SMALL_WORKSPACE: u64 = 1 << 24;
@@ -27,15 +27,15 @@ pub enum Diagonal {
 }
 
 /// When a waiting solve gives up, and where it says so.
-pub(super) struct Patience {
+pub(super) struct Polling {
     pub stalls: Arc<StallWatch>,
     /// The polls allowed, if not those that the schedule calls for.
     pub budget: Option<u64>,
 }
 
-impl Patience {
+impl Polling {
     pub fn usual(queue: &Queue) -> Self {
-        Self { stalls: Arc::clone(&queue.stalls), budget: None }
+        Self { stalls: Arc::clone(&queue.shared.stalls), budget: None }
     }
 }
 
@@ -91,7 +91,7 @@ impl<S: Field> Substitution<S> {
     pub(super) fn ops(
         &self,
         queue: &Queue,
-        waits: Option<&Patience>,
+        waits: Option<&Polling>,
         alpha: &Factor,
         b: Option<&Operand>,
         x: &Operand,
@@ -102,7 +102,7 @@ impl<S: Field> Substitution<S> {
         let work = queue.scratch(slots.work_bytes(S::TYPE, panel))?;
         for columns in stretches(0..x.shape.cols.len, panel) {
             let width = columns.end - columns.start;
-            let passes = if let Some(Patience { stalls, budget }) = waits {
+            let passes = if let Some(Polling { stalls, budget }) = waits {
                 ops.extend(Op::fill(&work, slots.work_bytes(S::TYPE, width), [u8::MAX; VECTOR as usize]));
                 passes.waiting(backend.capabilities(), width, *budget, stalls.flag(backend)?)
             } else {
