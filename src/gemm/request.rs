@@ -52,7 +52,7 @@ impl Request {
                 "{name} is {shape} but the product of a ({sa}) and b ({sb}) is {m}x{n}"
             );
         }
-        let [na, nb, nc, count] = [sa, sb, sc, sd].map(|shape| shape.batch.len);
+        let [na, nb, nc, count] = [sa, sb, sc, sd].map(|shape| shape.count());
         const HINT: &str = "they must match (a batch stride of 0 repeats an input)";
         require!(na == count && nb == count, "a, b and d have batch counts {na}, {nb} and {count}; {HINT}");
         require!(nc == count, "c and d have batch counts {nc} and {count}; {HINT}");
@@ -192,9 +192,8 @@ impl Request {
             problems.iter().try_for_each(|problem| problem.ops(queue, variant, algorithm.parts, &mut ops))?;
             let proved = |all: bool, op: &Op| match op {
                 Op::Product(product) if all && variant.engine != Engine::Baseline => {
-                    queue.self_tests.passes(FastKernel::Gemm(product.kernel.clone()), || {
-                        self_test::run(queue, variant, product.kernel.clone())
-                    })
+                    let test = |queue: &Queue| self_test::run(queue, variant, &product.kernel);
+                    queue.may_use(FastKernel::Gemm(product.kernel.clone()), test)
                 }
                 _ => Ok(all),
             };
