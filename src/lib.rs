@@ -43,13 +43,13 @@ mod op;
 mod operand;
 mod runtime;
 mod sparse;
-#[cfg(feature = "cli")]
+#[cfg(feature = "suite")]
 mod tools;
 mod tuning;
 mod vector;
 
 /// What the command line, the tests and the benchmarks use. It is not part of the API, and changes freely.
-#[cfg(feature = "cli")]
+#[cfg(feature = "suite")]
 #[doc(hidden)]
 pub mod __private {
     pub use crate::base::element::with_element;
@@ -58,19 +58,23 @@ pub mod __private {
         pub use crate::tools::suite::*;
     }
 
+    #[cfg(feature = "cli")]
     pub mod files {
         pub use crate::base::file::check_writable;
         pub use crate::io::{Beside, MatrixFile, real, round_result, save, write_mtx, write_npy};
     }
 
+    #[cfg(feature = "cli")]
     pub mod inspect {
         pub use crate::tools::inspect::*;
     }
 
+    #[cfg(feature = "cli")]
     pub mod replay {
         pub use crate::tools::replay::*;
     }
 
+    #[cfg(feature = "cli")]
     pub mod timing {
         pub use crate::tools::timing::*;
     }

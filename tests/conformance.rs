@@ -1,17 +1,70 @@
-//! The full conformance suite on the CPU backend and on this machine's wgpu adapter.
+//! The conformance suite on the CPU backend and on this machine's wgpu adapter: a sample, or with `WAVELIN_TEST_ALL=1` all of it.
 //!
 //! `scripts/test` runs it again for each way of configuring the adapter.
 
 mod layer;
 
+use std::env;
+
+use layer::{Layer, NO_C64, NO_F64, NO_HARDWARE};
 use libtest_mimic::Arguments;
 use wavelin::__private::suite::{self, Level};
-use wavelin::{Device, Selector};
+use wavelin::{Device, ElementType, Selector};
+
+const CPU: Layer = Layer { name: "cpu", skips: &[NO_HARDWARE], lacks: &[], differs_in: None };
+const LAVAPIPE: Layer = Layer { name: "wgpu", ..CPU };
+
+/// Any other adapter may be without 64-bit floats, their atomics, or gigabytes to spare.
+const OTHER_ADAPTER: Layer =
+    Layer { skips: &[NO_HARDWARE, NO_F64, NO_C64, "64-bit atomics", "has no room for this size"], ..LAVAPIPE };
+
+/// WebGPU's defaults have no 64-bit floats, subgroups or matrices, less shared memory, and fewer and smaller bindings.
+const ON_DEFAULTS: &[&str] = &[
+    "gemm/f32/",
+    "gemm/f64/variants",
+    "dot/f32/",
+    "trsm/known/",
+    "trsm/patient",
+    "spmm/f32/",
+    "large/views",
+    "refuse/",
+];
+
+/// The width of a subgroup reaches the matrix kernels and the waiting solve. This run also goes without bounds checks,
+/// which reach every kernel, so it takes one type through each.
+const ON_WIDE_SUBGROUPS: &[&str] = &[
+    "gemm/f16/variants",
+    "trsm/f32/",
+    "trsm/patient",
+    "dot/f32/",
+    "spmm/f32/",
+    "factor/f32/",
+    "axpby/f32",
+    "krylov/f32/",
+];
+
+fn layer_of(selector: Selector, device: &Device) -> Layer {
+    if selector == Selector::Cpu {
+        return CPU;
+    }
+    let is_lavapipe = device.info().name.contains("llvmpipe");
+    let adapter = if is_lavapipe { LAVAPIPE } else { OTHER_ADAPTER };
+    if layer::is_set("WAVELIN_WGPU_DEFAULTS") {
+        let skips = if is_lavapipe { &[NO_HARDWARE, NO_F64, NO_C64] } else { adapter.skips };
+        Layer { skips, lacks: &[ElementType::F64, ElementType::C64], differs_in: Some(ON_DEFAULTS), ..adapter }
+    } else if is_lavapipe && env::var("LP_NATIVE_VECTOR_WIDTH").is_ok_and(|bits| bits == "512") {
+        Layer { differs_in: Some(ON_WIDE_SUBGROUPS), ..adapter }
+    } else {
+        adapter
+    }
+}
 
 fn main() -> std::process::ExitCode {
-    let trials = |selector: Selector| {
-        layer::trials(&selector.to_string(), Device::open_with(selector).wait(), suite::cases(Level::Full))
+    let (args, cases) = (Arguments::from_args(), suite::cases(Level::Full));
+    let trials = |selector: Selector| match Device::open_with(selector).wait() {
+        Ok(device) if layer::is_exhaustive() => layer_of(selector, &device).all(&device, cases.clone()),
+        Ok(device) => layer_of(selector, &device).sample(&args, &device, cases.clone()),
+        Err(error) => vec![layer::absent(&selector.to_string(), error.to_string())],
     };
-    libtest_mimic::run(&Arguments::from_args(), [Selector::Cpu, Selector::Wgpu].into_iter().flat_map(trials).collect())
-        .exit_code()
+    libtest_mimic::run(&args, [Selector::Cpu, Selector::Wgpu].into_iter().flat_map(trials).collect()).exit_code()
 }

@@ -7,7 +7,7 @@ use std::{env, fs};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use wavelin::__private::files::MatrixFile;
 use wavelin::__private::suite::Checked;
-use wavelin::__private::suite::oracle::{Op, System, relative_residual};
+use wavelin::__private::suite::oracle::{System, Transform, relative_residual};
 use wavelin::__private::suite::sample::{Grid, Sample};
 use wavelin::{Complex32, Complex64, Device, Diagonal, Field, HostCsr, HostMatrix, Selector, Triangle, Triangular};
 
@@ -69,7 +69,9 @@ fn solve_triangles<S: Field>(path: &Path, devices: &[Device]) -> Checked<u32> {
     let b = Sample::<S>::from_fn(Grid::packed(1, n, 1), |_, _, _| 1.0);
     for q in devices.iter().filter(|device| device.supports::<S>()).map(Device::queue) {
         let on_device = matrix.upload(q)?;
-        for (triangle, op) in [Triangle::Lower, Triangle::Upper].into_iter().flat_map(|t| Op::ALL.map(|op| (t, op))) {
+        for (triangle, op) in
+            [Triangle::Lower, Triangle::Upper].into_iter().flat_map(|t| Transform::ALL.map(|op| (t, op)))
+        {
             let plan = op.of(Triangular::new(&on_device, triangle)).analyze(q).wait();
             if first_bad.is_some() {
                 assert_eq!(plan.unwrap_err().pivot().map(|pivot| pivot.row), first_bad, "{}", path.display());

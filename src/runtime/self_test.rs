@@ -13,6 +13,7 @@ use crate::op::{FastKernel, Memory, WORD};
 pub(crate) struct SelfTests {
     results: Memo<FastKernel, bool>,
     barred: Mutex<Vec<String>>,
+    passed: Mutex<Vec<FastKernel>>,
 }
 
 impl SelfTests {
@@ -20,7 +21,10 @@ impl SelfTests {
     pub fn passes(&self, kernel: FastKernel, prove: impl FnOnce() -> Result<bool>) -> Result<bool> {
         self.results.get_or_make(kernel, || {
             let fault = match prove() {
-                Ok(true) => return Ok(true),
+                Ok(true) => {
+                    self.passed.lock().push(kernel);
+                    return Ok(true);
+                }
                 Ok(false) => "it got a known answer wrong".to_owned(),
                 Err(error) if error.kind() == ErrorKind::Unsupported => error.to_string(),
                 // Exhausted memory or a lost device says nothing about the kernel.
@@ -32,7 +36,14 @@ impl SelfTests {
         })
     }
 
+    /// Each kernel that has come out right.
+    #[cfg(feature = "suite")]
+    pub fn passed(&self) -> Vec<String> {
+        self.passed.lock().iter().map(FastKernel::to_string).collect()
+    }
+
     /// Each kernel that has failed, with the reason.
+    #[cfg(feature = "suite")]
     pub fn barred(&self) -> Vec<String> {
         self.barred.lock().clone()
     }

@@ -278,7 +278,7 @@ impl<S: Field> Operator<S> for TriangularPlan<S> {
 }
 
 /// For the conformance suite, which must reach the rescue passes on a healthy device.
-#[cfg(feature = "cli")]
+#[cfg(feature = "suite")]
 impl<S: Field> TriangularPlan<S> {
     /// Gives up after `polls`, and keeps that from counting against the device.
     pub(crate) fn with_wait_budget(self, polls: u64) -> Self {

@@ -4,17 +4,25 @@ use std::env;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
+use layer::{Layer, NO_HARDWARE};
 use libtest_mimic::{Arguments, Failed, Trial};
-use wavelin::__private::suite::{self, Level};
+use wavelin::__private::suite::{self, Case, Level};
 use wavelin::{Device, ErrorKind, Selector};
 
 #[path = "../layer/mod.rs"]
+#[expect(dead_code, reason = "every target has 64-bit floats")]
 mod layer;
 #[path = "../layer/native.rs"]
 mod native;
 
-/// The first of the devices in double.h.
-const TARGETS: [&str; 3] = ["gfx942", "gfx1100", "gfx1201"];
+const GFX942: Layer = Layer { name: "gfx942", skips: &[NO_HARDWARE], lacks: &[], differs_in: None };
+
+/// The first of the devices in double.h. The later two differ from it in their waves and their matrix instructions.
+const TARGETS: [Layer; 3] = [
+    GFX942,
+    Layer { name: "gfx1100", differs_in: Some(&["gemm/f16/variants", "gemm/bf16/variants", "trsm/f32/"]), ..GFX942 },
+    Layer { name: "gfx1201", differs_in: Some(&["gemm/f16/variants", "gemm/e4m3/variants"]), ..GFX942 },
+];
 const WITHOUT_MATRICES: usize = 3;
 const TWIN_OF_THE_FIRST: usize = 4;
 const UNKNOWN: usize = 5;
@@ -79,21 +87,31 @@ fn one_thread_holds_several_devices() -> Result<(), Failed> {
     Ok(())
 }
 
-fn trials(root: &Path) -> Vec<Trial> {
+fn trials(args: &Arguments, root: &Path) -> Vec<Trial> {
     // SAFETY: no other thread has started.
     unsafe {
         env::set_var("ROCM_PATH", root);
         env::set_var("WAVELIN_CACHE_DIR", root.join("kernels"));
     }
-    let level = if env::var_os("HIP_DOUBLE_FULL").is_some() { Level::Full } else { Level::Quick };
+    let cases: Vec<_> = suite::cases(Level::Full).into_iter().map(Case::without_hardware).collect();
+    // The larger cases are very slow on fibers, so even the exhaustive tier leaves them to a variable of their own.
+    let is_full = env::var_os("HIP_DOUBLE_FULL").is_some();
+    let small: Vec<_> = suite::thinned(cases.clone());
+    let is_small = |case: &Case| case.level() == Level::Quick || small.iter().any(|it| it.id() == case.id());
+    let on = |index, layer: Layer, trials: &dyn Fn(&Device) -> Vec<Trial>| {
+        open(index).map_or_else(|why| vec![layer::absent(layer.name, why.to_string())], |device| trials(&device))
+    };
     let mut trials = Vec::new();
     for (index, target) in TARGETS.into_iter().enumerate() {
-        let cases = suite::cases(level).into_iter().map(suite::Case::without_hardware);
-        trials.extend(layer::trials(target, open(index), cases));
-        trials.push(Trial::test(format!("{target}/lockstep"), move || no_solve_gives_up_in_lockstep(index)));
+        trials.extend(on(index, target, &|device| match is_full || layer::is_exhaustive() {
+            true => target.all(device, cases.iter().filter(|case| is_full || is_small(case)).cloned().collect()),
+            false => target.sample(args, device, cases.clone()),
+        }));
+        trials.push(Trial::test(format!("{}/lockstep", target.name), move || no_solve_gives_up_in_lockstep(index)));
     }
-    let halves = suite::cases(Level::Quick).into_iter().filter(|case| case.id().ends_with("sums-in-f32"));
-    trials.extend(layer::trials("gfx1030", open(WITHOUT_MATRICES), halves));
+    let (plain, halves) =
+        (Layer { name: "gfx1030", ..GFX942 }, cases.iter().filter(|case| case.id().ends_with("sums-in-f32")));
+    trials.extend(on(WITHOUT_MATRICES, plain, &|device| plain.all(device, halves.clone().cloned().collect())));
     trials.extend([
         planted(
             "missing-barrier",
@@ -126,7 +144,8 @@ fn trials(root: &Path) -> Vec<Trial> {
 }
 
 fn main() -> ExitCode {
-    let trials =
-        native::hip_double().map_or_else(|why| vec![layer::absent("double", why.to_string())], |root| trials(&root));
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    let args = Arguments::from_args();
+    let trials = native::hip_double()
+        .map_or_else(|why| vec![layer::absent("double", why.to_string())], |root| trials(&args, &root));
+    libtest_mimic::run(&args, trials).exit_code()
 }

@@ -156,7 +156,7 @@ fn kernels_that_are_passed_through_give_right_results() {
         let device = crate::Device::new(Box::new(backend));
         for name in SAMPLE {
             let case = cases(Level::Quick).into_iter().find(|case| case.id().starts_with(name)).expect(name);
-            case.run(&device, 0).unwrap_or_else(|fault| panic!("{}: {fault}", case.id()));
+            pollster::block_on(case.run(&device, 0)).unwrap_or_else(|fault| panic!("{}: {fault}", case.id()));
         }
     }
 }

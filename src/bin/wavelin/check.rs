@@ -1,8 +1,9 @@
 //! `wavelin check`.
 
-use std::sync::{Mutex, mpsc};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
+use rayon::iter::{ParallelBridge, ParallelIterator};
 use serde_json::json;
 use wavelin::__private::suite::{self, Fault, Level};
 use wavelin::Device;
@@ -27,26 +28,21 @@ pub fn run(args: &args::Check, device: &Device, out: &Output) -> Outcome {
     }
     out.remark(format_args!("Checking {} cases on {}", cases.len(), device.info()))?;
     let bar = out.progress(cases.len());
-    let (mut passed, mut failed, mut unsupported) = (0, 0, 0);
-    let waiting = Mutex::new(cases.iter());
-    thread::scope(|scope| {
-        let (sender, verdicts) = mpsc::channel();
-        for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS) {
-            let (sender, next) = (sender.clone(), || waiting.lock().ok()?.next());
-            scope.spawn(move || {
-                std::iter::from_fn(next).try_for_each(|case| sender.send((case.id(), case.run(device, args.seed))))
-            });
-        }
-        drop(sender);
-        verdicts.into_iter().try_for_each(|(id, verdict)| {
+    let counts = <[AtomicU64; 3]>::default();
+    let [passed, failed, unsupported] = &counts;
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    // A bridge hands out one case at a time, so the few slow ones do not queue up on one thread.
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(|| {
+        cases.iter().par_bridge().try_for_each(|case| {
+            let (id, outcome) = (case.id(), pollster::block_on(case.run(device, args.seed)));
             bar.inc(1);
             bar.set_message(id.to_owned());
-            let (count, status, reason) = match &verdict {
-                Ok(()) => (&mut passed, "passed", None),
-                Err(Fault::Failed(why)) => (&mut failed, "failed", Some(why)),
-                Err(Fault::Unsupported(why)) => (&mut unsupported, "unsupported", Some(why)),
+            let (count, status, reason) = match &outcome {
+                Ok(()) => (passed, "passed", None),
+                Err(Fault::Failed(why)) => (failed, "failed", Some(why)),
+                Err(Fault::Unsupported(why)) => (unsupported, "unsupported", Some(why)),
             };
-            *count += 1;
+            count.fetch_add(1, Relaxed);
             match reason {
                 None => out.detail(&json!({"case": id, "status": status})),
                 Some(why) => out.record(
@@ -56,6 +52,7 @@ pub fn run(args: &args::Check, device: &Device, out: &Output) -> Outcome {
             }
         })
     })?;
+    let [passed, failed, unsupported] = counts.map(AtomicU64::into_inner);
     bar.finish_and_clear();
     let summary = json!({"passed": passed, "failed": failed, "unsupported": unsupported, "seed": args.seed});
     out.record(

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::flags::Flags;
-use crate::tools::suite::oracle::Op;
+use crate::tools::suite::oracle::Transform;
 use crate::tools::timing::flops_each;
 use crate::{Activation, Complex64, DeviceInfo, ElementType};
 
@@ -25,7 +25,7 @@ pub(super) enum Routine {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Stored {
     pub ty: ElementType,
-    pub op: Op,
+    pub op: Transform,
     /// Its columns are this far apart, or for a vector its elements.
     pub pitch: i64,
     pub stride: i64,
@@ -115,7 +115,7 @@ impl Call {
         let routine = match (name, is_lt) {
             ("gemm", false) | ("matmul", true) => {
                 let product = product(&mut flags, is_lt, is_ex)?;
-                if is_lt && product.a.ty.is_complex() && [product.a.op, product.b.op].contains(&Op::Transpose) {
+                if is_lt && product.a.ty.is_complex() && [product.a.op, product.b.op].contains(&Transform::Transpose) {
                     assumed.push("hipBLASLt logs a conjugate transpose as T too; it ran as a plain transpose");
                 }
                 Routine::Gemm(Box::new(product))
@@ -150,7 +150,7 @@ impl Call {
         match &self.routine {
             Routine::Gemm(product) => product.flops,
             Routine::Dot(LoggedDot { count, n, x, .. }) => {
-                let each = if x.ty.is_complex() && x.op == Op::Adjoint { 9.0 } else { flops_each(x.ty) };
+                let each = if x.ty.is_complex() && x.op == Transform::Adjoint { 9.0 } else { flops_each(x.ty) };
                 each * *n as f64 * *count as f64
             }
         }
@@ -166,7 +166,7 @@ impl fmt::Display for Call {
                 (format!("gemm {} {m}x{n}x{k} {a}{b}", product.a.ty), count)
             }
             Routine::Dot(LoggedDot { count, n, x, .. }) => {
-                (format!("dot{} {} {n}", if x.op == Op::Adjoint { "c" } else { "" }, x.ty), *count)
+                (format!("dot{} {} {n}", if x.op == Transform::Adjoint { "c" } else { "" }, x.ty), *count)
             }
         };
         f.pad(&if count == 1 { text } else { format!("{text} x{count}") })
@@ -194,10 +194,10 @@ fn matrix(
     [rows, cols]: [u64; 2],
     any_stride: bool,
 ) -> Parsed<Stored> {
-    let ops = [("N", Op::Plain), ("T", Op::Transpose), ("C", Op::Adjoint)];
+    let ops = [("N", Transform::Plain), ("T", Transform::Transpose), ("C", Transform::Adjoint)];
     let op = flags.choice(&format!("trans{}", name.to_ascii_uppercase()), &ops[..if name < 'c' { 3 } else { 1 }])?;
     let [rows, cols] =
-        (if op == Op::Plain { [rows, cols] } else { [cols, rows] }).map(|len| len.min(i64::MAX as u64) as i64);
+        (if op == Transform::Plain { [rows, cols] } else { [cols, rows] }).map(|len| len.min(i64::MAX as u64) as i64);
     let pitch = flags.number(&format!("ld{name}"), rows)?;
     if pitch < rows {
         return Err(format!("ld{name} is {pitch}, less than the {rows} rows that are stored"));
@@ -308,8 +308,10 @@ fn dot(flags: &mut Flags, conjugates: bool) -> Parsed<LoggedDot> {
             stride: flags.number(&format!("stride_{name}"), packed)?,
         })
     };
-    let (x, y) =
-        (vector('x', "a_type", if conjugates { Op::Adjoint } else { Op::Plain })?, vector('y', "b_type", Op::Plain)?);
+    let (x, y) = (
+        vector('x', "a_type", if conjugates { Transform::Adjoint } else { Transform::Plain })?,
+        vector('y', "b_type", Transform::Plain)?,
+    );
     let result = flags.ty("c_type", x.ty)?;
     if x.ty != y.ty {
         return Err(format!("x is {} but y is {}", x.ty, y.ty));

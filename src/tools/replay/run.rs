@@ -8,8 +8,8 @@ use super::call::{Call, LoggedDot, LoggedGemm, Routine, Scaling, Stored};
 use crate::base::element::sealed::Convert;
 use crate::base::element::with_element;
 use crate::base::error::{check_room, error};
-use crate::tools::suite::held::{Extras, Family, Held, HeldScale};
-use crate::tools::suite::oracle::{self, Fusion, Op, Sums};
+use crate::tools::suite::held::{ComputeType, Extras, Held, HeldScale};
+use crate::tools::suite::oracle::{self, Fusion, Sums, Transform};
 use crate::tools::suite::sample::{Grid, Sample, Values};
 use crate::tools::timing::{Measured, Measurement, copies, time};
 use crate::{Complex64, Device, Element, ElementType, Field, MatLayout, Result};
@@ -74,18 +74,18 @@ impl LoggedGemm {
         Ok(Fusion { scales, bias, activation: self.activation })
     }
 
-    fn measure<S: Family>(&self, device: &Device, duration: Duration) -> Measured {
+    fn measure<S: ComputeType>(&self, device: &Device, duration: Duration) -> Measured {
         let (q, [count, m, n, k], rng) = (device.queue(), self.sizes, &mut Rng::with_seed(5));
         q.check_type("the call", S::TYPE)?;
         let mut draw = |stored: Stored, [rows, cols]: [u64; 2]| -> Result<_> {
             let (ty, [down, across]) = (
                 self.encoded(stored.ty, device.info()),
-                if stored.op == Op::Plain { [1, stored.pitch] } else { [stored.pitch, 1] },
+                if stored.op == Transform::Plain { [1, stored.pitch] } else { [stored.pitch, 1] },
             );
             Ok((
                 ty,
                 drawn::<S>(ty, grid(device, ty, [count, rows, cols], [stored.stride, down, across])?, rng),
-                stored.op == Op::Adjoint,
+                stored.op == Transform::Adjoint,
             ))
         };
         let (a, b, d) = (draw(self.a, [m, k])?, draw(self.b, [k, n])?, draw(self.d, [m, n])?);
@@ -116,8 +116,8 @@ impl LoggedGemm {
         let first = &mut sets[0];
         let algorithm = S::algorithms(&S::gemm(&first.0, &first.1, None)?, device, &mut first.3)?.remove(0);
         call(first, &mut extras)?;
-        let result = Sample { grid: d.1.grid, data: first.3.read_as::<S>(q)? };
-        let amax = extras.amax.as_ref().map(|amax| amax.read(q)).transpose()?;
+        let result = Sample { grid: d.1.grid, data: pollster::block_on(first.3.read_as::<S>(q))? };
+        let amax = extras.amax.as_ref().map(|amax| pollster::block_on(amax.read(q))).transpose()?;
 
         let is_plain = fusion.scales.iter().all(Option::is_none)
             && self.bias.is_none()
@@ -141,7 +141,7 @@ impl LoggedGemm {
 
 impl LoggedDot {
     fn measure<T: Element>(&self, device: &Device, duration: Duration) -> Measured {
-        let (q, rng, conjugates) = (device.queue(), &mut Rng::with_seed(6), self.x.op == Op::Adjoint);
+        let (q, rng, conjugates) = (device.queue(), &mut Rng::with_seed(6), self.x.op == Transform::Adjoint);
         let mut draw = |stored: Stored| {
             grid(device, T::TYPE, [self.count, self.n, 1], [stored.stride, stored.pitch, 0])
                 .map(|grid| drawn::<T>(T::TYPE, grid, rng))

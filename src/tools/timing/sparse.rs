@@ -8,7 +8,7 @@ use fastrand::Rng;
 use super::{Measured, Measurement, copies, flops_each, time};
 use crate::base::error::{check_room, require};
 use crate::tools::suite::Checked;
-use crate::tools::suite::oracle::{Op, System};
+use crate::tools::suite::oracle::{System, Transform};
 use crate::tools::suite::sample::{Grid, Sample, Values, dominant, stencil};
 use crate::{Complex64, Device, Diagonal, Field, HostCsr, IndexBase, Result, Triangle, Triangular};
 
@@ -63,7 +63,7 @@ impl<S: Field> SolveInput<S> {
     /// Judges anyone's solution.
     pub fn judge(&self, data: Vec<S>) -> Checked<f64> {
         let (triangle, diagonal) = (Triangle::Lower, Diagonal::NonUnit);
-        System { matrix: &self.matrix, triangle, diagonal, op: Op::Plain, alpha: Complex64::ONE, b: &self.b }
+        System { matrix: &self.matrix, triangle, diagonal, op: Transform::Plain, alpha: Complex64::ONE, b: &self.b }
             .judge(&Sample { grid: self.b.grid, data })
     }
 

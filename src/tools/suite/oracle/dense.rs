@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 
-use super::{Sums, Worst, rounding, size, sum_and_norm, times};
-use crate::tools::suite::sample::Sample;
-use crate::tools::suite::{Checked, ensure};
+use super::bounds::{Sums, Worst, rounding, size, sum_and_norm, times};
+use crate::tools::suite::checked::{Checked, ensure};
+use crate::tools::suite::inputs::sample::Sample;
 use crate::{Activation, Complex64, Element, ElementType};
 
 /// Products of more multiply-adds than this are judged by samples and a random vector.
@@ -182,17 +182,22 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
                 add(&mut products[(entry * m + row) as usize], a * signed, a.norm_sqr() * squares);
             });
         };
-        let of_result = || {
+        let mut of_result = || {
             d.grid.for_each(|entry, row, col| {
                 let (got, addend) = (d.get(entry, row, col), self.addend(entry, row, col));
                 let slack = rounding(self.output, size(got)) + eps * (size(got) + 2.0 * size(addend));
                 add(&mut results[(entry * m + row) as usize], (got - addend) * signs[col as usize], slack * slack);
             })
         };
-        std::thread::scope(|scope| {
-            scope.spawn(of_result);
+        if cfg!(target_family = "wasm") {
+            of_result();
             of_inputs();
-        });
+        } else {
+            std::thread::scope(|scope| {
+                scope.spawn(of_result);
+                of_inputs();
+            });
+        }
         (0u64..).zip(results.iter().zip(&products)).try_for_each(|(i, (&(got, slack), &(wanted, squares)))| {
             // In f64, the oracle's own sums over n round as much as the device's do.
             let own = Sums::Rounded.bound(f64::EPSILON, n, wanted, squares.sqrt());
@@ -225,7 +230,7 @@ pub fn judge_dots<T: Element, S: Element>(
 mod tests {
     use super::*;
     use crate::f16;
-    use crate::tools::suite::sample::{Grid, Storage, Values};
+    use crate::tools::suite::inputs::sample::{Grid, Storage, Values};
 
     fn multiply(a: &Sample<f32>, b: &Sample<f32>, round: fn(f64) -> f64) -> Sample<f32> {
         let ([_, m, k], n) = (a.grid.sizes, b.grid.sizes[2]);

@@ -2,97 +2,12 @@
 //!
 //! Each judge returns the worst error that it saw, as a fraction of the error allowed.
 
+mod bounds;
 mod dense;
 mod sparse;
 mod system;
 
-use super::{Checked, Fault};
-use crate::{Complex64, ElementType};
+pub use bounds::Sums;
 pub use dense::{Fusion, Reference, judge_dots};
-pub use sparse::{Op, System, judge_factors, judge_product, relative_residual};
+pub use sparse::{System, Transform, judge_factors, judge_product, relative_residual};
 pub use system::Dense;
-
-/// How sums were formed, and so how wrong they may be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sums {
-    /// Of small integers: not at all.
-    Exact,
-    /// `8 eps sqrt(k) norm`, where norm is the root of the sum of the squared terms.
-    Rounded,
-    /// On matrix cores, whose every instruction may truncate: `eps (k / 8) (|sum| + norm)` more.
-    Truncated,
-    /// For the vendor's side of the FP8 benchmarks only: `(|sum| + norm) / 256`.
-    Coarse,
-}
-
-impl Sums {
-    /// For random inputs. Matrix cores get the wider bound only for narrow types.
-    pub fn of(input: ElementType, on_matrix_cores: bool) -> Self {
-        if on_matrix_cores && input.size() < 4 { Self::Truncated } else { Self::Rounded }
-    }
-
-    fn bound(self, eps: f64, k: u64, sum: Complex64, norm: f64) -> f64 {
-        let rounded = 8.0 * eps * (k as f64).sqrt() * norm;
-        match self {
-            Self::Exact => 0.0,
-            Self::Rounded => rounded,
-            Self::Coarse => (size(sum) + norm) / 256.0,
-            Self::Truncated => rounded + eps * k as f64 / 8.0 * (size(sum) + norm),
-        }
-    }
-}
-
-/// The most that rounding a value of this size to `ty` can change it, short of overflow.
-#[inline]
-fn rounding(ty: ElementType, size: f64) -> f64 {
-    const fn half_ulp(mantissa: u32, bias: u32) -> (f64, f64) {
-        (1.0 / (2u64 << mantissa) as f64, 1.0 / (1u64 << (mantissa + bias)) as f64)
-    }
-    let (relative, least) = match ty {
-        ElementType::F16 => half_ulp(10, 15),
-        ElementType::Bf16 => (half_ulp(7, 0).0, 0.0),
-        ElementType::E4M3 => half_ulp(3, 7),
-        ElementType::E5M2 => half_ulp(2, 15),
-        ElementType::E4M3Fnuz => half_ulp(3, 8),
-        ElementType::E5M2Fnuz => half_ulp(2, 16),
-        _ => (ty.epsilon() / 2.0, 0.0),
-    };
-    (size * relative).max(least)
-}
-
-#[inline]
-fn size(z: Complex64) -> f64 {
-    if z.im == 0.0 { z.re.abs() } else { z.norm() }
-}
-
-/// Keeps a real infinity from making a NaN of the imaginary part.
-#[inline]
-fn times(x: Complex64, y: Complex64) -> Complex64 {
-    if x.im == 0.0 && y.im == 0.0 { (x.re * y.re).into() } else { x * y }
-}
-
-/// The worst ratio of error to bound so far. NaN is never within a bound.
-#[derive(Default)]
-struct Worst(f64);
-
-impl Worst {
-    fn see(&mut self, got: Complex64, wanted: Complex64, bound: f64, place: impl FnOnce() -> String) -> Checked {
-        let error = size(got - wanted);
-        if got == wanted || (wanted.is_nan() && got.is_nan()) {
-            Ok(())
-        } else if error <= bound && bound.is_finite() {
-            self.0 = self.0.max(error / bound);
-            Ok(())
-        } else {
-            let show = |z: Complex64| if z.im == 0.0 { format!("{:e}", z.re) } else { format!("{z:e}") };
-            Err(Fault::Failed(format!("{} is {}, expected {} within {bound:e}", place(), show(got), show(wanted))))
-        }
-    }
-}
-
-/// The sum of the terms, and the root of the sum of their squares.
-fn sum_and_norm(terms: impl Iterator<Item = Complex64>) -> (Complex64, f64) {
-    let (sum, squares) =
-        terms.fold((Complex64::ZERO, 0.0), |(sum, squares), term| (sum + term, squares + term.norm_sqr()));
-    (sum, f64::sqrt(squares))
-}

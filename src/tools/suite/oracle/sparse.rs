@@ -2,25 +2,25 @@
 
 use std::collections::HashMap;
 
-use super::{Sums, Worst, size, times};
-use crate::tools::suite::Checked;
-use crate::tools::suite::sample::Sample;
+use super::bounds::{Sums, Worst, size, times};
+use crate::tools::suite::checked::{Checked, ensure};
+use crate::tools::suite::inputs::sample::Sample;
 use crate::{Complex64, Diagonal, ElementType, Field, HostCsr, Triangle};
 
 /// What is done to a matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum Op {
+pub enum Transform {
     Plain,
     Transpose,
     Adjoint,
 }
 
-impl Op {
+impl Transform {
     /// Each of them.
     pub const ALL: [Self; 3] = [Self::Plain, Self::Transpose, Self::Adjoint];
 
-    /// This op of a triangle.
+    /// A triangle, so transformed.
     pub fn of<'a, S: Field>(self, triangular: crate::Triangular<'a, S>) -> crate::Triangular<'a, S> {
         match self {
             Self::Plain => triangular,
@@ -36,7 +36,7 @@ pub struct System<'a, S> {
     pub matrix: &'a HostCsr<S>,
     pub triangle: Triangle,
     pub diagonal: Diagonal,
-    pub op: Op,
+    pub op: Transform,
     pub alpha: Complex64,
     pub b: &'a Sample<S>,
 }
@@ -56,9 +56,9 @@ impl<S: Field> System<'_, S> {
             .triplets()
             .filter(|&(row, col, _)| if row == col { !unit } else { (col < row) == (self.triangle == Triangle::Lower) })
             .map(|(row, col, value)| match self.op {
-                Op::Plain => (row, col, value.widen()),
-                Op::Transpose => (col, row, value.widen()),
-                Op::Adjoint => (col, row, value.widen().conj()),
+                Transform::Plain => (row, col, value.widen()),
+                Transform::Transpose => (col, row, value.widen()),
+                Transform::Adjoint => (col, row, value.widen().conj()),
             })
             .collect();
         entries.extend((0..n).filter(|_| unit).map(|row| (row, row, Complex64::ONE)));
@@ -116,7 +116,7 @@ pub fn judge_product<S: Field>(
 /// ILU(0). Each sum may be off by `4 eps (terms + 2)` of the size of its terms.
 pub fn judge_factors<S: Field>(matrix: &HostCsr<S>, factors: &HostCsr<S>) -> Checked<f64> {
     let places = |of: &HostCsr<S>| of.triplets().map(|(row, col, _)| (row, col)).collect::<Vec<_>>();
-    crate::tools::suite::ensure!(places(matrix) == places(factors), "the factors have another pattern");
+    ensure!(places(matrix) == places(factors), "the factors have another pattern");
     let entry: HashMap<_, _> = factors.triplets().map(|(row, col, value)| ((row, col), value.widen())).collect();
     let (mut left, mut above) = (vec![Vec::new(); matrix.nrows() as usize], vec![Vec::new(); matrix.nrows() as usize]);
     for (row, col, _) in factors.triplets() {
@@ -154,7 +154,7 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
-    use crate::tools::suite::sample::{Grid, Values, dominant, rebuilt, stencil};
+    use crate::tools::suite::inputs::sample::{Grid, Values, dominant, rebuilt, stencil};
     use crate::{Complex32, IndexBase, f16};
 
     /// A lower triangle, an x, and their product.
@@ -185,7 +185,7 @@ mod tests {
         let (matrix, x, b) = example::<S>();
         let (triangle, diagonal, one) = (Triangle::Lower, Diagonal::NonUnit, Complex64::ONE);
         only_the_right_one(&x, |x| {
-            System { matrix: &matrix, triangle, diagonal, op: Op::Plain, alpha: one, b: &b }.judge(x)
+            System { matrix: &matrix, triangle, diagonal, op: Transform::Plain, alpha: one, b: &b }.judge(x)
         });
         only_the_right_one(&b, |y| judge_product(&matrix, [(one, &x), (0.0.into(), &x)], y, Sums::Rounded));
         let (right, slack) = relative_residual(&matrix, &b.data, &x.data);

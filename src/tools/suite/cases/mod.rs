@@ -1,0 +1,37 @@
+//! The cases: a folder for each kind of routine, and beside them those that take in several kinds.
+
+mod arbitrary;
+mod defaults;
+mod gemm;
+mod krylov;
+mod large;
+mod long_sums;
+mod queue;
+mod range;
+mod refusals;
+mod sliced;
+mod sparse;
+mod vector;
+
+use crate::tools::suite::harness::{Case, Level};
+
+/// Every case up to `level`.
+pub fn cases(level: Level) -> Vec<Case> {
+    let mut all = [
+        queue::cases(),
+        refusals::cases(),
+        gemm::cases(),
+        vector::cases(),
+        range::cases(),
+        long_sums::cases(),
+        defaults::cases(),
+        large::cases(),
+        sparse::cases(),
+        krylov::cases(),
+        arbitrary::cases(),
+    ]
+    .concat();
+    all.extend(sliced::cases(all.clone().into_iter()));
+    all.retain(|case| case.level() <= level);
+    all
+}

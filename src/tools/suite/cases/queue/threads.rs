@@ -1,0 +1,63 @@
+//! Sharing a queue, a device and plans between threads.
+
+use std::sync::Barrier;
+use std::thread;
+
+use super::lifetimes::{N, differences, multiples};
+use crate::tools::suite::checked::{Checked, Fault, ensure, same};
+use crate::tools::suite::harness::{Case, Trial, no_kernel_is_barred};
+use crate::{Device, Gemm, Ilu0, MatLayout, Triangle, Triangular, VecLayout};
+
+pub(super) fn cases() -> Vec<Case> {
+    vec![
+        Case::quick("queue/threads-share-a-queue", threads),
+        Case::quick("queue/eight-threads-share-a-device", eight_threads),
+    ]
+}
+
+/// Runs `work` for each number from 1 to `count`, each on a thread of its own.
+fn side_by_side(count: u8, work: impl AsyncFn(f32) -> Checked + Sync) -> Checked {
+    thread::scope(|scope| {
+        let work = &work;
+        let workers: Vec<_> = (1..=count).map(|i| scope.spawn(move || pollster::block_on(work(i.into())))).collect();
+        workers.into_iter().try_for_each(|it| it.join().unwrap_or(Err(Fault::Failed("a thread panicked".into()))))
+    })
+}
+
+/// These dots take two passes through the shared scratch memory, so calls that interleave would mix.
+async fn threads(trial: &mut Trial<'_>) -> Checked {
+    const LEN: u64 = 1 << 16;
+    let q = trial.q;
+    let work = async |value: f32| -> Checked {
+        let (x, mut out) = (q.full(LEN, value)?, q.zeros(25)?);
+        (0..25).try_for_each(|i| q.dot(&x, &x, out.view_mut(VecLayout::dense(1).offset(i))?))?;
+        same(&q.read(&out).await?, &[value * value * LEN as f32; 25])
+    };
+    side_by_side(4, work)
+}
+
+/// They share a matrix and a plan too, and all start at once on a device that has yet to make its kernels.
+async fn eight_threads(trial: &mut Trial<'_>) -> Checked {
+    let device = Device::open_with(trial.device.info().selector).await?;
+    let (q, start) = (device.queue(), Barrier::new(8));
+    let matrix = differences(q)?;
+    let plan = Triangular::new(&matrix, Triangle::Lower).analyze(q).await?;
+    let work = async |value: f32| -> Checked {
+        start.wait();
+        let (row, one) = (MatLayout::row_major(1, N), MatLayout::row_major(1, 1));
+        for _ in 0..5 {
+            let (b, mut x, mut back, mut out) = (q.full(N, value)?, q.zeros(N)?, q.zeros(N)?, q.zeros(2)?);
+            Ilu0::factor(q, &matrix).await?.solve(q, &b, &mut back)?;
+            plan.solve(q, 1.0, &b, &mut x)?;
+            same(&q.read(&back).await?, &multiples(value))?;
+            q.spmv(1.0, &matrix, &x, 0.0, &mut back)?;
+            Gemm::new(back.view(row)?, b.view(row)?.t()).run(q, out.view_mut(one)?)?;
+            q.amax(&x, out.slice_mut(1..)?)?;
+            let got = q.read(&out).await?;
+            ensure!(got == [value * value * N as f32, value * N as f32], "thread {value} got {got:?}");
+        }
+        Ok(())
+    };
+    side_by_side(8, work)?;
+    no_kernel_is_barred(&device)
+}

@@ -1,0 +1,13 @@
+//! Sparse matrices, their products, triangular solves and factors.
+
+mod csr;
+mod factor;
+pub(super) mod support;
+mod trsm;
+mod trsm_faults;
+
+use crate::tools::suite::harness::Case;
+
+pub(super) fn cases() -> Vec<Case> {
+    [csr::cases(), trsm::cases(), trsm_faults::cases(), factor::cases()].concat()
+}

@@ -1,0 +1,10 @@
+//! Dot products, norms and sums of vectors.
+
+mod dot;
+mod level_one;
+
+use crate::tools::suite::harness::Case;
+
+pub(super) fn cases() -> Vec<Case> {
+    [dot::cases(), level_one::cases()].concat()
+}
