@@ -52,15 +52,15 @@ impl SelfTests {
             match outcome {
                 // Exhausted memory or a lost device says nothing about the kernel.
                 Err(error) if error.kind() != ErrorKind::Unsupported => Err(error),
-                outcome => Ok(self.judge(kernel, fault(outcome).as_deref())),
+                outcome => Ok(self.judge(&kernel, fault(outcome).as_deref())),
             }
         })
     }
 
     /// Notes how a self-test came out, and says whether it passed.
-    fn judge(&self, kernel: FastKernel, fault: Option<&str>) -> bool {
+    fn judge(&self, kernel: &FastKernel, fault: Option<&str>) -> bool {
         match fault {
-            None => self.passed.lock().push(kernel),
+            None => self.passed.lock().push(kernel.clone()),
             Some(fault) => {
                 log::warn!("not using {kernel} on this device: {fault}");
                 self.barred.lock().push(format!("{kernel}: {fault}"));
@@ -85,7 +85,7 @@ impl SelfTests {
         for (kernel, fault) in faults {
             // Another result may have got here first.
             if unsettled.extract_if(.., |test| test.0 == kernel).count() > 0 {
-                self.results.replace(kernel, self.judge(kernel, fault.as_deref()));
+                self.results.replace(kernel.clone(), self.judge(&kernel, fault.as_deref()));
             }
             let Some(fault) = fault else { continue };
             outcome = outcome.and(Err(error!(
@@ -98,13 +98,13 @@ impl SelfTests {
     }
 
     /// Each kernel that has come out right.
-    #[cfg(all(test, feature = "cli"))]
+    #[cfg(feature = "suite")]
     pub fn passed(&self) -> Vec<String> {
         self.passed.lock().iter().map(FastKernel::to_string).collect()
     }
 
     /// Each kernel that has failed, with the reason.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "suite")]
     pub fn barred(&self) -> Vec<String> {
         self.barred.lock().clone()
     }
