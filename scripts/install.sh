@@ -1,4 +1,4 @@
-# Installs what the test layers need, saying so first. Sourced by scripts/test.
+# Installs what the test layers need, saying so first. Sourced by scripts/test and .ci/run.
 # shellcheck shell=bash
 
 tools="${WAVELIN_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/wavelin-test}"
@@ -43,6 +43,10 @@ conda_install() {
     echo "$*" >"$prefix/.installed"
 }
 
+is_installed() {
+    [ -f "$tools/$1/.installed" ]
+}
+
 # Makes Mesa's software Vulkan driver the only one. Only conda-forge's build has cooperative matrices.
 use_lavapipe() {
     PATH="$PATH:/sbin" ldconfig -p | grep libvulkan.so.1 >/dev/null ||
@@ -58,22 +62,46 @@ use_lavapipe() {
     export VK_DRIVER_FILES VK_ICD_FILENAMES="$VK_DRIVER_FILES"
 }
 
+has_gxx() {
+    have g++ && [ "$(g++ -dumpversion | cut -d. -f1)" -ge 12 ]
+}
+
 use_gxx() {
-    have g++ || system_install g++ gcc-c++ gcc || return
-    [ "$(g++ -dumpversion | cut -d. -f1)" -ge 12 ]
+    have g++ || system_install g++ gcc-c++ gcc
+}
+
+has_rocm() {
+    is_installed rocm && have clang-22 && have ld.lld-22 && have llvm-objdump-22
 }
 
 # ROCm's runtime and hipRTC, and an LLVM that knows the newest targets and can read their code.
 use_rocm() {
     conda_install rocm hip-runtime-amd=6.3.3 rocm-device-libs || return
-    { have clang-22 && have ld.lld-22 && have llvm-objdump-22; } ||
-        { have apt-get && system_install "clang-22 lld-22 llvm-22" "" ""; }
+    has_rocm || { have apt-get && system_install "clang-22 lld-22 llvm-22" "" ""; }
+}
+
+# NVIDIA's run-time compiler and its disassembler, neither of which needs a driver.
+use_nvrtc() {
+    conda_install nvrtc cuda-nvrtc=13.0 cuda-nvdisasm
 }
 
 # The mpi crate generates its bindings with libclang.
+has_libclang() {
+    [ -n "${LIBCLANG_PATH:-}" ] || compgen -G "/usr/lib/llvm-*/lib/libclang*.so*" >/dev/null || ! have apt-get
+}
+
+has_mpi() {
+    have mpicc && have mpirun && has_libclang
+}
+
 use_mpi() {
     { have mpicc && have mpirun; } || system_install "libopenmpi-dev openmpi-bin" openmpi-devel openmpi || return
-    [ -n "${LIBCLANG_PATH:-}" ] || compgen -G "/usr/lib/llvm-*/lib/libclang*.so*" >/dev/null || ! have apt-get ||
-        system_install libclang-dev "" "" || return
-    have mpicc
+    has_libclang || system_install libclang-dev "" ""
+}
+
+# Puts a toolchain that can build for wasm32 first on the PATH, unless the user's own can.
+use_wasm() {
+    [ -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)" ] && return
+    conda_install rust-wasm rust=1.96 rust-std-wasm32-unknown-unknown=1.96 || return
+    PATH="$tools/rust-wasm/bin:$PATH"
 }

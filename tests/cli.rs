@@ -4,15 +4,28 @@ mod shell;
 
 use std::fs;
 
+use approx::assert_abs_diff_eq;
 use serde_json::Value;
 use shell::{A, Shell};
+
+/// The error of a measurement, as a fraction of its bound. It must have passed, and have its figures.
+#[track_caller]
+fn error_of(row: &Value) -> f64 {
+    assert!(row["status"] == "passed" && row["ms"].as_f64() > Some(0.0), "{row}");
+    row["error"].as_f64().filter(|error| (0.0..1.0).contains(error)).unwrap_or_else(|| panic!("{row}"))
+}
 
 #[test]
 fn the_tour_runs_all_three_routines_and_names_its_device() {
     let ran = Shell::new().run_on("", "");
     assert_eq!(ran.code, Some(0), "{}", ran.stderr);
-    for word in ["Device: ", "gemm", "dot", "trsm", "within their error bounds"] {
-        assert!(ran.stdout.contains(word), "{}", ran.stdout);
+    assert!(ran.stdout.contains("Device: ") && ran.stdout.contains("within their error bounds"), "{}", ran.stdout);
+    let header = ran.stdout.lines().find(|line| line.starts_with("routine")).unwrap();
+    let end = header.find("  algorithm").unwrap();
+    for routine in ["gemm", "dot", "trsm"] {
+        let row = ran.stdout.lines().find(|line| line.starts_with(routine)).expect(routine);
+        let error = row.get(..end).and_then(|row| row.rsplit(' ').next()?.parse::<f64>().ok());
+        assert!(error.is_some_and(|error| error < 1.0), "no error figure under its heading:\n{}", ran.stdout);
     }
 }
 
@@ -101,7 +114,7 @@ fn solve_chooses_from_the_matrix_and_reports_each_stage() {
         assert!(report["relative_residual"].as_f64().unwrap() <= 1e-12 && report["iterations"].as_u64() > Some(0));
         assert!(["read", "factor", "iterate"].iter().all(|stage| report["seconds"][stage].is_f64()), "{report}");
         let x: Vec<f64> = shell.read("out.mtx").lines().skip(2).map(|value| value.parse().unwrap()).collect();
-        assert!(x.len() == wanted.len() && x.iter().zip(wanted).all(|(x, y)| (x - y).abs() < 1e-8), "{line}: {x:?}");
+        assert_abs_diff_eq!(x[..], wanted, epsilon = 1e-8);
     }
 }
 
@@ -135,9 +148,8 @@ fn bench_checks_and_times_sizes_and_files() {
     {
         let rows = shell.json(&format!("bench {line} --seconds 0.01"));
         assert_eq!(rows.len(), count);
-        assert!(rows.iter().all(|row| row["status"] == "passed"
-            && row["ms"].as_f64() > Some(0.0)
-            && row["error"].as_f64() < Some(1.0)));
+        let largest = rows.iter().map(error_of).fold(0.0, f64::max);
+        assert!(largest > 0.0, "{line}: sums of random values are never all exact");
     }
 }
 

@@ -1,6 +1,6 @@
 //! Real matrices and other projects' Matrix Market files, from the folder that `WAVELIN_TEST_DATA` names.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
@@ -11,7 +11,7 @@ use wavelin::__private::suite::oracle::{Op, System, relative_residual};
 use wavelin::__private::suite::sample::{Grid, Sample};
 use wavelin::{Complex32, Complex64, Device, Diagonal, Field, HostCsr, HostMatrix, Selector, Triangle, Triangular};
 
-type Check = fn(&Path) -> Result<(), Failed>;
+type Check = fn(&Path, &Device) -> Result<(), Failed>;
 
 /// Each file reads to the matrix that the folder's own list gives for it.
 fn format_files(data: &Path) -> Result<(), Failed> {
@@ -36,16 +36,9 @@ fn format_files(data: &Path) -> Result<(), Failed> {
     Ok(())
 }
 
-fn devices() -> Vec<Device> {
-    [Selector::Cpu, Selector::Hip, Selector::Wgpu]
-        .into_iter()
-        .filter_map(|s| Device::open_with(s).wait().ok())
-        .collect()
-}
-
 /// Each matrix is solved in each triangle and op, in both precisions, or refused at its first bad pivot.
-fn triangles(data: &Path) -> Result<(), Failed> {
-    let (devices, mut solved) = (devices(), 0);
+fn triangles(data: &Path, device: &Device) -> Result<(), Failed> {
+    let mut solved = 0;
     for entry in data.join("matrices").read_dir()? {
         let path = entry?.path();
         let precisions = match MatrixFile::open(&path)?.ty().is_complex() {
@@ -53,41 +46,41 @@ fn triangles(data: &Path) -> Result<(), Failed> {
             false => [solve_triangles::<f32>, solve_triangles::<f64>],
         };
         for solve in precisions {
-            solved += solve(&path, &devices).map_err(|fault| format!("{}: {fault}", path.display()))?;
+            solved += solve(&path, device).map_err(|fault| format!("{}: {fault}", path.display()))?;
         }
     }
     assert!(solved > 0, "no matrix was solved");
     Ok(())
 }
 
-fn solve_triangles<S: Field>(path: &Path, devices: &[Device]) -> Checked<u32> {
-    let matrix = HostCsr::<S>::open_mtx(path)?;
+fn solve_triangles<S: Field>(path: &Path, device: &Device) -> Checked<u32> {
+    if !device.supports::<S>() {
+        return Ok(0);
+    }
+    let (q, matrix) = (device.queue(), HostCsr::<S>::open_mtx(path)?);
     let (n, mut solved) = (matrix.nrows(), 0);
     let mut has_pivot = vec![false; n as usize];
     matrix.triplets().for_each(|(row, col, value)| has_pivot[row as usize] |= row == col && value != S::ZERO);
     let first_bad = has_pivot.iter().position(|has| !has).map(|row| row as u64);
     let b = Sample::<S>::from_fn(Grid::packed(1, n, 1), |_, _, _| 1.0);
-    for q in devices.iter().filter(|device| device.supports::<S>()).map(Device::queue) {
-        let on_device = matrix.upload(q)?;
-        for (triangle, op) in [Triangle::Lower, Triangle::Upper].into_iter().flat_map(|t| Op::ALL.map(|op| (t, op))) {
-            let plan = op.of(Triangular::new(&on_device, triangle)).analyze(q).wait();
-            if first_bad.is_some() {
-                assert_eq!(plan.unwrap_err().pivot().map(|pivot| pivot.row), first_bad, "{}", path.display());
-                continue;
-            }
-            let mut x = q.upload(&b.data)?;
-            plan?.solve_in_place(q, S::ONE, &mut x)?;
-            let system =
-                System { matrix: &matrix, triangle, diagonal: Diagonal::NonUnit, op, alpha: 1.0.into(), b: &b };
-            system.judge(&Sample { grid: b.grid, data: q.read(&x).wait()? })?;
-            solved += 1;
+    let on_device = matrix.upload(q)?;
+    for (triangle, op) in [Triangle::Lower, Triangle::Upper].into_iter().flat_map(|t| Op::ALL.map(|op| (t, op))) {
+        let plan = op.of(Triangular::new(&on_device, triangle)).analyze(q).wait();
+        if first_bad.is_some() {
+            assert_eq!(plan.unwrap_err().pivot().map(|pivot| pivot.row), first_bad, "{}", path.display());
+            continue;
         }
+        let mut x = q.upload(&b.data)?;
+        plan?.solve_in_place(q, S::ONE, &mut x)?;
+        let system = System { matrix: &matrix, triangle, diagonal: Diagonal::NonUnit, op, alpha: 1.0.into(), b: &b };
+        system.judge(&Sample { grid: b.grid, data: q.read(&x).wait()? })?;
+        solved += 1;
     }
     Ok(solved)
 }
 
 /// `wavelin solve` reaches these residuals with its own choice of method, as recomputed from the file that it writes.
-fn systems(data: &Path) -> Result<(), Failed> {
+fn systems(data: &Path, device: &Device) -> Result<(), Failed> {
     const SYSTEMS: [(&str, f64); 12] = [
         ("1138_bus", 1e-8),
         ("bcsstk16", 1e-8),
@@ -104,45 +97,67 @@ fn systems(data: &Path) -> Result<(), Failed> {
     ];
     let folder = tempfile::tempdir()?;
     let (output, rhs) = (folder.path().join("x.mtx"), folder.path().join("b.mtx"));
-    for device in devices().iter().filter(|device| device.supports::<f64>()) {
-        // A software adapter takes minutes over the stiffness matrices and the two circuits.
-        let is_slow = !device.info().is_gpu && device.info().selector != Selector::Cpu;
-        let is_large = |name: &str| ["bcsstk", "memplus", "adder"].iter().any(|large| name.starts_with(large));
-        for (name, rtol) in SYSTEMS.into_iter().filter(|(name, _)| !(is_slow && is_large(name))) {
-            let (path, selector) = (data.join(format!("matrices/{name}.mtx.gz")), device.info().selector.to_string());
-            let mut command = Command::new(env!("CARGO_BIN_EXE_wavelin"));
-            command.args(["solve", "--device", &selector, "--rtol", &rtol.to_string(), "-o"]).args([&output, &path]);
-            let matrix = HostCsr::<Complex64>::open_mtx(&path)?;
-            let mut b = vec![Complex64::ONE; matrix.nrows() as usize];
-            // This one is solved only where b is the sum of its columns.
-            if name == "adder_dcop_05" {
-                b.fill(Complex64::ZERO);
-                matrix.triplets().for_each(|(row, _, value)| b[row as usize] += value);
-                HostMatrix::from_col_major((matrix.nrows(), 1), b.iter().map(|b| b.re).collect())?.save_mtx(&rhs)?;
-                command.arg("--rhs").arg(&rhs);
-            }
-            let ran = command.output()?;
-            let said = String::from_utf8_lossy(&ran.stderr);
-            assert!(ran.status.success(), "{name} on {selector}: {said}");
-            assert_eq!(
-                said.contains("row 96 is negative; retried with the diagonal shifted"),
-                name == "bcsstk13",
-                "{said}"
-            );
-            let (residual, _) = relative_residual(&matrix, &b, HostMatrix::open_mtx(&output)?.values());
-            assert!(residual <= rtol, "{name} on {selector} has a residual of {residual:e}: {said}");
+    // A software adapter takes minutes over the stiffness matrices and the two circuits.
+    let is_slow = !device.info().is_gpu && device.info().selector != Selector::Cpu;
+    let is_large = |name: &str| ["bcsstk", "memplus", "adder"].iter().any(|large| name.starts_with(large));
+    for (name, rtol) in SYSTEMS.into_iter().filter(|(name, _)| !(is_slow && is_large(name))) {
+        let (path, selector) = (data.join(format!("matrices/{name}.mtx.gz")), device.info().selector.to_string());
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wavelin"));
+        command.args(["solve", "--device", &selector, "--rtol", &rtol.to_string(), "-o"]).args([&output, &path]);
+        let matrix = HostCsr::<Complex64>::open_mtx(&path)?;
+        let mut b = vec![Complex64::ONE; matrix.nrows() as usize];
+        // This one is solved only where b is the sum of its columns.
+        if name == "adder_dcop_05" {
+            b.fill(Complex64::ZERO);
+            matrix.triplets().for_each(|(row, _, value)| b[row as usize] += value);
+            HostMatrix::from_col_major((matrix.nrows(), 1), b.iter().map(|b| b.re).collect())?.save_mtx(&rhs)?;
+            command.arg("--rhs").arg(&rhs);
         }
+        let ran = command.output()?;
+        let said = String::from_utf8_lossy(&ran.stderr);
+        assert!(ran.status.success(), "{name} on {selector}: {said}");
+        assert_eq!(
+            said.contains("row 96 is negative; retried with the diagonal shifted"),
+            name == "bcsstk13",
+            "{said}"
+        );
+        let (residual, _) = relative_residual(&matrix, &b, HostMatrix::open_mtx(&output)?.values());
+        assert!(residual <= rtol, "{name} on {selector} has a residual of {residual:e}: {said}");
     }
     Ok(())
 }
 
+/// What every machine can have: its absence is a counted skip, but a failure in CI.
+fn absent(why: impl ToString) -> Result<Completion, Failed> {
+    match env::var_os("CI") {
+        Some(_) => Err(why.to_string().into()),
+        None => Ok(Completion::ignored_with(why.to_string())),
+    }
+}
+
+fn trial(name: &str, check: impl FnOnce(&Path) -> Result<Completion, Failed> + Send + 'static) -> Trial {
+    Trial::ignorable_test(name, || match env::var_os("WAVELIN_TEST_DATA") {
+        Some(data) => check(Path::new(&data)),
+        None => absent("WAVELIN_TEST_DATA names no folder of public matrices"),
+    })
+}
+
+fn on_device(selector: Selector, name: &'static str, check: Check) -> Trial {
+    trial(&format!("{selector}/{name}"), move |data| match Device::open_with(selector).wait() {
+        Ok(device) if name == "systems" && !device.supports::<f64>() => absent("the device has no f64"),
+        Ok(device) => check(data, &device).map(|()| Completion::Completed),
+        // Only a real card has HIP.
+        Err(error) if selector == Selector::Hip && env::var_os("WAVELIN_TEST_HARDWARE").is_none() => {
+            Ok(Completion::ignored_with(error.to_string()))
+        }
+        Err(error) => absent(error),
+    })
+}
+
 fn main() -> std::process::ExitCode {
-    let trial = |(name, check): (&str, Check)| {
-        Trial::ignorable_test(name, move || match env::var_os("WAVELIN_TEST_DATA") {
-            Some(data) => check(&PathBuf::from(data)).map(|()| Completion::Completed),
-            None => Ok(Completion::ignored_with("WAVELIN_TEST_DATA names no folder of public matrices")),
-        })
-    };
-    let checks: [(_, Check); 3] = [("format_files", format_files), ("triangles", triangles), ("systems", systems)];
-    libtest_mimic::run(&Arguments::from_args(), checks.map(trial).into()).exit_code()
+    let mut trials = vec![trial("format_files", |data| format_files(data).map(|()| Completion::Completed))];
+    for selector in [Selector::Cpu, Selector::Hip, Selector::Wgpu] {
+        trials.extend([on_device(selector, "triangles", triangles), on_device(selector, "systems", systems)]);
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

@@ -3,6 +3,7 @@
 use std::process::Command;
 use std::time::Instant;
 
+use approx::{abs_diff_eq, relative_eq};
 use wavelin::__private::timing::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
 use wavelin::{Activation, Device, Element, F8E4M3, Gemm, MatLayout, Scale, Triangle, Triangular, f16};
 
@@ -116,14 +117,20 @@ fn fused<T: Element<Compute = f32>>(bench: &Bench) -> Outcome<Timings> {
         let mut pairs = (0..5).map(|_| Ok([time(false)?, time(true)?])).collect::<Outcome<Vec<_>>>()?;
         pairs.sort_by(|x, y| (x[1] / x[0]).total_cmp(&(y[1] / y[0])));
         let [plain, ours] = pairs[2];
-        let is_right = |(i, (sum, got)): (usize, (&f16, f16))| {
+        let is_right = |(i, (sum, got)): (usize, (&f16, &f16))| {
             let (row, col) = (factors[i / N as usize], factors[i % N as usize]);
             let x = row * col * sum.to_f32() + col;
             let wanted = x / 4.0 * (1.0 + (0.797_884_6 * (x + 0.044715 * x.powi(3))).tanh());
-            (got.to_f32() - wanted).abs() <= (x.abs() + 1.0) / 1024.0
+            abs_diff_eq!(got.to_f32(), wanted, epsilon = (x.abs() + 1.0) / 1024.0)
         };
-        if !sums.iter().zip(q.read(&sets[0].2).wait()?).enumerate().all(is_right) {
+        let d = q.read(&sets[0].2).wait()?;
+        if !sums.iter().zip(&d).enumerate().all(is_right) {
             return Err("the fused product is wrong".into());
+        }
+        // amax is taken before `scale_d` and before the rounding to f16.
+        let (got, wanted) = (q.read(&amax).wait()?[0], 2.0 * d.iter().map(|d| d.to_f32().abs()).fold(0.0, f32::max));
+        if !relative_eq!(got, wanted, max_relative = 1.0 / 1024.0) {
+            return Err(format!("the fused product's amax is {got} but should be {wanted}").into());
         }
         Ok((ours, 1.15 * plain))
     })

@@ -103,3 +103,9 @@ EXPORT void injector_count(size_t *objects, size_t *bytes) {
     LOCKED;
     *objects = live.size(), *bytes = used;
 }
+
+// For gauge.rs, which reads the double as it does a real card.
+EXPORT int hipMemGetInfo(size_t *free, size_t *total) {
+    LOCKED;
+    return *total = SIZE_MAX, *free = *total - used, 0;
+}

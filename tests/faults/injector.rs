@@ -54,7 +54,10 @@ impl Injector {
         ];
         let root = native::build("faulty-vulkan", &sources, &[])?;
         let real = std::mem::replace(&mut manifest["ICD"]["library_path"], json!(root.join("lib/libdouble.so")));
-        fs::write(root.join("icd.json"), manifest.to_string())?;
+        // Another process may be reading it.
+        let draft = tempfile::NamedTempFile::new_in(&root)?;
+        fs::write(&draft, manifest.to_string())?;
+        draft.persist(root.join("icd.json"))?;
         // SAFETY: the caller's promise.
         unsafe {
             env::set_var("REAL_VULKAN_DRIVER", real.as_str().ok_or("the manifest names no library")?);

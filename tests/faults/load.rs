@@ -6,6 +6,7 @@ use wavelin::{
 };
 
 use crate::HEAP;
+use crate::gauge::Gauge;
 use crate::injector::{Injector, Live};
 
 const CALLS_A_ROUND: u64 = 10;
@@ -65,18 +66,19 @@ pub fn mixed_calls(selector: Selector, injector: Option<Injector>, waits: bool) 
     };
     // Every kernel passes its known-answer test while kernels still run.
     [0, 3, 34, 599, 600, 1014].into_iter().try_for_each(&mut round)?;
-    let lazy = Lazy::new(injector);
+    let _lazy = Lazy::new(injector);
+    let gauge = injector.map_or_else(|| Gauge::of(&device), |injector| Ok(Gauge::exact(move || injector.live())))?;
     let mut peak = |rounds: std::ops::Range<u64>| -> wavelin::Result<[usize; 3]> {
         let mut peak = [0; 3];
         for i in rounds {
             round(i)?;
-            let live = if i % 16 == 0 { lazy.live() } else { Live::default() };
+            let live = if i % 16 == 0 { (gauge.read)() } else { Live::default() };
             peak = [peak[0].max(heap()), peak[1].max(live.objects), peak[2].max(live.bytes)];
         }
         Ok(peak)
     };
     let (early, late) = (peak(0..WARM_ROUNDS)?, peak(WARM_ROUNDS..WARM_ROUNDS + ROUNDS)?);
-    let allowed = [early[0] + (256 << 10), early[1] + 64, early[2] + (256 << 10)];
+    let allowed = [early[0] + (256 << 10), early[1] + 64, early[2] + gauge.slack];
     assert!(late.iter().zip(allowed).all(|(&late, allowed)| late <= allowed), "{early:?} grew to {late:?}");
     Ok(q.finish().wait()?)
 }

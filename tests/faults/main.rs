@@ -1,8 +1,10 @@
 //! Faults and load, on the HIP double and on lavapipe behind a driver that fails on demand.
 //!
-//! With `WAVELIN_TEST_HARDWARE` set, the load tests run on this machine's own drivers instead.
+//! With `WAVELIN_TEST_HARDWARE` set, the load tests run on this machine's own drivers instead, which then
+//! report their own use of memory.
 
 mod adopted;
+mod gauge;
 mod injector;
 #[cfg(unix)]
 mod kernels;
@@ -85,6 +87,10 @@ fn load(name: &str, selector: Selector, injector: Option<Injector>) -> [Trial; 2
     })
 }
 
+fn gauged(name: &str, selector: Selector) -> Trial {
+    Trial::test(format!("{name}/the-gauge-sees-a-leak"), move || gauge::sees_a_leak(selector))
+}
+
 fn layer(name: &str, selector: Selector, injector: Injector, rows: &[Row], next: fn(i64) -> i64) -> Vec<Trial> {
     let sweep = |&(function, fault, kinds): &Row| {
         let sweep = Sweep { injector, selector, function, fault, kinds, next };
@@ -92,7 +98,8 @@ fn layer(name: &str, selector: Selector, injector: Injector, rows: &[Row], next:
     };
     let large = Trial::test(format!("{name}/large-temporaries"), move || load::large_temporaries(selector, injector));
     let full = Trial::test(format!("{name}/full-memory"), move || load::full_memory(selector, injector));
-    let all = rows.iter().map(sweep).chain(load(name, selector, Some(injector))).chain([large, full]);
+    let all =
+        rows.iter().map(sweep).chain(load(name, selector, Some(injector))).chain([large, full, gauged(name, selector)]);
     #[cfg(unix)]
     let all = all.chain(kernels::trials(name, selector, injector));
     all.collect()
@@ -125,7 +132,8 @@ fn only_wgpu(injector: Injector) -> Vec<Trial> {
 
 fn trials() -> Vec<Trial> {
     if env::var_os("WAVELIN_TEST_HARDWARE").is_some() {
-        return [Selector::Hip, Selector::Wgpu].into_iter().flat_map(|it| load(&it.to_string(), it, None)).collect();
+        let each = |it: Selector| load(&it.to_string(), it, None).into_iter().chain([gauged(&it.to_string(), it)]);
+        return [Selector::Hip, Selector::Wgpu].into_iter().flat_map(each).collect();
     }
     // SAFETY: no other thread has started.
     let (hip, vulkan) = unsafe {

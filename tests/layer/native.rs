@@ -28,7 +28,8 @@ pub fn build(name: &str, sources: &[(&str, &str)], links: &[&str]) -> Result<Pat
         if !Command::new("sh").args(["-c", &script]).current_dir(&lib).status()?.success() {
             return Err("g++ 12 or later could not build it".into());
         }
-        fs::rename(draft.path(), &root)?;
+        // Another process may have got there first.
+        fs::rename(draft.path(), &root).or_else(|error| if root.exists() { Ok(()) } else { Err(error) })?;
     }
     Ok(root)
 }

@@ -103,11 +103,12 @@ pub fn run(args: &Bench, device: &Device, out: &Output) -> Outcome {
             jobs.extend(subjects.iter().map(|subject| Job::Trsm { subject: subject.clone(), columns }))
         }
     }
-    table(&jobs, args.ty, args.seconds, device, out)
+    table(&jobs, args.ty, args.seconds, device, out).map(drop)
 }
 
-/// Measures every job. One that passes a device limit is reported and fails the run only if all do.
-pub fn table(jobs: &[Job], ty: ElementType, duration: Duration, device: &Device, out: &Output) -> Outcome {
+/// Measures every job, and counts those that passed. One that is beyond the device is reported, and fails the run
+/// only if all are.
+pub fn table(jobs: &[Job], ty: ElementType, duration: Duration, device: &Device, out: &Output) -> Outcome<usize> {
     out.remark(format_args!("Device: {}", device.info()))?;
     out.remark(format_args!(
         "{:<13} {:<28} {:>10} {:>9} {:>8} {:>11}  algorithm",
@@ -159,7 +160,7 @@ pub fn table(jobs: &[Job], ty: ElementType, duration: Duration, device: &Device,
     bar.finish_and_clear();
     match (passed, failed) {
         (0, 0) => Err("nothing was measured: every case is unsupported, for the reason in its row".into()),
-        (_, 0) => Ok(()),
+        (_, 0) => Ok(passed),
         _ => Err(format!("{failed} of {} measurements failed", jobs.len()).into()),
     }
 }

@@ -18,8 +18,12 @@ pub fn run(device: &Device, out: &Output) -> Outcome {
         Job::Dot { n: 4 * side, batch: side },
         Job::Trsm { subject: Subject::Sizes(vec![side / 4; 2]), columns: 1 },
     ];
-    table(&jobs, ElementType::F32, Duration::from_millis(600), device, out)?;
-    out.remark("All three results are within their error bounds (error/bound is below 1).")?;
+    let passed = table(&jobs, ElementType::F32, Duration::from_millis(600), device, out)?;
+    if passed == jobs.len() {
+        out.remark("All three results are within their error bounds (error/bound is below 1).")?;
+    } else {
+        out.remark(format_args!("Only {passed} of the three ran on this device; the table says why."))?;
+    }
     if !device.info().is_gpu {
         out.remark("This device is not a GPU. `wavelin devices` shows what was found.")?;
     }

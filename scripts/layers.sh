@@ -1,0 +1,161 @@
+# The test layers, in the order that scripts/test runs them.
+#
+#   layer NAME NEED SUMMARY     NEED is a function below, which installs and sets up, or says why it cannot.
+#   step [VARIABLE=VALUE]... lib|doc|TEST_TARGET [HARNESS_ARGUMENT]...
+#   step [VARIABLE=VALUE]... example NAME
+#   step call FUNCTION
+#
+# A layer's steps run at the same time, and each must pass at least one test.
+# shellcheck shell=bash disable=SC2154
+
+layer unit nothing "The library's unit tests, and every WGSL kernel through naga"
+step lib
+
+layer layout nothing "Which module may import which"
+step layout
+
+layer cli nothing "The command line, and the files and logs that it reads"
+for target in cli files matrix_market replay shapes; do
+    step $target
+done
+
+layer limits nothing "Endless input, a full disk, and host memory running out"
+step limits
+step host_memory
+
+layer compat nothing "Programs, command lines and tuning files of earlier releases"
+step compat
+
+layer docs nothing "The code in the manual, and the examples"
+step doc
+for example in examples/*.rs; do
+    # Those two run where their backend has a device.
+    [[ $example == *_interop.rs ]] || step example "$(basename "$example" .rs)"
+done
+
+layer data public_data "Public matrices, from the folder that WAVELIN_TEST_DATA names"
+step public_data
+
+layer cpu nothing "The conformance suite on the CPU backend"
+step conformance cpu/
+
+layer wgpu matrix_adapter "The suite through WGSL, with all of the adapter's features"
+step conformance wgpu/
+
+layer wgpu-defaults adapter "The same with WebGPU's defaults only"
+step WAVELIN_WGPU_DEFAULTS=1 conformance wgpu/
+step files --ignored a_device_without_f64
+
+layer wgpu-wide lavapipe "The same with 16-wide subgroups and no bounds checks, and passed through as SPIR-V"
+step LP_NATIVE_VECTOR_WIDTH=512 WAVELIN_WGPU_CHECKS=0 conformance wgpu/
+step lib --ignored wgpu::subnormals
+
+layer wgpu-interop adapter "Sharing a device with the caller's own wgpu code"
+step example wgpu_interop
+step compat --ignored wgpu_interop
+
+layer hip gxx "The suite on a host double of ROCm"
+step hip_double
+
+layer hip-interop double "Sharing a stream with the caller's own HIP code"
+step example hip_interop
+step compat --ignored hip_interop
+
+# Faults are a whole process's, so each process runs one test at a time.
+layer faults gxx "Each driver call failing in turn, and memory under load"
+step faults wgpu/
+step faults --skip wgpu/
+
+layer amd rocm "The HIP kernels through AMD's compilers"
+step lib --ignored hip::compilation::amd
+
+layer nvidia nvrtc "The HIP kernels through NVIDIA's compiler"
+step lib --ignored hip::compilation::nvidia
+
+layer mpi mpi "The MPI example, on one rank and on two"
+step call ranks_agree
+
+# The ranks use the CPU, which saves building wgpu again.
+ranks_agree() {
+    local one two
+    cargo build --locked --quiet --no-default-features --manifest-path examples/mpi_cg/Cargo.toml \
+        --target-dir "$target_dir" || return
+    local run=(timeout 300 mpirun --allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo
+        --mca btl "self,tcp" --mca btl_tcp_if_include lo)
+    one="$("${run[@]}" -n 1 "$target_dir/debug/mpi_cg")" || return
+    two="$("${run[@]}" -n 2 "$target_dir/debug/mpi_cg")" || return
+    printf 'One rank:  %s\nTwo ranks: %s\n' "$one" "$two"
+    [ -n "$one" ] && [ "$one" = "$two" ]
+}
+
+# install_for NEED. It runs while cargo builds, so it cannot use wavelin.
+install_for() {
+    case "$(uname) $1" in
+    "Linux public_data" | Linux*adapter | "Linux lavapipe") use_lavapipe ;;
+    "Linux gxx" | "Linux double") use_lavapipe && use_gxx ;;
+    "Linux rocm") use_rocm ;;
+    "Linux nvrtc") use_nvrtc ;;
+    *mpi) use_mpi ;;
+    esac
+}
+
+lacks() {
+    echo "$1"
+    return 1
+}
+
+on_linux() {
+    [ "$(uname)" = Linux ] || lacks "it needs Linux"
+}
+
+offers() {
+    "$target_dir/debug/wavelin" devices --json --device wgpu 2>/dev/null | grep "$1" >/dev/null
+}
+
+need_nothing() {
+    true
+}
+
+need_public_data() {
+    [ -n "${WAVELIN_TEST_DATA:-}" ] || lacks "WAVELIN_TEST_DATA names no folder of public matrices"
+}
+
+need_adapter() {
+    offers '"available":true' || lacks "no adapter was found"
+}
+
+need_matrix_adapter() {
+    need_adapter || return
+    offers gemm/matrix || not_run "wgpu on cooperative matrices: this adapter has none; conda-forge's lavapipe does"
+}
+
+need_lavapipe() {
+    offers llvmpipe || lacks "it needs lavapipe"
+}
+
+need_gxx() {
+    on_linux && { has_gxx || lacks "it needs g++ 12 or later"; }
+}
+
+# Listing that target's tests builds the double, in a folder named by its sources.
+need_double() {
+    need_gxx || return
+    cargo_with test --test hip_double -- --list >/dev/null || exit
+    # shellcheck disable=SC2012
+    ROCM_PATH="$(ls -dt "$tools"/hip-double-* | head -1)"
+    export ROCM_PATH WAVELIN_CACHE_DIR=""
+}
+
+need_rocm() {
+    on_linux && { has_rocm || lacks "it needs micromamba and LLVM 22"; } || return
+    export ROCM_PATH="$tools/rocm" WAVELIN_CACHE_DIR="$tools/listings"
+}
+
+need_nvrtc() {
+    on_linux && { is_installed nvrtc || lacks "it needs micromamba"; } || return
+    export CUDA_PATH="$tools/nvrtc" WAVELIN_CACHE_DIR="$tools/listings"
+}
+
+need_mpi() {
+    has_mpi || lacks "it needs Open MPI and libclang"
+}

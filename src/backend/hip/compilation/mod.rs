@@ -1,0 +1,104 @@
+//! The vendors' real compilers on every variant, for every target, with no GPU.
+//!
+//! `scripts/test amd nvidia` installs the tools and runs these tests. What each target should offer is
+//! written out in them, so that a variant or a native type that goes missing is a failure.
+
+mod amd;
+mod nvidia;
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::process::Command;
+use std::{env, fs};
+
+use super::source::Source;
+use super::target::Target;
+use crate::backend::gpu::cache::Cache;
+use crate::backend::gpu::forms;
+use crate::backend::gpu::launch::{Family, Kernel};
+use crate::base::element::ElementType::{self, Bf16, E4M3, E4M3Fnuz, E5M2, E5M2Fnuz, F16, F32};
+use crate::base::error::Result;
+use crate::op::{Engine, GemmKernel, GemmVariant};
+
+/// The inputs that all matrix cores take, as they are or widened.
+const NARROW: [ElementType; 6] = [F16, Bf16, E4M3, E5M2, E4M3Fnuz, E5M2Fnuz];
+
+/// A target's place among several that divide a list of kernels between them, and how many they are.
+#[derive(Clone, Copy)]
+struct Turn(usize, usize);
+
+impl Turn {
+    fn takes(self, index: usize) -> bool {
+        index % self.1 == self.0
+    }
+}
+
+/// What a compiled kernel is checked for.
+#[derive(Clone, Copy)]
+enum Role {
+    Matrix(GemmKernel),
+    Waiting,
+    Other,
+}
+
+fn variants(target: &Target) -> Vec<GemmVariant> {
+    target.variants(&target.model("", crate::tuning::Class::Discrete))
+}
+
+/// The kernels to compile for a target, which must have matrix kernels for just `matrix_inputs`.
+///
+/// With `WAVELIN_TEST_ALL` that is all of them. Otherwise it is each tile, each input of the matrix cores and one
+/// waiting solve. The other matrix kernels are divided `within_kind`, between the targets that have the same
+/// instruction, and the rest `within_vendor`.
+fn kernels(
+    target: &Target,
+    matrix_inputs: &[ElementType],
+    within_kind: Turn,
+    within_vendor: Turn,
+) -> Vec<(Kernel, Role)> {
+    let all = env::var_os("WAVELIN_TEST_ALL").is_some();
+    let (matrices, plain): (Vec<_>, Vec<_>) =
+        variants(target).into_iter().partition(|variant| variant.engine == Engine::MatrixCores);
+    let inputs: HashSet<_> = matrices.iter().map(|variant| variant.input).collect();
+    assert_eq!(inputs, matrix_inputs.iter().copied().collect(), "the inputs of {}'s matrix kernels", target.name);
+
+    let others = forms::baselines().into_iter().enumerate().filter(|&(i, _)| all || within_vendor.takes(i));
+    let mut kernels: Vec<_> = others.map(|(_, (kernel, _))| (kernel, Role::Other)).collect();
+    let waiting = forms::typed(Family::TrsmWaiting).into_iter().enumerate();
+    let waiting = waiting.filter(|&(i, _)| all || i == within_vendor.0 % 4);
+    kernels.extend(waiting.map(|(_, (kernel, _))| (kernel, Role::Waiting)));
+
+    for (variants, turn, is_matrix) in [(plain, within_vendor, false), (matrices, within_kind, true)] {
+        let (mut tiles, mut inputs) = (HashSet::new(), HashSet::new());
+        // Those whose turn it is come first, so that few others are needed.
+        let mut variants: Vec<_> = variants.into_iter().enumerate().map(|(i, it)| (turn.takes(i), it)).collect();
+        variants.sort_by_key(|&(is_due, _)| !is_due);
+        for (is_due, variant) in variants {
+            let is_new = tiles.insert(variant.name) | (is_matrix && inputs.insert(variant.input));
+            let count = match variant.input {
+                F32 | F16 if all => 3,
+                _ => usize::from(all || is_due || is_new),
+            };
+            let role = |product| if is_matrix { Role::Matrix(product) } else { Role::Other };
+            kernels.extend(forms::products(variant, count).take(count).map(|it| (Kernel::Gemm(it), role(it))));
+        }
+    }
+    kernels
+}
+
+/// What `make` says of a kernel. It is kept on disk for as long as the source and the compiler stay the same.
+fn listing(kernel: Kernel, source: &Source, compiler: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> String {
+    let key = ["listing", compiler, source.text].into_iter().chain(source.options.iter().map(String::as_str));
+    let listing = Cache::from_env().get_or_make(key, make).unwrap_or_else(|error| panic!("{kernel:?}: {error}"));
+    String::from_utf8_lossy(&listing).into_owned()
+}
+
+/// The output of a program whose last argument is a file that holds `input`.
+fn tool(program: impl AsRef<OsStr>, arguments: &[&str], input: &[u8]) -> Vec<u8> {
+    let (program, file) = (program.as_ref(), tempfile::NamedTempFile::new().unwrap());
+    fs::write(&file, input).unwrap();
+    let output = Command::new(program).args(arguments).arg(file.path()).output();
+    let output = output.unwrap_or_else(|error| panic!("{program:?}: {error}"));
+    assert!(output.status.success(), "{program:?}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}

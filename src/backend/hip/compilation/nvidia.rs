@@ -1,0 +1,134 @@
+//! NVRTC and `nvdisasm`, which are read from `CUDA_PATH` and need no driver.
+
+use std::env;
+use std::path::Path;
+
+use super::{NARROW, Role, Turn, kernels, listing, tool, variants};
+use crate::backend::gpu::launch::Kernel;
+use crate::backend::hip::compiler::Compiler;
+use crate::backend::hip::library;
+use crate::backend::hip::raw::Platform;
+use crate::backend::hip::source::Source;
+use crate::backend::hip::target::Target;
+use crate::base::element::ElementType::{self, Bf16, E4M3, E5M2, F16, F32, F64};
+use crate::op::{Fetch, GemmKernel, Store};
+
+/// The release that `scripts/test` installs.
+const CUDA_13: i32 = 13_000;
+
+struct Chip {
+    name: &'static str,
+    shared_kib: u64,
+    has_fast_f64: bool,
+    /// Whether one instruction decodes a pair of E4M3 or E5M2 values.
+    decodes_fp8: bool,
+    /// The inputs that have a kernel on `wgmma`.
+    wgmma: &'static [ElementType],
+}
+
+const CHIPS: [Chip; 3] = [
+    Chip { name: "sm_80", shared_kib: 163, has_fast_f64: true, decodes_fp8: false, wgmma: &[] },
+    Chip { name: "sm_89", shared_kib: 99, has_fast_f64: false, decodes_fp8: true, wgmma: &[] },
+    Chip { name: "sm_90", shared_kib: 227, has_fast_f64: true, decodes_fp8: true, wgmma: &[F16, Bf16] },
+];
+
+impl Chip {
+    fn target(&self) -> Target {
+        Target { platform: Platform::Nvidia, name: self.name.into(), wave: 32, shared_bytes: self.shared_kib << 10 }
+    }
+
+    /// The machine instructions that a matrix kernel must hold: `mma.sync` becomes HMMA or DMMA, `wgmma` becomes
+    /// HGMMA, `cp.async` becomes LDGSTS, and the FP8 `cvt` becomes F2FP.
+    fn instructions(&self, GemmKernel { variant, a, b, .. }: GemmKernel) -> Vec<&'static str> {
+        let mut wanted = vec![match a.ty {
+            F64 => "DMMA",
+            Bf16 if variant.starts_with("wgmma") => "HGMMA.64x256x16.F32.BF16 ",
+            _ if variant.starts_with("wgmma") => "HGMMA.64x256x16.F32 ",
+            Bf16 => "HMMA.16816.F32.BF16 ",
+            _ => "HMMA.16816.F32 ",
+        }];
+        let is_decoded_late = self.decodes_fp8 && matches!(a.ty, E4M3 | E5M2) && a.along_k && b.along_k;
+        if is_decoded_late {
+            wanted.push(if a.ty == E4M3 { "F2FP.F16.E4M3" } else { "F2FP.F16.E5M2" });
+        }
+        if (a.wide || b.wide) && (is_decoded_late || matches!(a.ty, F16 | Bf16 | F64)) {
+            wanted.push("LDGSTS");
+        }
+        wanted
+    }
+}
+
+fn nvrtc() -> Compiler {
+    Compiler::load(Platform::Nvidia, CUDA_13, &library::folders(Platform::Nvidia)).unwrap()
+}
+
+/// A product whose inputs and output have one type. Each input runs along k or not, and all are aligned or none.
+fn product(variant: &'static str, ty: ElementType, along_k: [bool; 2], wide: bool) -> GemmKernel {
+    let [a, b] = along_k.map(|along_k| Fetch { ty, along_k, wide });
+    GemmKernel { variant, a, b, store: Store { compute: F32, quads: wide.then_some(ty) } }
+}
+
+fn check(place: usize) {
+    let (chip, compiler) = (&CHIPS[place], nvrtc());
+    let disassembler = Path::new(&env::var_os("CUDA_PATH").expect("CUDA_PATH")).join("bin/nvdisasm");
+    let target = chip.target();
+    let on_wgmma = variants(&target).into_iter().filter(|variant| variant.name.starts_with("wgmma"));
+    assert_eq!(on_wgmma.map(|variant| variant.input).collect::<Vec<_>>(), chip.wgmma, "the inputs of wgmma");
+
+    let inputs = [&NARROW[..], if chip.has_fast_f64 { &[F64] } else { &[] }].concat();
+    // AMD's compilers take every kernel that has no matrix instruction, so a few of those are enough here.
+    let mut kernels = kernels(&target, &inputs, Turn(place, CHIPS.len()), Turn(place, 5 * CHIPS.len()));
+    // The forms that take `cp.async` and the FP8 `cvt`, which a sample might leave out.
+    let aligned = [F16, E4M3, E5M2].map(|ty| product("matrix-64x64", ty, [true; 2], true));
+    kernels.extend(aligned.map(|product| (Kernel::Gemm(product), Role::Matrix(product))));
+
+    let mut faults = Vec::new();
+    for (kernel, role) in kernels {
+        let wanted = match role {
+            Role::Matrix(product) => chip.instructions(product),
+            Role::Waiting => vec!["LD.E.STRONG.GPU", "ST.E.STRONG.GPU"],
+            Role::Other => Vec::new(),
+        };
+        let source = Source::new(kernel, &target);
+        let listing = listing(kernel, &source, &compiler.version, || {
+            let code = compiler.compile(&source)?;
+            Ok(if wanted.is_empty() { code } else { tool(&disassembler, &["--print-code", "--no-dataflow"], &code) })
+        });
+        // A solve's words are twice as long in some types.
+        let listing = listing.replace(".E.64.", ".E.");
+        faults.extend(wanted.iter().filter(|it| !listing.contains(*it)).map(|it| format!("{kernel:?} lacks {it}")));
+    }
+    assert!(faults.is_empty(), "{}:\n{}", chip.name, faults.join("\n"));
+}
+
+#[test]
+#[ignore = "needs NVRTC, which scripts/test installs"]
+fn sm_80() {
+    check(0);
+}
+
+#[test]
+#[ignore = "needs NVRTC, which scripts/test installs"]
+fn sm_89() {
+    check(1);
+}
+
+#[test]
+#[ignore = "needs NVRTC, which scripts/test installs"]
+fn sm_90() {
+    check(2);
+}
+
+/// It takes all of a thread's 128 registers, and a spill costs a quarter of its speed on an H100.
+#[test]
+#[ignore = "needs NVRTC, which scripts/test installs"]
+fn the_large_f32_tile_does_not_spill() {
+    let (target, compiler) = (CHIPS[2].target(), nvrtc());
+    let aligned = [[true, false], [true, true], [false, false], [false, true]].map(|along_k| (along_k, true));
+    for (along_k, wide) in aligned.into_iter().chain([([true, false], false)]) {
+        let kernel = Kernel::Gemm(product("registers-128x128", F32, along_k, wide));
+        let mut source = Source::new(kernel, &target);
+        source.options.extend(["--warn-on-spills", "--warning-as-error"].map(|it| format!("--ptxas-options={it}")));
+        listing(kernel, &source, &compiler.version, || compiler.compile(&source));
+    }
+}
