@@ -34,6 +34,15 @@ pub(super) struct Card {
     pub is_integrated: bool,
 }
 
+impl Card {
+    /// A stand-in, to compile for a target with no card. A product that fills any card gets the same kernel
+    /// whatever the count of units is.
+    #[cfg(any(test, feature = "cli"))]
+    pub fn absent(target: Target) -> Self {
+        Self { handle: 0, name: String::new(), target, units: 64, memory: 0, is_integrated: false }
+    }
+}
+
 /// A status as a `Result`. Anything but exhausted memory leaves the stream's state unknown.
 pub(super) fn check(what: &str, status: Status) -> Result<()> {
     match status {

@@ -15,7 +15,6 @@ pub(in crate::backend) fn targets() -> impl Iterator<Item = String> {
 pub(in crate::backend) fn kernels(name: &str) -> Option<(Capabilities, impl Fn(&Kernel) -> Result<String> + use<>)> {
     let known = Target::known().find(|target| name.split(':').next() == Some(&target.name))?;
     let target = Target { name: name.into(), ..known };
-    // A product that fills any card gets the same kernel whatever this count is.
-    let card = Card { handle: 0, name: String::new(), target, units: 64, memory: 0, is_integrated: false };
+    let card = Card::absent(target);
     Some((capabilities(&card), move |kernel: &Kernel| Ok(Source::new(kernel, &card.target).whole())))
 }

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures_lite::FutureExt;
+use futures_util::FutureExt;
 
 use super::coverage::Coverage;
 use super::trial::{Trial, no_more_are_barred};

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::{self, ThreadId};
 
-use futures_lite::future::poll_once;
+use futures_util::future::poll_immediate;
+use futures_util::task::AtomicWaker;
 
+use crate::Result;
 use crate::backend::Fence;
 use crate::tools::suite::checked::{Checked, ensure, same};
 use crate::tools::suite::harness::{Case, Trial};
-use crate::{Pending, Result};
 
 pub(super) fn cases() -> Vec<Case> {
     vec![Case::quick("queue/await", awaited), Case::quick("queue/polling-never-blocks", never_blocks)]
@@ -28,6 +29,7 @@ struct Gate {
     is_open: std::sync::OnceLock<()>,
     poller: ThreadId,
     has_blocked: AtomicBool,
+    signal: Option<AtomicWaker>,
 }
 
 impl Fence for Gate {
@@ -44,14 +46,20 @@ impl Fence for Gate {
         }
         Ok(())
     }
+
+    fn signal(&self) -> Option<&AtomicWaker> {
+        self.signal.as_ref()
+    }
 }
 
-async fn never_blocks(_: &mut Trial<'_>) -> Checked {
-    let gate =
-        Arc::new(Gate { is_open: Default::default(), poller: thread::current().id(), has_blocked: false.into() });
-    let mut pending = Pending::after(gate.clone(), || Ok(7));
-    let is_early =
-        pending.is_ready() || poll_once(&mut pending).await.is_some() || poll_once(&mut pending).await.is_some();
+async fn never_blocks(trial: &mut Trial<'_>) -> Checked {
+    let (poller, signal) = (thread::current().id(), (!trial.q.backend().can_block()).then(AtomicWaker::new));
+    let gate = Arc::new(Gate { is_open: Default::default(), poller, has_blocked: false.into(), signal });
+    let mut pending = trial.q.after(gate.clone(), || Ok(7));
+    let mut is_early = pending.is_ready();
+    for _ in 0..2 {
+        is_early = is_early || poll_immediate(&mut pending).await.is_some();
+    }
     gate.is_open.get_or_init(|| ());
     ensure!(!gate.has_blocked.load(SeqCst), "polling waited for the device");
     ensure!(!is_early, "the result came before the device had reached it");
