@@ -45,7 +45,8 @@ pub fn draw(card: &str, bars: &[(&str, BackendKind, f64)]) -> Result<String, Box
             .label_style(("sans-serif", 15))
             .draw()?;
         chart.draw_series(cases.iter().zip(0..).map(|(case, row)| {
-            EmptyElement::at((low, -f64::from(row) - 0.5)) + Text::new(case[0].0, (-12, 0), text(15, HPos::Right))
+            EmptyElement::at((low, -f64::from(row) - 0.5))
+                + Text::new(case[0].0.to_owned(), (-12, 0), text(15, HPos::Right))
         }))?;
         for ((backend, colour), top) in COLOURS.into_iter().zip([0.1, 0.5]) {
             let placed: Vec<_> = (cases.iter().zip(0..))

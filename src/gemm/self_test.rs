@@ -58,7 +58,7 @@ fn repeated(queue: &Queue, ty: ElementType, [m, n]: [u64; 2], term: Term) -> Res
 
 /// Enqueues two products over four tiles, ragged in every direction, with exactly this compiled kernel. One is
 /// `A B / 4 - D`. The other has a separate C and, for a real type, every other term of the epilogue.
-pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: GemmKernel) -> Result<Pending<'static, bool>> {
+pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> Result<Pending<'static, bool>> {
     let [m, n, k] = [variant.tile[0] + 3, variant.tile[1] + 4, 4 * variant.tile[2] + 3];
     let output = kernel.store.quads.unwrap_or(kernel.store.compute);
     let small = move |i, j, salt| small(output, i, j, salt);
@@ -72,7 +72,15 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: GemmKernel) -> R
     let (a, b) = (input(m, kernel.a, 0)?, input(n, kernel.b, 1)?.transposed());
     let depth = k.next_multiple_of(variant.tile[2]);
     let product = |epilogue| {
-        Op::Product(Box::new(Product { kernel, a: a.clone(), b: b.clone(), table: None, count: 1, depth, epilogue }))
+        Op::Product(Box::new(Product {
+            kernel: kernel.clone(),
+            a: a.clone(),
+            b: b.clone(),
+            table: None,
+            count: 1,
+            depth,
+            epilogue,
+        }))
     };
     let scalars = || -> Result<_> {
         let (alpha, beta) = (Factor::Host((0.25 / tiny).into()), Factor::Host((-1.0).into()));

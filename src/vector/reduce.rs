@@ -1,7 +1,6 @@
 //! Any reduction of a batch of vectors, as one or two passes of the dot kernel.
 
 use super::self_test;
-use crate::base::element::ElementType;
 use crate::base::error::{Result, error};
 use crate::base::shape::Shape;
 use crate::op::blocks::{MAX_LEN, block_size, check_count, panel_width, stretches};

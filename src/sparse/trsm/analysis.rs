@@ -48,14 +48,14 @@ impl Analysis {
                 listed_count: listed.len() as u64,
             })])?;
         }
-        let sources = Operand::vector(sources, ElementType::F32, weights + count);
+        let sources = Operand::vector(sources, ElementType::U32, weights + count);
         let (weight_sources, diagonal_sources) = (sources.rows(0..weights), sources.rows(weights..weights + count));
         Ok(Self { slots, passes: Passes::new(&levels)?, weight_sources, diagonal_sources })
     }
 
     /// The row of each slot.
     pub fn rows(&self) -> Operand {
-        Operand::vector(self.slots.rows.clone(), ElementType::F32, self.slots.count)
+        Operand::vector(self.slots.rows.clone(), ElementType::U32, self.slots.count)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Log;
 use super::call::{LoggedGemm, Routine, Scaling, Stored};
 use crate::ElementType::{Bf16, C32, E4M3, E5M2, F16, F32};
-use crate::tools::suite::oracle::Op;
+use crate::tools::suite::oracle::Transform;
 use crate::{Activation, Complex64};
 
 fn routine(line: &str) -> Routine {
@@ -63,10 +63,10 @@ fn each_operand_is_stored_as_the_line_says() {
          --b_type bf8_r --ldb 7 --stride_b 70 --c_type f32_r --ldc 8 --stride_c 80 --d_type f16_r --ldd 9 --stride_d 90",
     );
     assert_eq!(read.sizes, [5, 2, 3, 4]);
-    assert_eq!([read.a, read.b], [stored(E4M3, Op::Transpose, 6, 60), stored(E5M2, Op::Plain, 7, 70)]);
-    assert_eq!((read.c, read.d), (Some(stored(F32, Op::Plain, 8, 80)), stored(F16, Op::Plain, 9, 90)));
+    assert_eq!([read.a, read.b], [stored(E4M3, Transform::Transpose, 6, 60), stored(E5M2, Transform::Plain, 7, 70)]);
+    assert_eq!((read.c, read.d), (Some(stored(F32, Transform::Plain, 8, 80)), stored(F16, Transform::Plain, 9, 90)));
 
     let line = "rocblas-bench -f dotc_strided_batched -r f32_c -n 4 --incx -2 --stride_x 9 --incy 3 --stride_y 20";
     let Routine::Dot(read) = routine(line) else { panic!("{line} is no dot") };
-    assert_eq!((read.x, read.y), (stored(C32, Op::Adjoint, -2, 9), Some(stored(C32, Op::Plain, 3, 20))));
+    assert_eq!((read.x, read.y), (stored(C32, Transform::Adjoint, -2, 9), Some(stored(C32, Transform::Plain, 3, 20))));
 }

@@ -44,7 +44,7 @@ async fn product<T: Element<Compute = f32>>(trial: &mut Trial<'_>) -> Checked {
     for algorithm in gemm.algorithms(trial.device, d.view_mut(output)?)? {
         q.fill(&mut d, f32::NAN)?;
         gemm.clone().algorithm(&algorithm).run(q, d.view_mut(output)?)?;
-        let truncates = algorithm.uses_matrix_cores() && T::TYPE.size() < 4;
+        let truncates = algorithm.uses_matrix_cores() && T::TYPE.is_narrow();
         let bound = T::TYPE.epsilon() * k as f64 * wanted / if truncates { 1.0 } else { 2.0 };
         for got in q.read(&d).await? {
             ensure!(

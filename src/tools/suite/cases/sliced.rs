@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::op::{GROUP, Slicing};
 use crate::runtime::queue::Sink;
-use crate::tools::suite::harness::{Case, Checked, Level, Trial, ensure};
+use crate::tools::suite::checked::{Checked, ensure};
+use crate::tools::suite::harness::{Case, Level, Trial};
 use crate::{BackendKind, Device};
 
 /// Parts of their names. The first that has each is at the quick level.

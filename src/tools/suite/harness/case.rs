@@ -173,7 +173,10 @@ mod tests {
     #[test]
     fn a_case_with_right_results_fails_if_it_bars_a_kernel() {
         let case = Case::quick("bars", async |trial| {
-            trial.q.self_tests.passes(FastKernel::WaitingSolve(ElementType::F32), || Ok(false))?;
+            trial
+                .q
+                .self_tests
+                .passes(FastKernel::WaitingSolve(ElementType::F32), || Ok(crate::Pending::ready(Ok(false))))?;
             Ok(())
         });
         let outcome = block_on(case.run(&cpu(), 0));

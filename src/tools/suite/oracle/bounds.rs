@@ -19,7 +19,7 @@ pub enum Sums {
 impl Sums {
     /// For random inputs. Matrix cores get the wider bound only for narrow types.
     pub fn of(input: ElementType, on_matrix_cores: bool) -> Self {
-        if on_matrix_cores && input.size() < 4 { Self::Truncated } else { Self::Rounded }
+        if on_matrix_cores && input.is_narrow() { Self::Truncated } else { Self::Rounded }
     }
 
     pub(super) fn bound(self, eps: f64, k: u64, sum: Complex64, norm: f64) -> f64 {

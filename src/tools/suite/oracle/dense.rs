@@ -154,7 +154,7 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
             (self.output.round(y * scale), 0.0)
         } else {
             let slack = scale.abs() * slack + if scale == 1.0 { 0.0 } else { self.output.epsilon() * size(y * scale) };
-            let top = if self.output.size() == 1 { self.output.largest() } else { f64::INFINITY };
+            let top = if self.output.is_fp8() { self.output.largest() } else { f64::INFINITY };
             let wanted = Complex64::new((y.re * scale).clamp(-top, top), y.im * scale);
             (wanted, slack + rounding(self.output, size(wanted) + slack))
         };
