@@ -56,12 +56,12 @@ template <class N> struct OutputOf {
 
     DEVICE OutputOf(const Params &p, u64 entry)
         : p(p), own(listed(p.table, entry, 0)), in_c(listed(p.table, entry, 3)), in_d(listed(p.table, entry, 4)),
-          of_sum(read_factor(p.alpha, own)), of_c(read_factor(p.beta, own)), uses_sum(!is_zero(of_sum)),
-          uses_c(!is_zero(of_c)), largest(0) {
+          of_sum(read_factor(p.factors[ALPHA], own)), of_c(read_factor(p.factors[BETA], own)),
+          uses_sum(!is_zero(of_sum)), uses_c(!is_zero(of_c)), largest(0) {
         are_tame = (!uses_sum | is_tame(of_sum)) & (!uses_c | is_tame(of_c));
         assign(of_y, 1, 0);
-        of_sum = whole(whole(of_sum, p.scale_a), p.scale_b), of_c = whole(of_c, p.scale_c),
-        of_y = whole(of_y, p.scale_d);
+        of_sum = whole(whole(of_sum, p.factors[SCALE_A]), p.factors[SCALE_B]), of_c = whole(of_c, p.factors[SCALE_C]),
+        of_y = whole(of_y, p.factors[SCALE_D]);
     }
 
     // Magnitudes order as their bits do, so the result does not depend on who comes first.
@@ -92,12 +92,13 @@ template <class N> struct OutputOf {
     DEVICE N unbounded_blend(u64 row, u64 col, const Terms &terms) {
         auto y = unbound(terms.sum);
         if (uses_sum) {
-            const Unbounded of_a = unbounded_scaled(unbound(read_factor(p.alpha, own)), p.scale_a, row, col);
-            y = product(unbounded_scaled(of_a, p.scale_b, row, col), y);
+            const Unbounded of_a =
+                unbounded_scaled(unbound(read_factor(p.factors[ALPHA], own)), p.factors[SCALE_A], row, col);
+            y = product(unbounded_scaled(of_a, p.factors[SCALE_B], row, col), y);
         }
         if (uses_c)
-            y = product_add(unbounded_scaled(unbound(read_factor(p.beta, own)), p.scale_c, row, col), unbound(terms.c),
-                            y);
+            y = product_add(unbounded_scaled(unbound(read_factor(p.factors[BETA], own)), p.factors[SCALE_C], row, col),
+                            unbound(terms.c), y);
         if constexpr (IS_REAL) {
             if (p.bias.start) y = product_add({1, 0}, unbound(terms.bias), y);
             // Every activation is linear this far from 1, either way.
@@ -106,7 +107,7 @@ template <class N> struct OutputOf {
                 y = shifted(unbound(activate(p.activation, y.mantissa * power_of_two(near))), y.exponent - near);
             largest = larger(largest, bound(y));
         }
-        return bound(unbounded_scaled(y, p.scale_d, row, col));
+        return bound(unbounded_scaled(y, p.factors[SCALE_D], row, col));
     }
 
     // The whole formula for one element, short of rounding.
@@ -114,10 +115,12 @@ template <class N> struct OutputOf {
         const Terms terms = terms_of(row, col, sum, old);
         bool is_plain = are_tame;
         N y = {};
-        if (uses_sum) y = scaled(scaled(of_sum, p.scale_a, row, col, is_plain), p.scale_b, row, col, is_plain) * sum;
-        if (uses_c) y = multiply_add(scaled(of_c, p.scale_c, row, col, is_plain), terms.c, y);
+        if (uses_sum)
+            y = scaled(scaled(of_sum, p.factors[SCALE_A], row, col, is_plain), p.factors[SCALE_B], row, col, is_plain) *
+                sum;
+        if (uses_c) y = multiply_add(scaled(of_c, p.factors[SCALE_C], row, col, is_plain), terms.c, y);
         if (IS_REAL && p.bias.start) y = y + terms.bias;
-        const N last = scaled(of_y, p.scale_d, row, col, is_plain);
+        const N last = scaled(of_y, p.factors[SCALE_D], row, col, is_plain);
         if (!is_plain || !(is_ordinary(y) || (is_zero(terms.sum) && is_zero(terms.c) && is_zero(terms.bias))))
             return unbounded_blend(row, col, terms);
         if constexpr (IS_REAL) {
@@ -140,7 +143,7 @@ template <class N> struct OutputOf {
     // For a thread with one element to store, which would notice the cost of reading every factor.
     static DEVICE void store_only(const Params &p, u64 entry, u64 row, u64 col, N sum) {
         N alpha;
-        assign(alpha, p.alpha.re, p.alpha.im);
+        assign(alpha, p.factors[ALPHA].re, p.factors[ALPHA].im);
         const N y = alpha * sum;
         // One real product is rounded once, whatever its size.
         if (p.extent != PLAIN || !(IS_REAL || is_ordinary(y) || is_zero(sum)))
@@ -183,8 +186,8 @@ template <class N> struct OutputOf {
         };
         const Parts whole = is_row ? Parts{of_sum, of_c, of_y} : Parts{1, 1, 1};
         const N bias = p.bias.start && is_row == (p.bias.row != 0) ? read_any(p.bias, own, row, col) : 0;
-        const Parts all = {part(part(whole.of_sum, p.scale_a), p.scale_b), part(whole.of_c, p.scale_c),
-                           part(whole.of_y, p.scale_d), bias};
+        const Parts all = {part(part(whole.of_sum, p.factors[SCALE_A]), p.factors[SCALE_B]),
+                           part(whole.of_c, p.factors[SCALE_C]), part(whole.of_y, p.factors[SCALE_D]), bias};
         return {all.of_sum, all.of_c, all.of_y, is_plain ? bias : bit_cast<float>(0x7fc00000)};
     }
 

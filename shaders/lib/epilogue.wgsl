@@ -9,13 +9,6 @@
 {% set is_real, is_single = not number.is_complex, number.name == "f32" %}
 {% set has_amax = is_single or (is_real and f64_amax) %}
 
-const ALPHA = 0u;
-const BETA = 1u;
-const SCALE_A = 2u;
-const SCALE_B = 3u;
-const SCALE_C = 4u;
-const SCALE_D = 5u;
-
 alias Item_d = {{ lib.words_type(quads.size) if quads else "atomic<u32>" if is_single else "Words" }};
 alias Item_amax = atomic<{{ "u64" if has_amax and not is_single else "u32" }}>;
 

@@ -10,7 +10,7 @@ pub(crate) mod gpu;
 #[cfg(feature = "hip")]
 pub(crate) mod hip;
 #[cfg(feature = "cli")]
-pub(crate) mod offline;
+mod offline;
 pub(crate) mod patience;
 mod poller;
 mod prepared;
@@ -28,6 +28,8 @@ use crate::base::info::{BackendKind, DeviceInfo};
 use crate::op::{Capabilities, Memory, Op, Slicing};
 
 pub(crate) use fence::{Download, Fence};
+#[cfg(feature = "cli")]
+pub(crate) use offline::Offline;
 pub(crate) use poller::Poller;
 pub(crate) use prepared::Prepared;
 
@@ -88,4 +90,24 @@ pub(crate) async fn discover(backend: BackendKind) -> Vec<Result<Candidate, Stri
         #[cfg(not(all(feature = "hip", feature = "wgpu")))]
         _ => vec![Err(format!("built without the `{backend}` feature"))],
     }
+}
+
+/// The kernels for `wgsl`, or for a HIP target.
+#[cfg(feature = "cli")]
+pub(crate) fn offline(target: &str) -> Result<Offline> {
+    #[cfg(feature = "wgpu")]
+    if target == "wgsl" {
+        let (capabilities, source) = wgpu::offline::kernels();
+        return Ok(Offline { capabilities, source: Box::new(source) });
+    }
+    #[cfg(feature = "hip")]
+    if let Some((capabilities, source)) = hip::offline::kernels(target) {
+        return Ok(Offline { capabilities, source: Box::new(source) });
+    }
+    let known = cfg!(feature = "wgpu").then(|| "wgsl".to_owned()).into_iter();
+    #[cfg(feature = "hip")]
+    let known = known.chain(hip::offline::targets());
+    let known = Vec::from_iter(known).join(", ");
+    let known = if known.is_empty() { "no GPU backend" } else { &known };
+    Err(crate::base::error::error!(InvalidArgument, "`{target}` is not a target; this build has {known}"))
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::description::{Description, Setting, constants};
+use super::description::{Constant, Description, Setting, constants};
 use super::memory::{Factor, Operand};
 use super::parameters::{Access, Item, Parameters};
 use crate::base::activation::Activation;
@@ -11,6 +11,9 @@ use crate::base::element::ElementType;
 /// A table makes a batch of chosen entries. Its row of u64 for an entry holds that entry's number in
 /// the call, which every operand without a column goes by, then its numbers in A, B, C and D, or x and y.
 pub(crate) const TABLE_WIDTH: usize = 5;
+
+/// Where each factor is in a kernel's `p.factors`. They are an array so that a rare path can loop over them.
+const FACTORS: &[Constant] = constants![ALPHA = 0, BETA = 1, SCALE_A = 2, SCALE_B = 3, SCALE_C = 4, SCALE_D = 5];
 
 /// How a kernel stores D.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +31,7 @@ impl Store {
             .after(&["lib/epilogue"])
             .with("quads", Setting::Type(self.quads))
             .with("tabulates", Setting::Flag(tabulates && self.quads.is_some()))
+            .naming(FACTORS)
             .naming(constants![PLAIN = Terms::Plain, FUSED = Terms::Fused])
             .naming(constants![RELU = number_of(Activation::Relu), GELU = number_of(Activation::Gelu)])
     }
@@ -119,8 +123,13 @@ impl Epilogue {
 
     /// Everything that has D's sizes.
     pub fn matrices(&self) -> impl Iterator<Item = &Operand> {
-        let factors = [&self.alpha, &self.beta].into_iter().chain(&self.scales).filter_map(Factor::on_device);
+        let factors = self.factors().into_iter().filter_map(Factor::on_device);
         [&self.d].into_iter().chain(&self.c).chain(&self.bias).chain(factors)
+    }
+
+    fn factors(&self) -> [&Factor; FACTORS.len()] {
+        let [a, b, c, d] = &self.scales;
+        [&self.alpha, &self.beta, a, b, c, d]
     }
 
     /// Applies `change` to everything that has D's sizes.
@@ -163,10 +172,8 @@ impl Parameters<'_, '_, Epilogue> {
         self.side("c", |it| &it.c);
         self.side("table", |it| &it.table);
         self.side("bias", |it| &it.bias);
-        self.factor("alpha", |it| &it.alpha);
-        self.factor("beta", |it| &it.beta);
-        for (i, name) in ["scale_a", "scale_b", "scale_c", "scale_d"].into_iter().enumerate() {
-            self.factor(name, |it| &it.scales[i]);
+        for place in 0..FACTORS.len() {
+            self.factor("factors", |it| it.factors()[place]);
         }
     }
 

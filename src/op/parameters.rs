@@ -93,6 +93,11 @@ pub(crate) struct Parameter<'a> {
 }
 
 impl Parameter<'_> {
+    /// The fields of a kernel's `Params`, each with its length. Neighbours of one name are one array.
+    pub fn fields(list: &[Self]) -> impl Iterator<Item = (&Self, usize)> {
+        list.chunk_by(|a, b| a.name == b.name).map(|run| (&run[0], run.len()))
+    }
+
     pub fn called(&mut self, label: &'static str) {
         self.label = label;
     }

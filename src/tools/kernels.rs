@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::backend::offline::Offline;
+use crate::backend::{self, Offline};
 use crate::base::element::ElementType;
 use crate::base::error::{Result, error};
 use crate::gemm;
@@ -37,7 +37,7 @@ impl Catalogue {
     /// For `wgsl`, or a HIP target such as `gfx942`, in either letter case.
     pub fn new(target: &str) -> Result<Self> {
         let target = target.to_lowercase();
-        let (offline, mut forms) = (Offline::new(&target)?, BTreeMap::<_, Vec<(ElementType, Kernel)>>::new());
+        let (offline, mut forms) = (backend::offline(&target)?, BTreeMap::<_, Vec<(ElementType, Kernel)>>::new());
         for &ty in TYPES {
             for kernel in Kernel::all(ty, &offline.capabilities) {
                 let description = kernel.describe();

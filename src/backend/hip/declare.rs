@@ -55,7 +55,7 @@ fn pointer(Usage { item, access }: Usage) -> String {
 pub(super) fn kernel(description: &Description, parameters: &[Parameter]) -> String {
     let constants = description.constants.iter().map(|(name, value)| format!("constexpr u32 {name} = {value:#x};\n"));
     let (mut text, mut fields) = (String::from_iter(constants), String::new());
-    for parameter in parameters {
+    for (parameter, count) in Parameter::fields(parameters) {
         if let Some(Usage { item: Item::Record(it), .. }) = parameter.usage() {
             text += &record(it);
         }
@@ -67,7 +67,8 @@ pub(super) fn kernel(description: &Description, parameters: &[Parameter]) -> Str
             Value::Size(_) => "u64 ".into(),
             Value::Exponent(_) => "i64 ".into(),
         };
-        fields += &format!("    {ty}{};\n", parameter.name);
+        let length = if count > 1 { &format!("[{count}]") } else { "" };
+        fields += &format!("    {ty}{}{length};\n", parameter.name);
     }
     text + &format!("\nstruct Params {{\n    Grid grid;\n{fields}}};\n")
 }

@@ -87,7 +87,7 @@ pub(super) fn kernel(description: &Description, parameters: &[Parameter]) -> Str
     let mut text = types() + &format!("\nconst GROUP = {GROUP}u;\n");
     text.extend(description.constants.iter().map(|(name, value)| format!("const {name} = {value:#x}u;\n")));
     let mut fields = String::new();
-    for parameter in parameters {
+    for (parameter, count) in Parameter::fields(parameters) {
         if let Some(Usage { item: Item::Record(it), .. }) = parameter.usage() {
             text += &record(it);
         }
@@ -99,6 +99,7 @@ pub(super) fn kernel(description: &Description, parameters: &[Parameter]) -> Str
             Value::Exponent(_) => ("", "i32"),
             Value::Array { .. } => continue,
         };
+        let ty = if count > 1 { &format!("array<{ty}, {count}>") } else { ty };
         fields += &format!("    {align}{}: {ty},\n", parameter.name);
     }
     text +=
