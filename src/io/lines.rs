@@ -53,7 +53,7 @@ impl<'a> Lines<'a> {
     /// Moves to the next line that is not blank, and says whether there was one.
     pub fn advance(&mut self) -> Result<bool> {
         loop {
-            let follows_return = self.bytes.ends_with(b"\r");
+            let follows_return = self.bytes.last() == Some(&b'\r');
             self.bytes.clear();
             read_line(&mut self.input, &mut self.bytes, MAX_LINE).map_err(unreadable)?;
             let len = self.bytes.len();

@@ -20,8 +20,16 @@ const GFX942: Layer = Layer { name: "gfx942", skips: &[NO_HARDWARE], lacks: &[],
 /// The first of the devices in double.h. The later two differ from it in their waves and their matrix instructions.
 const TARGETS: [Layer; 3] = [
     GFX942,
-    Layer { name: "gfx1100", differs_in: Some(&["gemm/f16/variants", "gemm/bf16/variants", "trsm/f32/"]), ..GFX942 },
-    Layer { name: "gfx1201", differs_in: Some(&["gemm/f16/variants", "gemm/e4m3/variants"]), ..GFX942 },
+    Layer {
+        name: "gfx1100",
+        differs_in: Some(&["gemm/f16/variants", "gemm/bf16/variants", "dot/f32/", "trsm/f32/"]),
+        ..GFX942
+    },
+    Layer {
+        name: "gfx1201",
+        differs_in: Some(&["gemm/f16/variants", "gemm/e4m3/variants", "dot/f32/", "trsm/patient"]),
+        ..GFX942
+    },
 ];
 const WITHOUT_MATRICES: usize = 3;
 const TWIN_OF_THE_FIRST: usize = 4;

@@ -18,6 +18,10 @@ const MISSING: [&str; 6] = ["na", "n/a", "null", "none", "missing", "#n/a"];
 
 /// The line without the quotes and the empty cells that a CSV export puts around it.
 fn cell(line: &str) -> &str {
+    // Most lines have neither, and a column may have millions.
+    if matches!(line.as_bytes(), [b'0'..=b'9'] | [b'-' | b'0'..=b'9', .., b'0'..=b'9']) {
+        return line;
+    }
     line.trim_end_matches(|c: char| c == ',' || c == ';' || c.is_whitespace()).trim_matches('"').trim()
 }
 
@@ -34,19 +38,25 @@ pub(super) fn open<'a>(mut lines: Lines) -> Result<Found<'a>> {
     let (first, mut values, mut titles) = (excerpt(lines.text()), Vec::new(), 0);
     loop {
         let cell = cell(lines.text());
-        if is_banner(cell) {
-            return Err(lines.fault("the Matrix Market banner must be the first line of the file"));
-        } else if cell.is_empty() && lines.text().starts_with('"') {
-            return Err(lines.fault("the value is missing"));
-        } else if cell.is_empty() || cell.starts_with('%') || (values.is_empty() && is_title(cell)) {
-            titles += usize::from(values.is_empty());
-        } else {
-            make_room(&mut values)?;
-            values.push(real(cell).map_err(|why| {
+        match real(cell) {
+            Ok(value) => {
+                make_room(&mut values)?;
+                values.push(value);
+                lines.count_as_data();
+            }
+            Err(_) if is_banner(cell) => {
+                return Err(lines.fault("the Matrix Market banner must be the first line of the file"));
+            }
+            Err(_) if cell.is_empty() && lines.text().starts_with('"') => {
+                return Err(lines.fault("the value is missing"));
+            }
+            Err(_) if cell.is_empty() || cell.starts_with('%') || (values.is_empty() && is_title(cell)) => {
+                titles += usize::from(values.is_empty());
+            }
+            Err(why) => {
                 let hint = "a file with no `%%MatrixMarket` banner holds one number a line, with a decimal point";
-                lines.fault(format_args!("{why}; {hint}"))
-            })?);
-            lines.count_as_data();
+                return Err(lines.fault(format_args!("{why}; {hint}")));
+            }
         }
         if titles > MAX_TITLE_LINES || !lines.advance()? {
             break;
