@@ -333,7 +333,16 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
 {% endif %}
 
 fn put_d(i: u32, y: Num) {
-    {{ "store_bits_d(i, size_of(p.d.kind), encode(p.d.kind, y))" if is_single else "d[i] = to_words(y)" }};
+{% if is_single %}
+    // A tiny product would notice the cost of looking its type up.
+    if p.d.kind == F32 {
+        atomicStore(&d[i], to_words(y));
+    } else {
+        store_bits_d(i, size_of(p.d.kind), encode(p.d.kind, y));
+    }
+{% else %}
+    d[i] = to_words(y);
+{% endif %}
 }
 
 fn store_one(row: u32, col: u32, sum: Num) {

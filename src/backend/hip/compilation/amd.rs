@@ -1,6 +1,6 @@
 //! hipRTC, which is read from `ROCM_PATH`, and LLVM 22.
 
-use super::{NARROW, Turn, is_waiting, kernels, listing, on_matrix_cores, tool};
+use super::{Turn, is_waiting, kernels, listing, narrow_types, on_matrix_cores, tool};
 use crate::backend::hip::compiler::Compiler;
 use crate::backend::hip::driver::Driver;
 use crate::backend::hip::library;
@@ -43,8 +43,8 @@ const CHIPS: [Chip; 7] = [
 impl Chip {
     fn matrix_inputs(&self) -> Vec<ElementType> {
         match self.matrix {
-            Some(MFMA) => [&NARROW[..], &[F32, F64]].concat(),
-            Some(_) => NARROW.into(),
+            Some(MFMA) => narrow_types().chain([F32, F64]).collect(),
+            Some(_) => narrow_types().collect(),
             None => Vec::new(),
         }
     }
@@ -54,7 +54,7 @@ impl Chip {
         let operands = match input {
             E4M3 | E4M3Fnuz if self.fp8.0.contains(&input) => "fp8_fp8",
             E5M2 | E5M2Fnuz if self.fp8.0.contains(&input) => "bf8_bf8",
-            E4M3 | E4M3Fnuz | E5M2 | E5M2Fnuz => self.fp8.1.name(),
+            _ if input.is_fp8() => self.fp8.1.name(),
             _ => input.name(),
         };
         let shaped = self.matrix.and_then(|family| word.strip_prefix(family)?.split_once("16x16x"));

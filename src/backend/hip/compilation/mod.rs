@@ -15,12 +15,14 @@ use super::driver::Card;
 use super::source::Source;
 use super::target::Target;
 use crate::backend::gpu::cache::Cache;
-use crate::base::element::ElementType::{self, Bf16, E4M3, E4M3Fnuz, E5M2, E5M2Fnuz, F16, F32};
+use crate::base::element::ElementType::{self, F16, F32};
 use crate::base::error::Result;
 use crate::op::{Capabilities, Engine, GemmKernel, Kernel, SolveKernel};
 
 /// The inputs that all matrix cores take, as they are or widened.
-const NARROW: [ElementType; 6] = [F16, Bf16, E4M3, E5M2, E4M3Fnuz, E5M2Fnuz];
+fn narrow_types() -> impl Iterator<Item = ElementType> {
+    ElementType::ALL.iter().copied().filter(|ty| ty.is_narrow())
+}
 
 /// A target's place among several that divide a list of kernels between them, and how many they are.
 #[derive(Clone, Copy)]

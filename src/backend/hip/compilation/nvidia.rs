@@ -3,7 +3,7 @@
 use std::env;
 use std::path::Path;
 
-use super::{NARROW, Turn, capabilities, is_waiting, kernels, listing, on_matrix_cores, tool};
+use super::{Turn, capabilities, is_waiting, kernels, listing, narrow_types, on_matrix_cores, tool};
 use crate::backend::hip::compiler::Compiler;
 use crate::backend::hip::library;
 use crate::backend::hip::raw::Platform;
@@ -79,7 +79,7 @@ fn check(place: usize) {
     let on_wgmma = device.gemm.iter().filter(|variant| variant.name.starts_with("wgmma"));
     assert_eq!(on_wgmma.map(|variant| variant.input).collect::<Vec<_>>(), chip.wgmma, "the inputs of wgmma");
 
-    let inputs = [&NARROW[..], if chip.has_fast_f64 { &[F64] } else { &[] }].concat();
+    let inputs = Vec::from_iter(narrow_types().chain(chip.has_fast_f64.then_some(F64)));
     // AMD's compilers take every kernel that has no matrix instruction, so a few of those are enough here.
     let mut kernels = kernels(&target, &inputs, Turn(place, CHIPS.len()), Turn(place, 5 * CHIPS.len()));
     // The forms that take `cp.async` and the FP8 `cvt`, which a sample might leave out.

@@ -1,34 +1,40 @@
 //! The narrow types: every code, every tie, and the scales that FP8 needs.
 
 use super::job::{Job, aligned, product};
-use crate::ElementType::{self, F32};
+use crate::ElementType::{self, E4M3, E4M3Fnuz, F32};
 use crate::tools::suite::checked::{Checked, ensure, same};
 use crate::tools::suite::harness::{Case, Level, Trial};
 use crate::tools::suite::inputs::sample::{Grid, Sample, Values, Wide};
-use crate::{
-    Element, F8E4M3, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, Fp8, Gemm, Granularity, MatLayout, Scale, VecLayout, bf16, f16,
-};
+use crate::{Element, F8E4M3, Fp8, Gemm, Granularity, MatLayout, Scale, VecLayout, f16};
+
+/// The cases of each narrow type in the table of element types.
+macro_rules! of_narrow_types {
+    (
+        fields $_fields:tt
+        narrow { $($(#[$_doc:meta])* $_variant:ident: $ty:ty, $_name:literal, $_bits:literal, $_sum:ident, $class:ident $_encoding:tt;)+ }
+        indices $_indices:tt
+    ) => {
+        [$(of_narrow_types!($class $ty)),+].concat()
+    };
+    (Half $ty:ty) => { vec![conversion::<$ty>()] };
+    (Fp8 $ty:ty) => { of::<$ty>() };
+}
 
 pub(super) fn cases() -> Vec<Case> {
-    let mut cases = [
-        of::<F8E4M3>(Level::Quick),
-        of::<F8E5M2>(Level::Full),
-        of::<F8E4M3Fnuz>(Level::Quick),
-        of::<F8E5M2Fnuz>(Level::Full),
-    ]
-    .into_iter()
-    .flatten()
-    .collect::<Vec<_>>();
-    cases.push(Case::quick("convert/f16/every-code-and-tie", codes_and_ties::<f16>));
-    cases.push(Case::quick("convert/bf16/every-code-and-tie", codes_and_ties::<bf16>));
+    let mut cases = crate::__element_table!([of_narrow_types]);
     cases.push(Case::quick("fp8/scale-d-applies-before-saturation", scale_before_saturation));
     cases.push(Case::new(Level::Full, "fp8/device-scales", device_scales));
     cases
 }
 
-fn of<F: Fp8>(level: Level) -> [Case; 4] {
-    [
-        Case::quick(format!("convert/{}/every-code-and-tie", F::TYPE), codes_and_ties::<F>),
+fn conversion<T: Element<Compute = f32>>() -> Case {
+    Case::quick(format!("convert/{}/every-code-and-tie", T::TYPE), codes_and_ties::<T>)
+}
+
+fn of<F: Fp8>() -> Vec<Case> {
+    let level = if matches!(F::TYPE, E4M3 | E4M3Fnuz) { Level::Quick } else { Level::Full };
+    vec![
+        conversion::<F>(),
         Case::new(level, format!("fp8/{}/every-code-times-one", F::TYPE), every_code_times_one::<F>),
         Case::new(level, format!("fp8/{}/quantize", F::TYPE), quantize::<F>)
             .standing_for(format!("quantize: {}", F::TYPE)),

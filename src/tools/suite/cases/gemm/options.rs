@@ -180,19 +180,12 @@ impl GemmCase {
 }
 
 pub(super) fn cases() -> Vec<Case> {
-    const INPUTS: [[ElementType; 2]; 10] = [
-        [F32; 2],
-        [F64; 2],
-        [C32; 2],
-        [C64; 2],
-        [F16; 2],
-        [Bf16; 2],
-        [E4M3, E5M2],
-        [E5M2, E4M3Fnuz],
-        [E4M3Fnuz, E5M2Fnuz],
-        [E5M2Fnuz, E4M3],
-    ];
-    const OUTPUTS: [ElementType; 7] = [F32, F16, Bf16, E4M3, E5M2, E4M3Fnuz, E5M2Fnuz];
+    let of_kind =
+        |is_wanted: fn(&ElementType) -> bool| Vec::from_iter(ElementType::ALL.iter().copied().filter(is_wanted));
+    let (fp8, outputs) = (of_kind(|ty| ty.is_fp8()), of_kind(|ty| ty.compute() == F32));
+    // Each FP8 type meets the next.
+    let mixed = (0..fp8.len()).map(|i| [fp8[i], fp8[(i + 1) % fp8.len()]]);
+    let pairs = Vec::from_iter(of_kind(|ty| !ty.is_fp8()).into_iter().map(|ty| [ty; 2]).chain(mixed));
     // Whole tiles; ragged in runs of four; ragged anyhow; smaller than any tile; one line; deep enough to split.
     const SIZES: [[u64; 3]; 6] =
         [[128, 128, 128], [132, 68, 76], [67, 133, 69], [3, 5, 2], [1, 67, 130], [12, 8, 1001]];
@@ -211,8 +204,8 @@ pub(super) fn cases() -> Vec<Case> {
     let ways = Storage::ALL.len();
 
     let sizes = [
-        INPUTS.len(),
-        OUTPUTS.len(),
+        pairs.len(),
+        outputs.len(),
         SIZES.len(),
         ways,
         ways,
@@ -228,9 +221,9 @@ pub(super) fn cases() -> Vec<Case> {
     ];
     let spec =
         |[inputs, output, size, a, b, d, batching, factors, values, c, scales, bias, activation, amax]: [usize; 14]| {
-            let [a_type, b_type] = INPUTS[inputs];
+            let [a_type, b_type] = pairs[inputs];
             GemmCase {
-                types: [a_type, b_type, if a_type.compute() == F32 { OUTPUTS[output] } else { a_type }],
+                types: [a_type, b_type, if a_type.compute() == F32 { outputs[output] } else { a_type }],
                 size: SIZES[size],
                 storage: [a, b, d].map(|way| Storage::ALL[way]),
                 batching: BATCHINGS[batching],
