@@ -53,8 +53,8 @@ impl Link {
 impl Family for Link {
     type Form = ();
 
-    fn forms(_: ElementType, _: &Capabilities) -> Vec<Self::Form> {
-        vec![()]
+    fn forms(input: ElementType, _: &Capabilities) -> Vec<Self::Form> {
+        Vec::from_iter((input == input.compute()).then_some(()))
     }
 
     fn describe((): &()) -> Description {

@@ -26,8 +26,8 @@ pub(crate) struct Scales {
 impl Family for Scales {
     type Form = ();
 
-    fn forms(_: ElementType, _: &Capabilities) -> Vec<Self::Form> {
-        vec![()]
+    fn forms(input: ElementType, _: &Capabilities) -> Vec<Self::Form> {
+        Vec::from_iter((input == ElementType::F32).then_some(()))
     }
 
     fn describe((): &()) -> Description {

@@ -35,7 +35,7 @@ impl Sums {
 
 /// The most that rounding a value of this size to `ty` can change it, short of overflow.
 #[inline]
-pub(super) fn rounding(ty: ElementType, size: f64) -> f64 {
+pub(crate) fn rounding(ty: ElementType, size: f64) -> f64 {
     const fn half_ulp(mantissa: u32, bias: u32) -> (f64, f64) {
         (1.0 / (2u64 << mantissa) as f64, 1.0 / (1u64 << (mantissa + bias)) as f64)
     }

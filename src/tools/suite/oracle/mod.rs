@@ -8,6 +8,7 @@ mod sparse;
 mod system;
 
 pub use bounds::Sums;
+pub(crate) use bounds::rounding;
 pub use dense::{Fusion, Reference, judge_dots};
 pub use sparse::{System, Transform, judge_factors, judge_product, relative_residual};
 pub use system::Dense;

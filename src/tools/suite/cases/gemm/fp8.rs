@@ -5,6 +5,7 @@ use crate::ElementType::{self, E4M3, E4M3Fnuz, F32};
 use crate::tools::suite::checked::{Checked, ensure, same};
 use crate::tools::suite::harness::{Case, Level, Trial};
 use crate::tools::suite::inputs::sample::{Grid, Sample, Values, Wide};
+use crate::tools::suite::oracle::rounding;
 use crate::{Element, F8E4M3, Fp8, Gemm, Granularity, MatLayout, Scale, VecLayout, f16};
 
 /// The cases of each narrow type in the table of element types.
@@ -108,19 +109,14 @@ async fn scale_before_saturation(trial: &mut Trial<'_>) -> Checked {
 }
 
 async fn device_scales(trial: &mut Trial<'_>) -> Checked {
-    let [a, b] = [(); 2].map(|()| Wide::of(ElementType::E4M3, aligned(1, 128, 128), Values::Integers, &mut trial.rng));
+    let [a, b] = [(); 2].map(|()| Wide::of(E4M3, aligned(1, 128, 128), Values::Integers, &mut trial.rng));
     let scale = |value: f64| Some(Wide::from_fn(Grid::guarded([1, 128, 128], [0; 3], 0), |_, _, _| value));
     for [on_a, on_b] in [[0.5, 1.0], [1.0, 1.0], [2.0, 1.0], [1.0, 0.5], [1.0, 2.0], [0.5, 2.0]] {
-        let mut job: Job = product([ElementType::E4M3, ElementType::E4M3, F32], a.clone(), b.clone());
+        let mut job: Job = product([E4M3, E4M3, F32], a.clone(), b.clone());
         job.fusion.scales = [scale(on_a), scale(on_b), None, None];
         job.check(trial).await?;
     }
     Ok(())
-}
-
-/// The most that rounding to `F` changes a normal value, relatively.
-fn precision<F: Fp8>() -> f64 {
-    if matches!(F::TYPE, ElementType::E4M3 | ElementType::E4M3Fnuz) { 1.0 / 16.0 } else { 1.0 / 8.0 }
 }
 
 async fn quantize<F: Fp8>(trial: &mut Trial<'_>) -> Checked {
@@ -146,7 +142,7 @@ async fn quantize<F: Fp8>(trial: &mut Trial<'_>) -> Checked {
             for (&x, y) in xs.iter().zip(ys) {
                 let (x, back) = (f64::from(x), y.widen().re * f64::from(scale));
                 ensure!(
-                    (back - x).abs() <= 1.001 * precision::<F>() * x.abs().max(amax / top / 64.0),
+                    (back - x).abs() <= 1.001 * rounding(F::TYPE, x.abs() * top / amax) * amax / top,
                     "{x} came back as {back}"
                 );
             }
@@ -191,6 +187,6 @@ async fn batched_layer<F: Fp8>(trial: &mut Trial<'_>) -> Checked {
         (error, size) = (error + (f64::from(got) - wanted).powi(2), size + wanted * wanted);
     }
     // Each factor is off by less than half of its precision on average.
-    ensure!((error / size).sqrt() < 0.75 * precision::<F>(), "the relative error is {}", (error / size).sqrt());
+    ensure!((error / size).sqrt() < 0.75 * rounding(F::TYPE, 1.0), "the relative error is {}", (error / size).sqrt());
     Ok(())
 }
