@@ -150,32 +150,51 @@ fn terms_of(row: u32, col: u32, sum: Num, old: Num) -> Terms {
     return terms;
 }
 
-fn unbounded_blend(row: u32, col: u32, terms: Terms) -> Num {
-    var of_sum = unbound(Num(Real(1){{ ", Real(0)" if not is_real }}));
-    var of_c = of_sum;
-    var of_y = of_sum;
-    // The count is hidden from the compiler, which would spend its time on six copies of a rare path.
-    for (var i = 0u; i < {{ 6 if is_real else 2 }}u + (p.extent >> 2u); i++) {
-        let given = p.factors[i];
-        var value = host_value(given);
-        if given.m.place != 0u {
-            value = read_wide(given.m, at(given.m, output.own, row, col));
-        }
-        let factor = unbound(value);
-        if i == SCALE_D {
-            of_y = factor;
-        } else if i == BETA || i == SCALE_C {
-            of_c = product(of_c, factor);
-        } else {
-            of_sum = product(of_sum, factor);
-        }
+// The factors of the sum, of C and of Y.
+struct Factors {
+    of_sum: Unbounded,
+    of_c: Unbounded,
+    of_y: Unbounded,
+}
+
+fn with_factor(known: Factors, i: u32, row: u32, col: u32) -> Factors {
+    let given = p.factors[i];
+    var value = host_value(given);
+    if given.m.place != 0u {
+        value = read_wide(given.m, at(given.m, output.own, row, col));
     }
+    var all = known;
+    if i == SCALE_D {
+        all.of_y = unbound(value);
+    } else if i == BETA || i == SCALE_C {
+        all.of_c = product(all.of_c, unbound(value));
+    } else {
+        all.of_sum = product(all.of_sum, unbound(value));
+    }
+    return all;
+}
+
+fn unbounded_blend(row: u32, col: u32, terms: Terms) -> Num {
+    let one = unbound(Num(Real(1){{ ", Real(0)" if not is_real }}));
+    var factors = Factors(one, one, one);
+{% set count = 6 if is_real else 2 %}
+{% if quads %}
+    // The count is hidden from the compiler, which would spend its time on six copies of a rare path.
+    for (var i = 0u; i < {{ count }}u + (p.extent >> 2u); i++) {
+        factors = with_factor(factors, i, row, col);
+    }
+{% else %}
+    // Here a loop would slow a tiny product, even one that never takes it.
+{% for i in range(count) %}
+    factors = with_factor(factors, {{ i }}u, row, col);
+{% endfor %}
+{% endif %}
     var y = unbound(Num());
     if output.uses_sum {
-        y = product(of_sum, unbound(terms.sum));
+        y = product(factors.of_sum, unbound(terms.sum));
     }
     if output.uses_c {
-        y = product_add(of_c, unbound(terms.c), y);
+        y = product_add(factors.of_c, unbound(terms.c), y);
     }
 {% if is_real %}
     if p.bias.place != 0u {
@@ -185,7 +204,7 @@ fn unbounded_blend(row: u32, col: u32, terms: Terms) -> Num {
     let near = clamp(y.exponent, -60, 60);
     y = shifted(unbound(activated(y.mantissa * power_of_two(near))), y.exponent - near);
     output.largest = larger(output.largest, bound(y));
-    y = product(y, of_y);
+    y = product(y, factors.of_y);
 {% endif %}
     return bound(y);
 }
