@@ -63,7 +63,8 @@ step compat --ignored hip_interop
 
 # Faults are a whole process's, so each process runs one test at a time.
 layer faults gxx "Each driver call failing in turn, and memory under load"
-step faults wgpu/
+step faults wgpu/100000
+step faults wgpu/ --skip 100000
 step faults --skip wgpu/
 
 layer amd rocm "The HIP kernels through AMD's compilers"

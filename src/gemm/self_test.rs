@@ -10,7 +10,7 @@ use crate::op::{Epilogue, Factor, Fetch, GemmKernel, GemmVariant, Op, Operand, P
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 
-/// Exact in every type. It has period 5 in its first argument.
+/// Exact in every type. It has period 5 in `i` and in `j`.
 fn small(ty: ElementType, i: u64, j: u64, salt: u64) -> Complex64 {
     let part = |salt| ((i * 7 + j * 11 + i * j + salt) % 5) as f64 - 2.0;
     Complex64::new(part(salt), if ty.is_complex() { part(salt + j) } else { 0.0 })
@@ -22,18 +22,22 @@ fn smallest_fp8(ty: ElementType) -> f64 {
     halvings.take_while(|&value| ty.round(value.into()).re == value).last().unwrap_or(1.0)
 }
 
+/// The lines of A, B and D repeat after this many, which saves a first call from converting them all.
+const PERIOD: u64 = 10;
+
 /// A matrix whose lines are aligned for any kernel and padded with NaN.
 fn padded(
     queue: &Queue,
     ty: ElementType,
     [lines, len]: [u64; 2],
+    period: u64,
     value: impl Fn(u64, u64) -> Complex64,
 ) -> Result<Operand> {
     let pitch = (len + 1).next_multiple_of(16);
     let values =
-        (0..lines * pitch).map(|i| if i % pitch < len { value(i / pitch, i % pitch) } else { f64::NAN.into() });
+        (0..period * pitch).map(|i| if i % pitch < len { value(i / pitch, i % pitch) } else { f64::NAN.into() });
     let shape = Shape { rows: Axis { len: lines, stride: pitch as i64 }, ..Shape::packed(1, lines, len) };
-    Ok(queue.upload_as(ty, &values.collect::<Vec<_>>())?.reshaped(shape))
+    Ok(queue.upload_repeating(ty, values, (lines * pitch) as usize)?.reshaped(shape))
 }
 
 /// A term of the fused epilogue, by row and column.
@@ -66,8 +70,8 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
     let tiny = [kernel.a.ty, kernel.b.ty].map(smallest_fp8).into_iter().fold(0.0, f64::max);
     let element = |i, l: u64, salt| small(i, l, salt) * if l % 2 == salt { tiny } else { 1.0 };
     let input = |outer, fetch: Fetch, salt| match fetch.along_k {
-        true => padded(queue, fetch.ty, [outer, k], |i, l| element(i, l, salt)),
-        false => padded(queue, fetch.ty, [k, outer], |l, i| element(i, l, salt)).map(Operand::transposed),
+        true => padded(queue, fetch.ty, [outer, k], PERIOD, |i, l| element(i, l, salt)),
+        false => padded(queue, fetch.ty, [k, outer], PERIOD, |l, i| element(i, l, salt)).map(Operand::transposed),
     };
     let (a, b) = (input(m, kernel.a, 0)?, input(n, kernel.b, 1)?.transposed());
     let depth = k.next_multiple_of(variant.tile[2]);
@@ -84,12 +88,12 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
     };
     let scalars = || -> Result<_> {
         let (alpha, beta) = (Factor::Host((0.25 / tiny).into()), Factor::Host((-1.0).into()));
-        Ok(Epilogue { alpha, beta, ..Epilogue::plain(padded(queue, output, [m, n], |i, j| small(i, j, 2))?) })
+        Ok(Epilogue { alpha, beta, ..Epilogue::plain(padded(queue, output, [m, n], PERIOD, |i, j| small(i, j, 2))?) })
     };
     let (unfused, mut fused, compute) = (scalars()?, scalars()?, kernel.store.compute);
     // No sum passes 4 k, so the largest |Y| is the last one, which an amax finds only if it covers the ragged tile.
     let c = move |i, j| if [i + 1, j + 1] == [m, n] { (-3.0 * k as f64 - 16.0).into() } else { small(i, j, 3) };
-    fused.c = Some(padded(queue, compute, [m, n], c)?);
+    fused.c = Some(padded(queue, compute, [m, n], m, c)?);
     let is_real = !compute.is_complex();
     if is_real {
         for (scale, term) in fused.scales.iter_mut().zip(SCALES) {

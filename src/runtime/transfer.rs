@@ -108,9 +108,21 @@ impl Queue {
 
     /// A dense vector of a type chosen at run time, for the known-answer tests.
     pub(crate) fn upload_as(&self, ty: ElementType, values: &[Complex64]) -> Result<Operand> {
-        let memory =
-            with_element!(ty, T => self.upload_raw(&values.iter().map(|&v| T::narrow(v)).collect::<Vec<_>>()))?;
-        Ok(Operand::vector(memory, ty, values.len() as u64))
+        self.upload_repeating(ty, values.iter().copied(), values.len())
+    }
+
+    /// As `upload_as`, with `values` converted once and repeated to this length.
+    pub(crate) fn upload_repeating(
+        &self,
+        ty: ElementType,
+        values: impl Iterator<Item = Complex64>,
+        len: usize,
+    ) -> Result<Operand> {
+        let memory = with_element!(ty, T => {
+            let once = Vec::from_iter(values.map(T::narrow));
+            self.upload_raw(&once.repeat(len.div_ceil(once.len().max(1)))[..len])
+        })?;
+        Ok(Operand::vector(memory, ty, len as u64))
     }
 
     /// Everything from an operand's first position to its last, for the known-answer tests.
