@@ -1,7 +1,6 @@
 //! Values that are slow to make, such as compiled kernels, kept for reuse.
 
 use std::hash::Hash;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use lru::LruCache;
@@ -22,7 +21,8 @@ impl<K: Eq + Hash, V> Default for Memo<K, V> {
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     /// Past `most` values, it forgets the one that has gone unused the longest.
-    pub fn bounded(most: NonZeroUsize) -> Self {
+    #[cfg(any(test, feature = "hip", feature = "wgpu"))]
+    pub fn bounded(most: std::num::NonZeroUsize) -> Self {
         Self(Mutex::new(LruCache::sparse(most)))
     }
 
@@ -59,7 +59,7 @@ fn threads_make_a_value_once() {
 
 #[test]
 fn values_in_use_outlast_a_stream_of_others() {
-    let (memo, value, mut made) = (Memo::bounded(NonZeroUsize::new(4).unwrap()), Arc::new(()), Vec::new());
+    let (memo, value, mut made) = (Memo::bounded(4.try_into().unwrap()), Arc::new(()), Vec::new());
     for key in (3..100).flat_map(|once| [0, 1, 2, once]) {
         let make = || {
             made.push(key);

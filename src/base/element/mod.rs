@@ -27,6 +27,7 @@ pub(crate) enum Class {
         bias: u32,
     },
     /// These saturate where others overflow.
+    #[cfg_attr(not(any(feature = "hip", feature = "wgpu")), expect(dead_code, reason = "only kernels are told it"))]
     Fp8(Encoding),
     /// Positions in a sparse matrix or a batch. Nothing computes with them.
     Index,
