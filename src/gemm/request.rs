@@ -190,14 +190,14 @@ impl Request {
             );
             ops.truncate(start);
             problems.iter().try_for_each(|problem| problem.ops(queue, variant, algorithm.parts, &mut ops))?;
-            let proved = |all: bool, op: &Op| match op {
+            let passes = |all: bool, op: &Op| match op {
                 Op::Product(product) if all && variant.engine != Engine::Baseline => {
                     let test = |queue: &Queue| self_test::run(queue, variant, &product.kernel);
                     queue.may_use(FastKernel::Gemm(product.kernel.clone()), test)
                 }
                 _ => Ok(all),
             };
-            if ops.iter().try_fold(true, proved)? {
+            if ops.iter().try_fold(true, passes)? {
                 return Ok(ops);
             }
         }

@@ -100,7 +100,7 @@ fn pass(queue: &Queue, whole: &Dot, ops: &mut Vec<Op>) -> Result<()> {
     Ok(())
 }
 
-/// The wide form of a kernel, where the vectors allow it and it has proved itself.
+/// The wide form of a kernel, where the vectors allow it and it passes its self-test.
 fn choose(queue: &Queue, kernel: DotKernel, x: &Operand, y: &Operand) -> Result<DotKernel> {
     let aligned = |v: &Operand| v.is_aligned(v.shape.rows, v.shape.cols, v.lanes());
     let wide = DotKernel { wide: true, ..kernel };

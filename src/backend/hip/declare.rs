@@ -1,6 +1,6 @@
 //! The HIP text that is made from Rust: the element types, and a kernel's constants and parameters.
 
-use crate::base::element::{Class, ElementType};
+use crate::base::element::{ElementClass, ElementType};
 use crate::op::{Access, Description, GROUP, Item, Parameter, Record, Usage, Value};
 
 /// What `lib/number.hip` builds the element types from.
@@ -13,7 +13,7 @@ pub(super) fn types() -> String {
         if ty.is_narrow() {
             narrow += &format!(" X({kind}, {ty})");
         }
-        if let Class::Fp8(it) = ty.class() {
+        if let ElementClass::Fp8(it) = ty.class() {
             fp8 += &format!(
                 " X({ty}, {}, {}, {:#x}, {}, {})",
                 it.mantissa,

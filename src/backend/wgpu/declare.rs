@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::element::{Class, ElementType};
+use crate::base::element::{ElementClass, ElementType};
 use crate::op::{Access, Description, GROUP, Item, Parameter, Record, Usage, Value};
 
 /// The storage bindings that WebGPU guarantees.
@@ -37,8 +37,8 @@ fn look_up(figure: impl Fn(ElementType) -> Option<u32>) -> String {
 /// A narrow type's mantissa, its bias, and the code of its largest finite value.
 fn encoding(ty: ElementType) -> Option<[u32; 3]> {
     match ty.class() {
-        Class::Half { mantissa, bias } => Some([mantissa, bias, ((2 * bias + 1) << mantissa) - 1]),
-        Class::Fp8(it) => Some([it.mantissa as u32, it.bias as u32, it.top.into()]),
+        ElementClass::Half { mantissa, bias } => Some([mantissa, bias, ((2 * bias + 1) << mantissa) - 1]),
+        ElementClass::Fp8(it) => Some([it.mantissa as u32, it.bias as u32, it.top.into()]),
         _ => None,
     }
 }
@@ -52,8 +52,8 @@ fn types() -> String {
         ("bias_of", "u32", look_up(|ty| Some(encoding(ty)?[1]))),
         ("top_of", "u32", look_up(|ty| Some(encoding(ty)?[2]))),
         ("is_fp8", "bool", among(ElementType::is_fp8)),
-        ("is_fnuz", "bool", among(|ty| matches!(ty.class(), Class::Fp8(it) if it.is_fnuz()))),
-        ("has_infinity", "bool", among(|ty| !matches!(ty.class(), Class::Fp8(it) if !it.has_infinity))),
+        ("is_fnuz", "bool", among(|ty| matches!(ty.class(), ElementClass::Fp8(it) if it.is_fnuz()))),
+        ("has_infinity", "bool", among(|ty| !matches!(ty.class(), ElementClass::Fp8(it) if !it.has_infinity))),
     ];
     kinds
         .chain(functions.map(|(name, ty, body)| format!("\nfn {name}(kind: u32) -> {ty} {{\n    return {body};\n}}\n")))

@@ -47,7 +47,7 @@ async fn start<F: Future<Output = Result<Context>>>(
 ) -> Result<Box<dyn Backend>> {
     if profile.preserving.is_some() {
         let backend = Wgpu::new(connect(profile.clone()).await?, info.clone(), profile.clone())?;
-        match subnormals::prove(&backend).await {
+        match subnormals::self_test(&backend).await {
             Ok(()) => return Ok(Box::new(backend)),
             Err(cause) => log::warn!("{info} may flush subnormals, though its driver offers to keep them: {cause}"),
         }

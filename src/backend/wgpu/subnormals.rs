@@ -73,7 +73,7 @@ fn amended(words: &[u32]) -> Vec<u32> {
 }
 
 /// The known answer: a dot with a subnormal factor in one term, normal ones in the other, and a subnormal sum.
-pub(super) async fn prove(backend: &dyn Backend) -> Result<()> {
+pub(super) async fn self_test(backend: &dyn Backend) -> Result<()> {
     // Given as bits, since the caller's thread may flush too: [3 * 2^-140, 2^-70] . [2, 2^-70] = 7 * 2^-140.
     const SMALL: u32 = (127 - 70) << 23;
     const WANTED: u32 = 7 << 9;
@@ -98,7 +98,7 @@ pub(super) async fn prove(backend: &dyn Backend) -> Result<()> {
 
 #[test]
 fn a_device_that_keeps_subnormals_gives_the_known_answer() {
-    pollster::block_on(async { prove(&*crate::backend::cpu::candidate().open.await?).await }).unwrap();
+    pollster::block_on(async { self_test(&*crate::backend::cpu::candidate().open.await?).await }).unwrap();
 }
 
 /// Lavapipe takes the mode, though it does not offer it, and flushes all the same.
@@ -123,7 +123,7 @@ fn kernels_that_are_passed_through_give_right_results() {
         let context = pollster::block_on(open::connect(lavapipe.clone(), profile.clone())).unwrap();
         let backend = Wgpu::new(context, info, profile).unwrap();
         // It gets as far as the answer, so that only flushing keeps a driver off this path.
-        assert!(pollster::block_on(prove(&backend)).unwrap_err().to_string().contains("has the bits 0x0,"));
+        assert!(pollster::block_on(self_test(&backend)).unwrap_err().to_string().contains("has the bits 0x0,"));
         let device = crate::Device::new(Box::new(backend));
         for name in SAMPLE {
             let case = cases(Level::Quick).into_iter().find(|case| case.id().starts_with(name)).expect(name);

@@ -18,7 +18,7 @@ pub use traits::{Element, Field, Fp8, Real, Storable};
 
 /// What a type's bits mean. A type is never told by its size.
 #[derive(Clone, Copy)]
-pub(crate) enum Class {
+pub(crate) enum ElementClass {
     Real,
     Complex,
     /// Laid out and rounded as IEEE 754's types are, in 16 bits.
@@ -37,7 +37,7 @@ struct Row {
     name: &'static str,
     bits: u64,
     accumulator: ElementType,
-    class: Class,
+    class: ElementClass,
 }
 
 macro_rules! define {
@@ -66,7 +66,7 @@ macro_rules! define {
         }
 
         const ROWS: &[Row] = {
-            use Class::*;
+            use ElementClass::*;
             &[
                 $(Row { name: $name, bits: $bits, accumulator: $accumulator, class: $class },)+
                 $(Row { name: $index_name, bits: $index_bits, accumulator: $index_sum, class: $index_class },)+
@@ -98,22 +98,22 @@ impl ElementType {
         ROWS[self as usize].accumulator
     }
 
-    pub(crate) const fn class(self) -> Class {
+    pub(crate) const fn class(self) -> ElementClass {
         ROWS[self as usize].class
     }
 
     /// Whether it has an imaginary part.
     pub const fn is_complex(self) -> bool {
-        matches!(self.class(), Class::Complex)
+        matches!(self.class(), ElementClass::Complex)
     }
 
     pub(crate) const fn is_fp8(self) -> bool {
-        matches!(self.class(), Class::Fp8(_))
+        matches!(self.class(), ElementClass::Fp8(_))
     }
 
     /// Whether it is summed in a wider type than itself.
     pub(crate) const fn is_narrow(self) -> bool {
-        matches!(self.class(), Class::Half { .. } | Class::Fp8(_))
+        matches!(self.class(), ElementClass::Half { .. } | ElementClass::Fp8(_))
     }
 
     /// The compute type's real part.
@@ -129,8 +129,8 @@ impl ElementType {
     /// The largest finite value.
     pub(crate) fn largest(self) -> f64 {
         match self.class() {
-            Class::Half { mantissa, bias } => (2.0 - 0.5f64.powi(mantissa as i32)) * 2f64.powi(bias as i32),
-            Class::Fp8(_) => self.round(f64::INFINITY.into()).re,
+            ElementClass::Half { mantissa, bias } => (2.0 - 0.5f64.powi(mantissa as i32)) * 2f64.powi(bias as i32),
+            ElementClass::Fp8(_) => self.round(f64::INFINITY.into()).re,
             _ if self.real() == F64 => f64::MAX,
             _ => f32::MAX.into(),
         }
