@@ -4,6 +4,7 @@
 #   step [VARIABLE=VALUE]... lib|doc|TEST_TARGET [HARNESS_ARGUMENT]...
 #   step [VARIABLE=VALUE]... example NAME
 #   step call FUNCTION
+#   beside_the_others           In a full run, the layer takes the cores that the others leave idle.
 #
 # A layer's steps run at the same time, and each must pass at least one test.
 # shellcheck shell=bash disable=SC2154
@@ -45,6 +46,7 @@ step conformance wgpu/
 layer wgpu-defaults adapter "The same with WebGPU's defaults only"
 step WAVELIN_WGPU_DEFAULTS=1 conformance wgpu/
 step files --ignored a_device_without_f64
+step lib --ignored wgpu::open sink::on_wgpu
 
 layer wgpu-wide lavapipe "The same with 16-wide subgroups and no bounds checks, and passed through as SPIR-V"
 step LP_NATIVE_VECTOR_WIDTH=512 WAVELIN_WGPU_CHECKS=0 conformance wgpu/
@@ -60,6 +62,7 @@ step hip_double
 layer hip-interop double "Sharing a stream with the caller's own HIP code"
 step example hip_interop
 step compat --ignored hip_interop
+step lib --ignored sink::on_hip
 
 # Faults are a whole process's, so each process runs one test at a time.
 layer faults gxx "Each driver call failing in turn, and memory under load"
@@ -69,9 +72,11 @@ step faults --skip wgpu/
 
 layer amd rocm "The HIP kernels through AMD's compilers"
 step lib --ignored hip::compilation::amd
+beside_the_others
 
 layer nvidia nvrtc "The HIP kernels through NVIDIA's compiler"
 step lib --ignored hip::compilation::nvidia
+beside_the_others
 
 layer mpi mpi "The MPI example, on one rank and on two"
 step call ranks_agree
