@@ -98,8 +98,10 @@ fn layer(name: &str, selector: Selector, injector: Injector, rows: &[Row], next:
     };
     let large = Trial::test(format!("{name}/large-temporaries"), move || load::large_temporaries(selector, injector));
     let full = Trial::test(format!("{name}/full-memory"), move || load::full_memory(selector, injector));
-    let all =
-        rows.iter().map(sweep).chain(load(name, selector, Some(injector))).chain([large, full, gauged(name, selector)]);
+    // Each takes most of a minute on lavapipe, so its sample has only the one in which more piles up.
+    let loads = load(name, selector, Some(injector)).into_iter();
+    let loads = loads.skip(usize::from(selector == Selector::Wgpu && !layer::is_exhaustive()));
+    let all = rows.iter().map(sweep).chain(loads).chain([large, full, gauged(name, selector)]);
     #[cfg(unix)]
     let all = all.chain(kernels::trials(name, selector, injector));
     all.collect()
