@@ -9,6 +9,11 @@ DEVICE void sum_products(A &a, B &b, A_STAGED *staged, int steps, int first_row,
     // Fragments are loaded one instruction's depth ahead, also across tiles, so the matrix cores need not
     // wait for shared memory after a barrier.
     Fragment left[DOWN], right[ACROSS];
+    // RDNA 3's fragments are twice the usual size. Where both inputs' are gathered an element at a time, a
+    // second set would spill.
+    constexpr bool HAS_ROOM = A_ALONG_K || B_ALONG_K || sizeof left + sizeof right <= 128;
+    // With one instruction to a tile, that instruction is all there is to hide the fetch behind.
+    constexpr bool LOADS_FIRST = TILE_K > MMA_K && HAS_ROOM;
     const auto load_fragments = [&](int stage, int k, Fragment(&left)[DOWN], Fragment(&right)[ACROSS]) INLINED {
         const A_STAGED *const tile = staged + stage * STAGE;
         UNROLLED for (int r = 0; r < DOWN; r++) left[r] = Left::template fragment<false>(tile, first_row, 16 * r, k);
@@ -38,12 +43,11 @@ DEVICE void sum_products(A &a, B &b, A_STAGED *staged, int steps, int first_row,
                 }
                 load_fragments(stage, is_last ? 0 : k + MMA_K, next_left, next_right);
             };
-            // With one instruction to a tile, that is all there is to hide the fetch behind.
-            if (TILE_K > MMA_K) look_ahead();
+            if (LOADS_FIRST) look_ahead();
             UNROLLED for (int c = 0; c < ACROSS; c++) {
                 UNROLLED for (int r = 0; r < DOWN; r++) multiply(left[r], right[c], sums[r][c]);
             }
-            if (TILE_K == MMA_K) look_ahead();
+            if (!LOADS_FIRST) look_ahead();
             UNROLLED for (int r = 0; r < DOWN; r++) left[r] = next_left[r];
             UNROLLED for (int c = 0; c < ACROSS; c++) right[c] = next_right[c];
         }

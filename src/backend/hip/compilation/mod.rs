@@ -78,6 +78,8 @@ fn kernels(target: &Target, matrix_inputs: &[ElementType], within_kind: Turn, wi
             let is_new = tiles.insert(variant.name) | (is_matrix && inputs.insert(variant.input));
             let count = match variant.input {
                 F32 | F16 if all => 3,
+                // The second form has neither input along k, which takes the most registers.
+                F16 if is_matrix && is_due && variant.tile[0] >= 128 => 2,
                 _ => usize::from(all || is_due || is_new),
             };
             kernels.extend(GemmKernel::samples(variant).into_iter().take(count).map(Kernel::Product));
