@@ -1,8 +1,8 @@
 // The main loop that any family can take. Its first STAGES - 1 tiles are on their way when it starts.
 
 template <class A, class B>
-DEVICE void sum_products(A &a, B &b, A_STAGED *staged, int steps, int first_row, int first_col,
-                         Sums (&sums)[DOWN][ACROSS]) {
+DEVICE void turn_ring(A &a, B &b, A_STAGED *staged, int steps, int first_row, int first_col,
+                      Sums (&sums)[DOWN][ACROSS]) {
     typedef typename A::Layout Left;
     typedef typename B::Layout Right;
     constexpr int STAGE = A::SIZE + B::SIZE;

@@ -2,8 +2,8 @@
 // wave, on inputs staged as A_STAGED and B_STAGED. A staged tile has k along its lines if ALONG_K, and across them
 // otherwise.
 //
-// A family's files supply the row and column of each of a lane's SUMS, a `Stager` for each input, and the main loop,
-// `sum_products`. gemm_matrix.hip has the rest: the order of the tiles, their edges and the epilogue.
+// A family's files supply the row and column of each of a lane's SUMS, and the main loop, `sum_products`. The
+// order of the tiles and the epilogue are shared.
 
 constexpr int DOWN = SHARE_M / 16, ACROSS = SHARE_N / 16;
 constexpr int STAGED_SIZE = sizeof(A_STAGED), SUMS = 16 * 16 / WAVE;

@@ -1,7 +1,7 @@
 // The main loop for Hopper's instruction, which reads its tiles from shared memory while the next are staged.
 
 template <class A, class B>
-DEVICE void sum_products(A &a, B &b, A_STAGED *staged, int steps, int first_row, int, Sums (&sums)[DOWN][ACROSS]) {
+DEVICE void turn_ring(A &a, B &b, A_STAGED *staged, int steps, int first_row, int, Sums (&sums)[DOWN][ACROSS]) {
     typedef typename A::Layout Left;
     typedef typename B::Layout Right;
     constexpr int STAGE = A::SIZE + B::SIZE;
