@@ -6,7 +6,7 @@ use crate::base::activation::Activation;
 use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::base::shape::{Axis, Shape};
-use crate::op::{Epilogue, Factor, Fetch, GemmKernel, GemmVariant, Op, Operand, Product};
+use crate::op::{Engine, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, Op, Operand, Product};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 
@@ -20,6 +20,30 @@ fn small(ty: ElementType, i: u64, j: u64, salt: u64) -> Complex64 {
 fn smallest_fp8(ty: ElementType) -> f64 {
     let halvings = std::iter::successors(Some(1.0), |value: &f64| Some(value / 2.0).filter(|_| ty.is_fp8()));
     halvings.take_while(|&value| ty.round(value.into()).re == value).last().unwrap_or(1.0)
+}
+
+/// How far off a sum of `k` terms may be, in units of `tiny`, where one factor of each is at most 2 and the other at most
+/// `2 tiny`. That is 0 except on RDNA 3's matrix instruction, where it is still far below the smallest term, 1.
+fn drift(queue: &Queue, variant: &GemmVariant, k: u64, tiny: f64) -> f64 {
+    let drifts = queue.backend().capabilities().matrix_sums_drift;
+    if !(drifts && variant.engine == Engine::MatrixCores && variant.input.is_narrow()) {
+        return 0.0;
+    }
+    // The instruction aligns a subnormal factor as if it were the least normal one.
+    let largest_term = 2.0 * (half::f16::MIN_POSITIVE.to_f64() / tiny).max(2.0);
+    variant.input.epsilon() * k as f64 * largest_term
+}
+
+/// Whether `got` is what `finish`, which never decreases, makes of the sum of `terms`. If the first of them can be off
+/// by `drift`, both ends of that range are finished, since a rounding tie between them moves the result by a whole unit.
+fn is_sum_of(got: Complex64, terms: [Complex64; 3], drift: f64, finish: impl Fn(Complex64) -> Complex64) -> bool {
+    let sum: Complex64 = terms.iter().sum();
+    if drift == 0.0 {
+        return got == finish(sum);
+    }
+    // The epilogue's two additions then round too.
+    let slack = drift + f64::from(f32::EPSILON) * terms.iter().map(|term| term.re.abs()).sum::<f64>();
+    (finish(sum - slack).re..=finish(sum + slack).re).contains(&got.re)
 }
 
 /// The lines of A, B and D repeat after this many, which saves a first call from converting them all.
@@ -112,22 +136,29 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
         std::array::from_fn(|j| (0..k).map(|l| small(i as u64, l, 0) * small(j as u64, l, 1)).sum())
     });
     let quarter = move |i: u64, j: u64| sums[i as usize % 5][j as usize % 5] / 4.0;
-    let y = move |i, j| {
+    let drift = drift(queue, variant, k, tiny) / 4.0;
+    let is_unfused =
+        move |got, i, j| is_sum_of(got, [quarter(i, j), -small(i, j, 2), Complex64::ZERO], drift, |y| output.round(y));
+    // Whether `got` is an element of Y times `of_d`, as a `ty`.
+    let is_fused = move |got, i, j, of_d: f64, ty: ElementType| {
+        if !is_real {
+            return got == ty.round(quarter(i, j) - c(i, j));
+        }
         let [of_a, of_b, of_c, _] = SCALES.map(|scale| scale(i, j));
-        (of_a * of_b * quarter(i, j).re - of_c * c(i, j).re + BIAS(i, j)).max(0.0)
-    };
-    let wanted = move |i, j| {
-        let fused = if is_real { (SCALES[3](i, j) * y(i, j)).into() } else { quarter(i, j) - c(i, j) };
-        [quarter(i, j) - small(i, j, 2), fused].map(|value| output.round(value))
+        let terms = [of_a * of_b * quarter(i, j), -of_c * c(i, j), BIAS(i, j).into()];
+        is_sum_of(got, terms, (of_a * of_b).abs() * drift, |y| ty.round((of_d * y.re.max(0.0)).into()))
     };
     // All are sent for before any is awaited, so the host waits for the device once.
     let (amax, shape) = (fused.amax.map(|amax| queue.read_span(&amax)), fused.d.shape);
     let [unfused, fused] = [unfused.d, fused.d].map(|d| queue.read_span(&d));
     Ok(Pending::new(async move {
         let (fused, unfused) = (fused.await?, unfused.await?);
-        let got = |i, j| [&unfused, &fused].map(|d| d[shape.at(0, i, j) as usize]);
-        let is_right = (0..m).all(|i| (0..n).all(|j| got(i, j) == wanted(i, j)));
+        let is_right_at = |i, j| {
+            let at = shape.at(0, i, j) as usize;
+            is_unfused(unfused[at], i, j) && is_fused(fused[at], i, j, SCALES[3](i, j), output)
+        };
+        let is_right = (0..m).all(|i| (0..n).all(|j| is_right_at(i, j)));
         let Some(amax) = amax else { return Ok(is_right) };
-        Ok(amax.await? == [y(m - 1, n - 1).into()] && is_right)
+        Ok(is_fused(amax.await?[0], m - 1, n - 1, 1.0, compute) && is_right)
     }))
 }

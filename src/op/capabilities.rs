@@ -34,6 +34,8 @@ pub(crate) struct Capabilities {
     pub short_loops: bool,
     /// Whether a sparse row that takes more than [`MAX_TRIPS`](super::MAX_TRIPS) is refused. No launch can be cut within a row.
     pub short_rows: bool,
+    /// Whether the matrix instruction is or may be RDNA 3's, whose sums of small integers are not exact.
+    pub matrix_sums_drift: bool,
     pub model: SpeedModel,
 }
 

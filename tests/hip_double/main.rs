@@ -14,6 +14,7 @@ use wavelin::{Device, ErrorKind, Selector};
 mod layer;
 #[path = "../layer/native.rs"]
 mod native;
+mod rdna3;
 
 const GFX942: Layer = Layer { name: "gfx942", skips: &[NO_HARDWARE], lacks: &[], differs_in: None };
 
@@ -148,6 +149,7 @@ fn trials(args: &Arguments, root: &Path) -> Vec<Trial> {
         Trial::test("broken-compiler", auto_moves_on_from_a_broken_compiler),
         Trial::test("several-devices", one_thread_holds_several_devices),
     ]);
+    trials.extend(rdna3::trials());
     trials
 }
 

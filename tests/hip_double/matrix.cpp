@@ -1,8 +1,14 @@
 // The matrix instructions, with the lane layouts that AMD's matrix instruction calculator gives.
+//
+// To test the tests, HIP_DOUBLE_SUMS spoils the sums. With "wrong", "missing" or "doubled", one term of 1 or -1 is so in
+// one sum of each fragment. With "rdna3", every family adds as gfx11 does. A suffix of "-late" spares the self-test.
 
+#include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <set>
 
 #include "double.h"
 
@@ -59,6 +65,65 @@ double element(DoubleFamily family, DoubleType type, const void *operand, int e)
     }
 }
 
+// The power of two at or under a value's magnitude, and 0 for 0.
+double binade(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits &= uint64_t(0x7ff) << 52;
+    return memcpy(&value, &bits, sizeof value), value;
+}
+
+// RDNA 3 adds two products at a time, as measured in ROCm/rocm-systems#12056. They and the sum are truncated to one
+// grid. A term whose sign is not the sum's, even a zero, is negated by flipping its bits, and so is one unit too large.
+float add_pair_as_rdna3(float sum, const double *a, const double *b, DoubleType type) {
+    const double least_normal = type == DoubleType::Bf16 ? FLT_MIN : 0x1p-14;
+    const auto flushed = [](double value) { return std::abs(value) < FLT_MIN ? std::copysign(0.0, value) : value; };
+    const double terms[] = {flushed(sum), flushed(a[0]) * flushed(b[0]), flushed(a[1]) * flushed(b[1])};
+    if (const double plain = terms[0] + terms[1] + terms[2]; !std::isfinite(plain)) return plain;
+    double unit = 0;
+    for (const double term : terms) unit = std::max(unit, binade(term) * 0x1p-26);
+    if (unit == 0) return 0;
+    // A product is placed by its factors' exponents, before it is normalised.
+    const auto place = [&](double factor) { return std::max(binade(factor), least_normal); };
+    for (int i = 0; i < 2; i++) {
+        if (terms[1 + i] != 0) unit = std::max(unit, place(a[i]) * place(b[i]) * 0x1p-24);
+    }
+    int64_t units = 0;
+    for (const double term : terms) {
+        const int64_t magnitude = std::abs(term) / unit;
+        units += std::signbit(term) == std::signbit(sum) ? magnitude : ~magnitude;
+    }
+    const float total = (std::signbit(sum) ? -units : units) * unit;
+    return std::abs(total) < FLT_MIN ? 0 : total;
+}
+
+// The fault that HIP_DOUBLE_SUMS plants in an instruction with these rows of A, if any.
+std::string planted_fault(const double *rows, int pitch, int depth) {
+    static const std::string asked = getenv("HIP_DOUBLE_SUMS") ? getenv("HIP_DOUBLE_SUMS") : "";
+    const size_t suffix = asked.find("-late");
+    if (suffix == asked.npos) return asked;
+    // The self-test's rows repeat after five.
+    std::set<std::vector<double>> distinct;
+    for (const double *row = rows; row < rows + 16 * pitch; row += pitch) {
+        const double size = std::inner_product(row, row + depth, row, 0.0);
+        if (size > 0) distinct.emplace(row, row + depth);
+    }
+    return distinct.size() > 5 ? asked.substr(0, suffix) : "";
+}
+
+// Spoils one term of the first sum, in the first instruction of a fragment.
+void spoil_a_term(const std::string &fault, const double *a, const double *b, int depth, int sums,
+                  const std::vector<LaneOperands> &lanes) {
+    const auto is_fresh = [&](const LaneOperands &lane) {
+        return std::count(static_cast<float *>(lane.sums), static_cast<float *>(lane.sums) + sums, 0.0f) == sums;
+    };
+    if (!std::all_of(lanes.begin(), lanes.end(), is_fresh)) return;
+    const double added = fault == "wrong" ? -2 : fault == "missing" ? -1 : fault == "doubled" ? 1 : 0;
+    for (int k = 0; k < depth; k++) {
+        if (std::abs(a[k] * b[k]) == 1) *static_cast<float *>(lanes[0].sums) = added * a[k] * b[k];
+    }
+}
+
 } // namespace
 
 std::string multiply(DoubleInstruction instruction, const std::vector<LaneOperands> &lanes) {
@@ -80,9 +145,18 @@ std::string multiply(DoubleInstruction instruction, const std::vector<LaneOperan
             }
         }
     }
+    const bool is_narrow = instruction.a != DoubleType::F64 && instruction.a != DoubleType::F32;
+    const std::string fault = is_narrow ? planted_fault(operands[0][0], std::size(operands[0][0]), layout.depth) : "";
+    if (!fault.empty()) spoil_a_term(fault, operands[0][0], operands[1][0], layout.depth, layout.sums, lanes);
+    const bool is_rdna3 = instruction.family == DoubleFamily::WmmaGfx11 || fault == "rdna3";
     for (unsigned lane = 0; lane < layout.wave; lane++) {
         for (int r = 0; r < layout.sums; r++) {
             const double *a = operands[0][layout.row(lane / 16, r)], *b = operands[1][lane % 16];
+            if (is_rdna3) {
+                float &sum = static_cast<float *>(lanes[lane].sums)[r];
+                for (int k = 0; k < layout.depth; k += 2) sum = add_pair_as_rdna3(sum, a + k, b + k, instruction.a);
+                continue;
+            }
             const double sum = std::inner_product(a, a + layout.depth, b, 0.0);
             if (instruction.a == DoubleType::F64) {
                 static_cast<double *>(lanes[lane].sums)[r] += sum;

@@ -36,6 +36,7 @@ pub(in crate::backend) fn candidate() -> Candidate {
         max_cost: u64::MAX,
         short_loops: false,
         short_rows: false,
+        matrix_sums_drift: false,
         model: SpeedModel::of(&hardware),
     };
     let info = DeviceInfo {

@@ -96,6 +96,7 @@ fn capabilities(card: &Card) -> Capabilities {
         max_cost: model.max_cost(),
         short_loops: false,
         short_rows: class != Class::Discrete,
+        matrix_sums_drift: card.target.architecture().starts_with("gfx11"),
         model,
     }
 }

@@ -8,7 +8,7 @@ use crate::base::element::ElementType;
 use crate::base::info::{BackendKind, DeviceInfo};
 use crate::base::selector::Selector;
 use crate::op::{Capabilities, VECTOR, Waiting};
-use crate::tuning::Class;
+use crate::tuning::{Class, Hardware, Vendor};
 
 /// The waiting solve has one binding more than WebGPU guarantees.
 const WAITING_BINDINGS: u32 = 9;
@@ -27,8 +27,16 @@ impl Profile {
             max_cost: self.model.max_cost(),
             short_rows: self.hardware.class != Class::Discrete,
             short_loops: self.hardware.class == Class::Software,
+            matrix_sums_drift: may_be_rdna3(&self.hardware),
         }
     }
+}
+
+/// wgpu names no architecture, and many of AMD's chips are just "Radeon Graphics". So only a name that is known to be
+/// RDNA 4's rules it out. Older chips have no matrix instruction.
+fn may_be_rdna3(hardware: &Hardware) -> bool {
+    const RDNA4: [&str; 3] = ["GFX12", "RX 90", "PRO R9"];
+    hardware.vendor == Vendor::Amd && !RDNA4.iter().any(|part| hardware.name.to_uppercase().contains(part))
 }
 
 pub(super) fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile: &Profile) -> DeviceInfo {
@@ -49,4 +57,20 @@ pub(super) fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile:
         max_buffer_bytes: profile.limits.max_buffer_size,
         max_view_bytes: profile.limits.max_storage_buffer_binding_size - slack,
     }
+}
+
+#[test]
+fn only_an_adapter_that_may_be_rdna3_has_sums_that_drift() {
+    let drifts = |vendor, name: &str| {
+        let mut profile = super::offline::profile(32);
+        profile.hardware = Hardware { vendor, name: name.into(), ..profile.hardware };
+        profile.capabilities().matrix_sums_drift
+    };
+    for name in ["AMD Radeon RX 7900 XTX (RADV NAVI31)", "AMD Radeon(TM) Graphics", "AMD Radeon PRO W7900"] {
+        assert!(drifts(Vendor::Amd, name), "{name}");
+    }
+    for name in ["AMD Radeon Graphics (RADV GFX1201)", "AMD Radeon RX 9070 XT", "AMD Radeon AI PRO R9700"] {
+        assert!(!drifts(Vendor::Amd, name), "{name}");
+    }
+    assert!(!drifts(Vendor::Nvidia, "NVIDIA H100") && !drifts(Vendor::Other, "llvmpipe"));
 }

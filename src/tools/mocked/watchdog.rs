@@ -55,6 +55,7 @@ pub(super) fn gpu(class: Class) -> Capabilities {
         units: model.units(),
         max_cost: model.max_cost(),
         short_rows: true,
+        matrix_sums_drift: false,
         model,
         ..cpu().capabilities().clone()
     }

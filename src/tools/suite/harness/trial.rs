@@ -3,6 +3,7 @@
 use super::coverage::{Coverage, variant};
 use crate::op::Op;
 use crate::tools::suite::checked::{Checked, Fault, ensure};
+use crate::tools::suite::oracle::Sums;
 use crate::{Algorithm, Device, ElementType, Queue};
 
 pub(crate) struct Trial<'a> {
@@ -45,6 +46,12 @@ impl Trial<'_> {
             !self.is_thin || !self.device.info().fast_paths.contains(&variant)
         };
         listed.iter().filter(is_chosen).cloned().collect()
+    }
+
+    /// How this algorithm sums products of small integers.
+    pub fn integer_sums(&self, input: ElementType, algorithm: &Algorithm) -> Sums {
+        let drifts = self.q.backend().capabilities().matrix_sums_drift;
+        if drifts && algorithm.uses_matrix_cores() && input.is_narrow() { Sums::Drifting(input) } else { Sums::Exact }
     }
 
     /// Notes that this algorithm was pinned, and that its result was right.

@@ -8,6 +8,8 @@ use crate::{Complex64, ElementType};
 pub enum Sums {
     /// Of small integers: not at all.
     Exact,
+    /// Of small integers of this type, by RDNA 3's matrix instruction: `eps k` times the largest term.
+    Drifting(ElementType),
     /// `8 eps sqrt(k) norm`, where norm is the root of the sum of the squared terms.
     Rounded,
     /// On matrix cores, whose every instruction may truncate: `eps (k / 8) (|sum| + norm)` more.
@@ -22,10 +24,29 @@ impl Sums {
         if on_matrix_cores && input.is_narrow() { Self::Truncated } else { Self::Rounded }
     }
 
+    /// What drift adds to [`bound`](Self::bound), for a sum of the products of `k` such pairs of factors.
+    ///
+    /// The instruction loses up to `eps / 2` of the largest term for each term whose sign is not the running sum's, and as
+    /// much again in rounding that. A running sum that is far larger than its terms rounds the loss away, so unlike a
+    /// truncated sum's, this bound does not grow with the sum. It is 0.14 for 300,000 terms of up to 4.
+    pub(crate) fn drift(self, k: u64, factors: impl Iterator<Item = [f64; 2]>) -> f64 {
+        let Self::Drifting(input) = self else { return 0.0 };
+        // FP8 is multiplied as f16, and a subnormal of that is aligned as if it were the least normal number.
+        let least = if input == ElementType::Bf16 { 0.0 } else { crate::f16::MIN_POSITIVE.to_f64() };
+        let (mut largest, mut has_negative) = (0.0f64, false);
+        for [a, b] in factors {
+            has_negative |= (a * b).is_sign_negative();
+            if a * b != 0.0 {
+                largest = largest.max(a.abs().max(least) * b.abs().max(least));
+            }
+        }
+        if has_negative { input.epsilon() * k as f64 * largest } else { 0.0 }
+    }
+
     pub(super) fn bound(self, eps: f64, k: u64, sum: Complex64, norm: f64) -> f64 {
         let rounded = 8.0 * eps * (k as f64).sqrt() * norm;
         match self {
-            Self::Exact => 0.0,
+            Self::Exact | Self::Drifting(_) => 0.0,
             Self::Rounded => rounded,
             Self::Coarse => (size(sum) + norm) / 256.0,
             Self::Truncated => rounded + eps * k as f64 / 8.0 * (size(sum) + norm),

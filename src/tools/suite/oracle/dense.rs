@@ -118,6 +118,7 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
     fn y(&self, place @ [entry, row, col]: [u64; 3]) -> (Complex64, f64) {
         let (k, eps) = (if self.alpha == Complex64::ZERO { 0 } else { self.a.grid.sizes[2] }, self.output.epsilon());
         let (sum, norm) = sum_and_norm((0..k).map(|l| times(self.a.get(entry, row, l), self.b.get(entry, l, col))));
+        let drift = self.sums.drift(k, (0..k).map(|l| [self.a.get(entry, row, l).re, self.b.get(entry, l, col).re]));
         let factor = self.alpha * self.scale(0, place) * self.scale(1, place);
         let bias = self
             .fusion
@@ -125,7 +126,7 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
             .map_or(Complex64::ZERO, |bias| bias.get(entry, row, col));
         let terms = [times(factor, sum), self.addend(entry, row, col) * self.scale(2, place), bias];
         // Up to three roundings in a factor and two in the sum, or those of a complex product.
-        let roundings = if self.sums == Sums::Exact {
+        let roundings = if matches!(self.sums, Sums::Exact | Sums::Drifting(_)) && drift == 0.0 {
             0.0
         } else if self.fusion.is_some() || self.output.is_complex() {
             3.0
@@ -133,11 +134,13 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
             1.0
         };
         let y: Complex64 = terms.iter().sum();
-        let slack =
-            size(factor) * self.sums.bound(eps, k, sum, norm) + roundings * eps * terms.map(size).iter().sum::<f64>();
+        let slack = size(factor) * (self.sums.bound(eps, k, sum, norm) + drift)
+            + roundings * eps * terms.map(size).iter().sum::<f64>();
         let x = y.re;
         let smooth = match self.fusion.and_then(|fusion| fusion.activation) {
             None => return (y, slack),
+            // No drift brings this one up to zero.
+            Some(Activation::Relu) if drift > 0.0 && x < -slack => return (Complex64::ZERO, 0.0),
             Some(Activation::Relu) => return (if x < 0.0 { Complex64::ZERO } else { y }, slack),
             Some(Activation::Gelu) => {
                 x / 2.0 * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
@@ -150,15 +153,20 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
 
     fn element(&self, d: &Sample<O>, place @ [entry, row, col]: [u64; 3], worst: &mut Worst) -> Checked {
         let ((y, slack), scale) = (self.y(place), self.scale(3, place));
-        let (wanted, bound) = if slack == 0.0 || !slack.is_finite() {
+        let (got, is_exact) = (d.get(entry, row, col), slack == 0.0 || !slack.is_finite());
+        let slack = scale.abs() * slack + if scale == 1.0 { 0.0 } else { self.output.epsilon() * size(y * scale) };
+        let (wanted, bound) = if is_exact {
             (self.output.round(y * scale), 0.0)
+        } else if let Sums::Drifting(_) = self.sums {
+            // Rounding both ends of the range allows a narrow output its neighbour at a tie, and nowhere else.
+            let [low, high] = [-slack, slack].map(|off| self.output.round(y * scale + off).re);
+            (got.re.max(low).min(high).into(), 0.0)
         } else {
-            let slack = scale.abs() * slack + if scale == 1.0 { 0.0 } else { self.output.epsilon() * size(y * scale) };
             let top = if self.output.is_fp8() { self.output.largest() } else { f64::INFINITY };
             let wanted = Complex64::new((y.re * scale).clamp(-top, top), y.im * scale);
             (wanted, slack + rounding(self.output, size(wanted) + slack))
         };
-        worst.see(d.get(entry, row, col), wanted, bound, || format!("entry {entry}, element ({row}, {col})"))
+        worst.see(got, wanted, bound, || format!("entry {entry}, element ({row}, {col})"))
     }
 
     /// Compares `D r` with `alpha A (B r) + beta C r` for random signs r, which takes in every element.
@@ -169,6 +177,9 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
         let ([count, m, n], k, eps) = (d.grid.sizes, self.a.grid.sizes[2], self.output.epsilon());
         let signs: Vec<f64> = (0..n).map(|_| if rng.bool() { 1.0 } else { -1.0 }).collect();
         let add = |slot: &mut (Complex64, f64), value, square| *slot = (slot.0 + value, slot.1 + square);
+        // No element drifts further than a sum of negative terms of the largest factors may.
+        let largest = |input: &Sample<T>| input.data.iter().fold(0.0, |top, value| size(value.widen()).max(top));
+        let drift = size(self.alpha) * self.sums.drift(k, std::iter::once_with(|| [-largest(self.a), largest(self.b)]));
         let zeros = |len| vec![(Complex64::ZERO, 0.0); (count * len) as usize];
 
         let (mut b_rows, mut products, mut results) = (zeros(k), zeros(m), zeros(m));
@@ -185,7 +196,7 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
         let mut of_result = || {
             d.grid.for_each(|entry, row, col| {
                 let (got, addend) = (d.get(entry, row, col), self.addend(entry, row, col));
-                let slack = rounding(self.output, size(got)) + eps * (size(got) + 2.0 * size(addend));
+                let slack = rounding(self.output, size(got)) + eps * (size(got) + 2.0 * size(addend)) + drift;
                 add(&mut results[(entry * m + row) as usize], (got - addend) * signs[col as usize], slack * slack);
             })
         };
@@ -281,6 +292,44 @@ mod tests {
         assert!(product.judge(&one(4.0 * y)).is_ok() && product.judge_amax(&[y.into()]).is_ok());
         assert!([4.0, y, 4.0 * y + 1e-4].iter().all(|&wrong| product.judge(&one(wrong)).is_err()));
         assert!([1.0, 4.0 * y, 0.0].iter().all(|&wrong| product.judge_amax(&[wrong.into()]).is_err()));
+    }
+
+    #[test]
+    fn drift_is_allowed_but_one_term_is_not_even_in_a_very_deep_or_a_sampled_product() {
+        for (m, n, k) in [(2, 2, 300_007), (340, 340, 300)] {
+            let rng = &mut Rng::with_seed(5);
+            let a = Sample::new(Grid::packed(1, m, k), Values::Integers, rng);
+            let b = Sample::new(Grid::packed(1, k, n), Values::Integers, rng);
+            let mut drifted = multiply(&a, &b, |v| v);
+            drifted.data.iter_mut().for_each(|sum| *sum -= k as f32 * f32::EPSILON);
+            let product = Reference::plain(&a, &b, Sums::Drifting(ElementType::F16));
+            assert!(product.judge(&drifted).is_ok() && Reference::plain(&a, &b, Sums::Exact).judge(&drifted).is_err());
+            for term in [1.0, -1.0] {
+                let mut wrong = drifted.clone();
+                wrong.data[n as usize + 1] += term;
+                assert!(product.judge(&wrong).is_err(), "{term} in {k}");
+            }
+        }
+    }
+
+    #[test]
+    fn drift_moves_a_narrow_output_only_at_a_tie_and_a_relu_only_at_zero() {
+        let line = |grid, values: [f64; 2]| Sample::<Complex64>::from_fn(grid, |_, i, j| values[(i + j) as usize]);
+        let (ones, relu) = (line(Grid::packed(1, 2, 1), [1.0; 2]), Some(Activation::Relu));
+        let allowed = |terms, output, activation, candidates: &[f64]| {
+            let (a, fusion) = (line(Grid::packed(1, 1, 2), terms), Fusion { activation, ..Fusion::default() });
+            let sums = Sums::Drifting(ElementType::F16);
+            let product = Reference { fusion: Some(&fusion), output, ..Reference::plain(&a, &ones, sums) };
+            let is_allowed = |&got: &f64| product.judge(&line(Grid::packed(1, 1, 1), [got; 2])).is_ok();
+            Vec::from_iter(candidates.iter().copied().filter(is_allowed))
+        };
+        let near = [14.0, 15.0, 16.0, 18.0, 20.0, f64::NAN];
+        assert_eq!(allowed([18.0, -1.0], ElementType::E4M3, None, &near), [16.0, 18.0]);
+        assert_eq!(allowed([17.0, -1.0], ElementType::E4M3, None, &near), [16.0]);
+        // With no negative term, the instruction is exact.
+        assert_eq!(allowed([16.0, 1.0], ElementType::E4M3, None, &near), [16.0]);
+        assert_eq!(allowed([1.0, -1.0], ElementType::F32, relu, &[0.0, 1e-7, 1e-5]), [0.0, 1e-7]);
+        assert_eq!(allowed([1.0, -2.0], ElementType::F32, relu, &[0.0, 1e-7, 1e-5]), [0.0]);
     }
 
     #[test]

@@ -137,11 +137,23 @@ impl<T: Element> Taken<T> {
         what: &str,
         wanted: impl Fn(&Self, u64, u64, u64) -> f64,
     ) -> Checked {
+        self.holds_within(trial, what, |old, e, i, j| (wanted(old, e, i, j), 0.0)).await
+    }
+
+    /// As `holds`, where `wanted` also gives how far off each element may be.
+    pub async fn holds_within(
+        &mut self,
+        trial: &Trial<'_>,
+        what: &str,
+        wanted: impl Fn(&Self, u64, u64, u64) -> (f64, f64),
+    ) -> Checked {
         let (grid, mut wrong) = (self.host.grid, None);
         let got = self.host.updated(trial.q.read(&self.buffer).await?).map_err(|fault| fault.within(what))?;
         grid.for_each(|e, i, j| {
-            let (got, wanted) = (got.data[grid.at(e, i, j)], T::narrow(wanted(self, e, i, j)));
-            wrong = wrong.or((got.widen() != wanted.widen()).then_some(([e, i, j], got, wanted)));
+            let (wanted, slack) = wanted(self, e, i, j);
+            let (got, wanted) = (got.data[grid.at(e, i, j)], T::narrow(wanted));
+            let is_right = got.widen() == wanted.widen() || (got.widen() - wanted.widen()).l1_norm() <= slack;
+            wrong = wrong.or((!is_right).then_some(([e, i, j], got, wanted)));
         });
         ensure!(wrong.is_none(), "{what}: place, value and wanted are {wrong:?} in {grid:?}");
         self.host = got;

@@ -91,9 +91,18 @@ async fn product<T: Element<Compute = f32>>(trial: &mut Trial<'_>, with_any_algo
     let algorithms = trial.choose(T::TYPE, &gemm.algorithms(trial.device, d.matrices_mut()?)?);
     let algorithm = &algorithms[if with_any_algorithm { trial.rng.usize(..algorithms.len()) } else { 0 }];
     gemm.algorithm(algorithm).run(trial.q, d.matrices_mut()?)?;
-    d.holds(trial, &format!("{algorithm} on {:?} and {:?}", a.host.grid, b.host.grid), |old, e, i, j| {
+    let sums = trial.integer_sums(T::TYPE, algorithm);
+    d.holds_within(trial, &format!("{algorithm} on {:?} and {:?}", a.host.grid, b.host.grid), |old, e, i, j| {
         let sum: f64 = (0..k).map(|l| a.at(e, i, l) * b.at(e, l, j)).sum();
-        if is_fused { scale.at(e, i, 0) * sum - c.at(e, i, j) + bias.at(e, j, 0) } else { sum - old.at(e, i, j) }
+        let (factor, added) = match is_fused {
+            true => (scale.at(e, i, 0), [-c.at(e, i, j), bias.at(e, j, 0)]),
+            false => (1.0, [-old.at(e, i, j), 0.0]),
+        };
+        let drift = factor.abs() * sums.drift(k, (0..k).map(|l| [a.at(e, i, l), b.at(e, l, j)]));
+        let terms = [factor * sum, added[0], added[1]];
+        // Adding to a sum that has drifted rounds.
+        let rounding = if drift == 0.0 { 0.0 } else { T::TYPE.epsilon() * terms.map(f64::abs).iter().sum::<f64>() };
+        (terms.iter().sum(), drift + rounding)
     })
     .await
 }

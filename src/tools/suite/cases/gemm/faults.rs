@@ -59,6 +59,7 @@ pub(super) fn cases() -> Vec<Case> {
     cases.extend([
         Case::quick("gemm/f32/all-24-bits", all_24_bits).with_every_algorithm(),
         Case::quick("gemm/f16/sums-in-f32", sums_in_f32),
+        Case::quick("gemm/f16/mixed-signs", mixed_signs),
         Case::quick("gemm/parts-of-one-buffer", parts_of_one_buffer),
         Case::quick("gemm/outputs-in-several-buffers", outputs_in_several_buffers),
         Case::quick("gemm/workspace-limit", workspace_limit),
@@ -93,6 +94,12 @@ async fn sums_in_f32(trial: &mut Trial<'_>) -> Checked {
         })
     };
     product([F16, F16, F32], line(4, 203), line(203, 4)).check(trial).await
+}
+
+/// Small integers that cancel, into an output that is wide enough to show the last bits of their sums.
+async fn mixed_signs(trial: &mut Trial<'_>) -> Checked {
+    let mut integers = |rows, cols| Wide::of(F16, aligned(1, rows, cols), Values::Integers, &mut trial.rng);
+    product([F16, F16, F32], integers(8, 203), integers(203, 8)).check(trial).await
 }
 
 /// Every finite f16, the tie above it, and both neighbours of that tie.

@@ -35,7 +35,7 @@ pub(super) struct Job {
 }
 
 impl Job {
-    /// `A B`, whose sums must be exact.
+    /// `A B`, whose sums must be as exact as the instruction can make them.
     pub fn exact(types: [ElementType; 3], a: Wide, b: Wide, d: Wide) -> Self {
         let (factors, fusion, bias_type) = (Coefficients::Host(1.0, 0.0), Fusion::default(), types[2]);
         Self {
@@ -113,7 +113,10 @@ impl Job {
             (scales.iter().any(Option::is_some) || bias.is_some() || activation.is_some()).then_some(&self.fusion);
         let mut judged: Option<(Sums, Wide)> = None;
         for algorithm in &trial.choose(a_type, &algorithms) {
-            let sums = if self.is_exact { Sums::Exact } else { Sums::of(a_type, algorithm.uses_matrix_cores()) };
+            let sums = match self.is_exact {
+                true => trial.integer_sums(a_type, algorithm),
+                false => Sums::of(a_type, algorithm.uses_matrix_cores()),
+            };
             let product =
                 Reference { a: &self.a, b: &self.b, alpha: alpha.widen(), addend, fusion, output: d_type, sums };
             let checked = async {
