@@ -14,6 +14,7 @@ mod offline;
 pub(crate) mod patience;
 mod poller;
 mod prepared;
+mod vendor;
 #[cfg(feature = "wgpu")]
 pub(crate) mod wgpu;
 
@@ -32,6 +33,9 @@ pub(crate) use fence::{Download, Fence};
 pub(crate) use offline::Offline;
 pub(crate) use poller::Poller;
 pub(crate) use prepared::Prepared;
+#[cfg(feature = "hip")]
+use vendor::Lines;
+pub(crate) use vendor::{Matmul, VendorLibrary};
 
 /// Work that must be enqueued only if a read can follow it.
 pub(crate) type Prelude<'a> = Option<&'a dyn Fn() -> Result<()>>;
@@ -45,6 +49,11 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Whether a call may wait for the device. In a browser none may, and fences have a [`Fence::signal`].
     fn can_block(&self) -> bool {
         true
+    }
+
+    /// The vendor's library of products, if there is one. The first call loads it, which is slow.
+    fn vendor(&self) -> Option<&dyn VendorLibrary> {
+        None
     }
 
     /// Zeroed memory, rounded up to a whole, non-zero number of [`VECTOR`](crate::op::VECTOR)s.

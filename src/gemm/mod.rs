@@ -4,6 +4,7 @@ mod plan;
 mod problem;
 mod request;
 mod self_test;
+mod vendor;
 
 use std::marker::PhantomData;
 
@@ -104,6 +105,9 @@ impl<'a, S: Field> Gemm<'a, S> {
 
     /// The algorithms that can compute this product into `d`, the expected fastest first. Never empty.
     ///
+    /// Where hipBLASLt or cuBLASLt is installed, the first call loads it, to ask whether it takes the product. Its
+    /// algorithms come last unless tuning chose them.
+    ///
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn algorithms<'d, D: Element<Compute = S>>(
@@ -112,6 +116,16 @@ impl<'a, S: Field> Gemm<'a, S> {
         d: impl Into<BatchMut<'d, D, MatLayout>>,
     ) -> Result<Vec<Algorithm>> {
         self.request.algorithms(device.queue(), &d.into().0.argument).map_err(|e| e.within("gemm"))
+    }
+
+    /// The first of [`algorithms`](Self::algorithms), for which no library is loaded that `run` would not load.
+    #[cfg(feature = "cli")]
+    pub(crate) fn choice<D: Element<Compute = S>>(
+        &self,
+        device: &Device,
+        d: crate::operand::view::MatViewMut<D>,
+    ) -> Result<Algorithm> {
+        self.request.choice(device.queue(), &d.erase()).map_err(|e| e.within("gemm"))
     }
 
     #[cfg(feature = "cli")]
@@ -150,7 +164,7 @@ impl<'a, S: Field> Gemm<'a, S> {
         queue: &Queue,
         d: impl Into<BatchMut<'d, D, MatLayout>>,
     ) -> Result<()> {
-        self.request.ops(queue, &d.into().0.argument).and_then(|ops| queue.submit(&ops)).map_err(|e| e.within("gemm"))
+        self.request.run(queue, &d.into().0.argument).map_err(|e| e.within("gemm"))
     }
 }
 

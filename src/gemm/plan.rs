@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::problem::{MAX_TERMS, Problem, depth};
 use crate::op::{Capabilities, Engine, GemmProblem, GemmVariant};
-use crate::runtime::algorithm::Algorithm;
+use crate::runtime::algorithm::{Algorithm, Passes};
 use crate::runtime::queue::{Queue, Ranking};
 use crate::tuning::GemmKey;
 
@@ -68,7 +68,7 @@ pub(super) fn taker<'a>(
 }
 
 /// Every variant at its best split of k, and unsplit too, fastest first.
-pub(super) fn rank(queue: &Queue, problem: GemmProblem) -> Ranking {
+pub(super) fn rank(queue: &Queue, problem: GemmProblem) -> Arc<Ranking> {
     if let Some(known) = queue.shared.rankings.lock().get(&problem) {
         return Arc::clone(known);
     }
@@ -90,7 +90,8 @@ pub(super) fn rank(queue: &Queue, problem: GemmProblem) -> Ranking {
     let unsplit: Vec<_> = ranking.iter().map(|known| (known.0, 1)).filter(|whole| !ranking.contains(whole)).collect();
     ranking.extend(unsplit);
     // A winner may name a variant that this release or this device no longer has.
-    if let Some(winner) = queue.shared.winners.nearest(&product)
+    let winners = queue.shared.winners.nearest(&product);
+    if let Some(winner) = winners.iter().find(|winner| Passes::named(&winner.variant).is_none())
         && let Some(won) = capabilities.variant(&winner.variant, product.ty)
         && let Some(&(index, modelled)) = ranking.iter().find(|known| general(&variants[known.0]) == general(won))
     {
@@ -99,7 +100,8 @@ pub(super) fn rank(queue: &Queue, problem: GemmProblem) -> Ranking {
         ranking.retain(|&known| known != first);
         ranking.insert(0, first);
     }
-    Arc::clone(queue.shared.rankings.lock().get_or_insert(problem, || ranking.into()))
+    let vendors = winners.iter().filter_map(|winner| Passes::named(&winner.variant)).collect();
+    Arc::clone(queue.shared.rankings.lock().get_or_insert(problem, || Arc::new(Ranking { vendors, ours: ranking })))
 }
 
 /// The modelled microseconds of every variant at every split worth a look, fastest first.

@@ -1,15 +1,16 @@
 //! A product as the caller described it: its checks, and the choice of an algorithm.
 
 use super::problem::Problem;
+use super::vendor::Offer;
 use super::{plan, self_test};
 use crate::base::activation::Activation;
-use crate::base::error::{Result, error, require};
-use crate::op::{Engine, Epilogue, Factor, FastKernel, Op};
+use crate::base::error::{ErrorKind, Result, error, require};
+use crate::op::{Engine, Epilogue, Factor, FastKernel, Op, VENDOR};
 use crate::operand::argument::Argument;
 use crate::operand::scalar::{Spread, Term};
-use crate::runtime::algorithm::Algorithm;
+use crate::runtime::algorithm::{Algorithm, Passes};
 use crate::runtime::listing;
-use crate::runtime::queue::Queue;
+use crate::runtime::queue::{Queue, Ranking};
 use crate::vector::elementwise;
 
 #[derive(Clone, Debug)]
@@ -120,9 +121,8 @@ impl Request {
         Ok(listing::groups(queue, &[left, right, self.c.as_ref().unwrap_or(d), d])?.into_iter().map(problem).collect())
     }
 
-    fn rank(&self, queue: &Queue, problems: &[Problem]) -> Result<Vec<Algorithm>> {
-        let mut algorithms: Vec<_> =
-            plan::algorithms(queue, problems, &plan::rank(queue, problems[0].summary())).collect();
+    fn ours(&self, queue: &Queue, problems: &[Problem], ranking: &Ranking) -> Result<Vec<Algorithm>> {
+        let mut algorithms: Vec<_> = plan::algorithms(queue, problems, &ranking.ours).collect();
         let least = algorithms.iter().map(Algorithm::workspace).min().unwrap_or(0);
         algorithms.retain(|algorithm| algorithm.workspace <= self.max_workspace);
         if algorithms.is_empty() {
@@ -135,8 +135,33 @@ impl Request {
         Ok(algorithms)
     }
 
+    /// The vendor's library in this many passes, if it takes the product within the limit on workspace.
+    fn offer(&self, queue: &Queue, problems: &[Problem], passes: Passes) -> Result<Option<Offer>> {
+        let offer = Offer::if_taken(queue, problems, passes)?;
+        Ok(offer.filter(|offer| offer.algorithm().workspace <= self.max_workspace))
+    }
+
+    fn vendors(&self, queue: &Queue, problems: &[Problem], ways: &[Passes]) -> Result<Vec<Algorithm>> {
+        let offers = ways.iter().filter_map(|&passes| self.offer(queue, problems, passes).transpose());
+        offers.map(|offer| Ok(offer?.algorithm())).collect()
+    }
+
+    /// Those that `run` chooses among, and then these ways to use the vendor's library.
+    fn listed(&self, queue: &Queue, d: &Argument, others: &[Passes]) -> Result<Vec<Algorithm>> {
+        let problems = self.problems(queue, d, &self.check(queue, d)?)?;
+        let ranking = plan::rank(queue, problems[0].summary());
+        let others = Vec::from_iter(others.iter().copied().filter(|passes| !ranking.vendors.contains(passes)));
+        let vendors = |ways| self.vendors(queue, &problems, ways);
+        Ok([vendors(&ranking.vendors)?, self.ours(queue, &problems, &ranking)?, vendors(&others)?].concat())
+    }
+
     pub fn algorithms(&self, queue: &Queue, d: &Argument) -> Result<Vec<Algorithm>> {
-        self.rank(queue, &self.problems(queue, d, &self.check(queue, d)?)?)
+        self.listed(queue, d, &Passes::ALL)
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn choice(&self, queue: &Queue, d: &Argument) -> Result<Algorithm> {
+        Ok(self.listed(queue, d, &[])?.remove(0))
     }
 
     /// The product as it is tuned, and the algorithms worth timing: the model's choice first.
@@ -155,7 +180,30 @@ impl Request {
                 choices.push(choice);
             }
         }
-        Ok((problems[0].summary().key, plan::algorithms(queue, &problems, &choices).collect()))
+        let all = plan::algorithms(queue, &problems, &choices).chain(self.vendors(queue, &problems, &Passes::ALL)?);
+        Ok((problems[0].summary().key, all.collect()))
+    }
+
+    pub fn run(&self, queue: &Queue, d: &Argument) -> Result<()> {
+        // A vendor's library may refuse to launch the kernel that it chose. It then declines that product for good.
+        for _ in Passes::ALL {
+            let ops = self.ops(queue, d)?;
+            let is_vendors = matches!(ops.first(), Some(Op::Product(product)) if product.kernel.variant.name == VENDOR);
+            match queue.submit(&ops) {
+                Err(error) if is_vendors && error.kind() == ErrorKind::Unsupported => log::warn!("{error}"),
+                outcome => return outcome,
+            }
+        }
+        queue.submit(&self.ops(queue, d)?)
+    }
+
+    fn check_workspace(&self, algorithm: &Algorithm, needed: u64) -> Result<()> {
+        let limit = self.max_workspace;
+        require!(
+            needed <= limit,
+            "algorithm {algorithm} needs {needed} bytes of workspace, but max_workspace is {limit}"
+        );
+        Ok(())
     }
 
     pub fn ops(&self, queue: &Queue, d: &Argument) -> Result<Vec<Op>> {
@@ -175,19 +223,32 @@ impl Request {
             });
             return Ok(ops);
         }
-        let candidates = match &self.pinned {
-            Some(pinned) => vec![pinned.clone()],
-            None => self.rank(queue, &problems)?,
-        };
         let (start, summary) = (ops.len(), problems[0].summary());
+        let barred =
+            |algorithm| error!(Unsupported, "algorithm {algorithm} failed its known-answer test on {}", backend.info());
+        let candidates = match &self.pinned {
+            Some(pinned) if let Some(passes) = Passes::named(pinned.variant) => {
+                let offer = Offer::pinned(queue, &problems, passes)?;
+                self.check_workspace(pinned, offer.algorithm().workspace)?;
+                return if offer.add_ops(queue, &mut ops)? { Ok(ops) } else { Err(barred(pinned)) };
+            }
+            Some(pinned) => vec![pinned.clone()],
+            None => {
+                let ranking = plan::rank(queue, summary);
+                for &passes in &ranking.vendors {
+                    if let Some(offer) = self.offer(queue, &problems, passes)?
+                        && offer.add_ops(queue, &mut ops)?
+                    {
+                        return Ok(ops);
+                    }
+                }
+                self.ours(queue, &problems, &ranking)?
+            }
+        };
         for algorithm in &candidates {
             let variant = plan::taker(backend.capabilities(), algorithm.variant, &summary)
                 .map_err(|lack| error!(Unsupported, "{} has {lack}", backend.info()))?;
-            let (needed, limit) = (plan::workspace(&problems, variant, algorithm.parts), self.max_workspace);
-            require!(
-                needed <= limit,
-                "algorithm {algorithm} needs {needed} bytes of workspace, but max_workspace is {limit}"
-            );
+            self.check_workspace(algorithm, plan::workspace(&problems, variant, algorithm.parts))?;
             ops.truncate(start);
             problems.iter().try_for_each(|problem| problem.ops(queue, variant, algorithm.parts, &mut ops))?;
             let passes = |all: bool, op: &Op| match op {
@@ -202,6 +263,6 @@ impl Request {
             }
         }
         // The ranking always holds the baseline, so only a pinned algorithm gets here.
-        Err(error!(Unsupported, "algorithm {} failed its known-answer test on {}", candidates[0], backend.info()))
+        Err(barred(&candidates[0]))
     }
 }

@@ -17,14 +17,14 @@ fn small(ty: ElementType, i: u64, j: u64, salt: u64) -> Complex64 {
 }
 
 /// The smallest positive value of an FP8 type, and 1 for any other.
-fn smallest_fp8(ty: ElementType) -> f64 {
+pub(super) fn smallest_fp8(ty: ElementType) -> f64 {
     let halvings = std::iter::successors(Some(1.0), |value: &f64| Some(value / 2.0).filter(|_| ty.is_fp8()));
     halvings.take_while(|&value| ty.round(value.into()).re == value).last().unwrap_or(1.0)
 }
 
 /// How far off a sum of `k` terms may be, in units of `tiny`, where one factor of each is at most 2 and the other at most
 /// `2 tiny`. That is 0 except on RDNA 3's matrix instruction, where it is still far below the smallest term, 1.
-fn drift(queue: &Queue, variant: &GemmVariant, k: u64, tiny: f64) -> f64 {
+pub(super) fn drift(queue: &Queue, variant: &GemmVariant, k: u64, tiny: f64) -> f64 {
     let drifts = queue.backend().capabilities().matrix_sums_drift;
     if !(drifts && variant.engine == Engine::MatrixCores && variant.input.is_narrow()) {
         return 0.0;
@@ -36,7 +36,12 @@ fn drift(queue: &Queue, variant: &GemmVariant, k: u64, tiny: f64) -> f64 {
 
 /// Whether `got` is what `finish`, which never decreases, makes of the sum of `terms`. If the first of them can be off
 /// by `drift`, both ends of that range are finished, since a rounding tie between them moves the result by a whole unit.
-fn is_sum_of(got: Complex64, terms: [Complex64; 3], drift: f64, finish: impl Fn(Complex64) -> Complex64) -> bool {
+pub(super) fn is_sum_of(
+    got: Complex64,
+    terms: [Complex64; 3],
+    drift: f64,
+    finish: impl Fn(Complex64) -> Complex64,
+) -> bool {
     let sum: Complex64 = terms.iter().sum();
     if drift == 0.0 {
         return got == finish(sum);

@@ -12,10 +12,13 @@ use crate::base::element::ElementType;
 use crate::tuning::{GemmKey, Rate};
 
 /// Multiply-adds of f32 in the time of one byte.
-const PRODUCTS_PER_BYTE: f64 = 8.0;
+pub(crate) const PRODUCTS_PER_BYTE: f64 = 8.0;
 
 /// What a consumer GPU takes for a multiply-add of f64, in those of f32.
 const DOUBLE_PRODUCT: f64 = 16.0;
+
+/// The name of [`GemmVariant::vendor`].
+pub(crate) const VENDOR: &str = "vendor";
 
 /// What decides whether a variant can take a product, and how fast.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -86,6 +89,12 @@ impl GemmVariant {
     pub fn new(program: Program, input: ElementType, rate: Rate) -> Self {
         let Tiling { name, engine, tile, .. } = program.tiling;
         Self { name, engine, input, tile: [tile.m, tile.n, tile.k], rate, fallback: None, program: Some(program) }
+    }
+
+    /// Stands for all the kernels of a vendor's library. No device lists it, since no model can rate it.
+    pub fn vendor(input: ElementType) -> Self {
+        let rate = Rate { speed: 1.0, occupancy: 0.0, overhead: 0.0 };
+        Self { name: VENDOR, engine: Engine::MatrixCores, input, tile: [1; 3], rate, fallback: None, program: None }
     }
 
     /// Its program, if that cannot convert inputs as it stages them.

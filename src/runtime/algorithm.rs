@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::op::Engine;
+use crate::op::{Engine, VENDOR};
 
 /// A kernel variant with its launch parameters. Routines choose one by themselves; list and pin them
 /// with [`Gemm::algorithms`](crate::Gemm::algorithms) or
@@ -27,9 +27,44 @@ impl Algorithm {
         self.workspace
     }
 
-    /// Whether it sums on matrix cores, which for narrow types may truncate where other kernels round.
+    /// Whether it sums on matrix cores, which for narrow types may truncate where other kernels round. A vendor's
+    /// library does not say, and counts as using them.
     pub fn uses_matrix_cores(&self) -> bool {
         self.engine == Engine::MatrixCores
+    }
+
+    /// Whether the sums come from the vendor's library, hipBLASLt or cuBLASLt.
+    pub fn uses_vendor_library(&self) -> bool {
+        Passes::named(self.variant).is_some()
+    }
+}
+
+/// The ways to use a vendor's library for a product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Passes {
+    /// It writes D.
+    One,
+    /// It writes the sums to the workspace, and our own kernel applies the epilogue to them.
+    Two,
+}
+
+impl Passes {
+    pub const ALL: [Self; 2] = [Self::One, Self::Two];
+
+    /// Tuning files hold these.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::One => VENDOR,
+            Self::Two => "vendor+epilogue",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|passes| passes.name() == name)
+    }
+
+    pub fn algorithm(self, workspace: u64) -> Algorithm {
+        Algorithm { variant: self.name(), engine: Engine::MatrixCores, parts: 1, workspace }
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use lru::LruCache;
 use parking_lot::Mutex;
 
+use super::algorithm::Passes;
 use super::pending::Pending;
 use super::self_test::SelfTests;
 use super::stall::StallWatch;
@@ -28,8 +29,13 @@ const MAX_TABLES: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 /// Where a queue's calls go once they are prepared. That of a device's own queue, the *live* one, runs them.
 pub(crate) type Sink = Box<dyn Fn(&dyn Backend, &Prepared) -> Result<()> + Send + Sync>;
 
-/// Indices of GEMM variants, each with a split of k.
-pub(crate) type Ranking = Arc<[(usize, u64)]>;
+/// The ways to compute one product, fastest first.
+pub(crate) struct Ranking {
+    /// Those with the vendor's library that tuning found faster than all of ours.
+    pub vendors: Vec<Passes>,
+    /// Indices of GEMM variants, each with a split of k.
+    pub ours: Vec<(usize, u64)>,
+}
 
 /// Where work for a device is enqueued.
 ///
@@ -59,8 +65,8 @@ pub(crate) struct DeviceState {
     poller: Poller,
     pub stalls: Arc<StallWatch>,
     pub winners: Winners,
-    /// For the latest products, fastest first.
-    pub rankings: Mutex<LruCache<GemmProblem, Ranking>>,
+    /// For the latest products.
+    pub rankings: Mutex<LruCache<GemmProblem, Arc<Ranking>>>,
     scratch: [Mutex<Option<Memory>>; 2],
     /// The latest tables of pointer-array batches and values to fill with, by their contents.
     tables: Mutex<LruCache<Vec<u64>, Memory>>,

@@ -85,8 +85,8 @@ impl TuningFile {
         Winners(model.map_or_else(Vec::new, |model| model.gemm))
     }
 
-    /// Adds a winner, in place of any for the same product, and keeps all else. It never overwrites a file that it cannot read.
-    pub(crate) fn store(path: &Path, info: &DeviceInfo, winner: Winner) -> Result<()> {
+    /// Adds winners, in place of any for the same products, and keeps all else. It never overwrites a file that it cannot read.
+    pub(crate) fn store(path: &Path, info: &DeviceInfo, winners: Vec<Winner>) -> Result<()> {
         let named = |cause: io::Error| Error::from(cause).within(path.display());
         let target = crate::base::file::links_from(path).last().unwrap_or_default();
         target.parent().map_or(Ok(()), fs::create_dir_all).map_err(named)?;
@@ -98,8 +98,8 @@ impl TuningFile {
         if index == file.devices.len() {
             file.devices.push(Model { backend: info.backend.to_string(), name: info.name.clone(), gemm: Vec::new() });
         }
-        file.devices[index].gemm.retain(|old| old.product != winner.product);
-        file.devices[index].gemm.push(winner);
+        file.devices[index].gemm.retain(|old| winners.iter().all(|new| old.product != new.product));
+        file.devices[index].gemm.extend(winners);
         let text = serde_json::to_string_pretty(&file).map_err(|cause| named(cause.into()))? + "\n";
         if text.len() as u64 > MAX_BYTES {
             return Err(error!(Unsupported, "{} would grow past the limit of {MAX_BYTES} bytes", path.display()));

@@ -62,11 +62,13 @@ pub(crate) struct Winner {
 pub(crate) struct Winners(pub Vec<Winner>);
 
 impl Winners {
-    /// The winner on this product, or else on the nearest one whose sizes are within a factor of 1.5.
-    pub fn nearest(&self, product: &GemmKey) -> Option<&Winner> {
+    /// The winners on this product, or else on the nearest one whose sizes are within a factor of 1.5: the fastest of
+    /// our algorithms, and those with the vendor's library that beat it.
+    pub fn nearest(&self, product: &GemmKey) -> Vec<&Winner> {
         let measured = self.0.iter().filter_map(|winner| Some((winner.product.distance(product)?, winner)));
         let rank = |&(distance, winner): &(f64, &Winner)| (winner.product != *product, distance.to_bits());
-        measured.filter(|&(distance, _)| distance <= 1.5).min_by_key(rank).map(|(_, winner)| winner)
+        let nearest = measured.filter(|&(distance, _)| distance <= 1.5).min_by_key(rank).map(|(_, it)| it.product);
+        self.0.iter().filter(|winner| Some(winner.product) == nearest).collect()
     }
 }
 
@@ -83,7 +85,7 @@ fn a_product_gets_the_nearest_winner_of_its_kind_or_none() {
         release: String::new(),
     };
     let winners = Winners([100, 160, 4096, 9000].map(winner).into());
-    let nearest = |product| winners.nearest(&product).map(|winner| winner.parts);
+    let nearest = |product| winners.nearest(&product).first().map(|winner| winner.parts);
     let found = [120, 140, 300, 9000, 50_000].map(|m| nearest(product(m)));
     assert_eq!(found, [Some(100), Some(160), None, Some(9000), Some(4096)]);
     assert_eq!(nearest(GemmKey { b_along_k: true, ..product(100) }), None);

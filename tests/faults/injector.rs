@@ -105,6 +105,15 @@ impl Injector {
         self.function::<extern "C" fn(bool)>("injector_set_claims_subnormals")(value);
     }
 
+    /// On the HIP double, as the program around wavelin would call them.
+    pub fn take_last_hip_error(self) -> i32 {
+        self.function::<extern "C" fn() -> i32>("hipGetLastError")()
+    }
+
+    pub fn select_hip_device(self, device: i32) -> i32 {
+        self.function::<extern "C" fn(i32) -> i32>("hipSetDevice")(device)
+    }
+
     pub fn live_kernels(self) -> usize {
         self.function::<extern "C" fn() -> usize>("injector_count_kernels")()
     }

@@ -15,6 +15,7 @@ mod layer;
 mod load;
 #[path = "../layer/native.rs"]
 mod native;
+mod rocm;
 mod subnormals;
 mod sweep;
 mod workload;
@@ -146,7 +147,9 @@ fn trials() -> Vec<Trial> {
     };
     let mut trials = Vec::from(load("cpu", Selector::Cpu, None));
     match hip {
-        Ok(injector) => trials.extend(layer("hip", DOUBLE, injector, HIP, |call| call + 1)),
+        Ok(injector) => trials.extend(
+            layer("hip", DOUBLE, injector, HIP, |call| call + 1).into_iter().chain(rocm::trials(DOUBLE, injector)),
+        ),
         Err(why) => trials.push(layer::absent("hip", why.to_string())),
     }
     match vulkan {

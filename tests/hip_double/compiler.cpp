@@ -89,9 +89,10 @@ EXPORT int hiprtcCompileProgram(Program *program, int count, const char **option
     thread_local std::map<std::string, std::string> compiled;
     std::string &known = compiled[command + program->text];
     if (!known.empty()) return program->code = known, SUCCESS;
-    char folder[] = P_tmpdir "/hip-double-XXXXXX";
-    if (!mkdtemp(folder)) return COMPILATION;
-    const std::string base = std::string(folder) + "/kernel";
+    // The real one also leaves no log when it has no temporary folder.
+    std::string folder = std::string(getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir) + "/hip-double-XXXXXX";
+    if (!mkdtemp(folder.data())) return COMPILATION;
+    const std::string base = folder + "/kernel";
     std::ofstream(base + ".cpp") << program->text << ENTRY;
     const int status =
         system((command + " " + base + ".cpp '" + library + "' -o " + base + ".so 2>" + base + ".log").c_str());

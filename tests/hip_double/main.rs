@@ -9,12 +9,16 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use wavelin::__private::suite::{self, Case, Level};
 use wavelin::{Device, ErrorKind, Selector};
 
+mod alone;
 #[path = "../layer/mod.rs"]
 #[expect(dead_code, reason = "every target has 64-bit floats")]
 mod layer;
+#[cfg(unix)]
+mod loader;
 #[path = "../layer/native.rs"]
 mod native;
 mod rdna3;
+mod vendor;
 
 const GFX942: Layer = Layer { name: "gfx942", skips: &[NO_HARDWARE], lacks: &[], differs_in: None };
 
@@ -150,6 +154,9 @@ fn trials(args: &Arguments, root: &Path) -> Vec<Trial> {
         Trial::test("several-devices", one_thread_holds_several_devices),
     ]);
     trials.extend(rdna3::trials());
+    trials.extend(vendor::trials());
+    #[cfg(unix)]
+    trials.extend(loader::trials());
     trials
 }
 

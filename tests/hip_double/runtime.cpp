@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <unistd.h>
+#include <utility>
 
 #include "double.h"
 
@@ -18,8 +19,10 @@ enum Status {
     SUCCESS = 0,
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2,
+    NO_DEVICE = 100,
     INVALID_DEVICE = 101,
     INVALID_IMAGE = 200,
+    NO_BINARY_FOR_GPU = 209,
     INVALID_HANDLE = 400,
     NOT_READY = 600,
     ILLEGAL_ADDRESS = 700
@@ -55,6 +58,9 @@ struct Module {
     int device;
     void (*entry)(const void *);
     size_t parameter_bytes;
+    // ROCm keeps the caller's pointer to the code, whose bytes must stay as they were.
+    const char *code;
+    const std::string *original;
     std::shared_ptr<bool> loaded = std::make_shared<bool>();
 };
 
@@ -68,6 +74,10 @@ std::map<const char *, Allocation> allocations;
 // The allocations that kernels touched last.
 std::pair<const char *, Allocation> recent[8];
 thread_local int selected = 0;
+// As in ROCm 7, it stays until it is asked for.
+thread_local Status last_error = SUCCESS;
+// A load has just run out of memory, so the next allocation does too.
+thread_local bool is_full = false;
 
 #define LOCKED const std::lock_guard<std::mutex> lock(mutex)
 
@@ -75,15 +85,17 @@ thread_local int selected = 0;
 constexpr size_t DEPTH = 1024;
 
 #define FALLIBLE                                                                                                       \
-    if (const Fault fault = fault_in(__func__)) return fault == EXHAUSTED ? OUT_OF_MEMORY : ILLEGAL_ADDRESS
+    if (const Fault fault = fault_in(__func__)) return last_error = fault == EXHAUSTED ? OUT_OF_MEMORY : ILLEGAL_ADDRESS
 
 template <class T> Status made(T **handle, T *object) { return note_made(*handle = object, 0), SUCCESS; }
 template <class T> Status destroyed(T *object) { return note_freed(object), delete object, SUCCESS; }
 
 Status allocate(void **address, size_t bytes, int device) {
     LOCKED;
+    if (std::exchange(is_full, false)) return last_error = OUT_OF_MEMORY;
     // The gap keeps an overrun from landing in the next allocation.
-    if (bytes > MEMORY || !has_room(bytes) || posix_memalign(address, 256, bytes + 4096)) return OUT_OF_MEMORY;
+    if (bytes > MEMORY || !has_room(bytes) || posix_memalign(address, 256, bytes + 4096))
+        return last_error = OUT_OF_MEMORY;
     memset(*address, 0xfe, bytes);
     allocations[static_cast<char *>(*address)] = {bytes, device};
     note_made(*address, bytes);
@@ -119,6 +131,12 @@ Status copy(void *to, const void *from, size_t bytes, const void *on_device, con
     return status || is_pinned ? status : stream->reach(stream->end());
 }
 
+// A copy of this library under ROCm 7's name is that release.
+bool is_seven() {
+    Dl_info self;
+    return dladdr(&mutex, &self) && strstr(self.dli_fname, ".so.7");
+}
+
 } // namespace
 
 bool is_allocated(int device, const void *address, size_t bytes) {
@@ -136,12 +154,23 @@ bool is_allocated(int device, const void *address, size_t bytes) {
     return true;
 }
 
-EXPORT Status hipInit(unsigned) { return SUCCESS; }
-EXPORT Status hipRuntimeGetVersion(int *version) { return *version = 60'300'000, SUCCESS; }
+// For hipblaslt.cpp. Its commands, which alone call the second, run with the lock held.
+EXPORT Status double_enqueue(Stream *stream, const std::function<std::string()> &command) {
+    LOCKED;
+    return enqueue(stream, command);
+}
+EXPORT bool double_holds(Stream *stream, const void *address, size_t bytes) {
+    return is_allocated(stream->device, address, bytes);
+}
+
+EXPORT Status hipInit(unsigned) { return is_seven() && getenv("HIP_DOUBLE_SEVEN_FINDS_NO_CARD") ? NO_DEVICE : SUCCESS; }
+EXPORT Status hipRuntimeGetVersion(int *version) { return *version = is_seven() ? 70'100'000 : 60'300'000, SUCCESS; }
+EXPORT Status hipPeekAtLastError() { return last_error; }
+EXPORT Status hipGetLastError() { return std::exchange(last_error, SUCCESS); }
 EXPORT Status hipGetDeviceCount(int *count) { return *count = DEVICES, SUCCESS; }
 EXPORT Status hipGetDevice(int *device) { return *device = selected, SUCCESS; }
 EXPORT Status hipSetDevice(int device) {
-    return device < 0 || device >= DEVICES ? INVALID_DEVICE : (selected = device, SUCCESS);
+    return device < 0 || device >= DEVICES ? last_error = INVALID_DEVICE : (selected = device, SUCCESS);
 }
 EXPORT Status hipDeviceTotalMem(size_t *bytes, int) { return *bytes = MEMORY, SUCCESS; }
 EXPORT Status hipDeviceGetName(char *name, int len, int device) {
@@ -192,7 +221,8 @@ EXPORT Status hipStreamDestroy(Stream *stream) { return destroyed(stream); }
 
 EXPORT Status hipStreamSynchronize(Stream *stream) {
     LOCKED;
-    return stream->reach(stream->end());
+    // Nothing here uses the default stream.
+    return stream ? stream->reach(stream->end()) : SUCCESS;
 }
 
 EXPORT Status hipEventCreateWithFlags(Event **event, unsigned) {
@@ -222,13 +252,14 @@ EXPORT Status hipEventQuery(Event *event) {
 
 // An image is a length and a shared object, made by compiler.cpp.
 EXPORT Status hipModuleLoadData(Module **module, const char *image) {
-    FALLIBLE;
+    // ROCm has one error for code that it refuses and for code that it has no room for.
+    if (const Fault fault = fault_in(__func__)) return is_full = fault == EXHAUSTED, last_error = NO_BINARY_FOR_GPU;
     uint64_t bytes;
     memcpy(&bytes, image, sizeof bytes);
     LOCKED;
     // Libraries stay loaded, so each is loaded once.
     static std::map<std::string, void *> loaded;
-    void *&library = loaded[{image + sizeof bytes, bytes}];
+    auto &[original, library] = *loaded.try_emplace({image + sizeof bytes, bytes}).first;
     if (!library) {
         // The loader takes a path that it has seen before for the same library.
         std::string path = P_tmpdir "/hip-double-" + std::to_string(loaded.size()) + "-XXXXXX";
@@ -240,7 +271,8 @@ EXPORT Status hipModuleLoadData(Module **module, const char *image) {
     if (strcmp(static_cast<const char *>(dlsym(library, "double_target")), CARDS[selected].target))
         return INVALID_IMAGE;
     const auto entry = reinterpret_cast<void (*)(const void *)>(dlsym(library, "double_entry"));
-    made(module, new Module{selected, entry, *static_cast<const size_t *>(dlsym(library, "double_parameter_bytes"))});
+    const size_t parameter_bytes = *static_cast<const size_t *>(dlsym(library, "double_parameter_bytes"));
+    made(module, new Module{selected, entry, parameter_bytes, image + sizeof bytes, &original});
     return note_kernel(*module), SUCCESS;
 }
 
@@ -248,7 +280,11 @@ EXPORT Status hipModuleGetFunction(Module **function, Module *module, const char
     FALLIBLE;
     return *function = module, strcmp(name, "run") ? INVALID_VALUE : SUCCESS;
 }
-EXPORT Status hipModuleUnload(Module *module) { return destroyed(module); }
+EXPORT Status hipModuleUnload(Module *module) {
+    if (memcmp(module->code, module->original->data(), module->original->size()))
+        fprintf(stderr, "HIP double: a module's code was freed before the module\n"), abort();
+    return destroyed(module);
+}
 
 EXPORT Status hipModuleLaunchKernel(Module *function, unsigned across, unsigned down, unsigned deep, unsigned threads,
                                     unsigned y, unsigned z, unsigned shared_bytes, Stream *stream, char **arguments,

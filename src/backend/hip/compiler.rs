@@ -1,6 +1,8 @@
 //! hipRTC or NVRTC, behind `Result`.
 
+use std::env;
 use std::ffi::{CStr, CString, c_char};
+use std::io::Write;
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 
@@ -12,11 +14,19 @@ use crate::base::error::{Error, ErrorKind, Result, error};
 /// Polling needs the scoped atomics of this generation.
 const OLDEST_SM: i32 = 70;
 
-/// What every ROCm 6 and 7 compiles, for when its own list is out of reach.
-const ALWAYS_KNOWN: [&str; 9] =
-    ["gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1101", "gfx1102"];
+/// The targets that hipRTC compiles from each release on, for when its own list is out of reach.
+const KNOWN_SINCE: [((i32, i32), &[&str]); 4] = [
+    (
+        (6, 0),
+        &["gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx1010", "gfx1100", "gfx1101", "gfx1102", "gfx1103"],
+    ),
+    ((6, 0), &["gfx1030", "gfx1031", "gfx1032", "gfx1035", "gfx1036"]),
+    ((6, 3), &["gfx1150", "gfx1151", "gfx1152", "gfx1200", "gfx1201"]),
+    ((7, 0), &["gfx950"]),
+];
 
 pub(super) struct Compiler {
+    platform: Platform,
     api: Rtc,
     /// The name and release, which the cache is keyed on.
     pub version: String,
@@ -27,21 +37,15 @@ pub(super) struct Compiler {
 impl Compiler {
     /// Loads the compiler of the same generation as the runtime, whose version is `release`.
     pub fn load(platform: Platform, release: i32, folders: &[PathBuf]) -> Result<Self, String> {
-        let (major, minor) = (release / 10_000_000, release / 100_000 % 100);
-        let matches = |name: &str| match platform {
-            Platform::Amd => name.ends_with(&format!(".so.{major}")) || name.starts_with(&format!("hiprtc{major:02}")),
-            // A driver runs the code of its own generation and of older ones.
-            Platform::Nvidia => release >= 13_000 || !name.contains("13"),
-        };
+        let (major, minor) = library::rocm_version(release);
+        let matches = |name: &str| library::suits(platform, Part::Compiler, release, name);
         let library = library::open(platform, Part::Compiler, folders, matches)?;
         let unusable = |why| format!("the run-time compiler is unusable: {why}");
         // SAFETY: the library has the vendor's name, and is never unloaded.
         let api = unsafe { Rtc::load(library, platform) }.map_err(unusable)?;
         let (version, targets) = match platform {
             // hipRTC calls itself 9.0 in every release, so the runtime's number stands for it.
-            Platform::Amd => {
-                (format!("hipRTC {major}.{minor}.{}", release % 100_000), amd_targets(major, minor, folders))
-            }
+            Platform::Amd => (format!("hipRTC {major}.{minor}.{}", release % 100_000), amd_targets(release, folders)),
             Platform::Nvidia => {
                 let (mut major, mut minor, mut count) = (0, 0, 0);
                 // SAFETY: as above; each call fills one integer, or as many as `count` said.
@@ -59,7 +63,13 @@ impl Compiler {
                 )
             }
         };
-        Ok(Self { api, version, targets })
+        Ok(Self { platform, api, version, targets })
+    }
+
+    /// For a failure that left no log.
+    fn unexplained(&self, status: Status) -> String {
+        let fault = (self.platform == Platform::Amd).then(temporary_folder_fault).flatten();
+        fault.unwrap_or_else(|| format!("status {status}"))
     }
 
     /// The code object of `source`, whose target must be among [`Self::targets`].
@@ -80,7 +90,7 @@ impl Compiler {
                             status,
                             match fetch(program, self.api.log_size, self.api.log) {
                                 Some(log) => String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n']).to_owned(),
-                                None => format!("status {status}"),
+                                None => self.unexplained(status),
                             },
                         )),
                     };
@@ -116,10 +126,8 @@ unsafe fn fetch(
     }
 }
 
-fn amd_targets(major: i32, minor: i32, folders: &[PathBuf]) -> Vec<String> {
-    // Its third generation came with ROCm 6.4.
-    let other = if (major, minor) >= (6, 4) { "2" } else { "3" };
-    let matches = |name: &str| !name.ends_with(&format!(".so.{other}")) && !name.ends_with(&format!("_{other}.dll"));
+fn amd_targets(release: i32, folders: &[PathBuf]) -> Vec<String> {
+    let matches = |name: &str| library::suits(Platform::Amd, Part::Comgr, release, name);
     let listed = library::open(Platform::Amd, Part::Comgr, folders, matches).and_then(|library| {
         let mut count = 0;
         // SAFETY: the library has the vendor's name and is never unloaded. Its names are static C strings.
@@ -133,5 +141,32 @@ fn amd_targets(major: i32, minor: i32, folders: &[PathBuf]) -> Vec<String> {
             Ok((0..count).filter_map(name).filter_map(|triple| Some(triple.split_once("--")?.1.to_owned())).collect())
         }
     });
-    listed.unwrap_or_else(|_| ALWAYS_KNOWN.map(String::from).into())
+    listed.unwrap_or_else(|_| known_targets(release))
+}
+
+fn known_targets(release: i32) -> Vec<String> {
+    let known = KNOWN_SINCE.iter().filter(|(since, _)| *since <= library::rocm_version(release));
+    known.flat_map(|(_, targets)| targets.iter().map(|&target| target.to_owned())).collect()
+}
+
+/// Why hipRTC cannot write its temporary files, if it cannot. It fails then with an empty log.
+fn temporary_folder_fault() -> Option<String> {
+    // Where LLVM looks.
+    let variables: &[_] = if cfg!(windows) { &["TMP", "TEMP"] } else { &["TMPDIR", "TMP", "TEMP", "TEMPDIR"] };
+    let folder = variables.iter().find_map(env::var_os).map_or_else(env::temp_dir, PathBuf::from);
+    let cause = tempfile::tempfile_in(&folder).and_then(|mut file| file.write_all(b"?")).err()?;
+    let (folder, variable) = (folder.display(), variables[0]);
+    Some(format!(
+        "it needs a temporary folder, but {folder} cannot be written ({cause}); set {variable} to one that can"
+    ))
+}
+
+#[test]
+fn without_its_own_list_each_release_is_given_the_targets_that_it_knows() {
+    let knows = |release| {
+        ["gfx1031", "gfx1151", "gfx1201", "gfx950"].map(|target| known_targets(release).iter().any(|it| it == target))
+    };
+    assert_eq!(knows(60_140_091), [true, false, false, false]);
+    assert_eq!(knows(60_342_134), [true, true, true, false]);
+    assert_eq!(knows(71_600_000), [true; 4]);
 }

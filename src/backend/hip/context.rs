@@ -5,10 +5,13 @@ use std::ptr::{from_ref, null_mut};
 use std::sync::{Arc, OnceLock};
 
 use super::driver::{Devices, Driver, check};
-use super::raw::{self, Address, Handle, Runtime, Status};
+use super::raw::{self, Address, Handle, Platform, Runtime, Status};
 use super::source::Source;
 use crate::backend::Fence;
 use crate::base::error::{ErrorKind, Result, error};
+
+/// More than ROCm needs, beside the code itself, to load a kernel.
+const LOADING_BYTES: usize = 8 << 20;
 
 /// A driver's handle.
 #[derive(Clone, Copy)]
@@ -60,8 +63,12 @@ impl Context {
         self.stream.0
     }
 
-    /// Runs `calls` with this device current, and leaves the thread's own choice as it was.
+    /// Runs `calls` with this device current, and leaves the thread's own choice and last error as they were.
     pub fn enter(&self, calls: impl FnOnce(&Runtime, Handle) -> Status) -> Status {
+        self.driver.devices.discreetly(|| self.select(calls))
+    }
+
+    fn select(&self, calls: impl FnOnce(&Runtime, Handle) -> Status) -> Status {
         let run = || calls(&self.driver.api, self.stream.0);
         let (mut device, mut context) = (self.device, null_mut());
         // SAFETY: the device and context are this driver's, and the other arguments are filled in.
@@ -93,15 +100,42 @@ impl Context {
 
     /// As `call`. Once a call has begun, exhausted memory loses the device too, since half a result must not be read.
     pub fn go_on(&self, progress: Enqueued, what: &str, calls: impl FnOnce(&Runtime, Handle) -> Status) -> Result<()> {
-        if self.lost.get().is_none() {
-            match check(what, self.enter(calls)) {
-                Err(fault) if fault.kind() == ErrorKind::DeviceLost || progress == Enqueued::Begun => {
-                    _ = self.lost.set(fault.to_string())
-                }
-                other => return other,
+        self.check()?;
+        self.judge(progress, check(what, self.enter(calls)))
+    }
+
+    /// Loses the device if a call that had got this far cannot be refused with this outcome.
+    pub fn judge(&self, progress: Enqueued, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(fault) if fault.kind() == ErrorKind::DeviceLost || progress == Enqueued::Begun => {
+                // An error of a device that is lost already finds its reason set.
+                _ = self.lost.set(fault.to_string());
+                self.check()
             }
+            other => other,
         }
-        self.check()
+    }
+
+    /// As `call`, for calls into another library, whose statuses are its own.
+    pub fn within<T>(&self, calls: impl FnOnce(&Runtime, Handle) -> T) -> Result<T> {
+        let mut result = None;
+        self.call("selecting the device", |api, stream| {
+            result = Some(calls(api, stream));
+            raw::SUCCESS
+        })?;
+        Ok(result.expect("a call that succeeds has run"))
+    }
+
+    /// `OutOfMemory` unless this many bytes could be allocated just now.
+    pub fn check_room(&self, what: &str, bytes: usize) -> Result<()> {
+        let mut address = 0;
+        // SAFETY: it fills one address, which nothing else comes to know.
+        self.call(what, |api, _| unsafe {
+            match (api.allocate)(&mut address, bytes) {
+                raw::SUCCESS => (api.free)(address),
+                status => status,
+            }
+        })
     }
 
     pub fn check(&self) -> Result<()> {
@@ -206,15 +240,23 @@ pub(super) struct Function {
 impl Function {
     /// `code` is what the compiler made of `source` for this device.
     pub fn load(context: &Arc<Context>, source: &Source, code: Vec<u8>) -> Result<Self> {
+        const WHAT: &str = "loading a kernel";
         // Code that the driver refuses leaves the device as it was.
         let accepted = |status| match status {
-            raw::SUCCESS | raw::OUT_OF_MEMORY => check("loading a kernel", status),
+            raw::SUCCESS | raw::OUT_OF_MEMORY => check(WHAT, status),
             _ => Err(error!(Unsupported, "the driver refused a compiled kernel with error {status}")),
         };
         context.check()?;
         let mut module = null_mut();
         // SAFETY: `code` is a whole code object: fresh from the compiler, or matching its checksum.
-        accepted(context.enter(|api, _| unsafe { (api.load_module)(&mut module, code.as_ptr().cast()) }))?;
+        let mut load = || context.enter(|api, _| unsafe { (api.load_module)(&mut module, code.as_ptr().cast()) });
+        let mut status = load();
+        // ROCm also says this when it runs out of memory, which must not count against the kernel.
+        if status == raw::HIP_NO_BINARY_FOR_GPU && context.driver.platform() == Platform::Amd {
+            context.check_room(WHAT, code.len() + LOADING_BYTES)?;
+            status = load();
+        }
+        accepted(status)?;
         let (threads, shared_bytes) = (source.threads as u32, source.shared_bytes as u32);
         let mut function = Self {
             context: Arc::clone(context),

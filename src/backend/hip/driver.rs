@@ -1,19 +1,43 @@
 //! One vendor's runtime, loaded once for the process, and the devices that it reports.
 
 use std::ffi::{CStr, c_int};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use bytemuck::Zeroable;
 
 use super::compiler::Compiler;
-use super::library::{self, Part};
+use super::library::{self, Found, Part};
 use super::raw::{self, AmdDevices, NvidiaDevices, Platform, Properties, Runtime, Status};
 use super::target::Target;
 use crate::base::error::{Result, error};
+use crate::tuning::Class;
+
+/// The GPUs that are part of a small processor. ROCm 6.0 and 6.1 report none as integrated.
+const INTEGRATED: [&str; 12] = [
+    "gfx902", "gfx909", "gfx90c", "gfx1013", "gfx1033", "gfx1035", "gfx1036", "gfx1103", "gfx1150", "gfx1151",
+    "gfx1152", "gfx1153",
+];
 
 pub(super) enum Devices {
     Amd(AmdDevices),
     Nvidia(NvidiaDevices),
+}
+
+impl Devices {
+    /// Runs `calls`, and clears any error that they leave as the thread's last. ROCm 7 would keep it until the
+    /// program around us asks, and that program would take it for its own.
+    pub fn discreetly(&self, calls: impl FnOnce() -> Status) -> Status {
+        let Self::Amd(amd) = self else { return calls() };
+        // SAFETY: neither takes an argument.
+        unsafe {
+            let (before, status) = ((amd.last_error)(), calls());
+            if (amd.last_error)() != before {
+                (amd.take_last_error)();
+            }
+            status
+        }
+    }
 }
 
 pub(super) struct Driver {
@@ -21,6 +45,10 @@ pub(super) struct Driver {
     pub devices: Devices,
     pub compiler: Compiler,
     pub count: c_int,
+    /// The runtime's version, as it gives it.
+    pub release: i32,
+    /// Where the libraries that go with the runtime are sought.
+    pub folders: Vec<PathBuf>,
 }
 
 /// One device, before it is opened.
@@ -35,6 +63,13 @@ pub(super) struct Card {
 }
 
 impl Card {
+    pub fn class(&self) -> Class {
+        let architecture = self.target.architecture();
+        // An MI300A shares its memory with the host, and even one die of it is anything but small.
+        let is_small = (self.is_integrated && !architecture.starts_with("gfx94")) || INTEGRATED.contains(&architecture);
+        if is_small { Class::Integrated } else { Class::Discrete }
+    }
+
     /// A stand-in, to compile for a target with no card. A product that fills any card gets the same kernel
     /// whatever the count of units is.
     #[cfg(any(test, feature = "cli"))]
@@ -48,6 +83,10 @@ pub(super) fn check(what: &str, status: Status) -> Result<()> {
     match status {
         raw::SUCCESS => Ok(()),
         raw::OUT_OF_MEMORY => Err(error!(OutOfMemory, "{what}: the device is out of memory")),
+        _ if raw::GPU_FAULTS.contains(&status) => Err(error!(
+            DeviceLost,
+            "{what} failed with driver error {status}, a GPU fault that outlasts reopening the device; restart the program"
+        )),
         _ => Err(error!(DeviceLost, "{what} failed with driver error {status}")),
     }
 }
@@ -65,37 +104,70 @@ impl Driver {
         driver.as_ref().map_err(|why| format!("{name}: {why}"))
     }
 
-    fn tables(platform: Platform) -> Result<(Runtime, Devices), String> {
-        #[cfg(feature = "hip-link")]
-        if platform == Platform::Amd {
-            return Ok((Runtime::linked(), Devices::Amd(AmdDevices::linked())));
-        }
-        let library = library::open(platform, Part::Runtime, &library::folders(platform), |_| true)?;
-        // SAFETY: the library has the vendor's name, and is never unloaded.
-        let tables = || unsafe {
-            let devices = match platform {
-                Platform::Amd => Devices::Amd(AmdDevices::load(library, platform)?),
-                Platform::Nvidia => Devices::Nvidia(NvidiaDevices::load(library, platform)?),
-            };
-            Ok((Runtime::load(library, platform)?, devices))
-        };
-        tables().map_err(|why: String| format!("the runtime is unusable: {why}"))
+    pub fn platform(&self) -> Platform {
+        if matches!(self.devices, Devices::Amd(_)) { Platform::Amd } else { Platform::Nvidia }
     }
 
+    /// Each generation of the runtime in turn, since a newer one may have dropped the card or lack its compiler.
     fn load(platform: Platform) -> Result<Self, String> {
         if !cfg!(target_pointer_width = "64") {
             return Err("it needs a 64-bit program".into());
         }
-        let (api, devices) = Self::tables(platform)?;
+        let folders = library::folders(platform);
+        #[cfg(feature = "hip-link")]
+        if platform == Platform::Amd {
+            return Self::start(platform, Runtime::linked(), Devices::Amd(AmdDevices::linked()), folders);
+        }
+        let (mut tried, mut reasons) = (Vec::new(), Vec::new());
+        loop {
+            let found =
+                match library::find(platform, Part::Runtime, &folders, |name| !tried.iter().any(|it| it == name)) {
+                    Ok(found) => found,
+                    Err(why) if reasons.is_empty() => return Err(why),
+                    Err(_) => break,
+                };
+            match Self::of(platform, &found, &folders) {
+                Ok(driver) => return Ok(driver),
+                Err(why) if reasons.is_empty() => reasons.push(why),
+                Err(why) => reasons.push(format!("as for {}, {why}", found.name)),
+            }
+            // The program's own streams and buffers would mean nothing to another runtime.
+            if found.was_loaded {
+                break;
+            }
+            tried.push(found.name);
+        }
+        Err(reasons.join("; "))
+    }
+
+    fn of(platform: Platform, found: &Found, folders: &[PathBuf]) -> Result<Self, String> {
+        // SAFETY: the library has the vendor's name, and is never unloaded.
+        let tables = || unsafe {
+            let devices = match platform {
+                Platform::Amd => Devices::Amd(AmdDevices::load(found.library, platform)?),
+                Platform::Nvidia => Devices::Nvidia(NvidiaDevices::load(found.library, platform)?),
+            };
+            Ok((Runtime::load(found.library, platform)?, devices))
+        };
+        let (api, devices) = tables().map_err(|why: String| format!("the runtime is unusable: {why}"))?;
+        // A ROCm that the program brought along has its compiler beside it.
+        let beside = (found.was_loaded && platform == Platform::Amd).then(|| library::folder_of(api.init as _));
+        Self::start(platform, api, devices, beside.flatten().into_iter().chain(folders.iter().cloned()).collect())
+    }
+
+    fn start(platform: Platform, api: Runtime, devices: Devices, folders: Vec<PathBuf>) -> Result<Self, String> {
         let (mut count, mut release) = (0, 0);
         // SAFETY: each call fills one integer.
-        let statuses = unsafe { [(api.init)(0), (api.device_count)(&mut count), (api.version)(&mut release)] };
-        match statuses.into_iter().find(|&status| status != raw::SUCCESS) {
-            None if count > 0 => {}
-            None | Some(raw::NO_DEVICE) => return Err("it is installed, but finds no GPU".into()),
-            Some(status) => return Err(format!("it is installed, but fails to start with driver error {status}")),
+        let status = devices.discreetly(|| unsafe {
+            let statuses = [(api.init)(0), (api.device_count)(&mut count), (api.version)(&mut release)];
+            statuses.into_iter().find(|&status| status != raw::SUCCESS).unwrap_or(raw::SUCCESS)
+        });
+        match status {
+            raw::SUCCESS if count > 0 => {}
+            raw::SUCCESS | raw::NO_DEVICE => return Err("it is installed, but finds no GPU".into()),
+            status => return Err(format!("it is installed, but fails to start with driver error {status}")),
         }
-        Ok(Self { api, devices, count, compiler: Compiler::load(platform, release, &library::folders(platform))? })
+        Ok(Self { api, devices, count, compiler: Compiler::load(platform, release, &folders)?, release, folders })
     }
 
     pub fn describe(&self, ordinal: c_int) -> Result<Card> {
@@ -142,4 +214,15 @@ impl Driver {
         }
         Ok(Card { handle, name: text(&name), target, units: units.max(1), memory: memory as u64, is_integrated })
     }
+}
+
+#[test]
+fn only_a_small_processors_gpu_counts_as_integrated() {
+    let class = |name: &str, units, is_integrated| {
+        let target = Target { platform: Platform::Amd, name: name.into(), wave: 64, shared_bytes: 0 };
+        Card { units, is_integrated, ..Card::absent(target) }.class()
+    };
+    assert_eq!([38, 228].map(|units| class("gfx942:sramecc+:xnack-", units, true)), [Class::Discrete; 2]);
+    assert_eq!([true, false].map(|is_reported| class("gfx1103", 6, is_reported)), [Class::Integrated; 2]);
+    assert_eq!([true, false].map(|it| class("gfx1100", 48, it)), [Class::Integrated, Class::Discrete]);
 }

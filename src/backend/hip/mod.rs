@@ -1,7 +1,7 @@
 //! The HIP backend: one kernel source, compiled at run time for an AMD or NVIDIA card.
 //!
 //! `raw` has the C functions, `driver` and `compiler` wrap them in `Result`, and `context`, `pool`
-//! and `staging` own what they create.
+//! and `staging` own what they create. `vendor` runs products through hipBLASLt or cuBLASLt.
 
 #[cfg(test)]
 mod compilation;
@@ -18,20 +18,21 @@ mod raw;
 mod source;
 mod staging;
 mod target;
+mod vendor;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::gpu::cache::{self, Cache};
 use super::gpu::slice::Slices;
-use super::{Backend, Candidate, Download, Fence, Prelude, Prepared};
+use super::{Backend, Candidate, Download, Fence, Prelude, Prepared, VendorLibrary};
 use crate::base::error::{Result, error};
 use crate::base::info::{BackendKind, DeviceInfo};
 use crate::base::memo::Memo;
 use crate::base::selector::Selector;
-use crate::op::{Capabilities, Kernel, Launch, Memory, Op, Slicing, Waiting};
+use crate::op::{Capabilities, Kernel, Launch, Memory, Op, Slicing, VENDOR, Waiting};
 use crate::tuning::Class;
 use context::{Context, Enqueued, Event, Function};
 use driver::{Card, Driver};
@@ -40,6 +41,7 @@ use raw::{Address, Handle, Platform};
 use source::Source;
 use staging::Staging;
 use target::Target;
+use vendor::Vendor;
 
 /// AMD's cards, then NVIDIA's. Each keeps the driver's order, so `hip:N` is the driver's device N.
 fn cards() -> Vec<Result<(&'static Driver, Card, DeviceInfo), String>> {
@@ -68,7 +70,7 @@ fn cards() -> Vec<Result<(&'static Driver, Card, DeviceInfo), String>> {
 pub(super) fn discover() -> Vec<Result<Candidate, String>> {
     let candidate = |(driver, card, info): (&'static Driver, Card, DeviceInfo)| Candidate {
         info: info.clone(),
-        is_integrated: card.is_integrated,
+        is_integrated: card.class() == Class::Integrated,
         open: Box::pin(async move { Hip::open(Context::open(driver, card.handle, None)?, driver, card, info) }),
     };
     cards().into_iter().map(|card| card.map(candidate)).collect()
@@ -83,8 +85,7 @@ pub(crate) unsafe fn adopt(index: usize, stream: Handle) -> Result<Box<dyn Backe
 }
 
 fn capabilities(card: &Card) -> Capabilities {
-    // An MI300A shares its memory with the host, and is anything but small.
-    let class = if card.is_integrated && card.units <= 64 { Class::Integrated } else { Class::Discrete };
+    let class = card.class();
     let model = card.target.model(&card.name, class);
     let gemm = card.target.variants(&model);
     Capabilities {
@@ -131,15 +132,15 @@ pub(crate) struct Hip {
     cache: Cache,
     /// A prepared call holds its functions, and dropping one waits for the stream.
     functions: Memo<Kernel, Arc<Function>>,
+    vendor: OnceLock<Option<Arc<Vendor>>>,
     /// Held while a call enqueues, so that calls from several threads do not interleave.
     turn: Mutex<()>,
 }
 
 /// A launch with nothing left that could refuse it.
-struct Ready {
-    function: Arc<Function>,
-    slices: Slices,
-    parameters: Vec<u64>,
+enum Ready {
+    Ours { function: Arc<Function>, slices: Slices, parameters: Vec<u64> },
+    Vendors(vendor::Call),
 }
 
 /// Those of one call. Running them writes each slice's grid into the parameters.
@@ -170,6 +171,7 @@ impl Hip {
             context,
             cache: Cache::from_env(),
             functions: cache::in_memory(Class::Discrete),
+            vendor: OnceLock::new(),
             turn: Mutex::default(),
         };
         // A broken installation should fail here, where `auto` can still move on.
@@ -186,22 +188,40 @@ impl Hip {
                 log::debug!("compiling {kernel:?}");
                 compiler.compile(&source)
             })?;
-            Function::load(&self.context, &source, code).map(Arc::new)
+            self.pool.making_room(|| Function::load(&self.context, &source, code.clone())).map(Arc::new)
         })
     }
 
+    fn library(&self) -> Option<&Arc<Vendor>> {
+        self.vendor.get_or_init(|| Vendor::new(self.driver, &self.target, &self.context, &self.pool)).as_ref()
+    }
+
     fn ready(&self, op: &Op, slicing: Slicing) -> Result<Ready> {
+        if let Op::Product(product) = op
+            && product.kernel.variant.name == VENDOR
+        {
+            let library = self.library().expect("only a product that the library took is sent to it");
+            return library.prepare(product).map(Ready::Vendors);
+        }
         let launch = Launch::new(op);
         let slices = launch.grid.slices(slicing)?;
         let parameters = encode::parameters(&launch);
-        Ok(Ready { function: self.function(&launch.kernel)?, slices, parameters })
+        Ok(Ready::Ours { function: self.function(&launch.kernel)?, slices, parameters })
     }
 }
 
 /// Launches a call's kernels, with the turn held, and counts their grids.
 fn launch(launches: &mut [Ready]) -> Result<u64> {
     let (mut progress, mut grids) = (Enqueued::Untouched, 0);
-    for Ready { function, slices, parameters } in launches {
+    for ready in launches {
+        let (function, slices, parameters) = match ready {
+            Ready::Ours { function, slices, parameters } => (function, slices, parameters),
+            Ready::Vendors(call) => {
+                call.launch(progress)?;
+                (progress, grids) = (Enqueued::Begun, grids + 1);
+                continue;
+            }
+        };
         for slice in slices.iter() {
             parameters[..2].copy_from_slice(&[slice.first, slice.grid[0]].map(u64::from));
             // SAFETY: `Launch` lists the fields of the kernel's `Params`, `Buffer::view` keeps every operand
@@ -220,6 +240,10 @@ impl Backend for Hip {
 
     fn capabilities(&self) -> &Capabilities {
         &self.capabilities
+    }
+
+    fn vendor(&self) -> Option<&dyn VendorLibrary> {
+        self.library().map(|library| &**library as _)
     }
 
     fn allocate(&self, bytes: u64) -> Result<Memory> {

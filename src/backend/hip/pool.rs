@@ -38,19 +38,24 @@ impl Pool {
             let mut idle = self.idle.lock();
             idle.iter().rposition(|block| block.1 == bytes).and_then(|index| idle.remove(index))
         };
-        let address = match reused.map_or_else(|| self.allocate(bytes), |block| Ok(block.0)) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                self.trim(0, 0);
-                self.allocate(bytes)
-            }
-            other => other,
-        };
-        let block = Block { pool: Some(Arc::clone(self)), address: address?, bytes };
+        let address = reused.map_or_else(|| self.making_room(|| self.allocate(bytes)), |block| Ok(block.0))?;
+        let block = Block { pool: Some(Arc::clone(self)), address, bytes };
         // SAFETY: the block has that size.
         self.context.call("clearing memory", |api, stream| unsafe {
             (api.set_bytes)(block.address, 0, bytes as usize, stream)
         })?;
         Ok(block)
+    }
+
+    /// If `attempt` runs out of memory, frees the idle blocks and makes it once more.
+    pub fn making_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        match attempt() {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                self.trim(0, 0);
+                attempt()
+            }
+            other => other,
+        }
     }
 
     fn allocate(&self, bytes: u64) -> Result<Address> {

@@ -18,8 +18,12 @@ pub(super) const OUT_OF_MEMORY: Status = 2;
 pub(super) const RTC_OUT_OF_MEMORY: Status = 1;
 pub(super) const NO_DEVICE: Status = 100;
 pub(super) const NOT_READY: Status = 600;
+/// The errors of a kernel that has faulted: an illegal address, a timeout, an assertion, a trap and their kin.
+pub(super) const GPU_FAULTS: [Status; 9] = [700, 702, 710, 714, 715, 716, 717, 718, 719];
 pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
 pub(super) const EVENT_DISABLE_TIMING: c_uint = 2;
+
+pub(super) const HIP_NO_BINARY_FOR_GPU: Status = 209;
 
 pub(super) const CU_MULTIPROCESSOR_COUNT: c_int = 16;
 pub(super) const CU_COMPUTE_CAPABILITY_MAJOR: c_int = 75;
@@ -93,6 +97,8 @@ macro_rules! table {
     };
 }
 
+pub(super) use table;
+
 #[cfg(feature = "hip-link")]
 mod linked {
     pub use hip_sys::hiprt::*;
@@ -100,6 +106,11 @@ mod linked {
     // hip-sys binds the function of ROCm 5, whose struct differs.
     unsafe extern "C" {
         pub fn hipGetDevicePropertiesR0600(properties: *mut super::Properties, device: i32) -> i32;
+    }
+
+    unsafe extern "C" {
+        pub fn hipPeekAtLastError() -> i32;
+        pub fn hipGetLastError() -> i32;
     }
 }
 
@@ -135,11 +146,13 @@ table! {
 }
 
 table! {
-    /// AMD's way to describe and select a device.
+    /// AMD's way to describe and select a device, and the error that it keeps for each thread.
     AmdDevices, linked {
         properties = hipGetDevicePropertiesR0600 (*mut Properties, c_int);
         current = hipGetDevice (*mut c_int);
         select = hipSetDevice (c_int);
+        last_error = hipPeekAtLastError ();
+        take_last_error = hipGetLastError ();
     }
 }
 

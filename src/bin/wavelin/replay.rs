@@ -1,7 +1,9 @@
 //! `wavelin replay`.
 
-use serde_json::json;
-use wavelin::__private::replay::Log;
+use serde_json::{Value, json};
+use wavelin::__private::replay::{Log, Replayed, Versus};
+use wavelin::__private::suite::Fault;
+use wavelin::__private::timing;
 use wavelin::{Device, ErrorKind};
 
 use crate::output::{Output, on_device};
@@ -13,8 +15,10 @@ pub fn run(args: &args::Replay, device: &Device, out: &Output) -> Outcome {
         out.note(format_args!("warning: {warning}"))?;
     }
     out.remark(format_args!("Device: {}", device.info()))?;
+    let library = timing::vendor_library(device);
+    let sides = library.map_or(String::new(), |name| format!(" {:>11} {:>12}", "our us", format!("{name} us")));
     out.remark(format_args!(
-        "{:>6} {:>6}  {:<36} {:>11} {:>10} {:>11}",
+        "{:>6} {:>6}  {:<36} {:>11} {:>10} {:>11}{sides}",
         "line", "count", "call", "us", "GFLOP/s", "error/bound"
     ))?;
     let bar = out.progress(calls.len());
@@ -32,13 +36,14 @@ pub fn run(args: &args::Replay, device: &Device, out: &Output) -> Outcome {
                 Err(reason) => Err(("unsupported", reason.clone())),
             };
         let details = match outcome {
-            Ok((result, note)) => {
+            Ok((Replayed { chosen: result, versus }, note)) => {
                 let (us, gflops) = (result.seconds * 1e6, result.flops / result.seconds / 1e9);
                 (passed, seconds) = (passed + 1, seconds + result.seconds * logged.count as f64);
                 (object["status"], object["us"], object["gflops"]) = (json!("passed"), json!(us), json!(gflops));
                 (object["error"], object["algorithm"], object["note"]) =
                     (json!(result.error), json!(result.algorithm), json!(note));
-                format!("{us:>11.2} {gflops:>10.1} {:>11.1e}  {}", result.error, note.unwrap_or_default())
+                let sides = versus.map_or(String::new(), |versus| side_by_side(&versus, &mut object));
+                format!("{us:>11.2} {gflops:>10.1} {:>11.1e}{sides}  {}", result.error, note.unwrap_or_default())
             }
             Err((status, reason)) => {
                 *(if status == "failed" { &mut failed } else { &mut unsupported }) += 1;
@@ -61,4 +66,25 @@ pub fn run(args: &args::Replay, device: &Device, out: &Output) -> Outcome {
         (_, 0) => Ok(()),
         _ => Err(format!("{failed} of {} distinct calls failed", calls.len()).into()),
     }
+}
+
+/// Adds our time and the vendor's to `object`, and gives their columns, with the reason for any that is empty.
+fn side_by_side(versus: &Versus, object: &mut Value) -> String {
+    let (mut columns, mut reasons) = (String::new(), String::new());
+    for (name, side, width) in [("ours", &versus.ours, 11), ("vendor", &versus.vendors, 12)] {
+        match side {
+            Ok(result) => {
+                let us = result.seconds * 1e6;
+                object[name] = json!({"status": "passed", "us": us, "algorithm": result.algorithm});
+                columns += &format!(" {us:>width$.2}");
+            }
+            Err(fault) => {
+                let status = if matches!(fault, Fault::Failed(_)) { "failed" } else { "declined" };
+                object[name] = json!({"status": status, "reason": fault.to_string()});
+                columns += &format!(" {status:>width$}");
+                reasons += &format!("  {fault}");
+            }
+        }
+    }
+    columns + &reasons
 }

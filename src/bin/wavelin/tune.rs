@@ -17,6 +17,9 @@ pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
         shapes => shapes,
     };
     out.remark(format_args!("Tuning {}", device.info()))?;
+    if let Some(library) = timing::vendor_library(device) {
+        out.remark(format_args!("The vendor's library is {library}"))?;
+    }
     if path.exists() {
         wavelin::__private::files::check_writable(&path)?;
     }
@@ -74,12 +77,20 @@ fn report(ty: ElementType, shape: GemmShape, trials: &Timings, out: &Output) -> 
             }
         }
     }
+    if let Some(reason) = &trials.declined {
+        let object =
+            json!({"type": ty.name(), "case": case, "algorithm": "vendor", "status": "declined", "reason": reason});
+        out.record(&object, format_args!("{ty:<8} {case:<28} {reason}"))?;
+    }
     if let Some((algorithm, seconds)) = winner {
+        let both = trials.ours().zip(trials.vendors()).map_or(String::new(), |(ours, vendors)| {
+            format!("; ours {:.4} ms, vendor's {:.4} ms", ours.1 * 1e3, vendors.1 * 1e3)
+        });
         let gain = trials.all[0]
             .seconds
             .as_ref()
             .map_or(String::new(), |before| format!("{:.2}x the built-in choice", before / seconds));
-        out.remark(format_args!("{ty:<8} {case:<28} {algorithm:<28} {:>10.4} ms  {gain}", seconds * 1e3))?;
+        out.remark(format_args!("{ty:<8} {case:<28} {algorithm:<28} {:>10.4} ms  {gain}{both}", seconds * 1e3))?;
     }
     Ok(trials.all.iter().filter(|trial| trial.seconds.is_err()).count())
 }

@@ -16,6 +16,7 @@ pub use call::Call;
 use command::{find_command, program};
 use flags::{Flags, is_rest_of};
 use lines::{Lines, MAX_CALL, check_len, may_hold_call, overlong_call};
+pub use run::{Replayed, Versus};
 
 use super::source::{Source, printable, unended};
 use crate::base::error::{Result, error};

@@ -8,25 +8,45 @@ use super::call::{Call, LoggedDot, LoggedGemm, Routine, Scaling, Stored};
 use crate::base::element::sealed::Convert;
 use crate::base::element::with_element;
 use crate::base::error::{check_room, error};
+use crate::runtime::algorithm::Passes;
 use crate::tools::suite::held::{ComputeType, Extras, Held, HeldScale};
 use crate::tools::suite::oracle::{self, Fusion, Sums, Transform};
 use crate::tools::suite::sample::{Grid, Sample, Values};
-use crate::tools::timing::{Measured, Measurement, copies, time};
-use crate::{Complex64, Device, Element, ElementType, Field, MatLayout, Result};
+use crate::tools::suite::{Checked, Fault};
+use crate::tools::timing::{Measured, Measurement, copies, time, vendor_library};
+use crate::{Algorithm, Complex64, Device, Element, ElementType, ErrorKind, Field, Gemm, MatLayout, Result};
 
 /// The oracle visits every element of every entry, also where they repeat.
 const MAX_ELEMENTS: u64 = 1 << 33;
 
+/// A call that was checked and timed.
+pub struct Replayed {
+    /// With the algorithm that a program would get.
+    pub chosen: Measurement,
+    /// For a product, where the vendor's library is installed.
+    pub versus: Option<Versus>,
+}
+
+/// Our kernels and the vendor's on one product. A side that declines it is [`Fault::Unsupported`].
+#[allow(missing_docs)]
+pub struct Versus {
+    pub ours: Checked<Measurement>,
+    pub vendors: Checked<Measurement>,
+}
+
 impl Call {
     /// Checks and times it.
-    pub fn measure(&self, device: &Device, duration: Duration) -> Measured {
-        let measured = match &self.routine {
+    pub fn measure(&self, device: &Device, duration: Duration) -> Result<Checked<Replayed>> {
+        let flops = self.flops();
+        match &self.routine {
             Routine::Gemm(product) => {
-                with_element!(product.a.ty.compute(), S in Field => product.measure::<S>(device, duration))
+                with_element!(product.a.ty.compute(), S in Field => product.measure::<S>(device, duration, flops))
             }
-            Routine::Dot(dot) => with_element!(dot.x.ty, T => dot.measure::<T>(device, duration)),
-        };
-        measured.map(|verdict| verdict.map(|measurement| Measurement { flops: self.flops(), ..measurement }))
+            Routine::Dot(dot) => {
+                let verdict = with_element!(dot.x.ty, T => dot.measure::<T>(device, duration))?;
+                Ok(verdict.map(|measured| Replayed { chosen: Measurement { flops, ..measured }, versus: None }))
+            }
+        }
     }
 }
 
@@ -74,7 +94,7 @@ impl LoggedGemm {
         Ok(Fusion { scales, bias, activation: self.activation })
     }
 
-    fn measure<S: ComputeType>(&self, device: &Device, duration: Duration) -> Measured {
+    fn measure<S: ComputeType>(&self, device: &Device, duration: Duration, flops: f64) -> Result<Checked<Replayed>> {
         let (q, [count, m, n, k], rng) = (device.queue(), self.sizes, &mut Rng::with_seed(5));
         q.check_type("the call", S::TYPE)?;
         let mut draw = |stored: Stored, [rows, cols]: [u64; 2]| -> Result<_> {
@@ -110,32 +130,68 @@ impl LoggedGemm {
             activation: self.activation,
             amax: self.amax.then(amax).transpose()?,
         };
-        let call = |(a, b, c, d): &mut (Held, Held, Option<Held>, Held), extras: &mut Extras| {
-            S::run(&S::fuse(S::gemm(a, b, c.as_ref())?.alpha(alpha).beta(beta), extras)?, q, d)
+        type Set = (Held, Held, Option<Held>, Held);
+        let call = |(a, b, c, d): &mut Set, extras: &mut Extras, pinned: Option<&Algorithm>| {
+            let gemm = S::fuse(S::gemm(a, b, c.as_ref())?.alpha(alpha).beta(beta), extras)?;
+            S::run(&pinned.into_iter().fold(gemm, Gemm::algorithm), q, d)
         };
-        let first = &mut sets[0];
-        let algorithm = S::algorithms(&S::gemm(&first.0, &first.1, None)?, device, &mut first.3)?.remove(0);
-        call(first, &mut extras)?;
-        let result = Sample { grid: d.1.grid, data: pollster::block_on(first.3.read_as::<S>(q))? };
-        let amax = extras.amax.as_ref().map(|amax| pollster::block_on(amax.read(q))).transpose()?;
-
+        let listed = {
+            let (a, b, c, d) = &mut sets[0];
+            S::algorithms(&S::fuse(S::gemm(a, b, c.as_ref())?.alpha(alpha).beta(beta), &mut extras)?, device, d)?
+        };
         let is_plain = fusion.scales.iter().all(Option::is_none)
             && self.bias.is_none()
             && self.activation.is_none()
             && !d.0.is_fp8();
-        let oracle = oracle::Reference {
-            alpha: alpha.widen(),
-            addend: (beta != S::ZERO).then(|| (beta.widen(), &c.as_ref().unwrap_or(&d).1)),
-            fusion: (!is_plain).then_some(&fusion),
-            output: d.0,
-            ..oracle::Reference::plain(&a.1, &b.1, Sums::of(a.0, algorithm.uses_matrix_cores()))
+
+        let mut measure = |pinned: Option<&Algorithm>| -> Measured {
+            let algorithm = pinned.unwrap_or(&listed[0]);
+            if pinned.is_some() {
+                // They hold another algorithm's results.
+                (sets[0].3, extras.amax) = (hold(&d)?, self.amax.then(amax).transpose()?);
+            }
+            call(&mut sets[0], &mut extras, pinned)?;
+            let result = Sample { grid: d.1.grid, data: pollster::block_on(sets[0].3.read_as::<S>(q))? };
+            let amax = extras.amax.as_ref().map(|amax| pollster::block_on(amax.read(q))).transpose()?;
+            let oracle = oracle::Reference {
+                alpha: alpha.widen(),
+                addend: (beta != S::ZERO).then(|| (beta.widen(), &c.as_ref().unwrap_or(&d).1)),
+                fusion: (!is_plain).then_some(&fusion),
+                output: d.0,
+                ..oracle::Reference::plain(&a.1, &b.1, Sums::of(a.0, algorithm.uses_matrix_cores()))
+            };
+            let verdict = oracle
+                .judge_any_size(&result)
+                .and_then(|error| amax.map_or(Ok(()), |amax| oracle.judge_amax_of(&amax, &result)).map(|()| error));
+            let copies = sets.len();
+            let seconds = time(duration, |i| call(&mut sets[i % copies], &mut extras, pinned), || q.finish().wait())?;
+            Ok(verdict.map(|error| Measurement { seconds, flops, bytes, error, algorithm: Some(algorithm.name()) }))
         };
-        let verdict = oracle
-            .judge_any_size(&result)
-            .and_then(|error| amax.map_or(Ok(()), |amax| oracle.judge_amax_of(&amax, &result)).map(|()| error));
-        let copies = sets.len();
-        let seconds = time(duration, |i| call(&mut sets[i % copies], &mut extras), || q.finish().wait())?;
-        Ok(verdict.map(|error| Measurement { seconds, flops: 0.0, bytes, error, algorithm: Some(algorithm.name()) }))
+        let chosen = match measure(None)? {
+            Ok(chosen) => chosen,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        let versus = vendor_library(device).map(|_| Versus::of(&chosen, &listed, measure)).transpose()?;
+        Ok(Ok(Replayed { chosen, versus }))
+    }
+}
+
+impl Versus {
+    /// Measures the side that `chosen`, which is of the first of the `listed`, is not on.
+    fn of(
+        chosen: &Measurement,
+        listed: &[Algorithm],
+        measure: impl FnOnce(Option<&Algorithm>) -> Measured,
+    ) -> Result<Self> {
+        let (is_vendors, unlisted) = (listed[0].uses_vendor_library(), Passes::One.algorithm(0));
+        // Pinning an algorithm that is not listed gives the reason.
+        let other = listed.iter().find(|it| it.uses_vendor_library() != is_vendors).unwrap_or(&unlisted);
+        let other = match measure(Some(other)) {
+            Err(error) if error.kind() != ErrorKind::DeviceLost => Err(Fault::Unsupported(error.to_string())),
+            measured => measured?,
+        };
+        let chosen = Ok(chosen.clone());
+        Ok(if is_vendors { Self { ours: other, vendors: chosen } } else { Self { ours: chosen, vendors: other } })
     }
 }
 

@@ -86,7 +86,7 @@ impl<T: Element, O: Element<Compute = T::Compute>> GemmInput<T, O> {
         let mut sets = self.upload(device)?;
         let (a, b, d) = &mut sets[0];
         let gemm = extend(self.gemm(a, b)?, &one);
-        let algorithm = gemm.algorithms(device, d.view_mut(self.d.matrices())?)?.remove(0);
+        let algorithm = gemm.choice(device, d.view_mut(self.d.matrices())?)?;
         gemm.run(q, d.view_mut(self.d.matrices())?)?;
         let (result, count) = (q.read(&*d).wait()?, sets.len());
         let call = |i: usize| {

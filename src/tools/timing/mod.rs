@@ -63,6 +63,11 @@ pub fn time<E>(
     Ok(times[BATCHES / 2])
 }
 
+/// The name of the vendor's library of products, if one is installed for this device. The first call loads it.
+pub fn vendor_library(device: &Device) -> Option<&'static str> {
+    device.queue().backend().vendor().map(|library| library.name())
+}
+
 /// The flops in one multiply-add.
 pub(super) fn flops_each(ty: crate::ElementType) -> f64 {
     if ty.is_complex() { 8.0 } else { 2.0 }

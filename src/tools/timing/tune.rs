@@ -4,9 +4,9 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use super::time;
-use super::{GemmInput, GemmShape};
-use crate::tools::suite::Checked;
+use super::{GemmInput, GemmShape, time, vendor_library};
+use crate::runtime::algorithm::Passes;
+use crate::tools::suite::{Checked, Fault};
 use crate::tuning::{GemmKey, TuningFile, Winner};
 use crate::{Algorithm, Device, Element, ErrorKind, Result};
 
@@ -24,6 +24,8 @@ pub struct Timing {
 pub struct Timings {
     /// In the order tried.
     pub all: Vec<Timing>,
+    /// Why none of them is the vendor's, although its library is installed.
+    pub declined: Option<String>,
     product: GemmKey,
 }
 
@@ -52,6 +54,9 @@ pub fn tune<T: Element, O: Element<Compute = T::Compute>>(
     let (mut sets, layout) = (input.upload(device)?, input.d.matrices());
     let (a, b, d) = &mut sets[0];
     let (product, candidates) = input.gemm(a, b)?.candidates(device, d.view_mut(layout)?)?;
+    let is_declined = vendor_library(device).is_some() && !candidates.iter().any(Algorithm::uses_vendor_library);
+    let (pinned, output) = (input.gemm(a, b)?.algorithm(&Passes::One.algorithm(0)), d.view_mut(layout)?);
+    let declined = is_declined.then(|| pinned.prepare(device, output).err()).flatten().map(|why| why.to_string());
     let mut run = |algorithm: &Algorithm, duration| -> Result<_> {
         let (count, (a, b, d)) = (sets.len(), &mut sets[0]);
         *d = q.full(d.len(), O::narrow(f64::NAN))?;
@@ -61,7 +66,11 @@ pub fn tune<T: Element, O: Element<Compute = T::Compute>>(
             let (a, b, d) = &mut sets[i % count];
             input.gemm(a, b)?.algorithm(algorithm).run(q, d.view_mut(layout)?)
         };
-        Ok((time(duration, call, || q.finish().wait())?, result))
+        let seconds = time(duration, call, || q.finish().wait())?;
+        // Our own kernels sum in a fixed order. hipBLASLt cannot be asked to, so its first call is compared with a later one.
+        let bits = bytemuck::cast_slice::<O, u8>;
+        let repeats = !algorithm.uses_vendor_library() || bits(&q.read(&sets[0].2).wait()?) == bits(&result);
+        Ok((seconds, result, repeats))
     };
     let at_once = (MAX_WAITING / (input.d.len * O::TYPE.size())).max(1) as usize;
     let mut all = Vec::new();
@@ -79,7 +88,10 @@ pub fn tune<T: Element, O: Element<Compute = T::Compute>>(
                     ran => ran,
                 };
                 judging.push(scope.spawn(move || {
-                    let (seconds, result) = ran?;
+                    let (seconds, result, repeats) = ran?;
+                    if !repeats {
+                        return Err(Fault::Failed("a second run gave other bits".into()));
+                    }
                     input.judge(result, algorithm.uses_matrix_cores()).map(|_| seconds)
                 }));
             }
@@ -91,20 +103,37 @@ pub fn tune<T: Element, O: Element<Compute = T::Compute>>(
             Ok(())
         })?;
     }
-    Ok(Timings { all, product })
+    Ok(Timings { all, declined, product })
 }
 
 impl Timings {
-    /// The fastest that was right, with its seconds.
-    pub fn winner(&self) -> Option<(&Algorithm, f64)> {
+    /// Those that were right, fastest first, with their seconds.
+    fn ranked(&self) -> impl Iterator<Item = (&Algorithm, f64)> {
         let right = self.all.iter().filter_map(|trial| Some((&trial.algorithm, *trial.seconds.as_ref().ok()?)));
-        right.min_by(|x, y| x.1.total_cmp(&y.1))
+        let mut right = Vec::from_iter(right);
+        right.sort_by(|x, y| x.1.total_cmp(&y.1));
+        right.into_iter()
     }
 
-    /// Adds the winner, if there is one, to the tuning file at `path`.
+    /// The fastest that was right, with its seconds.
+    pub fn winner(&self) -> Option<(&Algorithm, f64)> {
+        self.ranked().next()
+    }
+
+    /// The fastest that was right among our own.
+    pub fn ours(&self) -> Option<(&Algorithm, f64)> {
+        self.ranked().find(|trial| !trial.0.uses_vendor_library())
+    }
+
+    /// The fastest that was right among those with the vendor's library.
+    pub fn vendors(&self) -> Option<(&Algorithm, f64)> {
+        self.ranked().find(|trial| trial.0.uses_vendor_library())
+    }
+
+    /// Adds our fastest algorithm to the tuning file at `path`, and after it those of the vendor's that beat it. A
+    /// release that knows no vendor reads only the first.
     pub fn store(&self, path: &Path, device: &Device) -> Result<()> {
-        let Some((algorithm, seconds)) = self.winner() else { return Ok(()) };
-        let winner = Winner {
+        let winner = |(algorithm, seconds): (&Algorithm, f64)| Winner {
             product: self.product,
             variant: algorithm.variant.into(),
             parts: algorithm.parts,
@@ -112,6 +141,8 @@ impl Timings {
             driver: device.info().driver.clone(),
             release: env!("CARGO_PKG_VERSION").into(),
         };
-        TuningFile::store(path, device.info(), winner)
+        let faster = self.ranked().take_while(|trial| trial.0.uses_vendor_library());
+        let winners = Vec::from_iter(self.ours().into_iter().chain(faster).map(winner));
+        if winners.is_empty() { Ok(()) } else { TuningFile::store(path, device.info(), winners) }
     }
 }

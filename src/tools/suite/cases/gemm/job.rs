@@ -85,6 +85,11 @@ impl Job {
             };
         }
         let amax = Wide::from_fn(Grid::guarded([1, count, 1], [0, 2, 1], 1), |_, _, _| f64::NAN).guarded();
+        // A vendor's algorithms depend on the epilogue too.
+        extras.amax = self.has_amax.then(|| Held::new(q, S::TYPE, &amax, false)).transpose()?;
+        let whole = S::fuse(plain.clone(), &mut extras)?;
+        let algorithms = S::algorithms(&whole, trial.device, &mut Held::new(q, d_type, &self.d, false)?)?;
+        ensure!(!algorithms.is_empty(), "no algorithm is listed");
         let mut run = async |algorithm: Option<&Algorithm>| -> Checked<(Wide, Vec<Complex64>)> {
             trial.poison_scratch(algorithm.map_or(0, Algorithm::workspace))?;
             extras.amax = self.has_amax.then(|| Held::new(q, S::TYPE, &amax, false)).transpose()?;
@@ -104,8 +109,6 @@ impl Job {
             Ok((self.d.map(|value| d_type.round(value)).updated(d.read(q).await?)?, amax))
         };
 
-        let algorithms = S::algorithms(&plain, trial.device, &mut Held::new(q, d_type, &self.d, false)?)?;
-        ensure!(!algorithms.is_empty(), "no algorithm is listed");
         let addend =
             (beta.widen() != Complex64::ZERO).then_some((beta.widen(), self.c.as_ref().map_or(&self.d, |c| &c.1)));
         let Fusion { scales, bias, activation } = &self.fusion;

@@ -275,6 +275,20 @@ pub(super) fn cases() -> Vec<Case> {
         });
         cases.push(case.standing_for(format!("gemm: every variant for {ty}")).with_every_algorithm());
     }
+    // What a vendor's library takes in one pass: strided batches, with scalars on the host and a C of D's type.
+    for (i, ty) in [F32, F16, Bf16, F64, E4M3Fnuz, E4M3].into_iter().enumerate() {
+        let batch = |way: usize| GemmCase {
+            types: [ty, ty, if ty.is_fp8() { F16 } else { ty }],
+            // C is stored as A is.
+            storage: [way % 2, way / 2, if way == 0 { 0 } else { (i + way) % 2 }].map(|way| Storage::ALL[way]),
+            batching: BATCHINGS[1 + way % 3],
+            factors: Coefficients::Host(-0.5, 1.0),
+            separate_c: way == 0 && !ty.is_fp8(),
+            ..plain(ty, [20, 24, 40], [0, 0])
+        };
+        cases.push(batch(0).case(Level::Full).standing_for(format!("gemm: a plain batch of {ty}")));
+        cases.extend((1..4).map(|way| batch(way).case(Level::Full)));
+    }
     // Bands of tiles show only on tall results, and races only with many workgroups in flight.
     cases.extend([F32, F16].map(|ty| plain(ty, [1170, 136, 9], [0, 1]).case(Level::Full)));
     let large = [(F32, 0), (F32, 3), (F16, 0), (F16, 1), (F16, 2), (F16, 3), (Bf16, 1), (E4M3, 1), (F64, 2), (C32, 0)];
