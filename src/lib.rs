@@ -80,6 +80,11 @@ pub mod __private {
     }
 
     #[cfg(feature = "cli")]
+    pub mod report {
+        pub use crate::tools::report::*;
+    }
+
+    #[cfg(feature = "cli")]
     pub mod timing {
         pub use crate::tools::timing::*;
     }

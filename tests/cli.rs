@@ -3,6 +3,7 @@
 mod shell;
 
 use std::fs;
+use std::time::Instant;
 
 use approx::assert_abs_diff_eq;
 use serde_json::Value;
@@ -226,4 +227,54 @@ fn bad_input_names_its_cause_and_leaves_the_output_alone() {
         assert_eq!(shell.read("out.mtx"), "precious");
     }
     assert!(shell.run_on("tpu", "").stderr.contains("WAVELIN_DEVICE: `tpu`"));
+}
+
+/// A report on the CPU, with its summary. It gets two seconds, or more if a busy machine has done too little in those.
+fn report(variables: &[(&str, &str)], is_enough: fn(&Value) -> bool) -> (shell::Ran, Value, String) {
+    let shell = Shell::new();
+    shell.write("private notes.json", "{");
+    for seconds in [2, 8, 32] {
+        let (mut command, start) =
+            (shell.command("cpu", &format!("report --seconds {seconds} --json")), Instant::now());
+        command.env("WAVELIN_TUNING", shell.path("private notes.json")).envs(variables.iter().copied());
+        let ran = shell::Ran::of(&mut command);
+        assert!(start.elapsed().as_secs() < seconds + 10, "{seconds} s became {:?}", start.elapsed());
+        let summary = serde_json::from_str(&ran.stdout).expect(&ran.stderr);
+        if is_enough(&summary) {
+            let text = shell.read("wavelin-report.md");
+            assert!(!text.contains(shell.0.path().to_str().unwrap()), "{text}");
+            return (ran, summary, text);
+        }
+    }
+    panic!("too little ran:\n{}", shell.read("wavelin-report.md"));
+}
+
+/// The tuning file is damaged, so a warning quotes its path, and has a word that is this user's name.
+#[test]
+fn report_writes_one_file_with_no_name_or_path() {
+    let (ran, summary, text) = report(&[("USER", "tuning")], |it| it["passed"] != 0 && it["timed"].as_u64() > Some(12));
+    assert_eq!(ran.code, Some(0), "{}{text}", ran.stderr);
+    assert!(ran.stderr.contains("Checking: ") && ran.stderr.contains("Timing: "), "{}", ran.stderr);
+    let counts = format!("{} passed, 0 failed, {} unsupported", summary["passed"], summary["unsupported"]);
+    let rows = ["| gemm f16 | ", "| `matrixmultiply` |", "| dot f32 | ", "| trsm f32 | "];
+    let facts = [env!("CARGO_PKG_VERSION"), std::env::consts::OS, "CPU backend", &counts, "the <name> in <path>: "];
+    for part in facts.into_iter().chain(rows) {
+        assert!(text.contains(part), "no `{part}` in:\n{text}");
+    }
+    assert!(["private", "notes", "tuning"].iter().all(|word| !text.contains(word)), "{text}");
+}
+
+#[test]
+fn report_refuses_an_unwritable_output_before_it_starts() {
+    let ran = Shell::new().run_on("cpu", "report -o absent/report.md");
+    assert!(ran.code == Some(1) && ran.stderr.starts_with("error: absent/report.md"), "{}", ran.stderr);
+}
+
+/// No thread can have so large a stack, so the worker panics at each case.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#[test]
+fn report_is_written_when_the_suite_fails() {
+    let (ran, _, text) = report(&[("RUST_MIN_STACK", &(1u64 << 60).to_string())], |it| it["failed"] != 0);
+    assert!(ran.code == Some(1) && ran.stderr.contains("error: something failed"), "{}", ran.stderr);
+    assert!(text.contains("\n0 passed, ") && text.contains("panicked at <path>:") && !text.contains(".rs"), "{text}");
 }

@@ -9,6 +9,8 @@ mod mocked;
 #[cfg(feature = "cli")]
 pub(crate) mod replay;
 #[cfg(feature = "cli")]
+pub(crate) mod report;
+#[cfg(feature = "cli")]
 mod source;
 pub(crate) mod suite;
 #[cfg(feature = "cli")]

@@ -24,10 +24,10 @@ pub struct Cli {
 }
 
 impl Cli {
-    /// Where the command writes its matrix, if it makes one.
+    /// Where the command writes its matrix or its report, if it makes one.
     pub fn output(&self) -> Option<&Path> {
         match self.command.as_ref()? {
-            Command::Gemm(Gemm { output, .. }) => Some(output),
+            Command::Gemm(Gemm { output, .. }) | Command::Report(Report { output, .. }) => Some(output),
             Command::Trsm(Trsm { system, .. }) | Command::Solve(Solve { system, .. }) => Some(&system.output),
             _ => None,
         }
@@ -52,6 +52,8 @@ pub enum Command {
     Tune(Tune),
     /// Run, check and time the calls in a rocBLAS or hipBLASLt benchmark log
     Replay(Replay),
+    /// Check and time a device for about five minutes, and write one Markdown file to send to the developers
+    Report(Report),
     /// List the kernels, or print the whole source of one; needs no device
     Kernel(Kernel),
 }
@@ -274,6 +276,19 @@ pub struct Replay {
     pub seconds: Duration,
 }
 
+#[derive(Args)]
+pub struct Report {
+    /// Where to write it; - is standard output
+    #[arg(short, long, default_value = "wavelin-report.md", value_name = "FILE.md")]
+    pub output: PathBuf,
+    /// The most time to spend; a slow device gets less work
+    #[arg(long, default_value = "300", value_parser = up_to_a_day, value_name = "S")]
+    pub seconds: Duration,
+    /// Be the process that does a report's work on the device
+    #[arg(long, hide = true)]
+    pub worker: bool,
+}
+
 /// What to measure: numbers joined by `x`, or else a file.
 #[derive(Clone)]
 pub enum Subject {
@@ -312,4 +327,9 @@ fn seconds(text: &str) -> Result<Duration, String> {
         .ok()
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .ok_or("expected a number of seconds, such as 0.5".into())
+}
+
+fn up_to_a_day(text: &str) -> Result<Duration, String> {
+    let is_sensible = |time: &Duration| !time.is_zero() && *time <= Duration::from_secs(86_400);
+    seconds(text).ok().filter(is_sensible).ok_or("expected a positive number of seconds, up to 86400".into())
 }

@@ -15,6 +15,11 @@ use crate::{Outcome, args};
 /// than this would only hold more large cases in memory at once.
 const MAX_THREADS: usize = 12;
 
+/// How many cases to run at once.
+pub fn threads() -> usize {
+    thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS)
+}
+
 pub fn run(args: &args::Check, device: &Device, out: &Output) -> Outcome {
     let mut cases = suite::cases(match args.level {
         args::Level::Quick => Level::Quick,
@@ -30,9 +35,8 @@ pub fn run(args: &args::Check, device: &Device, out: &Output) -> Outcome {
     let bar = out.progress(cases.len());
     let counts = <[AtomicU64; 3]>::default();
     let [passed, failed, unsupported] = &counts;
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     // A bridge hands out one case at a time, so the few slow ones do not queue up on one thread.
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(|| {
+    rayon::ThreadPoolBuilder::new().num_threads(threads()).build()?.install(|| {
         cases.iter().par_bridge().try_for_each(|case| {
             let (id, outcome) = (case.id(), pollster::block_on(case.run(device, args.seed)));
             bar.inc(1);

@@ -10,6 +10,7 @@ mod kernel;
 mod output;
 mod precision;
 mod replay;
+mod report;
 mod solve;
 mod system;
 mod tour;
@@ -52,6 +53,7 @@ fn run(cli: Cli, out: &Output) -> Outcome {
         Some(Command::Solve(args)) => solve::run(&args, cli.device, out),
         Some(Command::Tune(args)) => tune::run(&args, &device()?, out),
         Some(Command::Replay(args)) => replay::run(&args, &device()?, out),
+        Some(Command::Report(args)) => report::run(&args, cli.device, out),
         Some(Command::Kernel(args)) => kernel::run(&args, out),
         Some(Command::Bench(args)) => bench::run(&args, &open_for(cli.device, args.ty)?, out),
     }

@@ -9,7 +9,7 @@ use wavelin::DeviceInfo;
 
 pub struct Output {
     json: bool,
-    /// Whether a matrix goes to standard output, and so nothing else may.
+    /// Whether a matrix or a report goes to standard output, and so nothing else may.
     is_stdout_taken: bool,
     bar: ProgressBar,
 }
@@ -47,6 +47,11 @@ impl Output {
     pub fn progress(&self, len: usize) -> &ProgressBar {
         self.bar.set_length(len as u64);
         self.show("{bar:30} {pos}/{len} {wide_msg}")
+    }
+
+    /// The bar that `progress` set up.
+    pub fn bar(&self) -> &ProgressBar {
+        &self.bar
     }
 
     /// As `progress`, for work of unknown length.
