@@ -71,7 +71,7 @@ step faults wgpu/ --skip 100000
 step faults --skip wgpu/
 
 layer amd rocm "The HIP kernels through AMD's compilers"
-step lib --ignored hip::compilation::amd
+step lib --ignored hip::compilation::amd hip::compilation::figures
 beside_the_others
 
 layer nvidia nvrtc "The HIP kernels through NVIDIA's compiler"

@@ -43,6 +43,16 @@ template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16
     T at[N];
 };
 
+// N words that move as one access. hipRTC takes a struct apart right behind its load, which waits for the load.
+#ifdef __CUDACC_RTC__
+template <int N> using Dwords = Pack<u32, N>;
+#else
+template <int N> struct VectorOfDwords {
+    typedef u32 Type __attribute__((vector_size(4 * N)));
+};
+template <int N> using Dwords = typename VectorOfDwords<N>::Type;
+#endif
+
 template <class To, class From> DEVICE To bit_cast(const From &from) {
     static_assert(sizeof(To) == sizeof(From), "sizes differ");
     To to;
@@ -62,6 +72,7 @@ DEVICE int local_index() { return threadIdx.x; }
 DEVICE u32 group_x() { return blockIdx.x; }
 DEVICE u32 group_y() { return blockIdx.y; }
 DEVICE void barrier() { __syncthreads(); }
+template <class T> DEVICE T uniform(const T &value) { return value; }
 DEVICE bool wave_all(bool vote) { return __all_sync(0xffffffff, vote); }
 DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
 DEVICE double multiply_add(double a, double b, double c) { return fma(a, b, c); }
@@ -123,6 +134,13 @@ DEVICE void barrier() {
     __builtin_amdgcn_s_barrier();
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
+// A value that every lane of the wave has, moved to scalar registers.
+template <class T> DEVICE T uniform(const T &value) {
+    int words[sizeof(T) / 4];
+    __builtin_memcpy(words, &value, sizeof words);
+    UNROLLED for (int &word : words) word = __builtin_amdgcn_readfirstlane(word);
+    return bit_cast<T>(words);
+}
 #if WAVE == 64
 DEVICE bool wave_all(bool vote) { return __builtin_amdgcn_ballot_w64(!vote) == 0; }
 #else
@@ -137,6 +155,8 @@ DEVICE float lesser_magnitude(float a, float b) { return least(absolute(a), abso
 DEVICE float clamped(float x, float low, float high) { return least(-least(-x, -low), high); }
 DEVICE float exponential(float x) { return __builtin_expf(x); }
 DEVICE float quick_divide(float a, float b) { return a / b; }
+// Each byte of `choice` picks one: 0 to 3 are the bytes of `low`, and 4 to 7 those of `high`.
+DEVICE u32 permute(u32 high, u32 low, u32 choice) { return __builtin_amdgcn_perm(high, low, choice); }
 
 // Agent scope, because an MI300 has a cache for each die and a narrower scope would poll a stale line.
 template <class T> DEVICE T atomic_load(const T *word) {

@@ -24,6 +24,12 @@ constexpr u32 BAND = 8;
 DEVICE Tile tile_of(const Params &p) {
     u32 index = p.grid.group_index();
     u32 down = div_ceil<u64>(p.m, TILE_M), across = div_ceil<u64>(p.n, TILE_N);
+#ifdef DIES
+    // Workgroups go to the dies in turn, and each die has a cache of its own, so each gets a run of adjacent tiles.
+    // This depends on the whole launch and not on the slice, so every tile is still taken once.
+    const u32 each = u32(p.results) * down * across / DIES;
+    if (index < each * DIES) index = index % DIES * each + index / DIES;
+#endif
     u32 in_entry = index % (down * across);
     u32 top = in_entry / across / BAND * BAND;
     u32 in_band = in_entry - top * across;

@@ -1,7 +1,6 @@
 // CDNA's matrix instructions and their lane layout, as amd.hip takes them.
 
 constexpr int OPERANDS = STAGED_SIZE > 2 ? 1 : 8 / STAGED_SIZE, MMA_K = 4 * OPERANDS;
-DEVICE int operand_k(int g, int e) { return OPERANDS * g + e; }
 DEVICE int sum_row(int lane, int r) { return STAGED_SIZE == 8 ? 4 * r + lane / 16 : 4 * (lane / 16) + r; }
 #if STAGED_IS_F64
 typedef double Operand;

@@ -1,5 +1,13 @@
 // The main loop that any family can take. Its first STAGES - 1 tiles are on their way when it starts.
 
+// With no more tiles the stage ahead is free, so landing does no harm. Under a condition, AMD's compiler cannot tell
+// that the last trip's loads have arrived, and waits between the next ones.
+#ifdef __CUDACC_RTC__
+constexpr bool LANDS_ALWAYS = false;
+#else
+constexpr bool LANDS_ALWAYS = true;
+#endif
+
 template <class A, class B>
 DEVICE void turn_ring(A &a, B &b, A_STAGED *staged, int steps, int first_row, int first_col,
                       Sums (&sums)[DOWN][ACROSS]) {
@@ -36,7 +44,7 @@ DEVICE void turn_ring(A &a, B &b, A_STAGED *staged, int steps, int first_row, in
             const auto look_ahead = [&]() INLINED {
                 if (is_last) {
                     close_copies();
-                    if (more) a.land(ahead), b.land(ahead + A::SIZE);
+                    if (more || LANDS_ALWAYS) a.land(ahead), b.land(ahead + A::SIZE);
                     await_copies<STAGES - 2>();
                     barrier(); // The next tile is whole, and this one is free.
                     stage = stage + 1 == STAGES ? 0 : stage + 1;

@@ -9,6 +9,10 @@ constexpr int DOWN = SHARE_M / 16, ACROSS = SHARE_N / 16;
 constexpr int STAGED_SIZE = sizeof(A_STAGED), SUMS = 16 * 16 / WAVE;
 typedef Pack<Num, SUMS> Sums;
 
+#ifndef __CUDACC_RTC__
+template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded_in_words(const Pack<T, N> &piece);
+#endif
+
 // A piece of an input as the type that it is staged in. Every FP8 value is exact in f16 and bf16.
 template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded(const Pack<T, N> &piece) {
     if constexpr (SAME<Staged, T>) {
@@ -31,8 +35,12 @@ template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded(const Pac
         return bit_cast<Pack<Staged, N>>(halves);
 #endif
     } else {
+#ifdef __CUDACC_RTC__
         Pack<Staged, N> staged;
         UNROLLED for (int j = 0; j < N; j++) staged.at[j] = Staged::narrow(piece.at[j].widen());
         return staged;
+#else
+        return decoded_in_words<Staged>(piece);
+#endif
     }
 }

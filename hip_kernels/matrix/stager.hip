@@ -16,8 +16,8 @@ template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE, int PADD
 
     Cursor<Input, ALONG_K, WIDE> cursor;
     // As words: as narrow elements, each would take a register of its own.
-    typedef Pack<u32, PIECE * sizeof(Input) / 4> Words;
-    Words next[SWEEPS];
+    typedef Dwords<PIECE * sizeof(Input) / 4> Loaded;
+    Loaded next[SWEEPS];
 
     static DEVICE int line() { return local_index() / PIECES; }
     static DEVICE int piece() { return local_index() % PIECES * PIECE; }
@@ -33,12 +33,13 @@ template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE, int PADD
         const int step = first + i * STEPS;
         // Only a piece that the end cuts is taken apart, which would wait for it to arrive.
         if (WIDE && (!RAGGED || step + (ALONG_K ? PIECE : 1) <= end)) {
-            if (RAGGED) next[i] = {};
-            if (i * ROWS < cursor.rows_left) next[i] = *reinterpret_cast<const Words *>(cursor.address(i * ROWS, step));
+            if (RAGGED) next[i] = Loaded{};
+            if (i * ROWS < cursor.rows_left)
+                next[i] = *reinterpret_cast<const Loaded *>(cursor.address(i * ROWS, step));
         } else {
             Pack<Input, PIECE> piece = {};
             cursor.template read<RAGGED>(piece, i * ROWS, step, end);
-            next[i] = bit_cast<Words>(piece);
+            next[i] = bit_cast<Loaded>(piece);
         }
     }
 

@@ -1,7 +1,6 @@
 // RDNA 3's matrix instructions and their lane layout, as amd.hip takes them.
 
 constexpr int OPERANDS = 16, MMA_K = 16;
-DEVICE int operand_k(int, int e) { return e; }
 DEVICE int sum_row(int lane, int r) { return 2 * r + lane / 16; }
 #if STAGED_IS_F16
 #define INSTRUCTION __builtin_amdgcn_wmma_f32_16x16x16_f16_w32

@@ -1,7 +1,6 @@
 // RDNA 4's matrix instructions and their lane layout, as amd.hip takes them.
 
 constexpr int OPERANDS = 8, MMA_K = 16;
-DEVICE int operand_k(int g, int e) { return STAGED_SIZE == 1 ? 8 * g + e : 8 * (e / 4) + 4 * g + e % 4; }
 DEVICE int sum_row(int lane, int r) { return 8 * (lane / 16) + r; }
 #if STAGED_IS_F16
 #define INSTRUCTION __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12

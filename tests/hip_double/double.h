@@ -11,6 +11,7 @@
 struct Card {
     const char *target;
     int wave;
+    size_t shared_bytes = 64 << 10;
 };
 
 // The last is a target that the double's compiler does not know.

@@ -18,7 +18,7 @@ unsigned char (*double_shared_memory)[];
 
 namespace {
 
-constexpr unsigned RESIDENT = 3, MAX_THREADS = 1024, MAX_SHARED = 65536;
+constexpr unsigned RESIDENT = 3, MAX_THREADS = 1024, MAX_SHARED = 160 << 10;
 constexpr size_t STACK = 64 << 10, STACKS = RESIDENT * MAX_THREADS * STACK;
 // Atomic loads in a row that mean nothing will ever change.
 constexpr uint64_t LIVELOCK = 20'000'000;
@@ -36,6 +36,7 @@ struct Thread {
     unsigned index;
     Group *group;
     bool vote;
+    int value;
     uint64_t ballot;
     LaneOperands operands;
 };
@@ -179,7 +180,7 @@ std::string execute(const Launch &given) {
         stacks = static_cast<char *>(
             mmap(nullptr, STACKS, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
     launch = &given, wave = CARDS[given.device].wave, idle_loads = 0, fault.clear();
-    if (given.threads % wave || given.threads > MAX_THREADS || given.shared_bytes > MAX_SHARED)
+    if (given.threads % wave || given.threads > MAX_THREADS || given.shared_bytes > CARDS[given.device].shared_bytes)
         return "a workgroup of an impossible size";
     const Order order = next_order();
     const uint64_t count = uint64_t(given.across) * given.down;
@@ -226,6 +227,26 @@ EXPORT unsigned long long double_ballot(bool vote, int width) {
         for (unsigned i = 0; i < wave; i++) lanes[i].ballot = ballot;
     });
     return current->ballot;
+}
+
+EXPORT int double_first_lane(int value) {
+    current->value = value;
+    with_wave([=](Thread *lanes) {
+        for (unsigned i = 0; i < wave; i++) {
+            if (lanes[i].value != value) fail("a value taken for uniform that differs between lanes,");
+        }
+    });
+    return value;
+}
+
+// A raw buffer: the address is the base plus both unsigned offsets. Past the count of records, a card returns zeros or
+// not, depending on its generation and on which offset got there, so no kernel may rely on either.
+EXPORT void double_buffer_load(DoubleBuffer buffer, unsigned own, unsigned common, void *to, unsigned bytes) {
+    if (buffer.stride || buffer.format != (wave == 64 ? 0x00020000 : 0x31004000)) fail("a buffer of another format");
+    if (uint64_t(own) + common + bytes > buffer.records) fail("a load past the end of its buffer");
+    const char *const from = static_cast<const char *>(buffer.base) + own + common;
+    access(from, bytes, false);
+    memcpy(to, from, bytes);
 }
 
 EXPORT void double_atomic(const void *address, unsigned bytes, bool writes) {

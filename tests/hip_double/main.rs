@@ -17,6 +17,7 @@ mod layer;
 mod loader;
 #[path = "../layer/native.rs"]
 mod native;
+mod pipeline;
 mod rdna3;
 mod vendor;
 
@@ -121,6 +122,7 @@ fn trials(args: &Arguments, root: &Path) -> Vec<Trial> {
             false => target.sample(args, device, cases.clone()),
         }));
         trials.push(Trial::test(format!("{}/lockstep", target.name), move || no_solve_gives_up_in_lockstep(index)));
+        trials.extend(pipeline::trials(index, target.name));
     }
     let (plain, halves) =
         (Layer { name: "gfx1030", ..GFX942 }, cases.iter().filter(|case| case.id().ends_with("sums-in-f32")));

@@ -1,7 +1,7 @@
 // The matrix instructions, with the lane layouts that AMD's matrix instruction calculator gives.
 //
-// To test the tests, HIP_DOUBLE_SUMS spoils the sums. With "wrong", "missing" or "doubled", one term of 1 or -1 is so in
-// one sum of each fragment. With "rdna3", every family adds as gfx11 does. A suffix of "-late" spares the self-test.
+// To test the tests, HIP_DOUBLE_SUMS spoils the sums. With "wrong", "missing" or "doubled", one term of 1 or -1 is so
+// in one sum of each fragment. With "rdna3", every family adds as gfx11 does. A suffix of "-late" spares the self-test.
 
 #include <algorithm>
 #include <cfloat>
@@ -28,7 +28,11 @@ Layout layout_of(DoubleInstruction instruction) {
     const auto group = [](int g, int) { return g; };
     const bool is_fp8 = instruction.a >= DoubleType::Fp8;
     switch (instruction.family) {
+    case DoubleFamily::DeepMfma:
+        if (is_fp8) return {64, 128, 32, 4, [](int g, int e) { return 64 * (e / 16) + 16 * g + e % 16; }, in_fours};
+        return {64, 32, 8, 4, in_eights, in_fours};
     case DoubleFamily::Mfma:
+    case DoubleFamily::MfmaGfx950:
         if (instruction.a == DoubleType::F64) return {64, 4, 1, 4, group, [](int g, int r) { return 4 * r + g; }};
         if (instruction.a == DoubleType::F32) return {64, 4, 1, 4, group, in_fours};
         return is_fp8 ? Layout{64, 32, 8, 4, in_eights, in_fours} : Layout{64, 16, 4, 4, in_fours, in_fours};
@@ -129,8 +133,8 @@ void spoil_a_term(const std::string &fault, const double *a, const double *b, in
 std::string multiply(DoubleInstruction instruction, const std::vector<LaneOperands> &lanes) {
     const Layout layout = layout_of(instruction);
     if (lanes.size() != layout.wave) return "a matrix instruction ran on a wave of another width";
-    double operands[2][16][32];
-    bool held[2][16][32] = {};
+    double operands[2][16][128];
+    bool held[2][16][128] = {};
     for (unsigned lane = 0; lane < layout.wave; lane++) {
         for (int side = 0; side < 2; side++) {
             for (int e = 0; e < layout.elements; e++) {

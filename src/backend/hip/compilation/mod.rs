@@ -4,7 +4,11 @@
 //! written out in them, so that a variant or a native type that goes missing is a failure.
 
 mod amd;
+mod amd_tools;
+mod banks;
+mod figures;
 mod nvidia;
+mod trip;
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -52,8 +56,8 @@ fn on_matrix_cores(kernel: &Kernel) -> Option<&GemmKernel> {
 /// The kernels to compile for a target, which must have matrix kernels for just `matrix_inputs`.
 ///
 /// With `WAVELIN_TEST_ALL` that is all of them. Otherwise it is each tile, each input of the matrix cores and one
-/// waiting solve. The other matrix kernels are divided `within_kind`, between the targets that have the same
-/// instruction, and the rest `within_vendor`.
+/// waiting solve. Of the other matrix kernels it takes its turn `within_kind`, among the targets that have the same
+/// instruction, and of the rest its turn `within_vendor`.
 fn kernels(target: &Target, matrix_inputs: &[ElementType], within_kind: Turn, within_vendor: Turn) -> Vec<Kernel> {
     let all = env::var_os("WAVELIN_TEST_ALL").is_some();
     let device = capabilities(target);
@@ -79,7 +83,7 @@ fn kernels(target: &Target, matrix_inputs: &[ElementType], within_kind: Turn, wi
             let count = match variant.input {
                 F32 | F16 if all => 3,
                 // The second form has neither input along k, which takes the most registers.
-                F16 if is_matrix && is_due && variant.tile[0] >= 128 => 2,
+                F16 if is_matrix && (is_due || turn.0 == 0) && variant.tile[0] >= 128 => 2,
                 _ => usize::from(all || is_due || is_new),
             };
             kernels.extend(GemmKernel::samples(variant).into_iter().take(count).map(Kernel::Product));

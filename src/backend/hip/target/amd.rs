@@ -2,7 +2,7 @@
 
 use super::{Target, rated};
 use crate::base::element::ElementType::{self, Bf16, E4M3, E4M3Fnuz, E5M2, E5M2Fnuz, F16, F32, F64};
-use crate::op::{GemmVariant, Program, Tiling};
+use crate::op::{Extent, GemmVariant, Program, Setting, Tiling};
 use crate::tuning::SpeedModel;
 
 /// A family of matrix instructions with one lane layout.
@@ -18,20 +18,103 @@ impl Instruction {
     fn of(target: &Target) -> Option<Self> {
         let name = target.architecture();
         match (name, target.wave) {
-            ("gfx90a" | "gfx942" | "gfx950", 64) => Some(Self::Mfma),
+            ("gfx908" | "gfx90a" | "gfx942" | "gfx950", 64) => Some(Self::Mfma),
             (_, 32) if name.starts_with("gfx110") || name.starts_with("gfx115") => Some(Self::WmmaGfx11),
             ("gfx1200" | "gfx1201", 32) => Some(Self::WmmaGfx12),
             _ => None,
         }
     }
 
-    /// Its fragments, the layout of its tiles in shared memory, their stager and the main loop.
-    fn parts(self) -> &'static [&'static str] {
-        match self {
-            Self::Mfma => matrix!["mfma", "amd", "padded", "stager", "ring_loop", "ring"],
-            Self::WmmaGfx11 => matrix!["wmma_gfx11", "amd", "padded", "stager", "ring_loop", "ring"],
-            Self::WmmaGfx12 => matrix!["wmma_gfx12", "amd", "padded", "stager", "ring_loop", "ring"],
+    /// Its fragments, the layout of the ring's tiles in shared memory, their stager and the main loop.
+    fn ring_parts(self) -> &'static [&'static str] {
+        macro_rules! ring {
+            ($family:literal) => {
+                matrix![$family, "amd", "amd_decode", "amd_fragment", "padded", "stager", "ring_loop", "ring"]
+            };
         }
+        match self {
+            Self::Mfma => ring!("mfma"),
+            Self::WmmaGfx11 => ring!("wmma_gfx11"),
+            Self::WmmaGfx12 => ring!("wmma_gfx12"),
+        }
+    }
+}
+
+/// A family's parameters of the main loop in hip_kernels/matrix/pipeline.hip, which has the largest tiles.
+#[derive(Clone, Copy)]
+struct Pipeline {
+    /// For 16-bit inputs. A tile is 128 bytes deep in any type.
+    tiling: Tiling,
+    parts: &'static [&'static str],
+    /// What a row of a tile takes in shared memory, with its share of the padding.
+    line_bytes: u64,
+    /// The strips of A that a wave multiplies at a time. Twice as many must fit in its registers.
+    beat_rows: u64,
+}
+
+macro_rules! pipeline {
+    ($family:literal, $lines:literal) => {
+        matrix![
+            $family,
+            "amd",
+            "amd_decode",
+            "amd_memory",
+            $lines,
+            "feed",
+            "strip",
+            "pipeline",
+            "pipeline_ends",
+            "lean_output"
+        ]
+    };
+}
+
+/// One stage fills its 64 KiB. Each SIMD has two waves, with 256 registers each.
+const CDNA: Pipeline = Pipeline {
+    tiling: Tiling::matrix("matrix-256x256", [256, 256, 64], [128, 64, 16], 1, 1),
+    parts: pipeline!("mfma", "lines_cdna"),
+    line_bytes: 128,
+    beat_rows: 4,
+};
+const GFX950: Pipeline = Pipeline {
+    tiling: Tiling::matrix(CDNA.tiling.name, [256, 256, 64], [128, 64, 32], 2, 1),
+    parts: pipeline!("mfma_gfx950", "lines_cdna"),
+    beat_rows: 2,
+    ..CDNA
+};
+/// A pair of compute units has room for two workgroups, so one multiplies while the other waits at a barrier.
+const GFX11: Pipeline = Pipeline {
+    tiling: Tiling::matrix("matrix-128x256", [128, 256, 64], [64, 64, 16], 1, 2),
+    parts: pipeline!("wmma_gfx11", "lines_rdna"),
+    line_bytes: 148,
+    beat_rows: 1,
+};
+const GFX12: Pipeline = Pipeline { parts: pipeline!("wmma_gfx12", "lines_rdna"), beat_rows: 2, ..GFX11 };
+
+impl Pipeline {
+    fn of(target: &Target, instruction: Instruction) -> Option<Self> {
+        match (instruction, target.architecture()) {
+            // Its sums have registers of their own, which leaves the loop only 128.
+            (_, "gfx908") => None,
+            (_, "gfx950") => Some(GFX950),
+            (Instruction::Mfma, _) => Some(CDNA),
+            (Instruction::WmmaGfx11, _) => Some(GFX11),
+            (Instruction::WmmaGfx12, _) => Some(GFX12),
+        }
+    }
+
+    /// With as many of its stages as the card reports room for.
+    fn program(self, target: &Target, input: ElementType, staged_as: ElementType) -> Option<Program> {
+        let tile = self.tiling.tile;
+        // Where B is foreign, both inputs are decoded, and the kernel takes such a tile in two halves.
+        let tile = Extent { k: if has_fp8(target, input) { 2 * tile.k } else { tile.k }, ..tile };
+        let program = |stages| {
+            let staged_bytes = stages * (tile.m + tile.n) * self.line_bytes;
+            let program =
+                target.program(self.parts, Tiling { tile, stages, ..self.tiling }, input, staged_as, staged_bytes);
+            Program { settings: vec![("beat_rows", Setting::Count(self.beat_rows))], ..program }
+        };
+        (1..=self.tiling.stages).rev().map(program).find(|it| target.fits(it))
     }
 }
 
@@ -59,6 +142,8 @@ pub(super) fn has_fp8(target: &Target, ty: ElementType) -> bool {
 pub(super) fn variants(target: &Target, input: ElementType, model: &SpeedModel) -> Vec<GemmVariant> {
     let Some(instruction) = Instruction::of(target) else { return Vec::new() };
     let tilings: &[Tiling] = match (instruction, input) {
+        // It lacks the instructions that mfma.hip has for bf16 and f64.
+        _ if target.architecture() == "gfx908" && input != F16 => &[],
         (Instruction::Mfma, F32 | F64) => &EXACT_MATRICES,
         _ if !input.is_narrow() => &[],
         (Instruction::Mfma, _) => &WAVE64_MATRICES,
@@ -71,6 +156,13 @@ pub(super) fn variants(target: &Target, input: ElementType, model: &SpeedModel) 
         _ => F16,
     };
     let staged_raw: Vec<_> = ElementType::ALL.iter().copied().filter(|&ty| has_fp8(target, ty)).collect();
-    let rings = tilings.iter().filter_map(|&tiling| target.ring(instruction.parts(), tiling, input, staged_as));
-    rings.map(|ring| rated(Program { staged_raw: staged_raw.clone(), ..ring }, input, model)).collect()
+    let rings = tilings.iter().filter_map(|&tiling| target.ring(instruction.ring_parts(), tiling, input, staged_as));
+    let pipeline = Pipeline::of(target, instruction).filter(|_| input.is_narrow());
+    // The most that a card of these targets has. With fewer, the order of tiles is still right.
+    let dies = matches!(target.architecture(), "gfx942" | "gfx950").then_some(("dies", Setting::Count(8)));
+    let variant = |mut program: Program| {
+        program.settings.extend(dies.clone());
+        rated(Program { staged_raw: staged_raw.clone(), ..program }, input, model)
+    };
+    rings.chain(pipeline.and_then(|it| it.program(target, input, staged_as))).map(variant).collect()
 }

@@ -78,19 +78,32 @@ impl Target {
         input: ElementType,
         staged_as: ElementType,
     ) -> Option<Program> {
+        let program =
+            |tiling: Tiling| self.program(parts, tiling, input, staged_as, tiling.staged_bytes(staged_as.size()));
+        (2..=tiling.stages).rev().map(|stages| program(Tiling { stages, ..tiling })).find(|it| self.fits(it))
+    }
+
+    /// The program of a matrix kernel whose main loop needs `staged_bytes` of shared memory.
+    fn program(
+        &self,
+        parts: &'static [&'static str],
+        tiling: Tiling,
+        input: ElementType,
+        staged_as: ElementType,
+        staged_bytes: u64,
+    ) -> Program {
         // The same memory later holds a row of each wave's fragments, and the epilogue's table.
         let finished = tiling.shares() * 16 * (tiling.share.n + 8) * input.compute().size() + tiling.table_bytes();
-        let program = |tiling: Tiling| Program {
+        Program {
             tiling,
             parts,
             settings: Vec::new(),
             threads: tiling.threads(self.wave),
-            shared_bytes: tiling.staged_bytes(staged_as.size()).max(finished),
+            shared_bytes: staged_bytes.max(finished),
             tabulates: true,
             staged_raw: Vec::new(),
             staged_as: Some(staged_as),
-        };
-        (2..=tiling.stages).rev().map(|stages| program(Tiling { stages, ..tiling })).find(|it| self.fits(it))
+        }
     }
 
     fn fits(&self, program: &Program) -> bool {
@@ -126,9 +139,9 @@ fn rated(program: Program, input: ElementType, model: &SpeedModel) -> GemmVarian
 
 #[test]
 fn the_built_in_table_rates_every_variant_of_every_kind_of_target() {
-    let amd = [("gfx90a", 64), ("gfx942", 64), ("gfx1030", 32), ("gfx1100", 32), ("gfx1201", 32)];
+    let amd = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
     let nvidia = ["sm_75", "sm_80", "sm_89", "sm_90"].map(|name| (Platform::Nvidia, name, 32, 227 << 10));
-    let amd = amd.map(|(name, wave)| (Platform::Amd, name, wave, 64 << 10));
+    let amd = amd.map(|name| (Platform::Amd, name, if name.starts_with("gfx9") { 64 } else { 32 }, 64 << 10));
     for (platform, name, wave, shared_bytes) in amd.into_iter().chain(nvidia) {
         let target = Target { platform, name: name.into(), wave, shared_bytes };
         let variants = target.variants(&target.model("", Class::Discrete));
