@@ -6,8 +6,9 @@ constexpr int STAGE_BYTES = place(TILE_M + TILE_N, 0);
 static_assert(STAGES <= 2 && STAGES * STAGE_BYTES <= SHARED_BYTES, "the stages fit");
 static_assert(TILE_K % DEPTH == 0, "a stretch starts on a whole tile");
 
-// Where strips are twice the usual size, transposing leaves registers for only one.
-constexpr int HEIGHT = READS > 1 && !(A_ALONG_K && B_ALONG_K) ? 1 : BEAT_ROWS;
+// Transposing takes registers: from the strips if they are twice the usual size, or if both inputs need it.
+constexpr int TRANSPOSED = !A_ALONG_K + !B_ALONG_K;
+constexpr int HEIGHT = READS > 1 && TRANSPOSED > 0 ? 1 : BEAT_ROWS > 2 && TRANSPOSED == 2 ? 2 : BEAT_ROWS;
 constexpr int ROUNDS_A_STRIP = DOWN / HEIGHT, ROUNDS = STRIPS * ROUNDS_A_STRIP, BEATS = ROUNDS * ACROSS;
 // The beat at which reads turn to the next tile. The rest of the last round hides their latency.
 constexpr int TURN = BEATS - ACROSS / 2;
