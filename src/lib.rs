@@ -98,6 +98,7 @@ pub use base::info::{BackendKind, DeviceInfo, DeviceList, Unavailable};
 pub use base::layout::{Layout, MatLayout, VecLayout};
 pub use base::report::{Progress, Report, Stop};
 pub use base::selector::Selector;
+pub use base::summation::Summation;
 pub use gemm::Gemm;
 pub use half::{bf16, f16};
 pub use io::HostMatrix;

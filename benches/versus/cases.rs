@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use wavelin::__private::timing::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
-use wavelin::{Device, Element, F8E4M3, Field, HostCsr, bf16, f16};
+use wavelin::{Device, Element, F8E4M3, Field, HostCsr, Summation, bf16, f16};
 
 use crate::vendor::Vendor;
 use crate::{Outcome, budgets};
@@ -27,9 +27,10 @@ pub const CASES: &[Case] = &[
     case("gemm-f64", |bench| bench.gemm::<f64>(transpose_pairs()[0])),
     case("gemm-f16", |bench| worst(transpose_pairs().map(|shape| bench.gemm::<f16>(shape)))),
     case("gemm-bf16", |bench| bench.gemm::<bf16>(transpose_pairs()[1])),
-    case("gemm-e4m3", |bench| bench.scaled(transpose_pairs()[1])),
+    case("gemm-e4m3", |bench| bench.scaled(transpose_pairs()[1], Summation::Full)),
+    case("gemm-e4m3-short", |bench| bench.scaled(transpose_pairs()[1], Summation::Short)),
     case("gemm-f16-skinny", |bench| worst([1, 16].map(|m| bench.gemm::<f16>(skinny(m))))),
-    case("gemm-e4m3-skinny", |bench| bench.scaled(skinny(16))),
+    case("gemm-e4m3-skinny", |bench| bench.scaled(skinny(16), Summation::Full)),
     case("gemm-tiny-batch", |bench| bench.gemm::<f32>(GemmShape { batch: 250_000, ..GemmShape::new(4, 6, 5) })),
     case("dot-f32", |bench| bench.dot(1 << 27, 1)),
     case("dot-batched", |bench| worst([bench.dot(1024, 65536), bench.dot(65536, 1024)])),
@@ -164,10 +165,11 @@ impl Bench<'_> {
     }
 
     /// FP8 with device scales, and f16 out.
-    fn scaled(&self, shape: GemmShape) -> Outcome<Timings> {
+    fn scaled(&self, shape: GemmShape, summation: Summation) -> Outcome<Timings> {
         let input = GemmInput::<F8E4M3, f16>::new(shape, &self.devices[0])?;
-        let ours =
-            |device: &Device| input.measure_with(device, self.duration, |gemm, one| gemm.scale_a(one).scale_b(one));
+        let ours = |device: &Device| {
+            input.measure_with(device, self.duration, |gemm, one| gemm.scale_a(one).scale_b(one).summation(summation))
+        };
         self.compare(shape, ours, |vendor| vendor.scaled(&input, self.duration))
     }
 

@@ -6,11 +6,16 @@
 
 typedef Pack<Num, 4> Quad;
 
-// GELU's tanh form is x times a sigmoid too. The clamps keep every step finite, and NaN comes through x.
+// GELU's tanh form is x times a sigmoid too. These are the factors of x and of its cube in the sigmoid's argument.
+template <class R> DEVICE Pack<R, 2> gate_factors(u64 activation) {
+    const R linear = activation == GELU ? R(1.5957691216057308) : 1;
+    return {{linear, activation == GELU ? R(0.044715) * linear : 0}};
+}
+
+// The clamps keep every step finite, and NaN comes through x.
 template <class R> DEVICE R gated(u64 activation, R x) {
     constexpr R LIMIT = sizeof(R) == 4 ? 80 : 700;
-    const R linear = activation == GELU ? R(1.5957691216057308) : 1,
-            cubic = activation == GELU ? R(0.044715) * linear : 0;
+    const auto [linear, cubic] = gate_factors<R>(activation).at;
     const R bounded = clamped(x, -2 * LIMIT, LIMIT), gate = bounded * multiply_add(bounded * bounded, cubic, linear);
     const R y = quick_divide(x, 1 + exponential(-clamped(gate, -LIMIT, LIMIT)));
     return x < 0 && gate < -LIMIT ? 0 : y;
@@ -67,7 +72,7 @@ template <class N> struct OutputOf {
     // Magnitudes order as their bits do, so the result does not depend on who comes first.
     DEVICE ~OutputOf() {
         if constexpr (IS_REAL) {
-            if (p.amax.start) raise(p.amax.at<N>(own, 0, 0), largest);
+            if (p.amax.start && largest != 0) raise(p.amax.at<N>(own, 0, 0), largest);
         }
     }
 
@@ -191,6 +196,18 @@ template <class N> struct OutputOf {
         return {all.of_sum, all.of_c, all.of_y, is_plain ? bias : bit_cast<float>(0x7fc00000)};
     }
 
+    // A quick test that passes most plain results. Matrix cores leave little time to hide one in, and magnitudes cost
+    // nothing as operands. It gives NaN for NaN, and zero for any other result that needs a closer look.
+    template <int LEN> static DEVICE N screen(const Pack<N, LEN> &y) {
+        N low = lesser_magnitude(y.at[0], y.at[1]), total = absolute(y.at[0]) + absolute(y.at[1]);
+        UNROLLED for (int j = 2; j < LEN; j += 2) {
+            low = lesser_magnitude(low, lesser_magnitude(y.at[j], y.at[j + 1]));
+            total += absolute(y.at[j]) + absolute(y.at[j + 1]);
+        }
+        const bool is_plain = low >= power_of_two(LEAST_ORDINARY_FIELD - BIAS) && total < power_of_two(BIAS - 2);
+        return is_plain || total != total ? total : 0;
+    }
+
     // As `blend`, on four elements, unless one is not plain. c comes as D's old contents.
     DEVICE bool blend_quad(u64 row, u64 col, const Quad &sums, Quad c, Quad &y) {
         UNROLLED for (int j = 0; j < 4; j++) y.at[j] = of_row.bias + of_cols[j].bias;
@@ -203,12 +220,8 @@ template <class N> struct OutputOf {
         UNROLLED for (int j = 0; j < 4 && uses_sum; j++) {
             y.at[j] = multiply_add(of_row.of_sum * of_cols[j].of_sum, sums.at[j], y.at[j]);
         }
-        // Matrix cores leave little time to hide a test in, and magnitudes cost nothing as operands.
-        const N low = lesser_magnitude(lesser_magnitude(y.at[0], y.at[1]), lesser_magnitude(y.at[2], y.at[3]));
-        const N total = absolute(y.at[0]) + absolute(y.at[1]) + absolute(y.at[2]) + absolute(y.at[3]);
-        if (!(low >= power_of_two(LEAST_ORDINARY_FIELD - BIAS) && total < power_of_two(BIAS - 2))) {
-            if (total != total || !are_plain(y, sums, c)) return false;
-        }
+        const N screened = screen(y);
+        if (!(screened > 0) && (screened != screened || !are_plain(y, sums, c))) return false;
         if (p.activation == RELU) {
             UNROLLED for (int j = 0; j < 4; j++) y.at[j] = activate(RELU, y.at[j]);
         } else if (p.activation) {

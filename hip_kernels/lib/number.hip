@@ -73,8 +73,14 @@ struct bf16 {
     u16 bits;
     DEVICE float widen() const { return bit_cast<float>(u32(bits) << 16); }
     static DEVICE bf16 narrow(float value) {
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
+        bf16 rounded;
+        asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(value));
+        return rounded;
+#else
         const u32 bits = bit_cast<u32>(value);
         return {u16(value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+#endif
     }
 };
 

@@ -29,8 +29,8 @@ typedef long long i64;
 #define KERNEL extern "C" __global__ __attribute__((amdgpu_flat_work_group_size(THREADS, THREADS))) void
 #endif
 
-// Sized at launch, which is the only way past 48 KiB on NVIDIA. WGMMA's swizzle goes by the address.
-#if WGMMA
+// Sized at launch, which is the only way past 48 KiB on NVIDIA. Hopper's swizzles go by the address.
+#if WGMMA || BULK
 extern __shared__ __attribute__((aligned(1024))) u8 shared_memory[];
 #else
 extern __shared__ __attribute__((aligned(16))) u8 shared_memory[];

@@ -21,8 +21,7 @@ struct Tile {
 constexpr u32 BAND = 8;
 
 // A grid has fewer than 2^32 workgroups.
-DEVICE Tile tile_of(const Params &p) {
-    u32 index = p.grid.group_index();
+DEVICE Tile tile_at(const Params &p, u32 index) {
     u32 down = div_ceil<u64>(p.m, TILE_M), across = div_ceil<u64>(p.n, TILE_N);
 #ifdef DIES
     // Workgroups go to the dies in turn, and each die has a cache of its own, so each gets a run of adjacent tiles.
@@ -36,6 +35,8 @@ DEVICE Tile tile_of(const Params &p) {
     u32 band = least(BAND, down - top);
     return {index / (down * across), u64(top + in_band % band) * TILE_M, u64(in_band / band) * TILE_N};
 }
+
+DEVICE Tile tile_of(const Params &p) { return tile_at(p, p.grid.group_index()); }
 
 // A thread's place in one input. Rows past the edge are not read, or only as the padding of a vector.
 // Whatever stands in for them reaches only sums that are never stored.

@@ -1,40 +1,66 @@
-// Takes a workgroup's sums through the epilogue to D, once its main loop has no more use for shared memory.
+// Takes a workgroup's sums through the epilogue to D. They pass through shared memory, 16 rows of a wave's at a time,
+// to be stored in runs of four.
 
+// A crew is the threads that hold sums, with the columns that they take at a time and their part of shared memory. One
+// that IS_ALONE has that part to itself. No other workgroup multiplies while it stores, so it hurries.
+struct WholeGroup {
+    typedef Output Stores;
+    static constexpr int COUNT = THREADS, COLS = SHARE_N, FIRST_BYTE = 0, END_BYTE = SHARED_BYTES;
+    static constexpr bool IS_ALONE = false;
+    static DEVICE void meet() { barrier(); }
+    static DEVICE void meet_wave() { barrier(); }
+};
+
+template <class Crew = WholeGroup>
 DEVICE void finish(const Params &p, const Tile &tile, int first_row, int first_col, const Sums (&sums)[DOWN][ACROSS]) {
+    constexpr int COLS = Crew::COLS, PITCH = COLS + 8, FINISHED = Crew::COUNT / WAVE * 16 * PITCH;
+    constexpr int ABREAST = COLS / 4 < WAVE ? COLS / 4 : WAVE, PIECES = SHARE_N / COLS;
+    static_assert(Crew::FIRST_BYTE + FINISHED * sizeof(Num) + (TILE_M + TILE_N) * 16 <= Crew::END_BYTE,
+                  "the sums and the table fit");
     const int wave = local_index() / WAVE, lane = local_index() % WAVE;
-    // Each row of fragments passes through the idle shared memory, to be stored in runs of four.
-    constexpr int PITCH = SHARE_N + 8, FINISHED = THREADS / WAVE * 16 * PITCH;
-    constexpr int ABREAST = SHARE_N / 4 < WAVE ? SHARE_N / 4 : WAVE;
-    static_assert(FINISHED * sizeof(Num) + (TILE_M + TILE_N) * 16 <= SHARED_BYTES, "those and the table fit");
-    Num *const finished = shared<Num>() + wave * 16 * PITCH;
-    Output output(p, tile.result);
-    barrier();
+    Num *const scratch = reinterpret_cast<Num *>(shared<u8>() + Crew::FIRST_BYTE);
+    Num *const finished = scratch + wave * 16 * PITCH;
+    typename Crew::Stores output(p, tile.result);
+    if (!Crew::IS_ALONE || p.extent == FUSED) Crew::meet();
 #ifdef QUADS
-    Output::Parts *const table = reinterpret_cast<Output::Parts *>(shared<Num>() + FINISHED);
-    ROLLED for (int i = local_index(); i < TILE_M + TILE_N; i += THREADS) {
-        table[i] = output.parts(i < TILE_M, i < TILE_M ? tile.row + i : tile.col + i - TILE_M);
+    Output::Parts *const table = reinterpret_cast<Output::Parts *>(scratch + FINISHED);
+    if (p.extent == FUSED) {
+        ROLLED for (int i = local_index(); i < TILE_M + TILE_N; i += Crew::COUNT) {
+            table[i] = output.parts(i < TILE_M, i < TILE_M ? tile.row + i : tile.col + i - TILE_M);
+        }
+        Crew::meet();
     }
 #endif
-    ROLLED for (int i = 0; i < DOWN; i++) {
-        if (i > 0) barrier();
-        UNROLLED for (int r = 0; r < DOWN; r++) {
-            if (r != i) continue;
-            UNROLLED for (int c = 0; c < ACROSS; c++) {
+    ROLLED for (int i = 0; i < DOWN * PIECES; i++) {
+        if (i > 0 || Crew::IS_ALONE) Crew::meet_wave();
+        UNROLLED for (int piece = 0; piece < DOWN * PIECES; piece++) {
+            if (piece != i) continue;
+            UNROLLED for (int c = 0; c < COLS / 16; c++) {
+                const Sums &fragment = sums[piece / PIECES][piece % PIECES * (COLS / 16) + c];
                 UNROLLED for (int s = 0; s < SUMS; s++) {
-                    finished[sum_row(lane, s) * PITCH + 16 * c + sum_col(lane, s)] = sums[r][c].at[s];
+                    finished[sum_row(lane, s) * PITCH + 16 * c + sum_col(lane, s)] = fragment.at[s];
                 }
             }
         }
-        barrier();
-        ROLLED for (int col = lane % ABREAST * 4; col < SHARE_N; col += 4 * ABREAST) {
+        Crew::meet_wave();
+        const int top = first_row + i / PIECES * 16, left = first_col + i % PIECES * COLS;
+        ROLLED for (int col = lane % ABREAST * 4; col < COLS; col += 4 * ABREAST) {
 #ifdef QUADS
-            UNROLLED for (int j = 0; j < 4; j++) output.of_cols[j] = table[TILE_M + first_col + col + j];
+            if (p.extent == FUSED) {
+                UNROLLED for (int j = 0; j < 4; j++) output.of_cols[j] = table[TILE_M + left + col + j];
+            }
+            if constexpr (Crew::IS_ALONE) {
+                const int own = lane / ABREAST;
+                const bool is_stored = output.template store_at_once<WAVE / ABREAST, PITCH>(
+                    tile.row + top + own, tile.col + left + col, table + top + own, finished + own * PITCH + col);
+                if (is_stored) continue;
+            }
 #endif
             ROLLED for (int row = lane / ABREAST; row < 16; row += WAVE / ABREAST) {
 #ifdef QUADS
-                output.of_row = table[first_row + 16 * i + row];
+                if (p.extent == FUSED) output.of_row = table[top + row];
 #endif
-                output.store_quad(tile.row + first_row + 16 * i + row, tile.col + first_col + col,
+                output.store_quad(tile.row + top + row, tile.col + left + col,
                                   load<Num, 4>(finished + row * PITCH + col));
             }
         }

@@ -10,23 +10,12 @@ template <bool RIGHT, bool ALONG_K, int PITCH, class T> DEVICE Fragment load_fra
         return bit_cast<Fragment>(Pack<T, 2>{{own[0], own[ALONG_K ? 8 * PITCH : 8]}});
     }
     // Four 8x8 blocks, in the order that puts each instruction's operands in adjacent registers: rows
-    // first on the left, k first on the right. Each lane names one line of one block.
+    // first on the left, k first on the right.
     const int first = lane & 8, second = (lane & 16) / 2, line = lane & 7, row = RIGHT ? second : first,
               k = RIGHT ? first : second;
     // FP8 comes as pairs, and only along k.
     const int own = ALONG_K ? (row + line) * PITCH + k * 2 / STAGED_SIZE : (k + line) * PITCH + row;
-    const u32 address = shared_address(share + own) + offset * STAGED_SIZE;
-    Fragment f;
-#define LOAD(how)                                                                                                      \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0,%1,%2,%3}, [%4];"                                \
-                 : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3])                                          \
-                 : "r"(address))
-    if constexpr (ALONG_K) {
-        LOAD("");
-    } else {
-        LOAD(".trans");
-    }
-    return f;
+    return load_blocks<!ALONG_K>(shared_address(share + own) + offset * STAGED_SIZE);
 }
 
 DEVICE void multiply_halves(const Fragment &a, const Fragment &b, Pack<float, SUMS> &sums) {
@@ -45,18 +34,13 @@ DEVICE void multiply_halves(const Fragment &a, const Fragment &b, Pack<float, SU
     }
 }
 
-// The first or the second pair in each word of a fragment of FP8, as f16.
-template <class T> DEVICE Fragment pairs(const Fragment &fragment, int which) {
-    const auto all = bit_cast<Pack<u32, 8>>(decoded<f16>(bit_cast<Pack<T, 16 / sizeof(T)>>(fragment)));
-    return {{all.at[which], all.at[2 + which], all.at[4 + which], all.at[6 + which]}};
-}
-
 // FP8 is decoded here, since its own instruction keeps fewer bits than f32 in its sums. The order of k
 // is then another, but the same in both operands.
 template <class A = A_STAGED, class B = B_STAGED>
 DEVICE void multiply(const Fragment &a, const Fragment &b, Pack<float, SUMS> &sums) {
     if constexpr (sizeof(A) == 1) {
-        UNROLLED for (int which = 0; which < 2; which++) multiply_halves(pairs<A>(a, which), pairs<B>(b, which), sums);
+        const auto left = in_pairs<A>(a), right = in_pairs<B>(b);
+        UNROLLED for (int which = 0; which < 2; which++) multiply_halves(left.at[which], right.at[which], sums);
     } else {
         multiply_halves(a, b, sums);
     }

@@ -19,7 +19,7 @@ pub enum ErrorKind {
     NoDevice,
     /// Host or device memory ran out.
     OutOfMemory,
-    /// The device stopped working. Open it again; its buffers are gone.
+    /// The device stopped working. Its buffers are gone. Open it again, or restart the program if the error says so.
     DeviceLost,
     /// A diagonal entry that must be divided by is missing or zero. [`Error::pivot`] has the row.
     ZeroPivot,

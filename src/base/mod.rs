@@ -11,6 +11,7 @@ pub(crate) mod memo;
 pub(crate) mod report;
 pub(crate) mod selector;
 pub(crate) mod shape;
+pub(crate) mod summation;
 
 /// Settings for a property test that draws the same cases on every run, and writes no file.
 #[cfg(test)]

@@ -12,6 +12,7 @@ use crate::base::activation::Activation;
 use crate::base::element::{Element, Field, Real};
 use crate::base::error::Result;
 use crate::base::layout::MatLayout;
+use crate::base::summation::Summation;
 use crate::operand::batch::{Batch, BatchMut};
 use crate::operand::scalar::{Scalar, Scale, Spread, Term};
 use crate::operand::view::{VecView, VecViewMut};
@@ -91,6 +92,11 @@ impl<'a, S: Field> Gemm<'a, S> {
     /// Without it, C is D's old contents.
     pub fn c<C: Element<Compute = S>>(self, c: impl Into<Batch<'a, C, MatLayout>>) -> Self {
         self.with(|request| request.c = Some(c.into().argument))
+    }
+
+    /// Allows an FP8 product's partial sums to keep fewer bits, where that is faster. The default is [`Summation::Full`].
+    pub fn summation(self, summation: Summation) -> Self {
+        self.with(|request| request.summation = summation)
     }
 
     /// Rules out algorithms whose [workspace](Algorithm::workspace) is larger.

@@ -39,7 +39,13 @@ pub(super) fn algorithms<'a>(
         let variant = &queue.backend().capabilities().gemm[index];
         let workspace = workspace(problems, variant, parts);
         let fits = parts == 1 || workspace <= queue.info().max_view_bytes;
-        fits.then_some(Algorithm { variant: variant.name, engine: variant.engine, parts, workspace })
+        fits.then_some(Algorithm {
+            variant: variant.name,
+            engine: variant.engine,
+            summation: variant.summation,
+            parts,
+            workspace,
+        })
     })
 }
 
@@ -48,8 +54,10 @@ fn fewest_parts(variant: &GemmVariant, k: u64, capabilities: &Capabilities) -> u
     k.div_ceil((capabilities.max_cost / variant.step_cost()).max(1))
 }
 
-fn general(variant: &GemmVariant) -> &'static str {
-    variant.fallback.unwrap_or(variant.name)
+/// The last of a variant's fallbacks, or else itself.
+fn general(capabilities: &Capabilities, variant: &GemmVariant) -> &'static str {
+    let fallback = variant.fallback.and_then(|name| capabilities.variant(name, variant.input));
+    fallback.map_or(variant.name, |fallback| general(capabilities, fallback))
 }
 
 /// The variant of this name if it takes the problem, or else its fallback.
@@ -85,7 +93,8 @@ pub(super) fn rank(queue: &Queue, problem: GemmProblem) -> Arc<Ranking> {
         let wanted = (variants[index].fallback?, product.ty);
         Some((variants.iter().position(|variant| (variant.name, variant.input) == wanted)?, parts))
     };
-    let mut ranking: Vec<_> = ranking.iter().flat_map(|choice| [Some(*choice), fallback(choice)]).flatten().collect();
+    let mut ranking: Vec<_> =
+        ranking.iter().flat_map(|&choice| std::iter::successors(Some(choice), fallback)).collect();
     // Last of all those that may run too long, for a caller who allows no workspace.
     let unsplit: Vec<_> = ranking.iter().map(|known| (known.0, 1)).filter(|whole| !ranking.contains(whole)).collect();
     ranking.extend(unsplit);
@@ -93,7 +102,8 @@ pub(super) fn rank(queue: &Queue, problem: GemmProblem) -> Arc<Ranking> {
     let winners = queue.shared.winners.nearest(&product);
     if let Some(winner) = winners.iter().find(|winner| Passes::named(&winner.variant).is_none())
         && let Some(won) = capabilities.variant(&winner.variant, product.ty)
-        && let Some(&(index, modelled)) = ranking.iter().find(|known| general(&variants[known.0]) == general(won))
+        && let Some(&(index, modelled)) =
+            ranking.iter().find(|known| general(capabilities, &variants[known.0]) == general(capabilities, won))
     {
         let parts = if winner.product == product { winner.parts.min(MAX_PARTS) } else { modelled };
         let first = (index, parts.max(fewest_parts(&variants[index], product.k, capabilities)));

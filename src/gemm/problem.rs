@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::backend::Backend;
 use crate::base::error::Result;
 use crate::base::shape::{Axis, Shape};
+use crate::base::summation::Summation;
 use crate::op::blocks::{MAX_LEN, block_size, blocks, check_count, stretches};
 use crate::op::{Combine, Epilogue, GemmKernel, GemmProblem, GemmVariant, MAX_TRIPS, Memory, Op, Operand, Product};
 use crate::runtime::queue::Queue;
@@ -50,11 +51,26 @@ impl Problem {
         Self { a, b, epilogue, block }
     }
 
-    /// One launch of it, as the planner and the tuning file see it.
-    pub fn summary(&self) -> GemmProblem {
-        let ([batch, m, n, k], a, b) = (self.block, self.a.shape, self.b.shape);
-        let (a_along_k, b_along_k) = (lies_along(a.cols, a.rows), lies_along(b.rows, b.cols));
-        GemmProblem { key: GemmKey { ty: self.a.ty, batch, m, n, k, a_along_k, b_along_k }, b: self.b.ty }
+    /// One launch of the first of a call's problems, as the planner and the tuning file see it.
+    pub fn summary(all: &[Self], summation: Summation) -> GemmProblem {
+        let ([batch, m, n, k], a, b) = (all[0].block, &all[0].a, &all[0].b);
+        let (a_along_k, b_along_k) = (lies_along(a.shape.cols, a.shape.rows), lies_along(b.shape.rows, b.shape.cols));
+        let key = GemmKey { ty: a.ty, batch, m, n, k, a_along_k, b_along_k };
+        GemmProblem { key, b: b.ty, is_regular: all.iter().all(Self::is_regular), summation }
+    }
+
+    /// A block that is cut from within a matrix might not start on a whole vector.
+    fn is_regular(&self) -> bool {
+        let runs_forwards = |operand: &Operand, k: Axis, outer: Axis| {
+            let (line, across) = if lies_along(k, outer) { (k, outer) } else { (outer, k) };
+            let is_apart = across.len == 1 || across.stride >= line.len as i64;
+            operand.is_aligned(line, across, operand.lanes()) && is_apart && operand.shape.batch.stride >= 0
+        };
+        let (a, b) = (self.a.shape, self.b.shape);
+        self.epilogue.table.is_none()
+            && self.block[1..] == [a.rows.len, b.cols.len, a.cols.len]
+            && runs_forwards(&self.a, a.cols, a.rows)
+            && runs_forwards(&self.b, b.rows, b.cols)
     }
 
     pub fn k(&self) -> u64 {

@@ -5,6 +5,7 @@ use super::vendor::Offer;
 use super::{plan, self_test};
 use crate::base::activation::Activation;
 use crate::base::error::{ErrorKind, Result, error, require};
+use crate::base::summation::Summation;
 use crate::op::{Engine, Epilogue, Factor, FastKernel, Op, VENDOR};
 use crate::operand::argument::Argument;
 use crate::operand::scalar::{Spread, Term};
@@ -27,6 +28,7 @@ pub(super) struct Request {
     /// Per row and per column.
     pub bias: [Option<Term>; 2],
     pub activation: Option<Activation>,
+    pub summation: Summation,
     pub max_workspace: u64,
     pub pinned: Option<Algorithm>,
 }
@@ -35,7 +37,20 @@ impl Request {
     pub fn new(a: Argument, b: Argument) -> Self {
         const ONE: Term = Term::Host(num_complex::Complex64::ONE);
         let (c, amax, beta, bias, activation, pinned) = Default::default();
-        Self { a, b, c, amax, alpha: ONE, beta, scales: [ONE; 4], bias, activation, max_workspace: u64::MAX, pinned }
+        Self {
+            a,
+            b,
+            c,
+            amax,
+            alpha: ONE,
+            beta,
+            scales: [ONE; 4],
+            bias,
+            activation,
+            summation: Summation::Full,
+            max_workspace: u64::MAX,
+            pinned,
+        }
     }
 
     /// Checks everything, and gives the epilogue of the whole batch.
@@ -149,7 +164,7 @@ impl Request {
     /// Those that `run` chooses among, and then these ways to use the vendor's library.
     fn listed(&self, queue: &Queue, d: &Argument, others: &[Passes]) -> Result<Vec<Algorithm>> {
         let problems = self.problems(queue, d, &self.check(queue, d)?)?;
-        let ranking = plan::rank(queue, problems[0].summary());
+        let ranking = plan::rank(queue, Problem::summary(&problems, self.summation));
         let others = Vec::from_iter(others.iter().copied().filter(|passes| !ranking.vendors.contains(passes)));
         let vendors = |ways| self.vendors(queue, &problems, ways);
         Ok([vendors(&ranking.vendors)?, self.ours(queue, &problems, &ranking)?, vendors(&others)?].concat())
@@ -171,8 +186,10 @@ impl Request {
         const DOUBT: f64 = 4.0;
         const SPLITS_EACH: usize = 3;
         let problems = self.problems(queue, d, &self.check(queue, d)?)?;
-        let (estimates, mut choices) =
-            (plan::estimates(queue.backend().capabilities(), &problems[0].summary()), Vec::<(usize, u64)>::new());
+        let (estimates, mut choices) = (
+            plan::estimates(queue.backend().capabilities(), &Problem::summary(&problems, self.summation)),
+            Vec::<(usize, u64)>::new(),
+        );
         for &(time, choice) in &estimates {
             if time <= DOUBT * estimates[0].0
                 && choices.iter().filter(|known| known.0 == choice.0).count() < SPLITS_EACH
@@ -181,7 +198,7 @@ impl Request {
             }
         }
         let all = plan::algorithms(queue, &problems, &choices).chain(self.vendors(queue, &problems, &Passes::ALL)?);
-        Ok((problems[0].summary().key, all.collect()))
+        Ok((Problem::summary(&problems, self.summation).key, all.collect()))
     }
 
     pub fn run(&self, queue: &Queue, d: &Argument) -> Result<()> {
@@ -223,7 +240,7 @@ impl Request {
             });
             return Ok(ops);
         }
-        let (start, summary) = (ops.len(), problems[0].summary());
+        let (start, summary) = (ops.len(), Problem::summary(&problems, self.summation));
         let barred =
             |algorithm| error!(Unsupported, "algorithm {algorithm} failed its known-answer test on {}", backend.info());
         let candidates = match &self.pinned {

@@ -139,6 +139,7 @@ impl<S: Field> Gmres<S> {
             plain: plain.map(|variant| Algorithm {
                 variant: variant.name,
                 engine: variant.engine,
+                summation: variant.summation,
                 parts: 1,
                 workspace: 0,
             }),

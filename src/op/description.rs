@@ -27,7 +27,7 @@ pub(crate) enum Setting {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Description {
-    /// The kernel is `shaders/FILE.wgsl`, and its twin `hip_kernels/FILE.hip`.
+    /// The kernel is `shaders/FILE.wgsl`, and its twin `hip_kernels/FILE.hip`. One that only HIP has is in a subfolder.
     pub file: &'static str,
     /// The variant, where one file has several.
     pub variant: Option<&'static str>,

@@ -9,6 +9,7 @@ use super::description::Setting;
 use super::epilogue::Store;
 use super::tiling::{Engine, Tiling};
 use crate::base::element::ElementType;
+use crate::base::summation::Summation;
 use crate::tuning::{GemmKey, Rate};
 
 /// Multiply-adds of f32 in the time of one byte.
@@ -26,6 +27,18 @@ pub(crate) struct GemmProblem {
     pub key: GemmKey,
     /// B's type. The key has A's.
     pub b: ElementType,
+    /// Whether both inputs are strided batches of lines that start on whole vectors and run forwards.
+    pub is_regular: bool,
+    /// The least that the caller allows.
+    pub summation: Summation,
+}
+
+impl GemmProblem {
+    /// With both inputs of one type and regular, and the default summation.
+    #[cfg(any(test, feature = "cli"))]
+    pub fn usual(key: GemmKey) -> Self {
+        Self { key, b: key.ty, is_regular: true, summation: Summation::Full }
+    }
 }
 
 /// One GEMM kernel of a device for one input type. That type and its name tell it from the device's others.
@@ -39,6 +52,7 @@ pub(crate) struct GemmVariant {
     /// any rows and entries into a workgroup, so its tile is one element.
     pub tile: [u64; 3],
     pub rate: Rate,
+    pub summation: Summation,
     /// The more general variant that this one is a faster case of. That one takes whatever this one declines, and
     /// stands for both in a tuning file.
     pub fallback: Option<&'static str>,
@@ -55,6 +69,8 @@ pub(crate) struct Program {
     pub settings: Vec<(&'static str, Setting)>,
     pub threads: u64,
     pub shared_bytes: u64,
+    /// Whether a copy engine feeds it, which takes only regular inputs. Its workgroups then take tile after tile.
+    pub is_bulk: bool,
     /// Whether it has shared memory for a table of the epilogue's terms.
     pub tabulates: bool,
     /// If both inputs are among these types, they are staged in shared memory as they are.
@@ -72,6 +88,7 @@ impl Program {
             settings: Vec::new(),
             threads: tiling.threads(1),
             shared_bytes: tiling.staged_bytes(input.compute().size()),
+            is_bulk: false,
             tabulates: false,
             staged_raw: Vec::new(),
             staged_as: Some(input.compute()),
@@ -88,13 +105,31 @@ impl Program {
 impl GemmVariant {
     pub fn new(program: Program, input: ElementType, rate: Rate) -> Self {
         let Tiling { name, engine, tile, .. } = program.tiling;
-        Self { name, engine, input, tile: [tile.m, tile.n, tile.k], rate, fallback: None, program: Some(program) }
+        Self {
+            name,
+            engine,
+            input,
+            tile: [tile.m, tile.n, tile.k],
+            rate,
+            summation: Summation::Full,
+            fallback: None,
+            program: Some(program),
+        }
     }
 
     /// Stands for all the kernels of a vendor's library. No device lists it, since no model can rate it.
     pub fn vendor(input: ElementType) -> Self {
         let rate = Rate { speed: 1.0, occupancy: 0.0, overhead: 0.0 };
-        Self { name: VENDOR, engine: Engine::MatrixCores, input, tile: [1; 3], rate, fallback: None, program: None }
+        Self {
+            name: VENDOR,
+            engine: Engine::MatrixCores,
+            input,
+            tile: [1; 3],
+            rate,
+            summation: Summation::Full,
+            fallback: None,
+            program: None,
+        }
     }
 
     /// Its program, if that cannot convert inputs as it stages them.
@@ -102,12 +137,19 @@ impl GemmVariant {
         self.program.as_ref().filter(|program| program.staged_as.is_none())
     }
 
+    /// Its program, if a copy engine feeds that.
+    pub fn bulk(&self) -> Option<&Program> {
+        self.program.as_ref().filter(|program| program.is_bulk)
+    }
+
     /// Whether it takes this product, or else why not.
-    pub fn admits(&self, &GemmProblem { key, b }: &GemmProblem) -> Result<(), String> {
+    pub fn admits(&self, &GemmProblem { key, b, is_regular, summation }: &GemmProblem) -> Result<(), String> {
         match self.raw_only() {
             _ if key.ty != self.input => Err(format!("it is for {} inputs, and a is {}", self.input, key.ty)),
             Some(program) if !program.staged_raw.contains(&b) => Err(format!("it cannot decode {b} in registers")),
             Some(_) if !(key.a_along_k && key.b_along_k) => Err("it needs both inputs to lie along k".into()),
+            _ if self.bulk().is_some() && !is_regular => Err("it needs aligned, strided inputs".into()),
+            _ if self.summation != Summation::Full && self.summation != summation => Err("its sums are short".into()),
             _ => Ok(()),
         }
     }
@@ -118,7 +160,7 @@ impl GemmVariant {
         let can_be_wide = self.engine == Engine::MatrixCores || (is_tiled && ty.compute() == ElementType::F32);
         // A block of one row or column lies neither way, whatever the product that it was cut from does.
         let along_k = is_tiled && (lies_along_k || self.raw_only().is_some());
-        Fetch { ty, along_k, wide: can_be_wide && is_aligned(along_k) }
+        Fetch { ty, along_k, wide: self.bulk().is_some() || (can_be_wide && is_aligned(along_k)) }
     }
 
     /// Workgroups for `count` results of `m` by `n`.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::base::summation::Summation;
 use crate::op::{Engine, VENDOR};
 
 /// A kernel variant with its launch parameters. Routines choose one by themselves; list and pin them
@@ -11,6 +12,7 @@ use crate::op::{Engine, VENDOR};
 pub struct Algorithm {
     pub(crate) variant: &'static str,
     pub(crate) engine: Engine,
+    pub(crate) summation: Summation,
     /// The stretches that a product's inner size is cut into.
     pub(crate) parts: u64,
     pub(crate) workspace: u64,
@@ -31,6 +33,12 @@ impl Algorithm {
     /// library does not say, and counts as using them.
     pub fn uses_matrix_cores(&self) -> bool {
         self.engine == Engine::MatrixCores
+    }
+
+    /// How many bits its partial sums keep. Only a product that [allows](crate::Gemm::summation) short sums lists an
+    /// algorithm that has them.
+    pub fn summation(&self) -> Summation {
+        self.summation
     }
 
     /// Whether the sums come from the vendor's library, hipBLASLt or cuBLASLt.
@@ -64,7 +72,7 @@ impl Passes {
     }
 
     pub fn algorithm(self, workspace: u64) -> Algorithm {
-        Algorithm { variant: self.name(), engine: Engine::MatrixCores, parts: 1, workspace }
+        Algorithm { variant: self.name(), engine: Engine::MatrixCores, summation: Summation::Full, parts: 1, workspace }
     }
 }
 

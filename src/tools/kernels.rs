@@ -58,7 +58,7 @@ impl Catalogue {
     fn chosen(&self, ty: ElementType) -> String {
         let (device, side) = (&self.offline.capabilities, 8192);
         let key = GemmKey { ty, batch: 1, m: side, n: side, k: side, a_along_k: true, b_along_k: true };
-        let (_, (fastest, _)) = gemm::estimates(device, &GemmProblem { key, b: ty })[0];
+        let (_, (fastest, _)) = gemm::estimates(device, &GemmProblem::usual(key))[0];
         format!("{CHOSEN}/{}", device.gemm[fastest].name)
     }
 

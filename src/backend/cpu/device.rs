@@ -21,6 +21,7 @@ pub(in crate::backend) fn candidate() -> Candidate {
         input,
         tile: [1, 1, 256],
         rate: Rate { speed: 1.0, occupancy: 0.0, overhead: 0.0 },
+        summation: Default::default(),
         fallback: None,
         program: None,
     };

@@ -18,6 +18,7 @@ mod raw;
 mod source;
 mod staging;
 mod target;
+mod tensor_map;
 mod vendor;
 
 use std::ops::Range;
@@ -112,8 +113,8 @@ fn describe(selector: Selector, driver: &Driver, card: &Card) -> DeviceInfo {
         is_gpu: true,
         types: capabilities.types(),
         native_types: capabilities.native_types(|ty| !ty.is_fp8() || card.target.has_fp8(ty)),
-        // Its matrix cores flush those of 16 bits.
-        keeps_subnormals: card.target.architecture() != "gfx90a",
+        // gfx90a's matrix cores flush those of 16 bits, and by its published model RDNA 3's flush those of bf16.
+        keeps_subnormals: card.target.architecture() != "gfx90a" && !capabilities.matrix_sums_drift,
         fast_paths: capabilities.fast_paths(),
         tuning: capabilities.model.basis().into(),
         max_buffer_bytes: card.memory,
@@ -139,7 +140,13 @@ pub(crate) struct Hip {
 
 /// A launch with nothing left that could refuse it.
 enum Ready {
-    Ours { function: Arc<Function>, slices: Slices, parameters: Vec<u64> },
+    Ours {
+        function: Arc<Function>,
+        slices: Slices,
+        parameters: Vec<u64>,
+        /// For a kernel whose workgroups share out a slice's work among themselves, the most that run at once.
+        at_once: Option<u32>,
+    },
     Vendors(vendor::Call),
 }
 
@@ -205,8 +212,14 @@ impl Hip {
         }
         let launch = Launch::new(op);
         let slices = launch.grid.slices(slicing)?;
-        let parameters = encode::parameters(&launch);
-        Ok(Ready::Ours { function: self.function(&launch.kernel)?, slices, parameters })
+        let (mut parameters, mut at_once) = (encode::parameters(&launch), None);
+        if let Op::Product(product) = op
+            && let Some(program) = product.kernel.variant.bulk()
+        {
+            tensor_map::append(self.driver, &self.context, product, &mut parameters)?;
+            at_once = Some((self.capabilities.units * program.tiling.resident) as u32);
+        }
+        Ok(Ready::Ours { function: self.function(&launch.kernel)?, slices, parameters, at_once })
     }
 }
 
@@ -214,8 +227,8 @@ impl Hip {
 fn launch(launches: &mut [Ready]) -> Result<u64> {
     let (mut progress, mut grids) = (Enqueued::Untouched, 0);
     for ready in launches {
-        let (function, slices, parameters) = match ready {
-            Ready::Ours { function, slices, parameters } => (function, slices, parameters),
+        let (function, slices, parameters, at_once) = match ready {
+            Ready::Ours { function, slices, parameters, at_once } => (function, slices, parameters, *at_once),
             Ready::Vendors(call) => {
                 call.launch(progress)?;
                 (progress, grids) = (Enqueued::Begun, grids + 1);
@@ -223,10 +236,12 @@ fn launch(launches: &mut [Ready]) -> Result<u64> {
             }
         };
         for slice in slices.iter() {
-            parameters[..2].copy_from_slice(&[slice.first, slice.grid[0]].map(u64::from));
+            let all = slice.grid[0] * slice.grid[1];
+            let (across, grid) = at_once.map_or((slice.grid[0], slice.grid), |most| (all, [all.min(most), 1]));
+            parameters[..2].copy_from_slice(&[slice.first, across].map(u64::from));
             // SAFETY: `Launch` lists the fields of the kernel's `Params`, `Buffer::view` keeps every operand
             // inside its buffer, and sparse indices come from a checked pattern. The pool frees nothing early.
-            unsafe { function.launch(progress, slice.grid, parameters) }?;
+            unsafe { function.launch(progress, grid, parameters) }?;
             (progress, grids) = (Enqueued::Begun, grids + 1);
         }
     }

@@ -30,6 +30,17 @@ pub(super) const CU_COMPUTE_CAPABILITY_MAJOR: c_int = 75;
 pub(super) const CU_COMPUTE_CAPABILITY_MINOR: c_int = 76;
 pub(super) const CU_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 pub(super) const CU_FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
+pub(super) const CU_TENSOR_MAP_UINT8: c_int = 0;
+pub(super) const CU_TENSOR_MAP_UINT16: c_int = 1;
+pub(super) const CU_TENSOR_MAP_INTERLEAVE_NONE: c_int = 0;
+pub(super) const CU_TENSOR_MAP_SWIZZLE_64B: c_int = 2;
+pub(super) const CU_TENSOR_MAP_SWIZZLE_128B: c_int = 3;
+pub(super) const CU_TENSOR_MAP_L2_PROMOTION_256B: c_int = 3;
+pub(super) const CU_TENSOR_MAP_FILL_ZERO: c_int = 0;
+
+/// `CUtensorMap`.
+#[repr(C, align(64))]
+pub(super) struct TensorMap(pub [u64; 16]);
 
 /// `hipDeviceProp_tR0600`, which ROCm 6 and 7 share, with only the fields that are read.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -166,6 +177,8 @@ table! {
         push_context = cuCtxPushCurrent_v2 (Handle);
         pop_context = cuCtxPopCurrent_v2 (*mut Handle);
         set_function_attribute = cuFuncSetAttribute (Handle, c_int, c_int);
+        encode_tensor_map = cuTensorMapEncodeTiled
+            (*mut TensorMap, c_int, u32, Address, *const u64, *const u64, *const u32, *const u32, c_int, c_int, c_int, c_int);
     }
 }
 

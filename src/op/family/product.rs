@@ -31,6 +31,16 @@ pub(crate) struct Product {
     pub epilogue: Epilogue,
 }
 
+impl Product {
+    /// Whether it has no table and no split, and 31 bits can number its elements and reach its inputs.
+    fn is_compact(&self) -> bool {
+        const REACH: u64 = 1 << 31;
+        let is_near = |input: &Operand| input.byte_span().end - input.byte_span().start < REACH;
+        let [results, m, n] = self.epilogue.sizes();
+        self.table.is_none() && results == self.count && results * m * n < REACH && is_near(&self.a) && is_near(&self.b)
+    }
+}
+
 impl Family for Product {
     type Form = GemmKernel;
 
@@ -46,6 +56,7 @@ impl Family for Product {
             Engine::Baseline => "gemm_direct",
             Engine::Stream => "gemm_stream",
             Engine::Registers => "gemm_registers",
+            Engine::MatrixCores if program.is_bulk => "hopper/run",
             Engine::MatrixCores => "gemm_matrix",
         };
         let input = |fetch: Fetch, side, staged: ElementType| {
@@ -77,7 +88,11 @@ impl Family for Product {
             .sharing(program.shared_bytes);
         description.settings.extend_from_slice(&program.settings);
         // Wider sums need all the registers that a thread can have.
-        let most = if form.store.compute == ElementType::F32 { 1024 } else { 256 };
+        let most = match tiling.engine {
+            _ if form.store.compute != ElementType::F32 => 256,
+            Engine::Baseline => 2048,
+            _ => 1024,
+        };
         let (threads, resident) = (program.threads, tiling.resident.min(most / program.threads));
         Description { variant: Some(form.variant.name), threads, resident, ..description }
     }
@@ -91,6 +106,9 @@ impl Family for Product {
         p.size("k", |op| op.a.shape.cols.len);
         p.size("count", |op| op.count).called("the batch count");
         p.size("depth", |op| op.depth).called("the depth");
+        if form.variant.engine == Engine::Baseline {
+            p.flag("is_compact", Self::is_compact);
+        }
     }
 
     fn form(&self) -> GemmKernel {

@@ -11,6 +11,7 @@ use super::substitution::{Diagonal, Polling, Substitution};
 use crate::base::element::Field;
 use crate::base::error::{ErrorKind, Result, require};
 use crate::base::layout::Layout;
+use crate::base::summation::Summation;
 use crate::op::blocks::MAX_LEN;
 use crate::op::{Engine, Factor, Op, Operand, Waiting};
 use crate::operand::argument::Argument;
@@ -24,9 +25,9 @@ use crate::sparse::matrix::operator::Operator;
 use crate::sparse::matrix::pattern::Pattern;
 
 pub(super) const WAIT_FREE: Algorithm =
-    Algorithm { variant: "levels", engine: Engine::Baseline, parts: 1, workspace: 0 };
+    Algorithm { variant: "levels", engine: Engine::Baseline, summation: Summation::Full, parts: 1, workspace: 0 };
 pub(super) const WAITING: Algorithm =
-    Algorithm { variant: "waiting", engine: Engine::Registers, parts: 1, workspace: 0 };
+    Algorithm { variant: "waiting", engine: Engine::Registers, summation: Summation::Full, parts: 1, workspace: 0 };
 
 /// What a plan adds to an analysis.
 #[derive(Clone, Debug, Default)]

@@ -33,8 +33,6 @@ fn check_sizes(device: &Device, operands: &[(&str, [u64; 3], ElementType)]) -> R
 
 type Operands<T, O> = (Buffer<T>, Buffer<T>, Buffer<O>);
 
-type Extend<S> = for<'a> fn(Gemm<'a, S>, &'a Buffer<S>) -> Gemm<'a, S>;
-
 /// The inputs of one product, whose output is `O`.
 #[allow(missing_docs)]
 pub struct GemmInput<T, O = T> {
@@ -66,12 +64,16 @@ impl<T: Element, O: Element<Compute = T::Compute>> GemmInput<T, O> {
 
     /// Judges anyone's result.
     pub fn judge(&self, data: Vec<O>, on_matrix_cores: bool) -> Checked<f64> {
-        Reference::plain(&self.a, &self.b, Sums::of(T::TYPE, on_matrix_cores)).judge(&Sample { grid: self.d, data })
+        self.judge_as(data, Sums::of(T::TYPE, on_matrix_cores))
     }
 
     /// Judges the result of FP8 instructions, which keep fewer bits than f32 in their sums.
     pub fn judge_roughly(&self, data: Vec<O>) -> Checked<f64> {
-        Reference::plain(&self.a, &self.b, Sums::Coarse).judge(&Sample { grid: self.d, data })
+        self.judge_as(data, Sums::Short)
+    }
+
+    fn judge_as(&self, data: Vec<O>, sums: Sums) -> Checked<f64> {
+        Reference::plain(&self.a, &self.b, sums).judge(&Sample { grid: self.d, data })
     }
 
     /// Checks and times the product on `device`.
@@ -80,7 +82,12 @@ impl<T: Element, O: Element<Compute = T::Compute>> GemmInput<T, O> {
     }
 
     /// As `measure`, where `extend` may add terms that change nothing, given a 1 on the device.
-    pub fn measure_with(&self, device: &Device, duration: Duration, extend: Extend<T::Compute>) -> Measured {
+    pub fn measure_with(
+        &self,
+        device: &Device,
+        duration: Duration,
+        extend: impl for<'a> Fn(Gemm<'a, T::Compute>, &'a Buffer<T::Compute>) -> Gemm<'a, T::Compute>,
+    ) -> Measured {
         let q = device.queue();
         let one = q.full(1, T::Compute::narrow(1.0))?;
         let mut sets = self.upload(device)?;
@@ -93,7 +100,7 @@ impl<T: Element, O: Element<Compute = T::Compute>> GemmInput<T, O> {
             let (a, b, d) = &mut sets[i % count];
             extend(self.gemm(a, b)?, &one).run(q, d.view_mut(self.d.matrices())?)
         };
-        let judge = || self.judge(result, algorithm.uses_matrix_cores());
+        let judge = || self.judge_as(result, Sums::by(T::TYPE, &algorithm));
         let (verdict, seconds) = meanwhile(judge, || time(duration, call, || q.finish().wait()));
         let (seconds, flops) = (seconds?, flops_each(T::TYPE) * self.d.len as f64 * self.shape.k as f64);
         Ok(verdict.map(|error| Measurement {

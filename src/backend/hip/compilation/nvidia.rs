@@ -41,8 +41,17 @@ impl Chip {
 }
 
 /// The machine instructions that a matrix kernel must hold: `mma.sync` becomes HMMA or DMMA, `wgmma` becomes
-/// HGMMA, `cp.async` becomes LDGSTS, and the FP8 `cvt` becomes F2FP.
+/// HGMMA or QGMMA, `cp.async` becomes LDGSTS or UTMALDG, and the FP8 `cvt` becomes F2FP.
 fn instructions(GemmKernel { variant, a, b, .. }: &GemmKernel) -> Vec<&'static str> {
+    if variant.bulk().is_some() {
+        let multiplies = match (variant.name, a.ty) {
+            ("bulk-short", _) => "QGMMA.64x128x32.F32",
+            ("bulk-256x128", _) => "HGMMA.64x128x16.F32 ",
+            ("bulk-128x256", _) => "HGMMA.64x256x16.F32",
+            _ => "HMMA.16816.F32",
+        };
+        return vec![multiplies, "UTMALDG"];
+    }
     let mut wanted = vec![match a.ty {
         F64 => "DMMA",
         Bf16 if variant.name.starts_with("wgmma") => "HGMMA.64x256x16.F32.BF16 ",

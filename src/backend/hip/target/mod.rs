@@ -6,6 +6,7 @@ macro_rules! matrix {
 }
 
 mod amd;
+mod hopper;
 mod nvidia;
 
 use std::sync::Arc;
@@ -100,6 +101,7 @@ impl Target {
             settings: Vec::new(),
             threads: tiling.threads(self.wave),
             shared_bytes: staged_bytes.max(finished),
+            is_bulk: false,
             tabulates: true,
             staged_raw: Vec::new(),
             staged_as: Some(staged_as),

@@ -1,6 +1,6 @@
 //! The variants for NVIDIA's matrix instructions.
 
-use super::{Target, rated};
+use super::{Target, hopper, rated};
 use crate::base::element::ElementType::{self, E4M3, E5M2, F16, F64};
 use crate::op::{Extent, GemmVariant, Program, Setting, Tiling};
 use crate::tuning::SpeedModel;
@@ -19,7 +19,7 @@ const MATRICES: &[Tiling] = &[
 /// be twice as deep.
 const DEEP_NAMES: [&str; 4] = ["matrix-16x128x256", "matrix-64x64x128", "matrix-128x128x128", "matrix-128x256x128"];
 
-/// The one tile that takes `wgmma`, which sm_90 alone has. FP8 is faster without it, decoded in registers.
+/// The ring on `wgmma`, which sm_90 alone has, for the 16-bit inputs that `hopper` declines.
 const HOPPER_MATRIX: Tiling = Tiling::matrix("wgmma-128x256", [128, 256, 64], [16, 256, 16], 4, 1);
 
 const F64_MATRICES: [Tiling; 2] = [
@@ -57,7 +57,8 @@ pub(super) fn variants(target: &Target, input: ElementType, model: &SpeedModel) 
         programs.extend(target.ring(WGMMA, HOPPER_MATRIX, input, input).map(|ring| Program { settings, ..ring }));
     }
     let variants = programs.into_iter().map(|program| rated(program, input, model));
-    variants.flat_map(|variant| deepened(target, &variant).into_iter().chain([variant])).collect()
+    let rings = variants.flat_map(|variant| deepened(target, &variant).into_iter().chain([variant]));
+    rings.chain(if generation(target) == 90 { hopper::variants(input, model) } else { Vec::new() }).collect()
 }
 
 #[test]
@@ -70,9 +71,9 @@ fn deep_fp8_tiles_say_their_depth_and_why_they_decline() {
     let named = |name| variants.iter().find(|variant| variant.name == name && variant.input == E4M3).unwrap();
     let (deep, general) = (named("matrix-128x256x128"), named("matrix-128x256"));
     assert_eq!((deep.tile, general.tile, deep.fallback), ([128, 256, 128], [128, 256, 64], Some(general.name)));
-    let problem = |ty, b, b_along_k| crate::op::GemmProblem {
-        key: crate::tuning::GemmKey { ty, batch: 1, m: 512, n: 512, k: 512, a_along_k: true, b_along_k },
-        b,
+    let problem = |ty, b, b_along_k| {
+        let key = crate::tuning::GemmKey { ty, batch: 1, m: 512, n: 512, k: 512, a_along_k: true, b_along_k };
+        crate::op::GemmProblem { b, ..crate::op::GemmProblem::usual(key) }
     };
     assert_eq!(deep.admits(&problem(E4M3, E5M2, true)), Ok(()));
     for (problem, reason) in [(problem(E4M3, E5M2, false), "along k"), (problem(E4M3, E4M3Fnuz, true), "e4m3fnuz")] {

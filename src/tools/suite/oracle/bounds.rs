@@ -1,7 +1,7 @@
 //! How far off a result may be, and the worst that one was.
 
 use crate::tools::suite::checked::{Checked, Fault};
-use crate::{Complex64, ElementType};
+use crate::{Algorithm, Complex64, ElementType, Summation};
 
 /// How sums were formed, and so how wrong they may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,14 +14,22 @@ pub enum Sums {
     Rounded,
     /// On matrix cores, whose every instruction may truncate: `eps (k / 8) (|sum| + norm)` more.
     Truncated,
-    /// For the vendor's side of the FP8 benchmarks only: `(|sum| + norm) / 256`.
-    Coarse,
+    /// Of FP8, with [`Summation::Short`]: `(|sum| + norm) / 256`.
+    Short,
 }
 
 impl Sums {
     /// For random inputs. Matrix cores get the wider bound only for narrow types.
     pub fn of(input: ElementType, on_matrix_cores: bool) -> Self {
         if on_matrix_cores && input.is_narrow() { Self::Truncated } else { Self::Rounded }
+    }
+
+    /// For random inputs to one of a product's algorithms.
+    pub fn by(input: ElementType, algorithm: &Algorithm) -> Self {
+        match algorithm.summation() {
+            Summation::Full => Self::of(input, algorithm.uses_matrix_cores()),
+            Summation::Short => Self::Short,
+        }
     }
 
     /// What drift adds to [`bound`](Self::bound), for a sum of the products of `k` such pairs of factors.
@@ -48,7 +56,7 @@ impl Sums {
         match self {
             Self::Exact | Self::Drifting(_) => 0.0,
             Self::Rounded => rounded,
-            Self::Coarse => (size(sum) + norm) / 256.0,
+            Self::Short => (size(sum) + norm) / 256.0,
             Self::Truncated => rounded + eps * k as f64 / 8.0 * (size(sum) + norm),
         }
     }

@@ -7,7 +7,7 @@ use crate::tools::suite::harness::Trial;
 use crate::tools::suite::inputs::held::{ComputeType, Extras, Held, HeldScale};
 use crate::tools::suite::inputs::sample::{Grid, Storage, Wide};
 use crate::tools::suite::oracle::{Fusion, Reference, Sums};
-use crate::{Algorithm, Complex64, ErrorKind, Gemm, Scalar, VecLayout};
+use crate::{Algorithm, Complex64, ErrorKind, Gemm, Scalar, Summation, VecLayout};
 
 /// Alpha and beta. For a complex type, each that is not 0 or 1 gains an imaginary part.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +32,7 @@ pub(super) struct Job {
     pub scales_on_host: bool,
     pub has_amax: bool,
     pub is_exact: bool,
+    pub summation: Summation,
 }
 
 impl Job {
@@ -51,6 +52,7 @@ impl Job {
             scales_on_host: false,
             has_amax: false,
             is_exact: true,
+            summation: Summation::Full,
         }
     }
 
@@ -73,7 +75,8 @@ impl Job {
             Coefficients::Host(..) => Ok(Scalar::from(value)),
             Coefficients::Device(..) => scalars.view(VecLayout::dense(1).offset(position)).map(Scalar::from),
         };
-        let plain = S::gemm(&a, &b, c.as_ref())?.alpha(scalar(1, alpha)?).beta(scalar(2, beta)?);
+        let plain =
+            S::gemm(&a, &b, c.as_ref())?.alpha(scalar(1, alpha)?).beta(scalar(2, beta)?).summation(self.summation);
 
         let mut extras = Extras { activation: self.fusion.activation, ..Extras::default() };
         extras.bias = self.fusion.bias.as_ref().map(|bias| Held::new(q, self.bias_type, bias, false)).transpose()?;
@@ -116,9 +119,10 @@ impl Job {
             (scales.iter().any(Option::is_some) || bias.is_some() || activation.is_some()).then_some(&self.fusion);
         let mut judged: Option<(Sums, Wide)> = None;
         for algorithm in &trial.choose(a_type, &algorithms) {
+            ensure!([Summation::Full, self.summation].contains(&algorithm.summation()), "{algorithm} has short sums");
             let sums = match self.is_exact {
                 true => trial.integer_sums(a_type, algorithm),
-                false => Sums::of(a_type, algorithm.uses_matrix_cores()),
+                false => Sums::by(a_type, algorithm),
             };
             let product =
                 Reference { a: &self.a, b: &self.b, alpha: alpha.widen(), addend, fusion, output: d_type, sums };

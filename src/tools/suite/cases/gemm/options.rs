@@ -5,10 +5,10 @@ use std::fmt::Debug;
 use fastrand::Rng;
 
 use super::job::{Coefficients, Job};
-use crate::Activation;
 use crate::ElementType::{self, *};
 use crate::tools::suite::harness::{Case, Level, pairwise};
 use crate::tools::suite::inputs::sample::{Grid, Storage, Values, Wide};
+use crate::{Activation, Summation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Batching {
@@ -52,6 +52,7 @@ struct GemmCase {
     activation: Option<Activation>,
     /// For a real type. A complex one, which has none of the last four, takes them as its conjugations.
     amax: bool,
+    summation: Summation,
 }
 
 impl GemmCase {
@@ -77,6 +78,7 @@ impl GemmCase {
             (*bias != Bias::None, format!("bias-{bias:?}")),
             (self.activation.is_some(), format!("{:?}", self.activation.unwrap_or(Activation::Relu))),
             (self.amax, "amax".to_owned()),
+            (self.summation == Summation::Short, "short-sums".to_owned()),
         ];
         let mut terms: Vec<_> = terms.into_iter().filter(|term| term.0).map(|term| format!("/{}", term.1)).collect();
         if ta.is_complex() {
@@ -117,6 +119,7 @@ impl GemmCase {
             factors: self.factors,
             bias_type: a_type,
             is_exact,
+            summation: self.summation,
             ..Job::exact(self.types, a, b, d)
         };
         if a_type.is_complex() {
@@ -234,6 +237,7 @@ pub(super) fn cases() -> Vec<Case> {
                 bias: [Bias::None, Bias::Rows, Bias::Cols][bias],
                 activation: ACTIVATIONS[activation],
                 amax: amax == 1,
+                summation: Summation::Full,
             }
         };
     let mut cases: Vec<_> = pairwise::rows(sizes).into_iter().map(|(level, row)| spec(row).covering(level)).collect();
@@ -282,13 +286,39 @@ pub(super) fn cases() -> Vec<Case> {
             // C is stored as A is.
             storage: [way % 2, way / 2, if way == 0 { 0 } else { (i + way) % 2 }].map(|way| Storage::ALL[way]),
             batching: BATCHINGS[1 + way % 3],
-            factors: Coefficients::Host(-0.5, 1.0),
-            separate_c: way == 0 && !ty.is_fp8(),
+            // An alpha that is no power of two shows a sum that was rounded before it.
+            factors: Coefficients::Host(-0.75, if ty.is_narrow() && way < 3 { 0.0 } else { 1.0 }),
+            separate_c: way == 0 && !ty.is_narrow(),
             ..plain(ty, [20, 24, 40], [0, 0])
         };
         cases.push(batch(0).case(Level::Full).standing_for(format!("gemm: a plain batch of {ty}")));
         cases.extend((1..4).map(|way| batch(way).case(Level::Full)));
     }
+    // Short sums are still exact on small integers.
+    let short =
+        |types, values| GemmCase { types, values, summation: Summation::Short, ..plain(E4M3, [36, 40, 300], [0, 1]) };
+    cases.push(short([E4M3, E4M3, F32], Values::Random).case(Level::Full).standing_for("gemm: short sums".to_owned()));
+    cases.extend(
+        [[E4M3, E5M2, F32], [E5M2, E4M3, F32], [E5M2, E5M2, F32]]
+            .map(|types| short(types, Values::Integers).case(Level::Full)),
+    );
+    // More tiles than run at once, which a workgroup that takes one after another must keep apart.
+    let layer = |types, values, activation, summation| GemmCase {
+        types,
+        batching: Batching::SharedB,
+        values,
+        scales: ScaleKind::Rows,
+        bias: Bias::Cols,
+        activation: Some(activation),
+        amax: true,
+        summation,
+        ..plain(F16, [2010, 772, 330], [0, 1])
+    };
+    let layers = [
+        layer([F16, F16, F32], Values::Random, Activation::Gelu, Summation::Full),
+        layer([E4M3, E5M2, Bf16], Values::Integers, Activation::Relu, Summation::Short),
+    ];
+    cases.extend(layers.map(|layer| layer.case(Level::Full)));
     // Bands of tiles show only on tall results, and races only with many workgroups in flight.
     cases.extend([F32, F16].map(|ty| plain(ty, [1170, 136, 9], [0, 1]).case(Level::Full)));
     let large = [(F32, 0), (F32, 3), (F16, 0), (F16, 1), (F16, 2), (F16, 3), (Bf16, 1), (E4M3, 1), (F64, 2), (C32, 0)];

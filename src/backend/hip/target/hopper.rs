@@ -1,0 +1,115 @@
+//! The variants that Hopper's copy engine feeds. hip_kernels/hopper/stages.hip lays out their shared memory.
+
+use super::rated;
+use crate::base::element::ElementType::{self, Bf16, E4M3, E5M2, F16};
+use crate::base::summation::Summation;
+use crate::op::{GemmVariant, Program, Setting, Tiling};
+use crate::tuning::SpeedModel;
+
+const WAVE: u64 = 32;
+
+/// The main loops. Each is a file in hip_kernels/hopper/.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Loop {
+    Halves,
+    Decoded,
+    Short,
+    Rows,
+}
+
+impl Loop {
+    fn parts(self) -> &'static [&'static str] {
+        macro_rules! around {
+            ($instruction:literal, $main_loop:literal) => {
+                &[
+                    "matrix/staged",
+                    "matrix/nvidia",
+                    $instruction,
+                    "hopper/bulk",
+                    "hopper/stages",
+                    $main_loop,
+                    "hopper/output",
+                    "matrix/finish",
+                ]
+            };
+        }
+        match self {
+            Self::Halves => around!("matrix/wgmma", "hopper/halves"),
+            Self::Decoded => around!("matrix/wgmma", "hopper/decoded"),
+            Self::Short => around!("matrix/wgmma", "hopper/short"),
+            Self::Rows => around!("matrix/mma_sync", "hopper/rows"),
+        }
+    }
+
+    /// Its tile, and the variant that takes what it declines.
+    fn tiling(self, input: ElementType) -> (Tiling, &'static str) {
+        let line = 128 / input.size();
+        match self {
+            Self::Halves => (Tiling::matrix("bulk-128x256", [128, 256, line], [16, 256, 16], 4, 1), "wgmma-128x256"),
+            Self::Decoded => {
+                (Tiling::matrix("bulk-256x128", [256, 128, 64], [32, 128, 16], 5, 1), "matrix-128x256x128")
+            }
+            Self::Short => (Tiling::matrix("bulk-short", [128, 256, line], [16, 256, 32], 4, 1), "bulk-256x128"),
+            // A longer ring was slower on an H100.
+            Self::Rows => (
+                Tiling::matrix("bulk-16x128", [16, 128, line], [16, 32, 16], 4, 2),
+                if input.is_fp8() { "matrix-16x128x256" } else { "matrix-16x128" },
+            ),
+        }
+    }
+
+    fn program(self, tiling: Tiling, input: ElementType) -> Program {
+        let (tile, is_wgmma, decodes) = (tiling.tile, self != Self::Rows, self == Self::Decoded);
+        let stage = (tile.m + tile.n + if decodes { 2 * tile.n } else { 0 }) * tile.k * input.size();
+        let (gates, finished) = (3 * 8, tiling.shares() * 16 * (32 + 8) * input.compute().size());
+        let decoders = if decodes { 3 * WAVE } else { 0 };
+        let mut settings = vec![("bulk", Setting::Flag(true)), ("decoders", Setting::Count(decoders))];
+        settings.extend(is_wgmma.then_some(("wgmma", Setting::Flag(true))));
+        Program {
+            tiling,
+            parts: self.parts(),
+            settings,
+            // Registers change hands only between groups of four waves.
+            threads: tiling.threads(WAVE) + if is_wgmma { 4 * WAVE } else { WAVE },
+            shared_bytes: tiling.stages * (stage + gates) + finished + tiling.table_bytes(),
+            is_bulk: true,
+            tabulates: true,
+            staged_raw: if input.is_fp8() { vec![E4M3, E5M2] } else { vec![input] },
+            staged_as: (self == Self::Halves).then_some(input),
+        }
+    }
+}
+
+pub(super) fn variants(input: ElementType, model: &SpeedModel) -> Vec<GemmVariant> {
+    let loops: &[Loop] = match input {
+        F16 | Bf16 => &[Loop::Halves, Loop::Rows],
+        E4M3 | E5M2 => &[Loop::Decoded, Loop::Short, Loop::Rows],
+        _ => &[],
+    };
+    let variant = |&it: &Loop| {
+        let (tiling, fallback) = it.tiling(input);
+        let summation = if it == Loop::Short { Summation::Short } else { Summation::Full };
+        GemmVariant { fallback: Some(fallback), summation, ..rated(it.program(tiling, input), input, model) }
+    };
+    loops.iter().map(variant).collect()
+}
+
+#[test]
+fn they_take_only_regular_inputs_and_short_sums_only_when_allowed() {
+    use crate::op::GemmProblem;
+    use crate::tuning::{Class, GemmKey};
+    let target =
+        super::Target { platform: super::Platform::Nvidia, name: "sm_90".into(), wave: 32, shared_bytes: 227 << 10 };
+    let all = target.variants(&target.model("", Class::Discrete));
+    let bulk = Vec::from_iter(all.iter().filter(|variant| variant.bulk().is_some()));
+    assert_eq!(bulk.len(), 10);
+    for variant in bulk {
+        let key = GemmKey { ty: variant.input, batch: 1, m: 512, n: 512, k: 512, a_along_k: true, b_along_k: true };
+        let usual = GemmProblem::usual(key);
+        let short = GemmProblem { summation: Summation::Short, ..usual };
+        assert_eq!(variant.admits(&usual).is_ok(), variant.name != "bulk-short");
+        assert!(variant.admits(&short).is_ok() && variant.admits(&GemmProblem { is_regular: false, ..short }).is_err());
+        assert!(target.fits(variant.bulk().unwrap()));
+        assert!(all.iter().any(|other| Some(other.name) == variant.fallback && other.input == variant.input));
+    }
+}
