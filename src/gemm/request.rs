@@ -6,7 +6,7 @@ use super::{plan, self_test};
 use crate::base::activation::Activation;
 use crate::base::error::{ErrorKind, Result, error, require};
 use crate::base::summation::Summation;
-use crate::op::{Engine, Epilogue, Factor, FastKernel, Op, VENDOR};
+use crate::op::{Engine, Epilogue, Factor, FastKernel, Op, Terms, VENDOR};
 use crate::operand::argument::Argument;
 use crate::operand::scalar::{Spread, Term};
 use crate::runtime::algorithm::{Algorithm, Passes};
@@ -165,9 +165,10 @@ impl Request {
     fn listed(&self, queue: &Queue, d: &Argument, others: &[Passes]) -> Result<Vec<Algorithm>> {
         let problems = self.problems(queue, d, &self.check(queue, d)?)?;
         let ranking = plan::rank(queue, Problem::summary(&problems, self.summation));
-        let others = Vec::from_iter(others.iter().copied().filter(|passes| !ranking.vendors.contains(passes)));
+        let tuned = Vec::from_iter(tuned_vendors(&ranking, &problems));
+        let others = Vec::from_iter(others.iter().copied().filter(|passes| !tuned.contains(passes)));
         let vendors = |ways| self.vendors(queue, &problems, ways);
-        Ok([vendors(&ranking.vendors)?, self.ours(queue, &problems, &ranking)?, vendors(&others)?].concat())
+        Ok([vendors(&tuned)?, self.ours(queue, &problems, &ranking)?, vendors(&others)?].concat())
     }
 
     pub fn algorithms(&self, queue: &Queue, d: &Argument) -> Result<Vec<Algorithm>> {
@@ -252,7 +253,7 @@ impl Request {
             Some(pinned) => vec![pinned.clone()],
             None => {
                 let ranking = plan::rank(queue, summary);
-                for &passes in &ranking.vendors {
+                for passes in tuned_vendors(&ranking, &problems) {
                     if let Some(offer) = self.offer(queue, &problems, passes)?
                         && offer.add_ops(queue, &mut ops)?
                     {
@@ -282,4 +283,11 @@ impl Request {
         // The ranking always holds the baseline, so only a pinned algorithm gets here.
         Err(barred(&candidates[0]))
     }
+}
+
+/// Tuning times the plain product. A second pass with a fused epilogue takes several times as long as the one that it
+/// timed, so that win says nothing of such a product.
+fn tuned_vendors(ranking: &Ranking, problems: &[Problem]) -> impl Iterator<Item = Passes> {
+    let is_comparable = |passes: &Passes| *passes == Passes::One || problems[0].epilogue.terms() != Terms::Fused;
+    ranking.vendors.iter().copied().filter(is_comparable)
 }

@@ -144,6 +144,8 @@ fn is_taken_when_tuned(device: Device) -> Result<(), Failed> {
     assert_eq!((square.run(|gemm| gemm.alpha(2.0).beta(3.0))?, launches()?), (40.0, 4));
     // That took two passes, which need workspace.
     assert_eq!((square.run(|gemm| gemm.alpha(2.0).beta(3.0).max_workspace(0))?, launches()?), (136.0, 4));
+    // Tuning never timed a fused second pass.
+    assert_eq!((square.run(|gemm| gemm.activation(wavelin::Activation::Relu))?, launches()?), (8.0, 4));
     Ok(())
 }
 
