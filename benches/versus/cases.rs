@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::Duration;
 
 use wavelin::__private::timing::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
@@ -25,10 +26,10 @@ pub const CASES: &[Case] = &[
     case("gemm-f32-odd", |bench| bench.gemm::<f32>(GemmShape::new(4095, 4097, 4093))),
     Case { needs_data: true, ..case("gemm-f32-shapes", real_shapes) },
     case("gemm-f64", |bench| bench.gemm::<f64>(transpose_pairs()[0])),
-    case("gemm-f16", |bench| worst(transpose_pairs().map(|shape| bench.gemm::<f16>(shape)))),
-    case("gemm-bf16", |bench| bench.gemm::<bf16>(transpose_pairs()[1])),
-    case("gemm-e4m3", |bench| bench.scaled(transpose_pairs()[1], Summation::Full)),
-    case("gemm-e4m3-short", |bench| bench.scaled(transpose_pairs()[1], Summation::Short)),
+    case("gemm-f16", |bench| worst(transpose_pairs().map(|shape| bench.rested().gemm::<f16>(shape)))),
+    case("gemm-bf16", |bench| bench.rested().gemm::<bf16>(transpose_pairs()[1])),
+    case("gemm-e4m3", |bench| bench.rested().scaled(transpose_pairs()[1], Summation::Full)),
+    case("gemm-e4m3-short", |bench| bench.rested().scaled(transpose_pairs()[1], Summation::Short)),
     case("gemm-f16-skinny", |bench| worst([1, 16].map(|m| bench.gemm::<f16>(skinny(m))))),
     case("gemm-e4m3-skinny", |bench| bench.scaled(skinny(16), Summation::Full)),
     case("gemm-tiny-batch", |bench| bench.gemm::<f32>(GemmShape { batch: 250_000, ..GemmShape::new(4, 6, 5) })),
@@ -124,12 +125,20 @@ pub struct Bench<'a> {
     pub vendor: Option<&'a Vendor>,
     pub data: Option<&'a Path>,
     pub duration: Duration,
+    /// How long the card idles before each side is timed.
+    pub rest: Duration,
 }
 
 impl Bench<'_> {
     /// For a mean over many inputs, which evens out noise by itself.
     fn brief(&self) -> Self {
         Self { duration: self.duration / 3, ..*self }
+    }
+
+    /// For work that draws more than a card's power limit. Its clock dips about a second after such work begins, which
+    /// would fall on whichever side is timed second.
+    fn rested(&self) -> Self {
+        Self { rest: Duration::from_millis(1500), ..*self }
     }
 
     fn data_path(&self, name: &str) -> PathBuf {
@@ -143,8 +152,10 @@ impl Bench<'_> {
         ours: impl Fn(&Device) -> Measured,
         peer: impl Fn(&Vendor) -> Outcome<f64>,
     ) -> Outcome<Timings> {
+        thread::sleep(self.rest);
         let peer = self.vendor.map(peer).transpose().map_err(|why| format!("{label}, vendor: {why}"))?;
         let timing = |device: &Device| {
+            thread::sleep(self.rest);
             let result = ours(device)?.map_err(|fault| format!("{label}: {fault}"))?;
             let timing = Timing { ours: result.seconds, peer };
             let ratio = timing.ratio().map_or(String::new(), |ratio| format!(", ratio {ratio:.2}"));

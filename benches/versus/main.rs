@@ -74,6 +74,7 @@ fn main() -> Outcome {
     let vendor = Vendor::open(&devices).inspect_err(|why| eprintln!("Timing wavelin alone: {why}")).ok();
     devices.iter().for_each(|device| eprintln!("Device: {}", device.info()));
     let bench = Bench {
+        rest: Duration::ZERO,
         devices: &devices,
         vendor: vendor.as_ref(),
         data: args.data.as_deref(),
