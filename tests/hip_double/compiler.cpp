@@ -14,7 +14,7 @@
 namespace {
 
 constexpr int SUCCESS = 0, OUT_OF_MEMORY = 1, COMPILATION = 6;
-constexpr const char *KNOWN[] = {"amdgcn-amd-amdhsa--gfx942", "amdgcn-amd-amdhsa--gfx1030",
+constexpr const char *KNOWN[] = {"amdgcn-amd-amdhsa--gfx942", "amdgcn-amd-amdhsa--gfx950", "amdgcn-amd-amdhsa--gfx1030",
                                  "amdgcn-amd-amdhsa--gfx1100", "amdgcn-amd-amdhsa--gfx1201"};
 
 // Every access through a pointer becomes a call into fibers.cpp.

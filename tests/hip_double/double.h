@@ -14,10 +14,10 @@ struct Card {
     size_t shared_bytes = 64 << 10;
 };
 
-// The last is a target that the double's compiler does not know.
+// gfx9999 is a target that the double's compiler does not know.
 inline constexpr Card CARDS[] = {
-    {"gfx942:sramecc+:xnack-", 64}, {"gfx1100", 32}, {"gfx1201", 32}, {"gfx1030", 32},
-    {"gfx942:sramecc+:xnack-", 64}, {"gfx9999", 64},
+    {"gfx942:sramecc+:xnack-", 64}, {"gfx1100", 32}, {"gfx1201", 32},           {"gfx1030", 32},
+    {"gfx942:sramecc+:xnack-", 64}, {"gfx9999", 64}, {"gfx950", 64, 160 << 10},
 };
 
 struct Launch {

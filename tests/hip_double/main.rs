@@ -37,6 +37,15 @@ const TARGETS: [Layer; 3] = [
         ..GFX942
     },
 ];
+/// It differs from gfx942 in its FP8 types and in its largest tile.
+const GFX950: (usize, Layer) = (
+    6,
+    Layer {
+        name: "gfx950",
+        differs_in: Some(&["gemm/bf16/variants", "gemm/e4m3/variants", "dot/f32/", "trsm/patient"]),
+        ..GFX942
+    },
+);
 const WITHOUT_MATRICES: usize = 3;
 const TWIN_OF_THE_FIRST: usize = 4;
 const UNKNOWN: usize = 5;
@@ -116,7 +125,7 @@ fn trials(args: &Arguments, root: &Path) -> Vec<Trial> {
         open(index).map_or_else(|why| vec![layer::absent(layer.name, why.to_string())], |device| trials(&device))
     };
     let mut trials = Vec::new();
-    for (index, target) in TARGETS.into_iter().enumerate() {
+    for (index, target) in TARGETS.into_iter().enumerate().chain([GFX950]) {
         trials.extend(on(index, target, &|device| match is_full || layer::is_exhaustive() {
             true => target.all(device, cases.iter().filter(|case| is_full || is_small(case)).cloned().collect()),
             false => target.sample(args, device, cases.clone()),

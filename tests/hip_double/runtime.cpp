@@ -181,7 +181,7 @@ EXPORT Status hipDeviceGetName(char *name, int len, int device) {
 EXPORT Status hipGetDevicePropertiesR0600(char *properties, int device) {
     const auto put = [=](size_t offset, auto value) { memcpy(properties + offset, &value, sizeof value); };
     memset(properties, 0, 1472);
-    put(296, size_t(65536)), put(308, CARDS[device].wave), put(388, 4);
+    put(296, CARDS[device].shared_bytes), put(308, CARDS[device].wave), put(388, 4);
     strcpy(properties + 1160, CARDS[device].target);
     return SUCCESS;
 }
