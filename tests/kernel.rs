@@ -36,8 +36,8 @@ fn gemm_is_the_variant_of_a_large_product_with_its_defines() {
     let cases = [
         ("--type f16 --target gfx942", ["gemm/matrix-256x256 for f16", "#define WAVE 64", "mfma_f32_16x16x16f16"]),
         ("--type bf16 --target GFX1100", ["gemm/matrix-128x256 for bf16", "#define WAVE 32", "#define A_TYPE bf16"]),
-        ("--type f16 --target sm_90", ["gemm/wgmma-128x256", "=sm_90a", "#define B_ALONG_K true"]),
-        ("--type e4m3 --target sm_90", ["gemm/matrix-128x256x128", "#define TILE_K 128", "#define A_STAGED e4m3"]),
+        ("--type f16 --target sm_90", ["gemm/bulk-128x256", "=sm_90a", "#define B_ALONG_K true"]),
+        ("--type e4m3 --target sm_90", ["gemm/bulk-256x128", "#define TILE_K 64", "#define A_STAGED e4m3"]),
         ("--target gfx1030:xnack-", ["gemm/registers-128x128 for f32", "=gfx1030:xnack-", "struct Params {"]),
         ("--type f16", ["gemm/matrix16-128x128 for f16 on wgsl", "coopMultiplyAdd", "struct Params {"]),
     ];

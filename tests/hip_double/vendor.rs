@@ -194,7 +194,11 @@ fn is_passed_over(device: Device) -> Result<(), Failed> {
 fn a_refusal_with_an_amax_keeps_the_device(device: Device) -> Result<(), Failed> {
     let (q, layout) = (device.queue(), layout());
     let (mut square, mut amax) = (Square::<f32>::new(&device)?, q.upload(&[99.0f32])?);
+    let listed = square.listed()?;
     let ones = square.ones.view(layout)?;
+    let pinned = Gemm::new(ones, ones).amax(&mut amax).algorithm(&listed[1]).run(q, square.d.view_mut(layout)?);
+    assert_eq!((listed[1].name().as_str(), pinned.unwrap_err().kind()), (BOTH[1], ErrorKind::Unsupported));
+    assert_eq!((square.value()?, q.read(&amax).wait()?[0]), (-1.0, 99.0));
     Gemm::new(ones, ones).amax(&mut amax).run(q, square.d.view_mut(layout)?)?;
     assert_eq!((square.value()?, q.read(&amax).wait()?[0], launches()?), (8.0, 8.0, 2));
     Ok(())
