@@ -187,10 +187,9 @@ impl Request {
         const DOUBT: f64 = 4.0;
         const SPLITS_EACH: usize = 3;
         let problems = self.problems(queue, d, &self.check(queue, d)?)?;
-        let (estimates, mut choices) = (
-            plan::estimates(queue.backend().capabilities(), &Problem::summary(&problems, self.summation)),
-            Vec::<(usize, u64)>::new(),
-        );
+        let summary = Problem::summary(&problems, self.summation);
+        let estimates = plan::estimates(queue.backend().capabilities(), &summary);
+        let mut choices = Vec::<(usize, u64)>::new();
         for &(time, choice) in &estimates {
             if time <= DOUBT * estimates[0].0
                 && choices.iter().filter(|known| known.0 == choice.0).count() < SPLITS_EACH
@@ -199,7 +198,7 @@ impl Request {
             }
         }
         let all = plan::algorithms(queue, &problems, &choices).chain(self.vendors(queue, &problems, &Passes::ALL)?);
-        Ok((Problem::summary(&problems, self.summation).key, all.collect()))
+        Ok((summary.key, all.collect()))
     }
 
     pub fn run(&self, queue: &Queue, d: &Argument) -> Result<()> {
