@@ -1,10 +1,12 @@
 //! What is asked of an adapter, and what kernels may then use.
 
 use std::env;
+use std::ops::RangeInclusive;
 
 use wgpu::{CooperativeScalarType, DeviceType, Features};
 
 use super::float_controls;
+use crate::base::element::ElementType;
 use crate::base::info::BackendKind;
 use crate::op::Waiting;
 use crate::tuning::{Class, Hardware, SpeedModel, Vendor};
@@ -29,6 +31,15 @@ pub(crate) fn wanted_features(adapter: &wgpu::Adapter) -> Features {
     adapter.features() & (MATRICES | DOUBLES | F64_AMAX | F64_POLLING | Features::PIPELINE_CACHE | passthrough)
 }
 
+/// What one cooperative multiply takes: `m` by `k` times `k` by `n`, with f32 sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Fragment {
+    pub input: ElementType,
+    pub m: u64,
+    pub n: u64,
+    pub k: u64,
+}
+
 /// What kernels may use on one device.
 #[derive(Clone, Debug)]
 pub(super) struct Profile {
@@ -40,10 +51,10 @@ pub(super) struct Profile {
     pub waiting: Waiting,
     /// What compiled pipelines are cached under, if they can be.
     pub driver: Option<String>,
-    /// The width of every subgroup, unless it can vary between pipelines.
-    pub subgroup: Option<u64>,
-    /// The sides of the square cooperative matrices with f16 inputs and f32 sums.
-    pub fragments: Vec<u64>,
+    /// The widths that the driver may give a pipeline's subgroups.
+    pub subgroups: RangeInclusive<u64>,
+    /// The cooperative matrices that a kernel can be compiled for.
+    pub fragments: Vec<Fragment>,
     /// Keeps the shader compiler's bounds checks, which cost 12 to 23%.
     pub checked: bool,
     /// The SPIR-V in which kernels ask the driver to keep subnormals, if they do.
@@ -74,7 +85,12 @@ impl Profile {
             .filter(|shape| shape.ab_type == CooperativeScalarType::F16 && shape.cr_type == CooperativeScalarType::F32)
             // Lavapipe crashes on matrices narrower than its subgroups.
             .filter(|shape| info.device_type != DeviceType::Cpu || shape.m_size >= info.subgroup_max_size)
-            .map(|shape| shape.m_size.into())
+            .map(|shape| Fragment {
+                input: ElementType::F16,
+                m: shape.m_size.into(),
+                n: shape.n_size.into(),
+                k: shape.k_size.into(),
+            })
             .collect();
         let class = match info.device_type {
             DeviceType::DiscreteGpu => Class::Discrete,
@@ -108,7 +124,7 @@ impl Profile {
             hardware,
             waiting: if advances { Waiting::Preferred } else { Waiting::Offered },
             driver: cache_key.map(|key| format!("{key} {} {}", info.driver, info.driver_info)),
-            subgroup: (info.subgroup_min_size == info.subgroup_max_size).then_some(info.subgroup_min_size.into()),
+            subgroups: info.subgroup_min_size.into()..=info.subgroup_max_size.into(),
             fragments,
             checked: switch("WAVELIN_WGPU_CHECKS"),
             preserving: float_controls::offered(adapter).filter(|_| features.contains(Features::PASSTHROUGH_SHADERS)),

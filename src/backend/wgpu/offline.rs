@@ -1,7 +1,8 @@
 //! The kernels as a device with every feature would get them, with no device.
 
-use super::adapter::Profile;
+use super::adapter::{Fragment, Profile};
 use super::source;
+use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::base::info::BackendKind;
 use crate::op::{Capabilities, Kernel, Waiting};
@@ -25,8 +26,8 @@ pub(super) fn profile(subgroup: u64) -> Profile {
         hardware,
         waiting: Waiting::Offered,
         driver: None,
-        subgroup: Some(subgroup),
-        fragments: vec![8, 16],
+        subgroups: subgroup..=subgroup,
+        fragments: [8, 16].map(|side| Fragment { input: ElementType::F16, m: side, n: side, k: side }).into(),
         checked: true,
         preserving: None,
     }

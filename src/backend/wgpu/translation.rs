@@ -109,7 +109,7 @@ fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() 
                 Engine::MatrixCores => {
                     Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16 | Capabilities::SUBGROUP
                 }
-                _ if profile.subgroup == Some(8) => continue,
+                _ if profile.subgroups == (8..=8) => continue,
                 _ => precision(variant.input),
             };
             let forms = GemmKernel::samples(&variant).into_iter().map(Kernel::Product);
