@@ -31,6 +31,9 @@ pub(crate) struct Tiling {
     pub tile: Extent,
     /// An invocation's part of the tile, or a wave's on matrix cores, and the depth of one instruction.
     pub share: Extent,
+    /// The invocations or waves that have the same share, each for its own slice of a tile's depth. They add their sums
+    /// at the end in a fixed order, so a small result fills the device with no second launch.
+    pub slices: u64,
     /// Tiles held in shared memory at once.
     pub stages: u64,
     /// The workgroups that a compute unit should have registers for, where a compiler can be told.
@@ -45,14 +48,15 @@ impl Tiling {
     /// The variants that need no matrix instruction and that both backends have.
     pub const COMMON: [Self; 5] = [
         Self::registers("direct", [1, 1, 8], [1, 1], 8).on(Engine::Baseline, 1, 0),
-        Self::registers("stream", [4, 32, 128], [4, 4], 2).on(Engine::Stream, 4, 0),
+        Self::registers("stream", [4, 32, 128], [4, 4], 2).on(Engine::Stream, 4, 0).sliced(32),
         Self::registers("registers-32x32", [32, 32, 16], [4, 4], 12),
         Self::registers("registers-64x64", [64, 64, 8], [8, 8], 6),
         Self::registers("registers-128x128", [128, 128, 16], [8, 8], 2),
     ];
 
     pub const fn registers(name: &'static str, tile: [u64; 3], [m, n]: [u64; 2], resident: u64) -> Self {
-        Self { name, engine: Engine::Registers, tile: extent(tile), share: extent([m, n, 1]), stages: 2, resident }
+        let (tile, share) = (extent(tile), extent([m, n, 1]));
+        Self { name, engine: Engine::Registers, tile, share, slices: 1, stages: 2, resident }
     }
 
     pub const fn matrix(name: &'static str, tile: [u64; 3], [m, n, k]: [u64; 3], stages: u64, resident: u64) -> Self {
@@ -63,6 +67,10 @@ impl Tiling {
         Self { engine, share: Extent { k: depth, ..self.share }, stages, ..self }
     }
 
+    pub const fn sliced(self, slices: u64) -> Self {
+        Self { slices, ..self }
+    }
+
     pub fn shares(&self) -> u64 {
         (self.tile.m / self.share.m) * (self.tile.n / self.share.n)
     }
@@ -70,9 +78,8 @@ impl Tiling {
     pub fn threads(&self, wave: u64) -> u64 {
         match self.engine {
             Engine::Baseline => GROUP,
-            Engine::Stream => self.shares() * self.tile.k / self.share.k,
-            Engine::Registers => self.shares(),
-            Engine::MatrixCores => self.shares() * wave,
+            Engine::Stream | Engine::Registers => self.shares() * self.slices,
+            Engine::MatrixCores => self.shares() * self.slices * wave,
         }
     }
 

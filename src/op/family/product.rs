@@ -84,6 +84,7 @@ impl Family for Product {
             .with("staged_is", Setting::Group(vec![(staged[0].name(), Setting::Flag(true))]))
             .with("tile", sides(tiling.tile))
             .with("share", sides(tiling.share))
+            .with("slices", Setting::Count(tiling.slices))
             .with("stages", Setting::Count(tiling.stages))
             .sharing(program.shared_bytes);
         description.settings.extend_from_slice(&program.settings);
