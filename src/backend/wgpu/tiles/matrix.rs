@@ -3,7 +3,7 @@
 use super::{fits, rated};
 use crate::backend::wgpu::adapter::{Fragment, Profile};
 use crate::base::element::ElementType;
-use crate::op::{GemmVariant, Program, Tiling};
+use crate::op::{GemmVariant, Kernel, Program, Setting, Tiling};
 
 const TILINGS: &[Tiling] = &[
     Tiling::matrix("matrix8-64x64", [64, 64, 16], [32, 32, 8], 1, 4),
@@ -27,6 +27,7 @@ fn program(tiling: Tiling, input: ElementType, profile: &Profile) -> Option<Prog
         threads,
         shared_bytes,
         tabulates,
+        settings: vec![("fragment_m", Setting::Count(side)), ("fragment_n", Setting::Count(side))],
         staged_as: Some(staged),
         ..Program::plain(tiling, input)
     })
@@ -35,4 +36,16 @@ fn program(tiling: Tiling, input: ElementType, profile: &Profile) -> Option<Prog
 pub(super) fn variants(input: ElementType, profile: &Profile) -> Vec<GemmVariant> {
     let programs = TILINGS.iter().filter_map(|&tiling| program(tiling, input, profile));
     programs.filter(|program| fits(program, profile)).map(|program| rated(program, input, profile)).collect()
+}
+
+/// The matrices that a kernel multiplies, if it has any. Its WGSL may declare placeholders for them.
+pub(in crate::backend::wgpu) fn fragment_of(kernel: &Kernel) -> Option<Fragment> {
+    let Kernel::Product(form) = kernel else { return None };
+    let program = form.variant.program.as_ref()?;
+    let side = |wanted| match program.settings.iter().find(|(name, _)| *name == wanted)? {
+        &(_, Setting::Count(len)) => Some(len),
+        _ => None,
+    };
+    let (m, n) = (side("fragment_m")?, side("fragment_n")?);
+    Some(Fragment { input: program.staged_as?, m, n, k: program.tiling.share.k })
 }

@@ -5,6 +5,7 @@ mod registers;
 
 use std::sync::Arc;
 
+pub(super) use self::matrix::fragment_of;
 use super::adapter::Profile;
 use crate::base::element::ElementType;
 use crate::op::{GemmVariant, Program};
