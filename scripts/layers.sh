@@ -50,7 +50,7 @@ step lib --ignored wgpu::open sink::on_wgpu
 
 layer wgpu-wide lavapipe "The same with 16-wide subgroups and no bounds checks, and passed through as SPIR-V"
 step LP_NATIVE_VECTOR_WIDTH=512 WAVELIN_WGPU_CHECKS=0 conformance wgpu/
-step lib --ignored wgpu::subnormals
+step lib --ignored wgpu::spirv
 
 layer wgpu-interop adapter "Sharing a device with the caller's own wgpu code"
 step example wgpu_interop

@@ -23,6 +23,10 @@ pub fn wanted_features(adapter: &wgpu::Adapter) -> wgpu::Features {
 /// A wavelin device that works on yours, within its features and limits. `device` and `queue` must have come from
 /// `adapter`. Your error and device-lost handlers are left alone.
 ///
+/// `bf16` runs on Vulkan's matrices of that type only if you opened the device through `wgpu::hal` with
+/// `VK_KHR_shader_bfloat16`. Vulkan cannot be asked which features a device has, so if you enable that extension, also
+/// enable its `shaderBFloat16Type` and `shaderBFloat16CooperativeMatrix` wherever the adapter has them.
+///
 /// # Errors
 /// `Unsupported` if a limit is below WebGPU's default for compute shaders. `OutOfMemory`.
 pub fn adopt_device(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Device> {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use wgpu::{CooperativeScalarType, DeviceType, Features};
 
-use super::float_controls;
+use super::vulkan;
 use crate::base::element::ElementType;
 use crate::base::info::BackendKind;
 use crate::op::Waiting;
@@ -27,8 +27,7 @@ const MATRICES: Features =
     Features::SHADER_F16.union(Features::SUBGROUP).union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
 
 pub(crate) fn wanted_features(adapter: &wgpu::Adapter) -> Features {
-    let passthrough = float_controls::offered(adapter).map_or(Features::empty(), |_| Features::PASSTHROUGH_SHADERS);
-    adapter.features() & (MATRICES | DOUBLES | F64_AMAX | F64_POLLING | Features::PIPELINE_CACHE | passthrough)
+    Report::of(adapter).wanted_features()
 }
 
 /// What one cooperative multiply takes: `m` by `k` times `k` by `n`, with f32 sums.
@@ -38,6 +37,61 @@ pub(super) struct Fragment {
     pub m: u64,
     pub n: u64,
     pub k: u64,
+}
+
+impl Fragment {
+    /// Whether WGSL can declare it. Any other needs its SPIR-V amended.
+    pub fn is_plain(&self) -> bool {
+        self.input != ElementType::Bf16 && self.m == self.n && self.m == self.k
+    }
+}
+
+/// What an adapter says of itself, as plain data.
+#[derive(Clone, Debug)]
+pub(super) struct Report {
+    pub info: wgpu::AdapterInfo,
+    pub features: Features,
+    pub limits: wgpu::Limits,
+    pub matrices: Vec<wgpu::CooperativeMatrixProperties>,
+    pub vulkan: Option<vulkan::Extras>,
+}
+
+impl Report {
+    pub fn of(adapter: &wgpu::Adapter) -> Self {
+        Self {
+            info: adapter.get_info(),
+            features: adapter.features(),
+            limits: adapter.limits(),
+            matrices: adapter.cooperative_matrix_properties(),
+            vulkan: vulkan::extras(adapter),
+        }
+    }
+
+    /// Those with sides of 8 and 16, whether or not a kernel can be compiled for them.
+    fn fragments(&self) -> impl Iterator<Item = Fragment> {
+        let listed = self.matrices.iter().filter_map(|it| {
+            let input = match (it.ab_type, it.cr_type) {
+                (CooperativeScalarType::F16, CooperativeScalarType::F32) => ElementType::F16,
+                (CooperativeScalarType::F32, CooperativeScalarType::F32) => ElementType::F32,
+                _ => return None,
+            };
+            Some((input, [it.m_size, it.n_size, it.k_size]))
+        });
+        let of_bf16 = self.vulkan.iter().flat_map(|it| &it.bf16_shapes).map(|&sides| (ElementType::Bf16, sides));
+        listed
+            .chain(of_bf16)
+            .filter(|(_, sides)| sides.iter().all(|side| matches!(side, 8 | 16)))
+            // Lavapipe crashes on matrices narrower than its subgroups.
+            .filter(|(_, [m, ..])| self.info.device_type != DeviceType::Cpu || *m >= self.info.subgroup_max_size)
+            .map(|(input, [m, n, k])| Fragment { input, m: m.into(), n: n.into(), k: k.into() })
+    }
+
+    fn wanted_features(&self) -> Features {
+        let mut wanted = MATRICES | DOUBLES | F64_AMAX | F64_POLLING | Features::PIPELINE_CACHE;
+        let amends = |driver: &vulkan::Extras| driver.keeps_subnormals || self.fragments().any(|it| !it.is_plain());
+        wanted.set(Features::PASSTHROUGH_SHADERS, self.vulkan.as_ref().is_some_and(amends));
+        self.features & wanted
+    }
 }
 
 /// What kernels may use on one device.
@@ -57,8 +111,10 @@ pub(super) struct Profile {
     pub fragments: Vec<Fragment>,
     /// Keeps the shader compiler's bounds checks, which cost 12 to 23%.
     pub checked: bool,
-    /// The SPIR-V in which kernels ask the driver to keep subnormals, if they do.
-    pub preserving: Option<float_controls::Version>,
+    /// The SPIR-V in which a kernel can be passed through to the driver, if it can.
+    pub spirv: Option<vulkan::Version>,
+    /// Whether kernels ask the driver to keep subnormals, which needs `spirv`.
+    pub preserving: bool,
 }
 
 fn switch(name: &str) -> bool {
@@ -66,32 +122,27 @@ fn switch(name: &str) -> bool {
 }
 
 impl Profile {
-    /// All that the adapter offers.
+    /// What is used of an adapter that wavelin opens itself.
     pub fn of(adapter: &wgpu::Adapter) -> Self {
+        let report = Report::of(adapter);
         if switch("WAVELIN_WGPU_DEFAULTS") {
-            Self::with(adapter, Features::empty(), wgpu::Limits::defaults().or_worse_values_from(&adapter.limits()))
+            Self::with(&report, Features::empty(), wgpu::Limits::defaults().or_worse_values_from(&report.limits))
         } else {
-            Self::with(adapter, wanted_features(adapter), adapter.limits())
+            Self::full(&report)
         }
     }
 
-    pub fn with(adapter: &wgpu::Adapter, features: Features, mut limits: wgpu::Limits) -> Self {
-        let info = adapter.get_info();
+    /// All that the adapter offers.
+    pub fn full(report: &Report) -> Self {
+        Self::with(report, report.wanted_features(), report.limits.clone())
+    }
+
+    /// For a device of that adapter with these features and limits.
+    pub fn with(report: &Report, features: Features, mut limits: wgpu::Limits) -> Self {
+        let info = &report.info;
         limits.max_storage_buffer_binding_size = limits.max_storage_buffer_binding_size.min(MAX_BINDING);
-        let fragments = adapter
-            .cooperative_matrix_properties()
-            .into_iter()
-            .filter(|shape| features.contains(MATRICES) && shape.m_size == shape.n_size && shape.m_size == shape.k_size)
-            .filter(|shape| shape.ab_type == CooperativeScalarType::F16 && shape.cr_type == CooperativeScalarType::F32)
-            // Lavapipe crashes on matrices narrower than its subgroups.
-            .filter(|shape| info.device_type != DeviceType::Cpu || shape.m_size >= info.subgroup_max_size)
-            .map(|shape| Fragment {
-                input: ElementType::F16,
-                m: shape.m_size.into(),
-                n: shape.n_size.into(),
-                k: shape.k_size.into(),
-            })
-            .collect();
+        let vulkan = report.vulkan.as_ref().filter(|_| features.contains(Features::PASSTHROUGH_SHADERS));
+        let can_compile = |it: &Fragment| features.contains(MATRICES) && (it.is_plain() || vulkan.is_some());
         let class = match info.device_type {
             DeviceType::DiscreteGpu => Class::Discrete,
             DeviceType::Cpu => Class::Software,
@@ -116,7 +167,7 @@ impl Profile {
             architecture: String::new(),
             name: info.name.clone(),
         };
-        let cache_key = wgpu::util::pipeline_cache_key(&info).filter(|_| features.contains(Features::PIPELINE_CACHE));
+        let cache_key = wgpu::util::pipeline_cache_key(info).filter(|_| features.contains(Features::PIPELINE_CACHE));
         Self {
             features,
             limits,
@@ -125,9 +176,25 @@ impl Profile {
             waiting: if advances { Waiting::Preferred } else { Waiting::Offered },
             driver: cache_key.map(|key| format!("{key} {} {}", info.driver, info.driver_info)),
             subgroups: info.subgroup_min_size.into()..=info.subgroup_max_size.into(),
-            fragments,
+            fragments: report.fragments().filter(can_compile).collect(),
             checked: switch("WAVELIN_WGPU_CHECKS"),
-            preserving: float_controls::offered(adapter).filter(|_| features.contains(Features::PASSTHROUGH_SHADERS)),
+            spirv: vulkan.map(|it| it.spirv),
+            preserving: vulkan.is_some_and(|it| it.keeps_subnormals),
         }
+    }
+
+    /// Whether it has matrices of bf16, for which the device needs an extension.
+    pub fn has_bf16(&self) -> bool {
+        self.fragments.iter().any(|it| it.input == ElementType::Bf16)
+    }
+
+    pub fn forgo_bf16(&mut self) {
+        self.fragments.retain(|it| it.input != ElementType::Bf16);
+    }
+
+    /// Leaves only what WGSL can say.
+    pub fn forgo_spirv(&mut self) {
+        self.fragments.retain(Fragment::is_plain);
+        (self.spirv, self.preserving) = (None, false);
     }
 }

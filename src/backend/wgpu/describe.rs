@@ -4,10 +4,9 @@ use wgpu::Features;
 
 use super::adapter::{F64_POLLING, Profile};
 use super::tiles;
-use crate::base::element::ElementType;
 use crate::base::info::{BackendKind, DeviceInfo};
 use crate::base::selector::Selector;
-use crate::op::{Capabilities, VECTOR, Waiting};
+use crate::op::{Capabilities, GemmVariant, VECTOR, Waiting};
 use crate::tuning::{Class, Hardware, Vendor};
 
 /// The waiting solve has one binding more than WebGPU guarantees.
@@ -43,6 +42,11 @@ pub(super) fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile:
     let capabilities = profile.capabilities();
     // A binding starts and ends on aligned bytes, which a view need not.
     let slack = u64::from(profile.limits.min_storage_buffer_offset_alignment) + 2 * VECTOR;
+    // Without matrices of its own, bf16 is widened for those of f32.
+    let is_undecoded = |ty| {
+        let has = |variant: &GemmVariant| variant.program.as_ref().is_some_and(|it| it.staged_as == Some(ty));
+        capabilities.gemm.iter().any(|variant| variant.input == ty && has(variant))
+    };
     DeviceInfo {
         selector,
         backend: BackendKind::Wgpu,
@@ -50,8 +54,9 @@ pub(super) fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile:
         driver: format!("{:?}, {} {}", adapter.backend, adapter.driver, adapter.driver_info).trim().to_owned(),
         is_gpu: profile.hardware.class != Class::Software,
         types: capabilities.types(),
-        native_types: capabilities.native_types(|ty| ty == ElementType::F16),
-        keeps_subnormals: profile.preserving.is_some(),
+        native_types: capabilities.native_types(is_undecoded),
+        // SPIR-V's mode covers only IEEE's formats, and RDNA 3's matrix cores may flush bf16.
+        keeps_subnormals: profile.preserving && !profile.has_bf16(),
         fast_paths: capabilities.fast_paths(),
         tuning: profile.model.basis().into(),
         max_buffer_bytes: profile.limits.max_buffer_size,

@@ -10,19 +10,19 @@ mod describe;
 mod encode;
 mod fault;
 mod fence;
-mod float_controls;
 #[cfg(any(test, feature = "cli"))]
 pub(super) mod offline;
 mod open;
 mod pipeline;
 mod sharing;
 mod source;
+mod spirv;
 mod stamp;
 mod stream;
-mod subnormals;
 mod tiles;
 #[cfg(test)]
 mod translation;
+mod vulkan;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -29,7 +29,8 @@ pub(super) fn profile(subgroup: u64) -> Profile {
         subgroups: subgroup..=subgroup,
         fragments: [8, 16].map(|side| Fragment { input: ElementType::F16, m: side, n: side, k: side }).into(),
         checked: true,
-        preserving: None,
+        spirv: Some((1, 6)),
+        preserving: false,
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::sync::OnceLock;
 
-use super::adapter::Profile;
+use super::adapter::{Profile, Report};
 use super::describe::describe;
 use super::fault::Context;
-use super::{Wgpu, subnormals};
+use super::spirv::subnormals;
+use super::{Wgpu, vulkan};
 use crate::backend::{Backend, Candidate, patience};
 use crate::base::error::{Result, error};
-use crate::base::info::DeviceInfo;
 use crate::base::selector::Selector;
 use crate::tuning::Class;
 
@@ -30,30 +30,43 @@ pub(in crate::backend) async fn discover() -> Vec<Result<Candidate, String>> {
     }
     found.sort_by_key(|(profile, _)| profile.hardware.class);
     let candidate = |(index, (profile, adapter)): (usize, (Profile, wgpu::Adapter))| {
-        let info = describe(Selector::WgpuAt(index), &adapter.get_info(), &profile);
+        let (selector, about) = (Selector::WgpuAt(index), adapter.get_info());
+        let info = describe(selector, &about, &profile);
         let is_integrated = profile.hardware.class != Class::Discrete;
-        let listed = info.clone();
-        let open = Box::pin(start(info, profile, move |profile| connect(adapter.clone(), profile)));
-        Ok(Candidate { info: listed, is_integrated, open })
+        let open = Box::pin(start(selector, about, profile, move |profile| connect(adapter.clone(), profile)));
+        Ok(Candidate { info, is_integrated, open })
     };
     found.into_iter().enumerate().map(candidate).collect()
 }
 
-/// A driver that fails the known answer for subnormals may have lost the device too, so the plain path connects anew.
+/// Gives up whatever the driver offers and then fails at. A driver that fails the known answer for subnormals may have
+/// lost the device too, so each attempt connects anew.
 async fn start<F: Future<Output = Result<Context>>>(
-    mut info: DeviceInfo,
+    selector: Selector,
+    about: wgpu::AdapterInfo,
     mut profile: Profile,
     connect: impl Fn(Profile) -> F,
 ) -> Result<Box<dyn Backend>> {
-    if profile.preserving.is_some() {
-        let backend = Wgpu::new(connect(profile.clone()).await?, info.clone(), profile.clone())?;
-        match subnormals::self_test(&backend).await {
-            Ok(()) => return Ok(Box::new(backend)),
-            Err(cause) => log::warn!("{info} may flush subnormals, though its driver offers to keep them: {cause}"),
+    loop {
+        let info = describe(selector, &about, &profile);
+        let context = match connect(profile.clone()).await {
+            Err(cause) if profile.has_bf16() => {
+                log::warn!("{info} goes without matrices of bf16, though its driver offers them: {cause}");
+                profile.forgo_bf16();
+                continue;
+            }
+            connected => connected?,
+        };
+        let backend = Wgpu::new(context, info, profile.clone())?;
+        if profile.preserving
+            && let Err(cause) = subnormals::self_test(&backend).await
+        {
+            log::warn!("{} may flush subnormals, though its driver offers to keep them: {cause}", backend.info);
+            profile.forgo_spirv();
+            continue;
         }
-        (info.keeps_subnormals, profile.preserving) = (false, None);
+        return Ok(Box::new(backend));
     }
-    Ok(Box::new(Wgpu::new(connect(profile.clone()).await?, info, profile)?))
 }
 
 pub(super) async fn connect(adapter: wgpu::Adapter, profile: Profile) -> Result<Context> {
@@ -66,10 +79,12 @@ pub(super) async fn connect(adapter: wgpu::Adapter, profile: Profile) -> Result<
         experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
         ..Default::default()
     };
-    let (device, queue) = adapter
-        .request_device(&descriptor)
-        .await
-        .map_err(|cause| error!(NoDevice, "{} cannot be opened: {cause}", profile.hardware.name))?;
+    let opened = match profile.has_bf16() {
+        true => vulkan::open_with_bf16(&adapter, &descriptor),
+        false => adapter.request_device(&descriptor).await.map_err(|cause| cause.to_string()),
+    };
+    let (device, queue) =
+        opened.map_err(|cause| error!(NoDevice, "{} cannot be opened: {cause}", profile.hardware.name))?;
     Ok(Context::new(device, queue))
 }
 
@@ -90,10 +105,14 @@ pub(crate) fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu
         max_compute_workgroup_storage_size,
         max_compute_workgroups_per_dimension
     );
-    let profile = Profile::with(adapter, device.features(), limits);
-    let info = describe(Selector::Wgpu, &adapter.get_info(), &profile);
+    let report = Report::of(adapter);
+    let mut profile = Profile::with(&report, device.features(), limits);
+    if !vulkan::has_bf16(device) {
+        profile.forgo_bf16();
+    }
+    let connect = |_| async { Ok(Context::adopted(device.clone(), queue.clone())) };
     // Only a Vulkan device has anything to wait for.
-    patience::block_on(start(info, profile, |_| async { Ok(Context::adopted(device.clone(), queue.clone())) }))
+    patience::block_on(start(Selector::Wgpu, report.info, profile, connect))
 }
 
 /// The backend as a browser has it. The test plays the browser, by polling the device between two polls of a result.

@@ -3,7 +3,8 @@
 use super::adapter::Profile;
 use super::bind::Bound;
 use super::fault::Context;
-use super::{source, subnormals};
+use super::source;
+use super::spirv::Amendments;
 use crate::backend::gpu::cache::{self, Cache};
 use crate::base::error::Result;
 use crate::base::memo::Memo;
@@ -51,7 +52,8 @@ impl Pipelines {
         self.compiled.get_or_make(kernel.clone(), || {
             log::debug!("compiling {kernel:?}");
             let source = source::render(kernel, &self.profile)?;
-            let spirv = subnormals::module(&source, &self.profile)?;
+            let amendments = Amendments::of(kernel, &self.profile);
+            let spirv = amendments.module(&source, &self.profile)?;
             let Some(driver) = &self.profile.driver else {
                 return context.catch(|device| self.compile(device, &source, spirv.as_deref(), bound, None));
             };
@@ -65,8 +67,9 @@ impl Pipelines {
                 })
             };
             let (mut fresh, checks) = (None, if self.profile.checked { "checked" } else { "trusted" });
-            let form = if spirv.is_some() { "preserving" } else { "plain" };
-            let data = self.cache.get_or_make([driver.as_str(), checks, form, &source], || {
+            // Kernels with unlike matrices can have the same source.
+            let form = format!("{amendments:?}");
+            let data = self.cache.get_or_make([driver.as_str(), checks, &form, &source], || {
                 Ok(fresh.insert(compile(None)?).1.get_data().unwrap_or_default())
             })?;
             fresh.map_or_else(|| compile(Some(&data)), Ok).map(|(pipeline, _)| pipeline)
@@ -89,7 +92,8 @@ impl Pipelines {
         // SAFETY: the source is one of our own kernels. `Buffer::view` keeps every operand inside its
         // buffer, `Bound` binds all of it, loads that can pass an edge are clamped, sparse indices
         // come from a checked pattern, every loop is counted, and no divisor is zero.
-        // `spirv` is that source, which naga has validated for this device's features.
+        // `spirv` is that source, which naga has validated for this device's features, with only those amendments
+        // that the driver offers.
         let module = unsafe {
             match spirv {
                 None => device

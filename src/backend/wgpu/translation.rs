@@ -10,7 +10,7 @@ use super::adapter::Profile;
 use super::commands::SLOT;
 use super::declare::GUARANTEED_BINDINGS;
 use super::offline::profile;
-use super::{source, subnormals};
+use super::source;
 use crate::base::element::ElementType;
 use crate::op::{Engine, GemmKernel, Kernel, SolveKernel};
 
@@ -118,47 +118,5 @@ fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() 
             assert_eq!(most, variant.program.as_ref().map(|program| program.shared_bytes), "{place:?}");
             assert!(declared.iter().all(|it| it.bindings <= GUARANTEED_BINDINGS), "{place:?}");
         }
-    }
-}
-
-#[test]
-fn kernels_that_keep_subnormals_declare_it_for_every_width() {
-    use spirv::Capability::{self, CooperativeMatrixKHR, DenormPreserve, Float64, Shader};
-    use spirv::{ExecutionMode, Op};
-
-    let profile = Profile { preserving: Some((1, 5)), ..profile(32) };
-    let product = |name, input| {
-        Kernel::Product(GemmKernel::samples(profile.capabilities().variant(name, input).unwrap()).remove(0))
-    };
-    let sample: [(_, Capability); 4] = [
-        (Kernel::Fill(()), Shader),
-        (product("stream", ElementType::F32), Shader),
-        (product("registers-128x128x8", ElementType::F64), Float64),
-        (product("matrix16-64x64", ElementType::F16), CooperativeMatrixKHR),
-    ];
-    for (kernel, own) in sample {
-        let text = source::render(&kernel, &profile).unwrap();
-        let words = subnormals::module(&text, &profile).unwrap().unwrap();
-        assert_eq!(words[..2], [spirv::MAGIC_NUMBER, 0x1_05_00]);
-        let (mut rest, mut instructions) = (&words[5..], Vec::new());
-        while let Some(first) = rest.first() {
-            let instruction = rest.split_off(..(first >> 16) as usize).unwrap();
-            instructions.push((Op::from_u32(first & 0xffff).unwrap(), &instruction[1..]));
-        }
-        // Each kind of instruction counts only in its own section.
-        let section = |op| instructions.chunk_by(|a, b| a.0 == b.0).position(|run| run[0].0 == op).unwrap();
-        let operands = |op| -> Vec<_> {
-            instructions.iter().skip_while(|it| it.0 != op).take_while(|it| it.0 == op).map(|it| it.1).collect()
-        };
-        assert_eq!([section(Op::Capability), section(Op::ExecutionMode)], [0, section(Op::EntryPoint) + 1]);
-        for capability in [DenormPreserve, own] {
-            assert!(operands(Op::Capability).contains(&&[capability as u32][..]), "{kernel:?}: {capability:?}");
-        }
-        for width in [16, 32, 64] {
-            let mode = [operands(Op::EntryPoint)[0][1], ExecutionMode::DenormPreserve as u32, width];
-            assert!(operands(Op::ExecutionMode).contains(&&mode[..]), "{kernel:?}: {width} bits");
-        }
-        let lacking = Profile { features: wgpu::Features::empty(), ..profile.clone() };
-        assert_eq!(subnormals::module(&text, &lacking).is_ok(), own == Shader, "{kernel:?} with no features");
     }
 }

@@ -1,0 +1,55 @@
+//! What neither WGSL nor wgpu can ask of a Vulkan driver.
+//!
+//! A kernel that needs any of it is translated here as wgpu would translate it, amended, and passed through.
+
+mod matrices;
+pub(super) mod subnormals;
+#[cfg(test)]
+mod tests;
+mod translate;
+mod words;
+
+use super::adapter::{Fragment, Profile};
+use super::tiles;
+use crate::base::element::ElementType;
+use crate::base::error::{Result, error};
+use crate::op::Kernel;
+
+type Refusal = Box<dyn std::error::Error>;
+
+/// All that sets a kernel's SPIR-V apart from its source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Amendments {
+    keeps_subnormals: bool,
+    /// The matrices that the source has placeholders for.
+    fragment: Option<Fragment>,
+}
+
+impl Amendments {
+    pub fn of(kernel: &Kernel, profile: &Profile) -> Self {
+        Self { keeps_subnormals: profile.preserving, fragment: tiles::fragment_of(kernel).filter(|it| !it.is_plain()) }
+    }
+
+    /// The amended SPIR-V, or `None` if the source says it all.
+    pub fn module(self, source: &str, profile: &Profile) -> Result<Option<Vec<u32>>> {
+        let words = (self != Self::default()).then(|| self.apply(source, profile)).transpose();
+        words.map_err(|cause| error!(Unsupported, "a kernel does not translate to SPIR-V: {cause}"))
+    }
+
+    fn apply(self, source: &str, profile: &Profile) -> Result<Vec<u32>, Refusal> {
+        let (parsed, info) = translate::parse(source, profile)?;
+        let words = translate::write(&parsed, &info, profile)?;
+        let mut module = words::Module::decode(&words).ok_or("it has an unknown instruction")?;
+        if let Some(fragment) = self.fragment {
+            matrices::reshape(&mut module, fragment)?;
+            if fragment.input == ElementType::Bf16 {
+                matrices::check_carrier(&parsed, &info)?;
+                matrices::encode_as_bf16(&mut module)?;
+            }
+        }
+        if self.keeps_subnormals {
+            subnormals::amend(&mut module)?;
+        }
+        Ok(module.encode())
+    }
+}
