@@ -31,20 +31,20 @@ fn begin(slot: Slot, start: u32, local: u32, column: u32, stored: u32, alpha: Nu
     let last = p.slots + p.end - 1u;
     task.levels.y = rows[min(p.slots + start, last)];
     task.levels.z = rows[min(p.slots + start + GROUP - 1u, last)];
-    if start + local >= p.end {
-        return task;
-    }
-    task.levels.x = rows[p.slots + start + local];
-    task.rhs = load_rhs(slot.row, column, alpha);
-    if p.rescue != 0u {
-        task.value = work[place_of(start + local, column)];
-    }
+    // After an early return, FXC would take the chunk's levels to vary, and refuse the barrier in their loop.
+    if start + local < p.end {
+        task.levels.x = rows[p.slots + start + local];
+        task.rhs = load_rhs(slot.row, column, alpha);
+        if p.rescue != 0u {
+            task.value = work[place_of(start + local, column)];
+        }
 {% for i in range(4) %}
-    if slot.needs[{{ i }}] < stored {
-        task.needed[{{ i }}] = work[place_of(slot.needs[{{ i }}], column)];
-        task.slot.needs[{{ i }}] = NONE;
-    }
+        if slot.needs[{{ i }}] < stored {
+            task.needed[{{ i }}] = work[place_of(slot.needs[{{ i }}], column)];
+            task.slot.needs[{{ i }}] = NONE;
+        }
 {% endfor %}
+    }
     return task;
 }
 

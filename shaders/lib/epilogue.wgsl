@@ -265,7 +265,7 @@ fn part(scale: Factor, is_row: bool, row: u32, col: u32) -> f32 {
 // A row's parts take in the scalars.
 fn parts(is_row: bool, index: u32) -> vec4f {
     if p.extent != FUSED || index >= select(p.n, p.m, is_row) {
-        return vec4f();
+        return vec4f(0.0);
     }
     let row = select(0u, index, is_row);
     let col = index - row;
@@ -276,7 +276,7 @@ fn parts(is_row: bool, index: u32) -> vec4f {
     }
     let scales = vec4({% for x in "ABCD" %}part(p.factors[SCALE_{{ x }}], is_row, row, col), {% endfor %});
     let are_tame = output.is_tame & (is_zero(bias) | is_ordinary(bias)){% for i in range(4) %} & is_tame(scales[{{ i }}]){% endfor %};
-    return select(vec4f(), vec4f(whole * vec3f(scales.x * scales.y, scales.zw), bias), are_tame);
+    return select(vec4f(0.0), vec4f(whole * vec3f(scales.x * scales.y, scales.zw), bias), are_tame);
 }
 
 // As `blend`, on four elements, unless one is not plain.
@@ -292,7 +292,7 @@ fn blend_quad(row: u32, col: u32, sums: vec4f, old: vec4f, result: ptr<function,
     }
     var y = select(rest, fma(of_row.x * of_run[0], sums, rest), output.uses_sum);
     let of_y = of_row.z * of_run[2];
-    if !are_plain(y, sums, c) || any(of_y == vec4f()) {
+    if !are_plain(y, sums, c) || any(of_y == vec4f(0.0)) {
         return false;
     }
     if p.activation == RELU {
@@ -312,15 +312,15 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
         return;
     }
     let i = at(p.d, output.in_d, row, col) / 4u;
-    var old = vec4f();
+    var old = vec4f(0.0);
     if uses_old_d() {
         let bits = d[i];
         old = vec4f({{ lib.unpack(quads, "bits", 4 * quads.size, 0, 4) }});
     }
-    var y = vec4f();
+    var y = vec4f(0.0);
     var is_done = false;
     if p.extent != FUSED {
-        y = select(vec4f(), output.of_sum * sums, output.uses_sum);
+        y = select(vec4f(0.0), output.of_sum * sums, output.uses_sum);
         y = select(y, fma(vec4f(output.of_c), old, y), output.uses_c);
         is_done = output.is_tame & are_plain(y, sums, old);
         y *= output.of_y;

@@ -79,10 +79,10 @@ fn store_bits_{{ name }}(position: u32, size: u32, bits: u32) {
 {% set loads = 4 * run // width %}
 {{ input(name, fetch.type, width) }}
 
-alias Fetched_{{ name }} = array<{{ words_type(fetch.type.size * width // 4) }}, {{ loads }}>;
-
-fn fetch_{{ name }}(corner: u32) -> Fetched_{{ name }} {
-    return Fetched_{{ name }}(
+{# Not an alias: naga's HLSL would define a constructor for each input's, under one name. #}
+{% set fetched = "array<%s, %d>" | format(words_type(fetch.type.size * width // 4), loads) %}
+fn fetch_{{ name }}(corner: u32) -> {{ fetched }} {
+    return {{ fetched }}(
 {% for i in range(loads) %}
 {% set row, k = [i % 4, i // 4] if not fetch.wide else [i, 0] if fetch.along_k else [0, i] %}
         bits_{{ name }}(corner + {{ row }}u * p.{{ name }}.row + {{ k }}u * p.{{ name }}.col),
@@ -90,7 +90,7 @@ fn fetch_{{ name }}(corner: u32) -> Fetched_{{ name }} {
     );
 }
 
-fn block_{{ name }}(fetched: Fetched_{{ name }}) -> array<Quad, {{ run }}> {
+fn block_{{ name }}(fetched: {{ fetched }}) -> array<Quad, {{ run }}> {
 {% for i in range(loads) %}
     let x{{ i }} = widen_{{ name }}(fetched[{{ i }}]);
 {% endfor %}

@@ -105,6 +105,7 @@ fn quad_multiply_add(a: Num, b: Quad, c: Quad) -> Quad {
 }
 {% else %}
 alias Num = Real;
+// Beside `Quad()`, a plain zero is written `vec4f(0.0)`: naga's HLSL would define `vec4f()` under the same name.
 alias Quad = vec4<Real>;
 
 fn from_words(words: Words) -> Num {

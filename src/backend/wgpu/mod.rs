@@ -10,6 +10,8 @@ mod describe;
 mod encode;
 mod fault;
 mod fence;
+#[cfg(test)]
+mod hlsl;
 #[cfg(any(test, feature = "cli"))]
 pub(super) mod offline;
 mod open;

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use naga::AddressSpace;
-use naga::back::{hlsl, msl, spv};
+use naga::back::{msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::adapter::Profile;
 use super::commands::SLOT;
 use super::declare::GUARANTEED_BINDINGS;
 use super::offline::profile;
-use super::source;
+use super::{hlsl, source};
 use crate::base::element::ElementType;
 use crate::op::{Engine, GemmKernel, Kernel, SolveKernel};
 
@@ -44,11 +44,7 @@ fn translate(kernel: &Kernel, profile: &Profile, extras: Capabilities) -> Declar
         let (_, entries) = msl::write_string(&module, &info, &options, &Default::default())
             .unwrap_or_else(|e| panic!("{kernel:?} to MSL: {e}"));
         assert!(entries.entry_point_names.iter().all(Result::is_ok), "{kernel:?} to MSL");
-        let options = hlsl::Options { shader_model: hlsl::ShaderModel::V6_0, ..Default::default() };
-        let entries = hlsl::Writer::new(&mut String::new(), &options, &Default::default())
-            .write(&module, &info, None)
-            .unwrap_or_else(|e| panic!("{kernel:?} to HLSL: {e}"));
-        assert!(entries.entry_point_names.iter().all(Result::is_ok), "{kernel:?} to HLSL");
+        hlsl::translate(kernel, &module, &info, extras);
     }
     let sizes = |space: fn(AddressSpace) -> bool| {
         let globals = module.global_variables.iter().filter(move |(_, global)| space(global.space));
