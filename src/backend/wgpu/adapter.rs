@@ -23,7 +23,7 @@ pub(super) const F64_AMAX: Features = Features::SHADER_INT64_ATOMIC_MIN_MAX;
 /// What the waiting solve loads and stores an f64 with.
 pub(super) const F64_POLLING: Features = Features::SHADER_INT64_ATOMIC_ALL_OPS;
 
-const MATRICES: Features =
+pub(super) const MATRICES: Features =
     Features::SHADER_F16.union(Features::SUBGROUP).union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
 
 pub(crate) fn wanted_features(adapter: &wgpu::Adapter) -> Features {
@@ -67,7 +67,31 @@ impl Report {
         }
     }
 
-    /// Those with sides of 8 and 16, whether or not a kernel can be compiled for them.
+    fn vendor(&self) -> Vendor {
+        match self.info.vendor {
+            0x1002 => Vendor::Amd,
+            0x8086 => Vendor::Intel,
+            0x10de => Vendor::Nvidia,
+            _ if self.info.name.starts_with("Apple") => Vendor::Apple,
+            _ => Vendor::Other,
+        }
+    }
+
+    /// Whether the driver lists matrices for a chip that has no instruction for them. Register tiles suit that better.
+    fn emulates_matrices(&self) -> bool {
+        match self.vendor() {
+            // AMD's own drivers list them on every chip. RDNA 3 brought both them and mixed dot products.
+            Vendor::Amd => self.vulkan.as_ref().is_some_and(|driver| !driver.has_mixed_dots),
+            // Older releases of Mesa do too, and then with sums in f16, which the instruction of this shape lacks.
+            Vendor::Intel => self
+                .matrices
+                .iter()
+                .any(|it| ([it.m_size, it.n_size, it.k_size], it.cr_type) == ([8, 8, 16], CooperativeScalarType::F16)),
+            _ => false,
+        }
+    }
+
+    /// The hardware's, with sides of 8 and 16, whether or not a kernel can be compiled for them.
     fn fragments(&self) -> impl Iterator<Item = Fragment> {
         let listed = self.matrices.iter().filter_map(|it| {
             let input = match (it.ab_type, it.cr_type) {
@@ -80,7 +104,7 @@ impl Report {
         let of_bf16 = self.vulkan.iter().flat_map(|it| &it.bf16_shapes).map(|&sides| (ElementType::Bf16, sides));
         listed
             .chain(of_bf16)
-            .filter(|(_, sides)| sides.iter().all(|side| matches!(side, 8 | 16)))
+            .filter(|(_, sides)| !self.emulates_matrices() && sides.iter().all(|side| matches!(side, 8 | 16)))
             // Lavapipe crashes on matrices narrower than its subgroups.
             .filter(|(_, [m, ..])| self.info.device_type != DeviceType::Cpu || *m >= self.info.subgroup_max_size)
             .map(|(input, [m, n, k])| Fragment { input, m: m.into(), n: n.into(), k: k.into() })
@@ -148,13 +172,7 @@ impl Profile {
             DeviceType::Cpu => Class::Software,
             _ => Class::Integrated,
         };
-        let vendor = match info.vendor {
-            0x1002 => Vendor::Amd,
-            0x8086 => Vendor::Intel,
-            0x10de => Vendor::Nvidia,
-            _ if info.name.starts_with("Apple") => Vendor::Apple,
-            _ => Vendor::Other,
-        };
+        let vendor = report.vendor();
         // Started workgroups keep advancing on the three desktop vendors' GPUs, and not on Apple's or ARM's.
         // Metal gives no promise of that, whoever made the chip.
         let advances = matches!(vendor, Vendor::Amd | Vendor::Intel | Vendor::Nvidia)

@@ -44,15 +44,19 @@ pub fn extras(adapter: &wgpu::Adapter) -> Option<Extras> {
     // SAFETY: nothing is destroyed or changed through the handle.
     let adapter = unsafe { adapter.as_hal::<Vulkan>() }?;
     let instance = adapter.shared_instance();
-    let spirv =
-        match instance.instance_api_version().min(adapter.physical_device_capabilities().properties().api_version) {
-            ..vk::API_VERSION_1_2 => return None,
-            vk::API_VERSION_1_2..vk::API_VERSION_1_3 => (1, 5),
-            _ => (1, 6),
-        };
+    let version = instance.instance_api_version().min(adapter.physical_device_capabilities().properties().api_version);
+    let spirv = match version {
+        ..vk::API_VERSION_1_2 => return None,
+        vk::API_VERSION_1_2..vk::API_VERSION_1_3 => (1, 5),
+        _ => (1, 6),
+    };
     let mut controls = vk::PhysicalDeviceFloatControlsProperties::default();
+    let mut dots = vk::PhysicalDeviceShaderIntegerDotProductProperties::default();
     let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut controls);
-    // SAFETY: the physical device is this instance's, and both have Vulkan 1.2, which has the call and the structure.
+    if version >= vk::API_VERSION_1_3 {
+        properties = properties.push_next(&mut dots);
+    }
+    // SAFETY: the physical device is this instance's, and both have a Vulkan with the call and these structures.
     unsafe { instance.raw_instance().get_physical_device_properties2(adapter.raw_physical_device(), &mut properties) };
     // A driver may insist on one mode for every width.
     let widths = [
@@ -64,7 +68,8 @@ pub fn extras(adapter: &wgpu::Adapter) -> Option<Extras> {
         log::debug!("an adapter has no matrices of bf16: {cause}");
         Vec::new()
     });
-    Some(Extras { spirv, keeps_subnormals: widths == [vk::TRUE; 3], bf16_shapes })
+    let has_mixed_dots = dots.integer_dot_product4x8_bit_packed_mixed_signedness_accelerated == vk::TRUE;
+    Some(Extras { spirv, keeps_subnormals: widths == [vk::TRUE; 3], has_mixed_dots, bf16_shapes })
 }
 
 /// For an adapter with Vulkan 1.2.

@@ -33,6 +33,8 @@ pub(super) struct Extras {
     pub spirv: Version,
     /// Whether it can keep subnormals in floats of every width.
     pub keeps_subnormals: bool,
+    /// Whether it has an instruction for dot products of signed with unsigned bytes.
+    pub has_mixed_dots: bool,
     /// The m, n and k of a subgroup's matrices of bf16 with f32 sums.
     pub bf16_shapes: Vec<[u32; 3]>,
 }

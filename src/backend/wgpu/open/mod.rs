@@ -1,5 +1,8 @@
 //! Finding adapters and opening them, or adopting the caller's device.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::OnceLock;
 
 use super::adapter::{Profile, Report};
@@ -18,6 +21,7 @@ pub(super) fn instance() -> &'static wgpu::Instance {
     INSTANCE.get_or_init(|| {
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
         descriptor.flags = wgpu::InstanceFlags::empty();
+        // On DX12 the default compiler is DXC if `dxcompiler.dll` is found, and otherwise FXC.
         wgpu::Instance::new(descriptor.with_env())
     })
 }
@@ -113,45 +117,4 @@ pub(crate) fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu
     let connect = |_| async { Ok(Context::adopted(device.clone(), queue.clone())) };
     // Only a Vulkan device has anything to wait for.
     patience::block_on(start(Selector::Wgpu, report.info, profile, connect))
-}
-
-/// The backend as a browser has it. The test plays the browser, by polling the device between two polls of a result.
-#[test]
-#[ignore = "needs a wgpu adapter"]
-fn where_nothing_can_block_the_driver_wakes_the_task() -> Result<()> {
-    use std::pin::Pin;
-    use std::sync::Arc;
-    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-    use std::task::{self, Poll};
-
-    use futures_util::task::{ArcWake, waker_ref};
-
-    struct Woken(AtomicBool);
-
-    impl ArcWake for Woken {
-        fn wake_by_ref(woken: &Arc<Self>) {
-            woken.0.store(true, SeqCst);
-        }
-    }
-
-    let adapter = pollster::block_on(instance().request_adapter(&Default::default())).unwrap();
-    let profile = Profile::of(&adapter);
-    let mut context = pollster::block_on(connect(adapter.clone(), profile.clone()))?;
-    context.can_block = false;
-    let info = describe(Selector::Wgpu, &adapter.get_info(), &profile);
-    let device = crate::Device::new(Box::new(Wgpu::new(context.clone(), info, profile)?));
-    let (q, woken) = (device.queue(), Arc::new(Woken(false.into())));
-    let (x, mut sum) = (q.full(1 << 20, 2.0f32)?, q.zeros::<f32>(1)?);
-    // More submissions than a caller who can block is allowed in flight.
-    (0..40).try_for_each(|_| q.dot(&x, &x, &mut sum).and_then(|()| q.flush()))?;
-    let mut read = q.read(&sum);
-    let got = loop {
-        if let Poll::Ready(got) = Pin::new(&mut read).poll(&mut task::Context::from_waker(&waker_ref(&woken))) {
-            break got?;
-        }
-        context.poll(wgpu::PollType::wait_indefinitely())?;
-        assert!(woken.0.swap(false, SeqCst));
-    };
-    assert_eq!(got, [4.0 * (1 << 20) as f32]);
-    Ok(())
 }
