@@ -42,6 +42,7 @@ step conformance cpu/
 
 layer wgpu matrix_adapter "The suite through WGSL, with all of the adapter's features"
 step conformance wgpu/
+step lib --ignored wgpu::tiles::registers
 
 layer wgpu-defaults adapter "The same with WebGPU's defaults only"
 step WAVELIN_WGPU_DEFAULTS=1 conformance wgpu/

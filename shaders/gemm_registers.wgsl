@@ -48,14 +48,16 @@ fn put(i: u32, value: Quad) {
 {{ "block_%s(%s_next)" | format(x.name, x.name) if waits_raw else x.name ~ "_next" }}
 {%- endmacro %}
 
+{% macro fetch_block(x) %}
+    {{ x.name }}_next = {{ fetched(x, x.name ~ "_at") }};
+    {{ x.name }}_at += {{ tile.k }}u * p.{{ x.name }}.col;
+{% endmacro %}
+
 {# The branch keeps a compiler from sinking these loads to where they are used. In f64 that is not enough,
    so there they also go before the barrier that ends the step before, which costs registers. #}
 {% macro fetch_ahead(step) %}
 if {{ step }} < steps {
-{% for x in inputs %}
-    {{ x.name }}_next = {{ fetched(x, x.name ~ "_at") }};
-    {{ x.name }}_at += {{ tile.k }}u * p.{{ x.name }}.col;
-{% endfor %}
+{% for x in inputs %}{{ fetch_block(x) }}{% endfor %}
 }
 {% endmacro %}
 
@@ -103,33 +105,42 @@ if {{ step }} < steps {
 {% endfor %}
 {% endmacro %}
 
-{# Moves the blocks that `fetch_ahead` loaded into the tile at `stage`. #}
-{% macro land_tile() %}
-{% for x in inputs %}{% for j in range(x.run) %}
+{# Moves what `fetch_block` loaded into the tile at `stage`. #}
+{% macro land_block(x) %}
+{% for j in range(x.run) %}
         put(stage + {{ x.name }}_slot + {{ j * x.pitch }}u, {{ block(x) }}[{{ j }}]);
-{% endfor %}{% endfor %}
+{% endfor %}
+{% endmacro %}
+
+{# The rows of an invocation's sums that the stages have room for at once. #}
+{% set room = 2 * stage // (quads_across * threads) %}
+{% set held = rows if room >= rows else 4 if room >= 4 else 2 %}
+
+{% macro put_rows(first) %}
+{% for i in range(held * quads_across) %}
+    put(local + {{ i * threads }}u, sum_{{ first + i // quads_across }}_{{ i % quads_across }});
+{% endfor %}
 {% endmacro %}
 
 {# Takes each sum through the epilogue. #}
 {% macro store_sums() %}
-    // Registers cannot be indexed, so two rows at a time pass through this invocation's own part of
-    // the idle shared memory. The epilogue is then compiled once, not once for each sum.
+    // Registers cannot be indexed, so some rows at a time pass through this invocation's own part of
+    // the idle shared memory. The epilogue is then compiled once, not once for each sum. The first
+    // rows go before the loop, which leaves their registers to the epilogue.
+    {{ put_rows(0) }}
     begin_epilogue(tile.result);
-    for (var r = 0u; r < {{ rows }}u; r += 2u) {
-        switch r {
-{% for r in range(0, rows, 2) %}
-            {{ "default" if loop.last else "case " ~ r ~ "u" }}: {
-{% for i in range(2 * quads_across) %}
-                put(local + {{ i * threads }}u, sum_{{ r + i // quads_across }}_{{ i % quads_across }});
-{% endfor %}
-            }
-{% endfor %}
-        }
-        for (var i = 0u; i < {{ 2 * quads_across }}u; i++) {
-            let row = tile.row + (first_row + r / 4u * 4u) * 4u + r % 4u + i / {{ quads_across }}u;
+    for (var first = 0u; first < {{ rows }}u; first += {{ held }}u) {
+        for (var i = 0u; i < {{ held * quads_across }}u; i++) {
+            let r = first + i / {{ quads_across }}u;
+            let row = tile.row + (first_row + r / 4u * 4u) * 4u + r % 4u;
             let col = tile.col + (first_col + i % {{ quads_across }}u * 8u) * 4u;
             store_quad(row, col, take(local + i * {{ threads }}u));
         }
+{% for next in range(held, rows, held) %}
+        if first == {{ next - held }}u {
+            {{ put_rows(next) }}
+        }
+{% endfor %}
     }
     end_epilogue();
 {% endmacro %}
@@ -156,11 +167,23 @@ fn main({{ lib.builtins() }}) {
 
     var stage = 0u;
     for (var step = 1u; step <= steps; step++) {
+{% if fetches_late is defined %}
+        {# No registers are left to hold the next tile beside the operands of this one. #}
+        {{ multiply_tile() }}
+        stage = {{ stage }}u - stage;
+        if step < steps {
+{% for x in inputs %}
+            {{ fetch_block(x) }}
+            {{ land_block(x) }}
+{% endfor %}
+        }
+{% else %}
         {{ fetch_ahead("step") if not is_double }}
         {{ multiply_tile() }}
         stage = {{ stage }}u - stage;
-        {{ land_tile() }}
+{% for x in inputs %}{{ land_block(x) }}{% endfor %}
         {{ fetch_ahead("step + 1u") if is_double }}
+{% endif %}
         workgroupBarrier();
     }
 

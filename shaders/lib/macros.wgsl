@@ -99,7 +99,7 @@ fn block_{{ name }}(fetched: {{ fetched }}) -> array<Quad, {{ run }}> {
 {% if not fetch.wide %}
         quad({% for row in range(4) %}x{{ 4 * k + row }}, {% endfor %}),
 {% elif fetch.along_k %}
-        vec4f({% for row in range(4) %}x{{ row }}[{{ k }}], {% endfor %}),
+        vec4f({% for row in range(4) %}x{{ row }}{{ "[%d]" | format(k) if run > 1 }}, {% endfor %}),
 {% else %}
         x{{ k }},
 {% endif %}
