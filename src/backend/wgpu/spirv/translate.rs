@@ -9,6 +9,7 @@ use super::Refusal;
 use crate::backend::wgpu::adapter::Profile;
 
 /// A valid module that holds only what its entry point uses.
+#[cfg_attr(target_family = "wasm", expect(unused_variables))]
 pub(super) fn parse(source: &str, profile: &Profile) -> Result<(naga::Module, ModuleInfo), Refusal> {
     let mut module = naga::front::wgsl::parse_str(source)?;
     compact(&mut module, KeepUnused::No);
