@@ -49,9 +49,9 @@ step WAVELIN_WGPU_DEFAULTS=1 conformance wgpu/
 step files --ignored a_device_without_f64
 step lib --ignored wgpu::open sink::on_wgpu
 
-layer wgpu-wide lavapipe "The same with 16-wide subgroups and no bounds checks, and passed through as SPIR-V"
+layer wgpu-wide lavapipe "The same with 16-wide subgroups and no bounds checks, as SPIR-V, and with other GPUs' matrices"
 step LP_NATIVE_VECTOR_WIDTH=512 WAVELIN_WGPU_CHECKS=0 conformance wgpu/
-step lib --ignored wgpu::spirv
+step lib --ignored wgpu::spirv wgpu::tiles::stand_in
 
 layer wgpu-interop adapter "Sharing a device with the caller's own wgpu code"
 step example wgpu_interop

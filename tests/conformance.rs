@@ -7,7 +7,7 @@ mod layer;
 use std::env;
 
 use layer::{Layer, NO_C64, NO_F64, NO_HARDWARE};
-use libtest_mimic::Arguments;
+use libtest_mimic::{Arguments, Trial};
 use wavelin::__private::suite::{self, Level};
 use wavelin::{Device, ElementType, Selector};
 
@@ -30,7 +30,7 @@ const ON_DEFAULTS: &[&str] = &[
     "refuse/",
 ];
 
-/// The width of a subgroup reaches the matrix kernels and the waiting solve. This run also goes without bounds checks,
+/// The width of a subgroup reaches the waiting solve. This run also goes without bounds checks,
 /// which reach every kernel, so it takes one type through each.
 const ON_WIDE_SUBGROUPS: &[&str] = &[
     "gemm/f16/variants",
@@ -43,6 +43,21 @@ const ON_WIDE_SUBGROUPS: &[&str] = &[
     "krylov/f32/",
 ];
 
+/// Lavapipe has no matrices on those wide subgroups, so narrow ones are their second width.
+const ON_NARROW_SUBGROUPS: &[&str] = &["gemm/f16/variants", "gemm/bf16/variants"];
+
+fn has_vectors_of(bits: &str) -> bool {
+    env::var("LP_NATIVE_VECTOR_WIDTH").is_ok_and(|it| it == bits)
+}
+
+/// A layer's coverage shows that each kernel on offer ran. This is for one that should have been offered matrices.
+fn missing_matrices(device: &Device) -> Option<Trial> {
+    let info = device.info();
+    let are_due = info.name.contains("llvmpipe") && !layer::is_set("WAVELIN_WGPU_DEFAULTS") && !has_vectors_of("512");
+    let are_offered = info.fast_paths.iter().any(|path| path.starts_with("gemm/matrix"));
+    (are_due && !are_offered).then(|| layer::absent("wgpu/matrices", "this lavapipe has no matrix kernel".into()))
+}
+
 fn layer_of(selector: Selector, device: &Device) -> Layer {
     if selector == Selector::Cpu {
         return CPU;
@@ -52,8 +67,10 @@ fn layer_of(selector: Selector, device: &Device) -> Layer {
     if layer::is_set("WAVELIN_WGPU_DEFAULTS") {
         let skips = if is_lavapipe { &[NO_HARDWARE, NO_F64, NO_C64] } else { adapter.skips };
         Layer { skips, lacks: &[ElementType::F64, ElementType::C64], differs_in: Some(ON_DEFAULTS), ..adapter }
-    } else if is_lavapipe && env::var("LP_NATIVE_VECTOR_WIDTH").is_ok_and(|bits| bits == "512") {
+    } else if is_lavapipe && has_vectors_of("512") {
         Layer { differs_in: Some(ON_WIDE_SUBGROUPS), ..adapter }
+    } else if is_lavapipe && has_vectors_of("128") {
+        Layer { differs_in: Some(ON_NARROW_SUBGROUPS), ..adapter }
     } else {
         adapter
     }
@@ -62,8 +79,14 @@ fn layer_of(selector: Selector, device: &Device) -> Layer {
 fn main() -> std::process::ExitCode {
     let (args, cases) = (Arguments::from_args(), suite::cases(Level::Full));
     let trials = |selector: Selector| match Device::open_with(selector).wait() {
-        Ok(device) if layer::is_exhaustive() => layer_of(selector, &device).all(&device, cases.clone()),
-        Ok(device) => layer_of(selector, &device).sample(&args, &device, cases.clone()),
+        Ok(device) => {
+            let mut trials = match layer_of(selector, &device) {
+                layer if layer::is_exhaustive() => layer.all(&device, cases.clone()),
+                layer => layer.sample(&args, &device, cases.clone()),
+            };
+            trials.extend(missing_matrices(&device));
+            trials
+        }
         Err(error) => vec![layer::absent(&selector.to_string(), error.to_string())],
     };
     libtest_mimic::run(&args, [Selector::Cpu, Selector::Wgpu].into_iter().flat_map(trials).collect()).exit_code()

@@ -29,6 +29,11 @@ struct Output {
 
 var<private> output: Output;
 
+// Added to a loop's count, it keeps a compiler from spending its time on a copy of the body for each trip.
+fn hidden_zero() -> u32 {
+    return p.extent >> 2u;
+}
+
 {% if is_real %}
 fn varies(scale: Factor) -> bool {
     return (scale.m.row | scale.m.col) != 0u;
@@ -179,8 +184,7 @@ fn unbounded_blend(row: u32, col: u32, terms: Terms) -> Num {
     var factors = Factors(one, one, one);
 {% set count = 6 if is_real else 2 %}
 {% if quads %}
-    // The count is hidden from the compiler, which would spend its time on six copies of a rare path.
-    for (var i = 0u; i < {{ count }}u + (p.extent >> 2u); i++) {
+    for (var i = 0u; i < {{ count }}u + hidden_zero(); i++) {
         factors = with_factor(factors, i, row, col);
     }
 {% else %}
@@ -238,7 +242,7 @@ fn blend(row: u32, col: u32, sum: Num, old: Num) -> Num {
     return y;
 }
 
-{% if quads %}
+{% if is_single %}
 // The test in `blend`, on four elements.
 fn are_plain(y: vec4f, sums: vec4f, c: vec4f) -> bool {
     let of_sums = bitcast<vec4u>(sums) << vec4u(1u);
@@ -247,7 +251,9 @@ fn are_plain(y: vec4f, sums: vec4f, c: vec4f) -> bool {
     let ordinary = vec4({% for j in range(4) %}is_ordinary(y[{{ j }}]), {% endfor %});
     return !any(subnormal | (!ordinary & ((of_sums | of_c) != vec4u())));
 }
+{% endif %}
 
+{% if quads %}
 {% if tabulates %}
 // No term varies both ways, so each is a row's part times a column's, or plus it for the bias. A kernel with
 // shared memory and registers to spare tabulates these parts for its tile, and sets them before each store.
@@ -279,39 +285,64 @@ fn parts(is_row: bool, index: u32) -> vec4f {
     return select(vec4f(0.0), vec4f(whole * vec3f(scales.x * scales.y, scales.zw), bias), are_tame);
 }
 
-// As `blend`, on four elements, unless one is not plain.
-fn blend_quad(row: u32, col: u32, sums: vec4f, old: vec4f, result: ptr<function, vec4f>) -> bool {
+// Four elements before their activation, and their factors after it.
+struct Blended {
+    y: vec4f,
+    of_y: vec4f,
+}
+
+fn tabulated(row_parts: vec4f, sums: vec4f, c: vec4f, uses_c: bool, uses_sum: bool) -> Blended {
     let of_run = transpose(of_cols);
-    var rest = of_row.w + of_run[3];
-    var c = old;
-    if output.uses_c {
-        for (var j = 0u; j < 4u && p.c.place != 0u; j++) {
-            c = vec4f(c.yzw, read_any(p.c, at(p.c, output.in_c, row, col + j)));
-        }
-        rest = fma(of_row.y * of_run[1], c, rest);
-    }
-    var y = select(rest, fma(of_row.x * of_run[0], sums, rest), output.uses_sum);
-    let of_y = of_row.z * of_run[2];
-    if !are_plain(y, sums, c) || any(of_y == vec4f(0.0)) {
-        return false;
-    }
+    let bias = row_parts.w + of_run[3];
+    let rest = select(bias, fma(row_parts.y * of_run[1], c, bias), uses_c);
+    return Blended(select(rest, fma(row_parts.x * of_run[0], sums, rest), uses_sum), row_parts.z * of_run[2]);
+}
+
+// Also notes the largest.
+fn activated_quad(x: vec4f) -> vec4f {
+    var y = x;
     if p.activation == RELU {
-        y = vec4f({% for j in range(4) %}rectified(y[{{ j }}]), {% endfor %});
+        y = vec4f({% for j in range(4) %}rectified(x[{{ j }}]), {% endfor %});
     } else if p.activation != 0u {
-        y = vec4f({% for j in range(4) %}gated(y[{{ j }}]), {% endfor %});
+        y = vec4f({% for j in range(4) %}gated(x[{{ j }}]), {% endfor %});
     }
     output.largest = larger(output.largest, larger(larger(y.x, y.y), larger(y.z, y.w)));
-    *result = y * of_y;
+    return y;
+}
+
+// As `blend`, on four elements, unless one is not plain.
+fn blend_quad(row: u32, col: u32, sums: vec4f, old: vec4f, result: ptr<function, vec4f>) -> bool {
+    var c = old;
+    for (var j = 0u; j < 4u && output.uses_c && p.c.place != 0u; j++) {
+        c = vec4f(c.yzw, read_any(p.c, at(p.c, output.in_c, row, col + j)));
+    }
+    let run = tabulated(of_row, sums, c, output.uses_c, output.uses_sum);
+    if !are_plain(run.y, sums, c) || any(run.of_y == vec4f(0.0)) {
+        return false;
+    }
+    *result = activated_quad(run.y) * run.of_y;
     return true;
 }
 {% endif %}
+
+fn quad_at(row: u32, col: u32) -> u32 {
+    return at(p.d, output.in_d, row, col) / 4u;
+}
+
+fn put_quad(i: u32, y: vec4f) {
+    d[i] = {{ lib.words_type(quads.size) }}(
+{% for j in range(4) %}
+        (encode({{ quads.kind }}, y[{{ j }}]) << {{ j * quads.size % 4 * 8 }}u){{ "," if (j + 1) * quads.size % 4 == 0 else " |" }}
+{% endfor %}
+    );
+}
 
 // Four sums of one row, from a column that is a multiple of four.
 fn store_quad(row: u32, col: u32, sums: Quad) {
     if row >= p.m || col >= p.n {
         return;
     }
-    let i = at(p.d, output.in_d, row, col) / 4u;
+    let i = quad_at(row, col);
     var old = vec4f(0.0);
     if uses_old_d() {
         let bits = d[i];
@@ -331,7 +362,7 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
         // Registers cannot be indexed, so each trip takes the first element and rotates.
         var left = sums;
         y = old;
-        for (var j = 0u; j < 4u; j++) {
+        for (var j = 0u; j < 4u{{ " + hidden_zero()" if tabulates }}; j++) {
 {% if tabulates %}
             y = vec4f(y.yzw, unbounded_blend(row, col + j, terms_of(row, col + j, left.x, y.x)));
 {% else %}
@@ -340,11 +371,7 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
             left = left.yzwx;
         }
     }
-    d[i] = {{ lib.words_type(quads.size) }}(
-{% for j in range(4) %}
-        (encode({{ quads.kind }}, y[{{ j }}]) << {{ j * quads.size % 4 * 8 }}u){{ "," if (j + 1) * quads.size % 4 == 0 else " |" }}
-{% endfor %}
-    );
+    put_quad(i, y);
 }
 {% else %}
 {% if is_single %}

@@ -27,7 +27,7 @@ pub(super) fn profile(subgroup: u64) -> Profile {
         waiting: Waiting::Offered,
         driver: None,
         subgroups: subgroup..=subgroup,
-        fragments: [8, 16].map(|side| Fragment { input: ElementType::F16, m: side, n: side, k: side }).into(),
+        fragments: [ElementType::F16, ElementType::Bf16].map(|input| Fragment { input, m: 16, n: 16, k: 16 }).into(),
         checked: true,
         spirv: Some((1, 6)),
         preserving: false,

@@ -54,7 +54,6 @@ pub(super) fn render(kernel: &Kernel, profile: &Profile) -> Result<String> {
         sides => declare::side_bindings(&parameters),
         number => element(description.number),
         threads => description.threads,
-        subgroup => profile.subgroups.start(),
         f64_amax => profile.features.contains(F64_AMAX),
         ..values(&description.settings)
     };

@@ -1,18 +1,25 @@
 //! The naga layer: every kernel validates, and translates to each target that has its features.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use naga::AddressSpace;
 use naga::back::{msl, spv};
-use naga::valid::{Capabilities, ValidationFlags, Validator};
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::{AddressSpace, Expression, Module};
 
-use super::adapter::Profile;
+use super::adapter::{Fragment, Profile};
 use super::commands::SLOT;
 use super::declare::GUARANTEED_BINDINGS;
 use super::offline::profile;
+use super::spirv::Amendments;
 use super::{hlsl, source};
 use crate::base::element::ElementType;
-use crate::op::{Engine, GemmKernel, Kernel, SolveKernel};
+use crate::op::{Engine, GemmKernel, GemmVariant, Kernel, SolveKernel};
+use crate::tuning::Vendor;
+
+const MATRICES: Capabilities =
+    Capabilities::COOPERATIVE_MATRIX.union(Capabilities::SHADER_FLOAT16).union(Capabilities::SUBGROUP);
 
 fn precision(compute: ElementType) -> Capabilities {
     let double = Capabilities::FLOAT64 | Capabilities::SHADER_INT64 | Capabilities::SHADER_INT64_ATOMIC_MIN_MAX;
@@ -25,7 +32,7 @@ struct Declared {
     bindings: usize,
 }
 
-fn translate(kernel: &Kernel, profile: &Profile, extras: Capabilities) -> Declared {
+fn validated(kernel: &Kernel, profile: &Profile, extras: Capabilities) -> (Module, ModuleInfo) {
     let text = source::render(kernel, profile).unwrap();
     let module =
         naga::front::wgsl::parse_str(&text).unwrap_or_else(|e| panic!("{kernel:?}: {}", e.emit_to_string(&text)));
@@ -34,16 +41,24 @@ fn translate(kernel: &Kernel, profile: &Profile, extras: Capabilities) -> Declar
         .subgroup_operations(naga::valid::SubgroupOperationSet::all())
         .validate(&module)
         .unwrap_or_else(|e| panic!("{kernel:?}: {}", e.emit_to_string(&text)));
+    (module, info)
+}
 
+fn msl_of(kernel: &Kernel, module: &Module, info: &ModuleInfo) -> String {
+    let options = msl::Options { lang_version: (2, 3), ..Default::default() };
+    let (text, entries) = msl::write_string(module, info, &options, &Default::default())
+        .unwrap_or_else(|e| panic!("{kernel:?} to MSL: {e}"));
+    assert!(entries.entry_point_names.iter().all(Result::is_ok), "{kernel:?} to MSL");
+    text
+}
+
+fn translate(kernel: &Kernel, profile: &Profile, extras: Capabilities) -> Declared {
+    let (module, info) = validated(kernel, profile, extras);
     let options = spv::Options { lang_version: (1, 3), ..Default::default() };
     spv::write_vec(&module, &info, &options, None).unwrap_or_else(|e| panic!("{kernel:?} to SPIR-V: {e}"));
-    // DX12 has no cooperative matrices, and Metal's subgroups have no fixed width to offer them at.
-    // wgpu offers f64 on neither.
+    // DX12 has no cooperative matrices, and Metal's have a form of their own. wgpu offers f64 on neither.
     if !extras.intersects(Capabilities::COOPERATIVE_MATRIX | Capabilities::FLOAT64) {
-        let options = msl::Options { lang_version: (2, 3), ..Default::default() };
-        let (_, entries) = msl::write_string(&module, &info, &options, &Default::default())
-            .unwrap_or_else(|e| panic!("{kernel:?} to MSL: {e}"));
-        assert!(entries.entry_point_names.iter().all(Result::is_ok), "{kernel:?} to MSL");
+        msl_of(kernel, &module, &info);
         hlsl::translate(kernel, &module, &info, extras);
     }
     let sizes = |space: fn(AddressSpace) -> bool| {
@@ -96,23 +111,86 @@ fn the_waiting_solve_needs_only_subgroups_atomics_of_its_precision_and_one_more_
     }
 }
 
+/// Checks the first `count` forms of a variant. Five have every way round to stage its inputs.
+fn check_product(variant: &Arc<GemmVariant>, profile: &Profile, count: usize) {
+    let extras = if variant.engine == Engine::MatrixCores { MATRICES } else { precision(variant.input) };
+    let forms = GemmKernel::samples(variant).into_iter().take(count).map(Kernel::Product);
+    let declared = Vec::from_iter(forms.map(|kernel| translate(&kernel, profile, extras)));
+    let (most, place) = (declared.iter().map(|it| it.shared_bytes).max(), (variant.name, variant.input));
+    assert_eq!(most, variant.program.as_ref().map(|program| program.shared_bytes), "{place:?}");
+    assert!(declared.iter().all(|it| it.bindings <= GUARANTEED_BINDINGS), "{place:?}");
+}
+
 #[test]
 fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() {
-    for mut profile in [8, 32].map(profile) {
-        profile.limits.max_compute_workgroup_storage_size = u32::MAX;
-        for variant in profile.capabilities().gemm {
-            let extras = match variant.engine {
-                Engine::MatrixCores => {
-                    Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16 | Capabilities::SUBGROUP
-                }
-                _ if profile.subgroups == (8..=8) => continue,
-                _ => precision(variant.input),
+    let mut profile = profile(32);
+    profile.limits.max_compute_workgroup_storage_size = u32::MAX;
+    for variant in profile.capabilities().gemm {
+        let is_like_f16 = variant.engine == Engine::MatrixCores && variant.input != ElementType::F16;
+        check_product(&variant, &profile, if is_like_f16 { 5 } else { usize::MAX });
+    }
+}
+
+/// A GPU with 32 KiB of shared memory, and its matrix variants.
+fn laptop(
+    vendor: Vendor,
+    subgroups: RangeInclusive<u64>,
+    inputs: [ElementType; 2],
+    [m, n, k]: [u64; 3],
+) -> (Profile, Vec<Arc<GemmVariant>>) {
+    let fragments = inputs.map(|input| Fragment { input, m, n, k }).into();
+    let mut profile = Profile { subgroups, fragments, ..profile(32) };
+    profile.hardware.vendor = vendor;
+    profile.limits.max_compute_workgroup_storage_size = 32 << 10;
+    let mut variants = profile.capabilities().gemm;
+    variants.retain(|variant| variant.engine == Engine::MatrixCores);
+    for &input in ElementType::ALL.iter().filter(|ty| ty.is_narrow()) {
+        let tiles = Vec::from_iter(variants.iter().filter(|it| it.input == input).map(|it| it.tile));
+        assert!(tiles.iter().any(|&[m, ..]| m <= 16) && tiles.iter().any(|&[m, n, _]| m.min(n) >= 64), "{input}");
+    }
+    (profile, variants)
+}
+
+#[test]
+fn amds_and_intels_matrix_kernels_fit_32_kib_and_can_be_amended() {
+    use ElementType::{Bf16, E4M3, F16};
+
+    let gpus =
+        [(Vendor::Amd, 32..=64, [16; 3]), (Vendor::Intel, 8..=32, [8, 8, 16]), (Vendor::Intel, 16..=32, [8, 16, 16])];
+    for (vendor, subgroups, sides) in gpus {
+        let (profile, variants) = laptop(vendor, subgroups, [F16, Bf16], sides);
+        for variant in variants.iter().filter(|it| matches!(it.input, Bf16 | E4M3)) {
+            check_product(variant, &profile, 5);
+            // That form has both kinds of load, and stores one element at a time.
+            let kernel = Kernel::Product(GemmKernel::samples(variant).remove(5));
+            let (text, amendments) = (source::render(&kernel, &profile).unwrap(), Amendments::of(&kernel, &profile));
+            let is_plain = variant.input != Bf16 && sides == [16; 3];
+            assert_eq!(amendments.module(&text, &profile).unwrap().is_none(), is_plain, "{kernel:?}");
+        }
+    }
+}
+
+#[test]
+fn apples_matrix_kernels_fit_32_kib_and_translate_to_msl() {
+    let (profile, variants) = laptop(Vendor::Apple, 4..=64, [ElementType::F16, ElementType::F32], [8; 3]);
+    for variant in variants {
+        check_product(&variant, &profile, 5);
+        for kernel in GemmKernel::samples(&variant).into_iter().take(5).map(Kernel::Product) {
+            let (module, info) = validated(&kernel, &profile, MATRICES);
+            assert!(msl_of(&kernel, &module, &info).contains("simdgroup_multiply_accumulate"), "{kernel:?}");
+            // The writer passes on a pointer to vectors without complaint, and Metal has no overload for it.
+            let (main, types) = (&module.entry_points[0].function, info.get_entry_point(0));
+            let is_pointer_to_matrices = |it: &Expression| match *it {
+                Expression::Access { base, .. } => matches!(main.expressions[base], Expression::GlobalVariable(global)
+                    if matches!(module.global_variables[global].name.as_deref(), Some("staged" | "finished"))),
+                _ => false,
             };
-            let forms = GemmKernel::samples(&variant).into_iter().map(Kernel::Product);
-            let declared = Vec::from_iter(forms.map(|kernel| translate(&kernel, &profile, extras)));
-            let (most, place) = (declared.iter().map(|it| it.shared_bytes).max(), (variant.name, variant.input));
-            assert_eq!(most, variant.program.as_ref().map(|program| program.shared_bytes), "{place:?}");
-            assert!(declared.iter().all(|it| it.bindings <= GUARANTEED_BINDINGS), "{place:?}");
+            let pointers = Vec::from_iter(main.expressions.iter().filter(|(_, it)| is_pointer_to_matrices(it)));
+            let is_to_scalar = |pointer: naga::Handle<Expression>| {
+                let target = types[pointer].ty.inner_with(&module.types).pointer_base_type().unwrap();
+                matches!(target.inner_with(&module.types), naga::TypeInner::Scalar(_))
+            };
+            assert!(pointers.len() >= 3 && pointers.iter().all(|it| is_to_scalar(it.0)), "{kernel:?}");
         }
     }
 }

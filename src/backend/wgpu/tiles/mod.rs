@@ -2,6 +2,8 @@
 
 mod matrix;
 mod registers;
+#[cfg(all(test, feature = "cli"))]
+mod stand_in;
 
 use std::sync::Arc;
 

@@ -1,0 +1,64 @@
+//! The matrix kernels of other GPUs, run on lavapipe under a profile like theirs. Its subgroups are really 8 wide.
+
+use std::ops::RangeInclusive;
+
+use crate::backend::wgpu::adapter::Fragment;
+use crate::backend::wgpu::{Profile, Wgpu, describe, open};
+use crate::tuning::Class;
+use crate::{Algorithm, Device, Element, ElementType, Gemm, MatLayout, Result, bf16, f16};
+
+/// Lavapipe, taken for a GPU with these subgroups and only this fragment.
+fn posing(subgroups: RangeInclusive<u64>, input: ElementType, [m, n, k]: [u64; 3]) -> Device {
+    let options = wgpu::RequestAdapterOptions { force_fallback_adapter: true, ..Default::default() };
+    let lavapipe = pollster::block_on(open::instance().request_adapter(&options)).unwrap();
+    let own = Profile::of(&lavapipe);
+    assert!(own.subgroups == (8..=8) && !own.fragments.is_empty(), "this lavapipe has no matrices at a width of 8");
+    let info = describe::describe(crate::Selector::Wgpu, &lavapipe.get_info(), &own);
+    let (features, fragments) = (own.features | wgpu::Features::PASSTHROUGH_SHADERS, vec![Fragment { input, m, n, k }]);
+    let mut profile = Profile { features, subgroups, fragments, spirv: Some((1, 6)), checked: false, ..own };
+    profile.hardware.class = Class::Integrated;
+    let context = pollster::block_on(open::connect(lavapipe, profile.clone())).unwrap();
+    Device::new(Box::new(Wgpu::new(context, info, profile).unwrap()))
+}
+
+/// Checks a product that is ragged every way, by the variant of this name or else by the planner's choice.
+fn multiply<T: Element<Compute = f32>>(device: &Device, variant: Option<&str>, from: fn(f32) -> T) -> Result<()> {
+    let ([m, n, k], q) = ([67, 72, 136], device.queue());
+    let values = |len, period| Vec::from_iter((0..len).map(|i| (i % period) as f32 - 3.0));
+    let (a, b) = (values(m * k, 7), values(k * n, 11));
+    let [left, right] = [&a, &b].map(|values| q.upload(&Vec::from_iter(values.iter().copied().map(from))));
+    let (left, right, mut d) = (left?, right?, q.zeros::<f32>(m * n)?);
+    let mut gemm = Gemm::new(left.view(MatLayout::row_major(m, k))?, right.view(MatLayout::row_major(k, n))?);
+    if let Some(name) = variant {
+        let algorithms = gemm.algorithms(device, d.view_mut(MatLayout::row_major(m, n))?)?;
+        gemm = gemm.algorithm(algorithms.iter().find(|it: &&Algorithm| it.name() == name).expect(name));
+    }
+    gemm.run(q, d.view_mut(MatLayout::row_major(m, n))?)?;
+    let sum = |at| (0..k).map(|l| a[(at / n * k + l) as usize] * b[(l * n + at % n) as usize]).sum::<f32>();
+    assert_eq!(q.read(&d).wait()?, Vec::from_iter((0..m * n).map(sum)), "{variant:?}");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs lavapipe, which scripts/test installs"]
+fn arrays_of_scalars_are_right_on_subgroups_narrower_than_planned() -> Result<()> {
+    multiply(&posing(4..=32, ElementType::F16, [8; 3]), Some("matrix8-8x32"), f16::from_f32)?;
+    multiply(&posing(4..=32, ElementType::F32, [8; 3]), Some("matrix8-64x64"), bf16::from_f32)
+}
+
+/// Lavapipe lists only 8 by 8 by 8, and cuts larger matrices into those.
+#[test]
+#[ignore = "needs lavapipe, which scripts/test installs"]
+fn fragments_that_are_not_cubes_are_right() -> Result<()> {
+    multiply(&posing(8..=32, ElementType::F16, [8, 8, 16]), Some("matrix8x8x16-64x64"), f16::from_f32)?;
+    multiply(&posing(8..=32, ElementType::F16, [8, 16, 16]), Some("matrix8x16x16-8x32"), f16::from_f32)
+}
+
+#[test]
+#[ignore = "needs lavapipe, which scripts/test installs"]
+fn subgroups_wider_than_planned_fail_the_self_test() -> Result<()> {
+    let device = posing(4..=4, ElementType::F16, [8; 3]);
+    let refusal = multiply(&device, Some("matrix8-64x64"), f16::from_f32).unwrap_err();
+    assert!(refusal.to_string().contains("known-answer"), "{refusal}");
+    multiply(&device, None, f16::from_f32)
+}
