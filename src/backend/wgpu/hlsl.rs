@@ -13,7 +13,7 @@ use naga::valid::{Capabilities, ModuleInfo};
 
 use crate::op::Kernel;
 
-/// A kernel that needs no `extras` is written for FXC. wgpu offers each of those only with DXC.
+/// A kernel that needs no `extras` is written for FXC. Any other is offered only with DXC.
 pub(super) fn translate(kernel: &Kernel, module: &naga::Module, info: &ModuleInfo, extras: Capabilities) {
     let (shader_model, profile) =
         if extras.is_empty() { (ShaderModel::V5_1, "cs_5_1") } else { (ShaderModel::V6_6, "cs_6_6") };
@@ -38,7 +38,7 @@ pub(super) fn translate(kernel: &Kernel, module: &naga::Module, info: &ModuleInf
             assert!(defined.insert(signature), "{kernel:?} has this twice in HLSL: {signature}");
         }
         if let Some(folder) = env::var_os("WAVELIN_TEST_HLSL") {
-            let form = BuildHasherDefault::<DefaultHasher>::default().hash_one(format!("{kernel:?}"));
+            let form = BuildHasherDefault::<DefaultHasher>::default().hash_one(&text);
             let name = format!("{}-{form:016x}.{checks}.{profile}.hlsl", kernel.describe().file);
             fs::write(Path::new(&folder).join(name), text).unwrap();
         }

@@ -12,6 +12,8 @@ mod fault;
 mod fence;
 #[cfg(test)]
 mod hlsl;
+#[cfg(test)]
+mod laptops;
 #[cfg(any(test, feature = "cli"))]
 pub(super) mod offline;
 mod open;

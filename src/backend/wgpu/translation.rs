@@ -131,6 +131,18 @@ fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() 
     }
 }
 
+/// The test above has each tile at its full depth.
+#[test]
+fn the_tiles_that_are_cut_down_for_dx12_translate() {
+    let (roomy, mut profile) = (profile(32).capabilities(), profile(32));
+    (profile.features, profile.fragments) = (wgpu::Features::empty(), Vec::new());
+    profile.limits.max_compute_workgroup_storage_size = 32 << 10;
+    let mut variants = profile.capabilities().gemm;
+    variants.retain(|it| roomy.variant(it.name, it.input).is_none_or(|full| full.tile != it.tile));
+    assert!(!variants.is_empty());
+    variants.iter().for_each(|variant| check_product(variant, &profile, 3));
+}
+
 /// A GPU with 32 KiB of shared memory, and its matrix variants.
 fn laptop(
     vendor: Vendor,
