@@ -11,6 +11,14 @@ use super::Refusal;
 use super::words::{Instruction, Module};
 use crate::backend::wgpu::adapter::Fragment;
 
+/// Matrices bring Vulkan's memory model, under which atomics need a capability that naga leaves out. wgpu enables its
+/// feature together with the matrices.
+pub(super) fn complete_memory_model(module: &mut Module) {
+    if module.instructions.contains(&Instruction::new(Op::Capability, [Capability::VulkanMemoryModel as u32])) {
+        module.require(Capability::VulkanMemoryModelDeviceScope);
+    }
+}
+
 /// Sizes each matrix by its use.
 pub(super) fn reshape(module: &mut Module, Fragment { m, n, k, .. }: Fragment) -> Result<(), Refusal> {
     let first = module.position(Op::TypeCooperativeMatrixKHR)?;

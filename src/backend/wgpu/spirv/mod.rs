@@ -40,6 +40,7 @@ impl Amendments {
         let (parsed, info) = translate::parse(source, profile)?;
         let words = translate::write(&parsed, &info, profile)?;
         let mut module = words::Module::decode(&words).ok_or("it has an unknown instruction")?;
+        matrices::complete_memory_model(&mut module);
         if let Some(fragment) = self.fragment {
             matrices::reshape(&mut module, fragment)?;
             if fragment.input == ElementType::Bf16 {

@@ -83,7 +83,8 @@ fn matrices_are_sized_by_their_use_and_nothing_else_changes() {
         let mut changed = plain.instructions.iter().filter(|it| !module.instructions.contains(it));
         assert!(changed.all(|it| it.op == Op::TypeCooperativeMatrixKHR));
         let bounds = [&plain, &module].map(|it| it.encode()[3]);
-        assert_eq!((module.instructions.len(), bounds[1]), (plain.instructions.len() + 3, bounds[0] + 3));
+        // The sides and one capability.
+        assert_eq!((module.instructions.len(), bounds[1]), (plain.instructions.len() + 4, bounds[0] + 3));
     }
 }
 
@@ -149,6 +150,7 @@ fn kernels_that_keep_subnormals_declare_it_for_every_width() {
         let module = amended(amendments, &text, &profile);
         assert_eq!(module.encode()[..2], [spirv::MAGIC_NUMBER, 0x1_05_00]);
         assert!(requires(&module, DenormPreserve) && requires(&module, own), "{kernel:?}");
+        assert_eq!(requires(&module, Capability::VulkanMemoryModelDeviceScope), own == CooperativeMatrixKHR);
         assert_eq!(module.position(Op::ExecutionMode).unwrap(), module.position(Op::EntryPoint).unwrap() + 1);
         for width in [16, 32, 64] {
             let mode = [section(&module, Op::EntryPoint)[0][1], ExecutionMode::DenormPreserve as u32, width];
