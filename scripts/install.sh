@@ -43,6 +43,42 @@ conda_install() {
     echo "$*" >"$prefix/.installed"
 }
 
+# The address from which this Debian system gets its own release.
+debian_mirror() {
+    local release
+    release="$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)"
+    # shellcheck disable=SC2016
+    apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
+        awk -v release="$release" '$1 == release && !found++ { print $2 } END { exit !found }'
+}
+
+# debian_unpack FOLDER RELEASE PACKAGE...
+# Unpacks another release's packages and all that they need, down to the C library. The system's own are not touched.
+debian_unpack() {
+    local prefix="$tools/$1" keys=/usr/share/keyrings/debian-archive-keyring.gpg mirror log package
+    shift
+    [ "$(cat "$prefix/.installed" 2>/dev/null)" = "$*" ] && return
+    have apt-get && grep -qx ID=debian /etc/os-release && mirror="$(debian_mirror)" || return 1
+    echo "Unpacking from Debian $1 into $prefix: ${*:2}"
+    local state="$prefix/apt"
+    rm -rf "$prefix"
+    mkdir -p "$state"/{lists/partial,archives/partial,parts}
+    touch "$state/status"
+    echo "deb [signed-by=$keys target=Packages] $mirror $1 main" >"$state/sources.list"
+    local apt=(apt-get -qq -o Acquire::Retries=3 -o "Dir::State=$state" -o "Dir::State::status=$state/status"
+        -o "Dir::Cache=$state" -o "Dir::Etc::sourcelist=$state/sources.list" -o "Dir::Etc::sourceparts=$state/parts"
+        -o Debug::NoLocking=true)
+    if ! log="$({ "${apt[@]}" update && "${apt[@]}" install -y --download-only --no-install-recommends "${@:2}"; } 2>&1)"; then
+        echo "$log"
+        return 1
+    fi
+    for package in "$state"/archives/*.deb; do
+        dpkg-deb --extract "$package" "$prefix" || return
+    done
+    rm -rf "$state"
+    echo "$*" >"$prefix/.installed"
+}
+
 is_installed() {
     [ -f "$tools/$1/.installed" ]
 }
@@ -60,6 +96,12 @@ use_lavapipe() {
     VK_DRIVER_FILES="$(compgen -G "$share/vulkan/icd.d/lvp_icd*.json" | paste -sd:)"
     # Loaders before 1.3.207 know only the second name.
     export VK_DRIVER_FILES VK_ICD_FILENAMES="$VK_DRIVER_FILES"
+}
+
+# Mesa's drivers for real GPUs, and the shims that stand in for those GPUs' kernel drivers. Debian 14 is the first
+# release whose Mesa knows RDNA 4 and Apple's M1.
+use_mesa_shims() {
+    debian_unpack mesa-shims forky mesa-drm-shim mesa-vulkan-drivers
 }
 
 has_gxx() {

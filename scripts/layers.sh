@@ -79,6 +79,10 @@ layer nvidia nvrtc "The HIP kernels through NVIDIA's compiler"
 step lib --ignored hip::compilation::nvidia
 beside_the_others
 
+layer radv mesa_shims "The WGSL kernels through Mesa's compilers for AMD's GPUs and Apple's M1"
+step lib --ignored wgpu::compilation
+beside_the_others
+
 layer mpi mpi "The MPI example, on one rank and on two"
 step call ranks_agree
 
@@ -102,6 +106,7 @@ install_for() {
     "Linux gxx" | "Linux double") use_lavapipe && use_gxx ;;
     "Linux rocm") use_rocm ;;
     "Linux nvrtc") use_nvrtc ;;
+    "Linux mesa_shims") use_mesa_shims ;;
     *mpi) use_mpi ;;
     esac
 }
@@ -161,6 +166,11 @@ need_rocm() {
 need_nvrtc() {
     on_linux && { is_installed nvrtc || lacks "it needs micromamba"; } || return
     export CUDA_PATH="$tools/nvrtc" WAVELIN_CACHE_DIR="$tools/listings"
+}
+
+need_mesa_shims() {
+    on_linux && { is_installed mesa-shims || lacks "it needs Debian, from whose mirror it unpacks a newer Mesa"; } || return
+    export WAVELIN_TEST_MESA="$tools/mesa-shims"
 }
 
 need_mpi() {

@@ -5,6 +5,9 @@ mod bind;
 mod bind_groups;
 mod capture;
 mod commands;
+#[cfg(test)]
+#[cfg(all(target_os = "linux", feature = "cli"))]
+mod compilation;
 mod declare;
 mod describe;
 mod encode;
