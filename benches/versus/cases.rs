@@ -24,10 +24,11 @@ const fn case(name: &'static str, run: fn(&Bench) -> Outcome<Timings>) -> Case {
 pub const CASES: &[Case] = &[
     case("gemm-f32", |bench| worst(transpose_pairs().map(|shape| bench.gemm::<f32>(shape)))),
     case("gemm-f32-odd", |bench| bench.gemm::<f32>(GemmShape::new(4095, 4097, 4093))),
-    Case { needs_data: true, ..case("gemm-f32-shapes", real_shapes) },
+    Case { needs_data: true, ..case("gemm-f32-shapes", real_shapes::<f32>) },
     case("gemm-f64", |bench| bench.gemm::<f64>(transpose_pairs()[0])),
     case("gemm-f16", |bench| worst(transpose_pairs().map(|shape| bench.rested().gemm::<f16>(shape)))),
     case("gemm-bf16", |bench| bench.rested().gemm::<bf16>(transpose_pairs()[1])),
+    Case { needs_data: true, ..case("gemm-bf16-shapes", real_shapes::<bf16>) },
     case("gemm-e4m3", |bench| bench.rested().scaled(transpose_pairs()[1], Summation::Full)),
     case("gemm-e4m3-short", |bench| bench.rested().scaled(transpose_pairs()[1], Summation::Short)),
     case("gemm-f16-skinny", |bench| worst([1, 16].map(|m| bench.gemm::<f16>(skinny(m))))),
@@ -56,9 +57,9 @@ fn skinny(m: u64) -> GemmShape {
     GemmShape { trans_b: true, ..GemmShape::new(m, 14336, 4096) }
 }
 
-fn real_shapes(bench: &Bench) -> Outcome<Timings> {
+fn real_shapes<T: Element>(bench: &Bench) -> Outcome<Timings> {
     let shapes = timing::ShapesFile::open(&bench.data_path("gemm_shapes.csv"))?.shapes;
-    geometric_mean(shapes.into_iter().map(|shape| bench.brief().gemm::<f32>(shape)))
+    geometric_mean(shapes.into_iter().map(|shape| bench.brief().gemm::<T>(shape)))
 }
 
 fn real_matrices(bench: &Bench) -> Outcome<Timings> {
