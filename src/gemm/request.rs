@@ -136,18 +136,23 @@ impl Request {
         Ok(listing::groups(queue, &[left, right, self.c.as_ref().unwrap_or(d), d])?.into_iter().map(problem).collect())
     }
 
-    fn ours(&self, queue: &Queue, problems: &[Problem], ranking: &Ranking) -> Result<Vec<Algorithm>> {
-        let mut algorithms: Vec<_> = plan::algorithms(queue, problems, &ranking.ours).collect();
-        let least = algorithms.iter().map(Algorithm::workspace).min().unwrap_or(0);
-        algorithms.retain(|algorithm| algorithm.workspace <= self.max_workspace);
-        if algorithms.is_empty() {
-            let limit = self.max_workspace;
+    /// Those within the limit on workspace, of which there is at least one. A call usually needs only the first.
+    fn ours<'a>(
+        &self,
+        queue: &'a Queue,
+        problems: &'a [Problem],
+        ranking: &'a Ranking,
+    ) -> Result<impl Iterator<Item = Algorithm> + use<'a>> {
+        let (all, limit) = (|| plan::algorithms(queue, problems, &ranking.ours), self.max_workspace);
+        let mut allowed = all().filter(move |algorithm| algorithm.workspace <= limit).peekable();
+        if allowed.peek().is_none() {
+            let least = all().map(|algorithm| algorithm.workspace).min().unwrap_or(0);
             return Err(error!(
                 Unsupported,
                 "k must be split to fit this device, which needs {least} bytes of workspace; max_workspace is {limit}"
             ));
         }
-        Ok(algorithms)
+        Ok(allowed)
     }
 
     /// The vendor's library in this many passes, if it takes the product within the limit on workspace.
@@ -168,7 +173,7 @@ impl Request {
         let tuned = Vec::from_iter(tuned_vendors(&ranking, &problems));
         let others = Vec::from_iter(others.iter().copied().filter(|passes| !tuned.contains(passes)));
         let vendors = |ways| self.vendors(queue, &problems, ways);
-        Ok([vendors(&tuned)?, self.ours(queue, &problems, &ranking)?, vendors(&others)?].concat())
+        Ok([vendors(&tuned)?, self.ours(queue, &problems, &ranking)?.collect(), vendors(&others)?].concat())
     }
 
     pub fn algorithms(&self, queue: &Queue, d: &Argument) -> Result<Vec<Algorithm>> {
@@ -243,44 +248,51 @@ impl Request {
         let (start, summary) = (ops.len(), Problem::summary(&problems, self.summation));
         let barred =
             |algorithm| error!(Unsupported, "algorithm {algorithm} failed its known-answer test on {}", backend.info());
-        let candidates = match &self.pinned {
-            Some(pinned) if let Some(passes) = Passes::named(pinned.variant) => {
-                let offer = Offer::pinned(queue, &problems, passes)?;
-                self.check_workspace(pinned, offer.algorithm().workspace)?;
-                return if offer.add_ops(queue, &mut ops)? { Ok(ops) } else { Err(barred(pinned)) };
-            }
-            Some(pinned) => vec![pinned.clone()],
-            None => {
-                let ranking = plan::rank(queue, summary);
-                for passes in tuned_vendors(&ranking, &problems) {
-                    if let Some(offer) = self.offer(queue, &problems, passes)?
-                        && offer.add_ops(queue, &mut ops)?
-                    {
-                        return Ok(ops);
-                    }
-                }
-                self.ours(queue, &problems, &ranking)?
-            }
-        };
-        for algorithm in &candidates {
+        // Replaces the product's ops, and says whether their kernels passed their self-tests.
+        let take = |algorithm: &Algorithm, ops: &mut Vec<Op>| {
             let variant = plan::taker(backend.capabilities(), algorithm.variant, &summary)
                 .map_err(|lack| error!(Unsupported, "{} has {lack}", backend.info()))?;
             self.check_workspace(algorithm, plan::workspace(&problems, variant, algorithm.parts))?;
             ops.truncate(start);
-            problems.iter().try_for_each(|problem| problem.ops(queue, variant, algorithm.parts, &mut ops))?;
-            let passes = |all: bool, op: &Op| match op {
+            problems.iter().try_for_each(|problem| problem.ops(queue, variant, algorithm.parts, ops))?;
+            ops.iter().try_fold(true, |all, op| match op {
                 Op::Product(product) if all && variant.engine != Engine::Baseline => {
                     let test = |queue: &Queue| self_test::run(queue, variant, &product.kernel);
                     queue.may_use(FastKernel::Gemm(product.kernel.clone()), test)
                 }
                 _ => Ok(all),
+            })
+        };
+        if let Some(pinned) = &self.pinned {
+            let has_passed = match Passes::named(pinned.variant) {
+                Some(passes) => {
+                    let offer = Offer::pinned(queue, &problems, passes)?;
+                    self.check_workspace(pinned, offer.algorithm().workspace)?;
+                    offer.add_ops(queue, &mut ops)?
+                }
+                None => take(pinned, &mut ops)?,
             };
-            if ops.iter().try_fold(true, passes)? {
+            return if has_passed { Ok(ops) } else { Err(barred(pinned)) };
+        }
+        let ranking = plan::rank(queue, summary);
+        for passes in tuned_vendors(&ranking, &problems) {
+            if let Some(offer) = self.offer(queue, &problems, passes)?
+                && offer.add_ops(queue, &mut ops)?
+            {
                 return Ok(ops);
             }
         }
-        // The ranking always holds the baseline, so only a pinned algorithm gets here.
-        Err(barred(&candidates[0]))
+        for algorithm in self.ours(queue, &problems, &ranking)? {
+            if take(&algorithm, &mut ops)? {
+                return Ok(ops);
+            }
+        }
+        // The baseline has no self-test, so only a limit on workspace gets here.
+        Err(error!(
+            Unsupported,
+            "every algorithm within max_workspace failed its known-answer test on {}",
+            backend.info()
+        ))
     }
 }
 
