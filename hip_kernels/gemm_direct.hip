@@ -17,6 +17,7 @@ template <class T> DEVICE const T *compact_row(const Matrix &matrix, int entry, 
 }
 
 KERNEL run(const Params p) {
+    follow_last_launch();
     u64 result;
     u32 row, col;
     Num sum;

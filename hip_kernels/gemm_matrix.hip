@@ -2,9 +2,10 @@
 // as fragments of 16 by 16. The files in matrix/ have each family's instruction, stager and main loop.
 
 KERNEL run(const Params p) {
+    follow_last_launch();
     const Tile tile = uniform(tile_of(p));
     if (tile.result >= p.results) return;
-    const int wave = uniform(local_index() / WAVE);
+    const int wave = uniform(member() / WAVE);
     const int first_row = wave / (TILE_N / SHARE_N) * SHARE_M, first_col = wave % (TILE_N / SHARE_N) * SHARE_N;
     Sums sums[DOWN][ACROSS] = {};
     sum_products(p, tile, stretch_of(p, tile.result), first_row, first_col, sums);

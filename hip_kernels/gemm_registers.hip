@@ -6,12 +6,13 @@
 
 constexpr int QUADS_DOWN = SHARE_M / 4, QUADS_ACROSS = SHARE_N / 4;
 
-// A thread stages runs of four elements, the way round they lie in memory.
+// A team stages its own slice, and a thread runs of four elements, the way round they lie in memory.
 template <class Input, int SIDE, bool ALONG_K, bool WIDE, int PADDED> struct Stager {
     // In vectors.
     static constexpr int PITCH = PADDED / 4, SIZE = TILE_K * PITCH;
-    static constexpr int PIECES = (ALONG_K ? TILE_K : SIDE) / 4, SWEEP = THREADS / PIECES,
-                         SWEEPS = TILE_K * SIDE / 4 / THREADS;
+    static constexpr int PIECES = (ALONG_K ? SLICE_K : SIDE) / 4, SWEEP = TEAM / PIECES,
+                         SWEEPS = SLICE_K * SIDE / 4 / TEAM;
+    static_assert(SWEEPS * TEAM * 4 == SLICE_K * SIDE, "every thread stages the same number of runs");
     // Rows and steps of k from one sweep to the next.
     static constexpr int ROWS = ALONG_K ? SWEEP : 0, STEPS = ALONG_K ? 0 : SWEEP;
 
@@ -19,8 +20,8 @@ template <class Input, int SIDE, bool ALONG_K, bool WIDE, int PADDED> struct Sta
     bool conj;
     Pack<Input, 4> next[SWEEPS];
 
-    static DEVICE int row() { return ALONG_K ? local_index() / PIECES : local_index() % PIECES * 4; }
-    static DEVICE int k() { return ALONG_K ? local_index() % PIECES * 4 : local_index() / PIECES; }
+    static DEVICE int row() { return ALONG_K ? member() / PIECES : member() % PIECES * 4; }
+    static DEVICE int k() { return slice() * SLICE_K + (ALONG_K ? member() % PIECES * 4 : member() / PIECES); }
 
     DEVICE Stager(const Matrix &matrix, u64 entry, u64 origin, u64 rows, u64 first)
         : cursor(matrix, entry, origin, rows, row(), first + k()), conj(matrix.conj) {}
@@ -51,6 +52,7 @@ template <class Input, int SIDE, bool ALONG_K, bool WIDE, int PADDED> struct Sta
 DEVICE constexpr int swapped(int lane) { return lane ^ 1; }
 
 KERNEL run(const Params p) {
+    follow_last_launch();
     const Tile tile = tile_of(p);
     if (tile.result >= p.results) return;
     const Stretch stretch = stretch_of(p, tile.result);
@@ -68,19 +70,19 @@ KERNEL run(const Params p) {
 
     // Each 32 threads form a 4 by 8 patch, whose reads of one step of k are broadcasts.
     constexpr int PATCHES_ACROSS = TILE_N / (8 * SHARE_N);
-    const int first_row = local / 32 / PATCHES_ACROSS * SHARE_M + local % 32 / 8;
-    const int first_col = local / 32 % PATCHES_ACROSS * 2 * SHARE_N + local % 8;
+    const int first_row = member() / 32 / PATCHES_ACROSS * SHARE_M + local % 32 / 8;
+    const int first_col = member() / 32 % PATCHES_ACROSS * 2 * SHARE_N + local % 8;
+    const int in_a = slice() * SLICE_K * a.PITCH + first_row, in_b = a.SIZE + slice() * SLICE_K * b.PITCH + first_col;
     Quad sums[SHARE_M][QUADS_ACROSS] = {};
 
     ROLLED for (int step = 1, stage = 0; step <= steps; step++) {
         if (step < steps) a.fetch<false>(), b.fetch<false>();
-        UNROLLED for (int k = 0; k < TILE_K; k++) {
+        UNROLLED for (int k = 0; k < SLICE_K; k++) {
             // A little early, so that the stores are done by the time the barrier asks for them.
-            if (k == TILE_K - 2) a.land(staged + STAGE - stage), b.land(staged + STAGE - stage + a.SIZE);
+            if (k == SLICE_K - 2) a.land(staged + STAGE - stage), b.land(staged + STAGE - stage + a.SIZE);
             Quad left[QUADS_DOWN], right[QUADS_ACROSS];
-            UNROLLED for (int q = 0; q < QUADS_DOWN; q++) left[q] = staged[stage + first_row + k * a.PITCH + 4 * q];
-            UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) right[c] =
-                staged[stage + a.SIZE + first_col + k * b.PITCH + 8 * c];
+            UNROLLED for (int q = 0; q < QUADS_DOWN; q++) left[q] = staged[stage + in_a + k * a.PITCH + 4 * q];
+            UNROLLED for (int c = 0; c < QUADS_ACROSS; c++) right[c] = staged[stage + in_b + k * b.PITCH + 8 * c];
             UNROLLED for (int r = 0; r < SHARE_M; r++) {
                 UNROLLED for (int i = 0; i < SHARE_N; i++) {
                     // Back and forth, so that each multiply-add shares a factor with the one before.
@@ -96,7 +98,7 @@ KERNEL run(const Params p) {
 
     // Registers cannot be indexed, so four rows at a time pass through this thread's own part of the
     // idle shared memory. The epilogue is then compiled once, not once for each sum. The rows that are
-    // left move up, which frees their registers.
+    // left move up, which frees their registers. The teams take those vectors in turns, and add up their slices.
     static_assert(4 * QUADS_ACROSS * THREADS <= 2 * STAGE, "four rows of every share fit");
     Output output(p, tile.result);
     ROLLED for (int q = 0; q < QUADS_DOWN; q++) {
@@ -105,12 +107,14 @@ KERNEL run(const Params p) {
                 (r < 4 ? staged[local + (r * QUADS_ACROSS + c) * THREADS] : sums[r - 4][c]) = sums[r][c];
             }
         }
-        ROLLED for (int i = 0; i < 4 * QUADS_ACROSS; i++) {
+        if (SLICES > 1) barrier();
+        ROLLED for (int i = slice(); i < 4 * QUADS_ACROSS; i += SLICES) {
             const int row = (first_row + 4 * q) * 4 + i / QUADS_ACROSS, col = (first_col + i % QUADS_ACROSS * 8) * 4;
-            const Quad held = staged[local + i * THREADS];
+            const Quad held = sum_of_slices(staged + member() + i * THREADS, TEAM);
             Quad run;
             UNROLLED for (int j = 0; j < 4; j++) run.at[j] = held.at[swapped(j)];
             output.store_quad(tile.row + row, tile.col + col, run);
         }
+        if (SLICES > 1 && q + 1 < QUADS_DOWN) barrier();
     }
 }

@@ -7,6 +7,8 @@
 {% include "lib/product.wgsl" %}
 
 {% set rows, quads_across = share.m, share.n // 4 %}
+{# The invocations are `slices` teams. Each has the whole tile, for its own `slice_k` steps of the tile's depth. #}
+{% set team, slice_k = threads // slices, tile.k // slices %}
 {# Pitches count vectors. #}
 {% set a_pitch, b_pitch = a.pitch // 4, b.pitch // 4 %}
 {% set stage = tile.k * (a_pitch + b_pitch) %}
@@ -66,8 +68,8 @@ if {{ step }} < steps {
 {% for x in inputs %}
 {% set n = x.name %}
 {% if x.fetch.along_k %}
-    let {{ n }}_quad = local / {{ tile.k // x.run }}u;
-    let {{ n }}_k = local % {{ tile.k // x.run }}u * {{ x.run }}u;
+    let {{ n }}_quad = member / {{ slice_k // x.run }}u;
+    let {{ n }}_k = slice * {{ slice_k }}u + member % {{ slice_k // x.run }}u * {{ x.run }}u;
 {% else %}
     let {{ n }}_quad = local % {{ x.side // 4 }}u;
     let {{ n }}_k = local / {{ x.side // 4 }}u * {{ x.run }}u;
@@ -90,13 +92,13 @@ if {{ step }} < steps {
 
 {# Adds the products of the tile at `stage`. #}
 {% macro multiply_tile() %}
-{% for k in range(tile.k) %}
+{% for k in range(slice_k) %}
         {
 {% for q in range(rows // 4) %}
-            let a{{ q }} = take(stage + first_row + {{ k * a_pitch + 4 * q }}u);
+            let a{{ q }} = take(stage + in_a + {{ k * a_pitch + 4 * q }}u);
 {% endfor %}
 {% for c in range(quads_across) %}
-            let b{{ c }} = take(stage + first_col + {{ tile.k * a_pitch + k * b_pitch + 8 * c }}u);
+            let b{{ c }} = take(stage + in_b + {{ tile.k * a_pitch + k * b_pitch + 8 * c }}u);
 {% endfor %}
 {% for r in range(rows) %}{% for c in range(quads_across) %}
             sum_{{ r }}_{{ c }} = {{ "quad_multiply_add(lane(a%d, %du)" | format(r // 4, r % 4) if number.is_complex else "fma(Quad(a%d[%d])" | format(r // 4, r % 4) }}, b{{ c }}, sum_{{ r }}_{{ c }});
@@ -126,18 +128,25 @@ if {{ step }} < steps {
 {% macro store_sums() %}
     // Registers cannot be indexed, so some rows at a time pass through this invocation's own part of
     // the idle shared memory. The epilogue is then compiled once, not once for each sum. The first
-    // rows go before the loop, which leaves their registers to the epilogue.
+    // rows go before the loop, which leaves their registers to the epilogue. The teams take the vectors
+    // in turns, and add up their slices.
     {{ put_rows(0) }}
     begin_epilogue(tile.result);
     for (var first = 0u; first < {{ rows }}u; first += {{ held }}u) {
-        for (var i = 0u; i < {{ held * quads_across }}u; i++) {
+        {{ "workgroupBarrier();" if slices > 1 }}
+        for (var i = slice; i < {{ held * quads_across }}u; i += {{ slices }}u) {
             let r = first + i / {{ quads_across }}u;
             let row = tile.row + (first_row + r / 4u * 4u) * 4u + r % 4u;
             let col = tile.col + (first_col + i % {{ quads_across }}u * 8u) * 4u;
-            store_quad(row, col, take(local + i * {{ threads }}u));
+            var sum = take(member + i * {{ threads }}u);
+{% for other in range(1, slices) %}
+            sum += take(member + i * {{ threads }}u + {{ other * team }}u);
+{% endfor %}
+            store_quad(row, col, sum);
         }
 {% for next in range(held, rows, held) %}
         if first == {{ next - held }}u {
+            {{ "workgroupBarrier();" if slices > 1 }}
             {{ put_rows(next) }}
         }
 {% endfor %}
@@ -154,6 +163,8 @@ fn main({{ lib.builtins() }}) {
     let stretch = stretch_of(tile.result);
     let steps = div_ceil(stretch.len, {{ tile.k }}u);
     let ragged = (steps - 1u) * {{ tile.k }}u;
+    let slice = {{ "local / %du" | format(team) if slices > 1 else "0u" }};
+    let member = local - slice * {{ team }}u;
 
     {{ stage_ragged_tile() }}
     {{ fetch_ahead("1u") if is_double }}
@@ -161,8 +172,10 @@ fn main({{ lib.builtins() }}) {
 
     // Each 32 invocations form a 4 by 8 patch, whose reads of one step of k are broadcasts.
     let patches_across = {{ tile.n // (8 * share.n) }}u;
-    let first_row = local / 32u / patches_across * {{ share.m }}u + local % 32u / 8u;
-    let first_col = local / 32u % patches_across * {{ 2 * share.n }}u + local % 8u;
+    let first_row = member / 32u / patches_across * {{ share.m }}u + local % 32u / 8u;
+    let first_col = member / 32u % patches_across * {{ 2 * share.n }}u + local % 8u;
+    let in_a = slice * {{ slice_k * a_pitch }}u + first_row;
+    let in_b = slice * {{ slice_k * b_pitch }}u + first_col;
     {{ zero_sums() }}
 
     var stage = 0u;

@@ -21,12 +21,16 @@ template <class Work> DEVICE void each_tile(const Params &p, Work work) {
 KERNEL run(const __grid_constant__ Mapped mapped) {
     const Params &p = mapped.p;
     if (local_index() < STAGES) Turn{u32(local_index())}.set_up();
+    if (local_index() == MULTIPLIERS) {
+        UNROLLED for (const TensorMap &map : mapped.maps) asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
+    }
     barrier();
+    follow_last_launch();
 
     // The compiler keeps what it knows to be the same in all lanes out of their registers.
     const int wave = __shfl_sync(~0u, local_index() / WAVE, 0);
     if (wave >= MULTIPLIERS / WAVE) {
-#if WGMMA
+#if HANDS_OVER
         // These four waves hand most of their registers to the eight that hold sums.
         asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(DECODERS ? 56 : 40));
 #endif
@@ -38,7 +42,7 @@ KERNEL run(const __grid_constant__ Mapped mapped) {
 #endif
         }
     } else {
-#if WGMMA
+#if HANDS_OVER
         asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(DECODERS ? 224 : 232));
 #endif
         const int first_row = wave / (TILE_N / SHARE_N) * SHARE_M, first_col = wave % (TILE_N / SHARE_N) * SHARE_N;

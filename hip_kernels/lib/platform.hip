@@ -193,6 +193,14 @@ DEVICE double exponential(double x) {
     return series * bit_cast<double>(u64(n + 1023) << 52);
 }
 
+// On sm_90 and later, a product's kernels may start before the launch ahead of them has ended, which saves about 1.5
+// us. This waits for that launch's results, so every thread calls it before it touches global memory or returns.
+DEVICE void follow_last_launch() {
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 // Copies of 16 bytes straight into shared memory, where the target has them. They are grouped by
 // `close_copies`, and `await_copies<N>` returns when at most N groups are still under way.
 #if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800

@@ -13,6 +13,21 @@ DEVICE Stretch stretch_of(const Params &p, u64 result) {
     return {listed(p.input_table, entry, 1), listed(p.input_table, entry, 2), first, int(least(p.depth, p.k - first))};
 }
 
+// The threads of a workgroup are SLICES teams. Each has the whole tile, for its own SLICE_K steps of the tile's depth.
+constexpr int TEAM = THREADS / SLICES, SLICE_K = TILE_K / SLICES;
+DEVICE int slice() { return SLICES == 1 ? 0 : local_index() / TEAM; }
+DEVICE int member() { return SLICES == 1 ? local_index() : local_index() % TEAM; }
+
+// The sum, in order, of what the teams have left `apart` from each other.
+DEVICE Quad sum_of_slices(const Quad *first, int apart) {
+    Quad sum = *first;
+    UNROLLED for (int i = 1; i < SLICES; i++) {
+        const Quad term = first[i * apart];
+        UNROLLED for (int j = 0; j < 4; j++) sum.at[j] = sum.at[j] + term.at[j];
+    }
+    return sum;
+}
+
 struct Tile {
     u64 result, row, col;
 };

@@ -1,5 +1,5 @@
 // Takes a workgroup's sums through the epilogue to D. They pass through shared memory, 16 rows of a wave's at a time,
-// to be stored in runs of four.
+// to be stored in runs of four. Waves with the same share take its rows in turns, and add up their slices.
 
 // A crew is the threads that hold sums, with the columns that they take at a time and their part of shared memory. One
 // that IS_ALONE has that part to itself. No other workgroup multiplies while it stores, so it hurries.
@@ -20,6 +20,7 @@ DEVICE void finish(const Params &p, const Tile &tile, int first_row, int first_c
     const int wave = local_index() / WAVE, lane = local_index() % WAVE;
     Num *const scratch = reinterpret_cast<Num *>(shared<u8>() + Crew::FIRST_BYTE);
     Num *const finished = scratch + wave * 16 * PITCH;
+    const Num *const of_share = scratch + member() / WAVE * 16 * PITCH;
     typename Crew::Stores output(p, tile.result);
     if (!Crew::IS_ALONE || p.extent == FUSED) Crew::meet();
 #ifdef QUADS
@@ -56,12 +57,13 @@ DEVICE void finish(const Params &p, const Tile &tile, int first_row, int first_c
                 if (is_stored) continue;
             }
 #endif
-            ROLLED for (int row = lane / ABREAST; row < 16; row += WAVE / ABREAST) {
+            ROLLED for (int row = (slice() * WAVE + lane) / ABREAST; row < 16; row += SLICES * WAVE / ABREAST) {
 #ifdef QUADS
                 if (p.extent == FUSED) output.of_row = table[top + row];
 #endif
+                const Quad *const run = reinterpret_cast<const Quad *>(of_share + row * PITCH + col);
                 output.store_quad(tile.row + top + row, tile.col + left + col,
-                                  load<Num, 4>(finished + row * PITCH + col));
+                                  sum_of_slices(run, TEAM / WAVE * 4 * PITCH));
             }
         }
     }

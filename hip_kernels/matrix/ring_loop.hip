@@ -21,12 +21,15 @@ DEVICE void turn_ring(A &a, B &b, A_STAGED *staged, int steps, int first_row, in
     // second set would spill.
     constexpr bool HAS_ROOM = A_ALONG_K || B_ALONG_K || sizeof left + sizeof right <= 128;
     // With one instruction to a tile, that instruction is all there is to hide the fetch behind.
-    constexpr bool LOADS_FIRST = TILE_K > MMA_K && HAS_ROOM;
+    constexpr bool LOADS_FIRST = SLICE_K > MMA_K && HAS_ROOM;
+    const int from = SLICES == 1 ? 0 : uniform(slice() * SLICE_K);
+    const int in_a = A_ALONG_K ? from : from * Left::PITCH, in_b = A::SIZE + (B_ALONG_K ? from : from * Right::PITCH);
     const auto load_fragments = [&](int stage, int k, Fragment(&left)[DOWN], Fragment(&right)[ACROSS]) INLINED {
         const A_STAGED *const tile = staged + stage * STAGE;
-        UNROLLED for (int r = 0; r < DOWN; r++) left[r] = Left::template fragment<false>(tile, first_row, 16 * r, k);
+        UNROLLED for (int r = 0; r < DOWN; r++) left[r] =
+            Left::template fragment<false>(tile + in_a, first_row, 16 * r, k);
         UNROLLED for (int c = 0; c < ACROSS; c++) right[c] =
-            Right::template fragment<true>(tile + A::SIZE, first_col, 16 * c, k);
+            Right::template fragment<true>(tile + in_b, first_col, 16 * c, k);
     };
     await_copies<STAGES - 2>();
     barrier(); // The first tile is whole.
@@ -35,11 +38,11 @@ DEVICE void turn_ring(A &a, B &b, A_STAGED *staged, int steps, int first_row, in
     ROLLED for (int step = 0, stage = 0; step < steps; step++) {
         A_STAGED *const ahead = staged + (stage == 0 ? STAGES - 1 : stage - 1) * STAGE;
         const bool more = step + STAGES - 1 < steps;
-        UNROLLED for (int k = 0; k < TILE_K; k += MMA_K) {
+        UNROLLED for (int k = 0; k < SLICE_K; k += MMA_K) {
             // Not all at once, and early if they come through registers.
             if (more && k == 0) a.fetch(ahead);
-            if (more && k == (TILE_K > 2 * MMA_K && B::DIRECT ? MMA_K : 0)) b.fetch(ahead + A::SIZE);
-            const bool is_last = k + MMA_K == TILE_K;
+            if (more && k == (SLICE_K > 2 * MMA_K && B::DIRECT ? MMA_K : 0)) b.fetch(ahead + A::SIZE);
+            const bool is_last = k + MMA_K == SLICE_K;
             Fragment next_left[DOWN], next_right[ACROSS];
             const auto look_ahead = [&]() INLINED {
                 if (is_last) {

@@ -3,6 +3,20 @@
 
 constexpr int PIECE = STAGED_SIZE > 2 || HAS_DIRECT_COPIES ? 16 / STAGED_SIZE : 8;
 
+// The WORDS words that start `skew` bytes into two neighbouring vectors. Registers cannot be indexed, so they move
+// down by each bit of the skew in turn.
+template <int WORDS> DEVICE Dwords<WORDS> shifted_down(const Dwords<WORDS> &low, const Dwords<WORDS> &high, u32 skew) {
+    u32 all[2 * WORDS];
+    const auto first = bit_cast<Pack<u32, WORDS>>(low), second = bit_cast<Pack<u32, WORDS>>(high);
+    UNROLLED for (int j = 0; j < WORDS; j++) all[j] = first.at[j], all[WORDS + j] = second.at[j];
+    UNROLLED for (int by = WORDS / 2; by > 0; by /= 2) {
+        UNROLLED for (int j = 0; j < WORDS + by; j++) all[j] = skew & 4 * by ? all[j + by] : all[j];
+    }
+    Pack<u32, WORDS> words;
+    UNROLLED for (int j = 0; j < WORDS; j++) words.at[j] = (u64(all[j + 1]) << 32 | all[j]) >> skew % 4 * 8;
+    return bit_cast<Dwords<WORDS>>(words);
+}
+
 template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE, int PADDED> struct Stager {
     static constexpr int LINES = ALONG_K ? SIDE : TILE_K, PIECES = (ALONG_K ? TILE_K : SIDE) / PIECE;
     typedef Staging<ALONG_K, LINES, PIECES * PIECE, PADDED> Layout;
@@ -16,8 +30,14 @@ template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE, int PADD
 
     Cursor<Input, ALONG_K, WIDE> cursor;
     // As words: as narrow elements, each would take a register of its own.
-    typedef Dwords<PIECE * sizeof(Input) / 4> Loaded;
+    static constexpr int BYTES = PIECE * sizeof(Input);
+    typedef Dwords<BYTES / 4> Loaded;
     Loaded next[SWEEPS];
+
+    // A narrow piece that is contiguous but not aligned is cut out of the two aligned vectors that hold it. Where there
+    // are registers for both, that waits until it lands.
+    static constexpr bool SHIFTS = !WIDE && sizeof(Input) <= 2, SHIFTS_LATE = SWEEPS <= 4;
+    Loaded after[SWEEPS] = {};
 
     static DEVICE int line() { return local_index() / PIECES; }
     static DEVICE int piece() { return local_index() % PIECES * PIECE; }
@@ -43,6 +63,25 @@ template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE, int PADD
         }
     }
 
+    DEVICE bool is_contiguous() const { return (ALONG_K ? cursor.col : cursor.row) == 1; }
+
+    // It is the same for every tile, since they are whole vectors apart.
+    DEVICE u32 skew(int i) const { return u32(u64(cursor.address(i * ROWS, i * STEPS))) % BYTES; }
+
+    // Only vectors that hold some of the input are read.
+    DEVICE void read_around(int i) {
+        const u8 *const start = reinterpret_cast<const u8 *>(cursor.address(i * ROWS, i * STEPS));
+        const Loaded *const vectors = reinterpret_cast<const Loaded *>(start - skew(i));
+        const int len = ALONG_K ? (i * ROWS < cursor.rows_left ? PIECE : 0) : least(cursor.rows_left, PIECE);
+        if (len > 0) next[i] = vectors[0];
+        if (int(skew(i)) + len * int(sizeof(Input)) > BYTES) after[i] = vectors[1];
+    }
+
+    DEVICE void shift_all() {
+        UNROLLED for (int i = 0; i < SWEEPS; i++) next[i] =
+            shifted_down<BYTES / 4>(next[i], after[i], is_contiguous() ? skew(i) : 0);
+    }
+
     DEVICE void put(A_STAGED *tile, int i) const {
         store(slot(tile, i), decoded<Staged>(bit_cast<Pack<Input, PIECE>>(next[i])));
     }
@@ -61,17 +100,24 @@ template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE, int PADD
 
     // Starts the next whole tile on its way: into shared memory, or into registers until `land`.
     DEVICE void fetch(A_STAGED *tile) {
-        UNROLLED for (int i = 0; i < SWEEPS; i++) {
-            if constexpr (DIRECT) {
+        if constexpr (DIRECT) {
+            UNROLLED for (int i = 0; i < SWEEPS; i++) {
                 begin_copy(slot(tile, i), cursor.address(i * ROWS, i * STEPS), i * ROWS < cursor.rows_left);
-            } else {
-                read<false>(i, 0, 0);
             }
+        } else if (SHIFTS && is_contiguous()) {
+            UNROLLED for (int i = 0; i < SWEEPS; i++) {
+                if (!SHIFTS_LATE) after[i] = Loaded{};
+                read_around(i);
+            }
+            if (!SHIFTS_LATE) shift_all();
+        } else {
+            UNROLLED for (int i = 0; i < SWEEPS; i++) read<false>(i, 0, 0);
         }
         cursor.advance();
     }
 
-    DEVICE void land(A_STAGED *tile) const {
+    DEVICE void land(A_STAGED *tile) {
+        if constexpr (SHIFTS && SHIFTS_LATE) shift_all();
         if constexpr (!DIRECT) put_all(tile);
     }
 };

@@ -9,18 +9,24 @@ use crate::runtime::algorithm::{Algorithm, Passes};
 use crate::runtime::queue::{Queue, Ranking};
 use crate::tuning::GemmKey;
 
-// The model's constants are an H100's. Only their ratios matter.
+// The model's constants are fitted to an H200. Only their ratios matter.
 /// Multiply-adds that one compute unit does in a microsecond at speed 1.
 const PRODUCTS_PER_MICROSECOND: f64 = 174e3;
 /// Bytes that memory moves in a microsecond, for each compute unit.
-const BYTES_PER_MICROSECOND: f64 = 22e3;
+const BYTES_PER_MICROSECOND: f64 = 32e3;
+/// Each run of an input that a tile reads takes as long as if it had this many bytes more.
+const RUN_COST: f64 = 32.0;
 /// Microseconds for each partial sum that a second pass waits for in turn.
-const PART_TIME: f64 = 0.08;
+const PART_TIME: f64 = 0.05;
+/// The time to write partial sums and read them back, mostly from cache, against that of moving them once.
+const SUMS_TRIPS: f64 = 1.5;
 /// The slowdown of the baseline when neighbouring invocations read distant addresses.
 const SCATTER_PENALTY: f64 = 4.0;
 
 /// Shorter stretches spend their time starting up.
 const MIN_DEPTH: u64 = 64;
+/// Past this many workgroups for each unit, one more or less hardly matters.
+const MAX_TURNS: u64 = 8;
 /// More would need a third pass.
 const MAX_PARTS: u64 = MAX_TERMS;
 
@@ -126,8 +132,14 @@ pub(crate) fn estimates(capabilities: &Capabilities, problem: &GemmProblem) -> V
         let fewest = fewest_parts(variant, k, capabilities);
         let most = filling.min(k / MIN_DEPTH.max(variant.tile[2])).min(MAX_PARTS).max(fewest);
         let splits = std::iter::successors(Some(fewest), |&parts| Some(parts + (parts / 2).max(1)));
+        // The most that fit in a whole number of turns leave no unit a workgroup more than the others.
+        let even = (1..=MAX_TURNS).map(|turns| turns * capabilities.units / variant.groups(batch, m, n));
+        let mut splits = Vec::from_iter(splits.take_while(|&parts| parts <= most));
+        splits.extend(even.filter(|parts| (fewest..=most).contains(parts)));
+        splits.sort_unstable();
+        splits.dedup();
         let timing = |parts| (time(variant, product, parts, capabilities), (index, parts));
-        timed.extend(splits.take_while(|&parts| parts <= most).map(timing));
+        timed.extend(splits.into_iter().map(timing));
     }
     timed.sort_by(|x, y| x.0.total_cmp(&y.0));
     timed
@@ -150,7 +162,13 @@ fn time(variant: &GemmVariant, product: &GemmKey, parts: u64, capabilities: &Cap
     let [batch, m, n, k, all] = [batch, m, n, k, parts].map(|size| size as f64);
     let moving = |elements: f64, size: u64| batch * elements * size as f64 / (BYTES_PER_MICROSECOND * units as f64);
     let sums = moving(all * m * n, ty.compute().size());
-    let second_pass = if parts == 1 { 0.0 } else { capabilities.model.pass_time() + PART_TIME * all + 2.0 * sums };
+    let second_pass =
+        if parts == 1 { 0.0 } else { capabilities.model.split_time() + PART_TIME * all + SUMS_TRIPS * sums };
+    let weight = |along_k, side| match variant.engine {
+        Engine::Baseline => 1.0,
+        _ => 1.0 + RUN_COST / (variant.tile[if along_k { 2 } else { side }] * ty.size()) as f64,
+    };
+    let inputs = (m * weight(product.a_along_k, 0) + n * weight(product.b_along_k, 1)) * k;
     // The two overlap, but not fully.
-    (computing.powi(3) + moving((m + n) * k + m * n, ty.size()).powi(3)).cbrt() + second_pass
+    (computing.powi(2) + moving(inputs + m * n, ty.size()).powi(2)).sqrt() + second_pass
 }

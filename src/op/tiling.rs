@@ -46,17 +46,27 @@ const fn extent([m, n, k]: [u64; 3]) -> Extent {
 
 impl Tiling {
     /// The variants that need no matrix instruction and that both backends have.
-    pub const COMMON: [Self; 5] = [
+    pub const COMMON: [Self; 9] = [
         Self::registers("direct", [1, 1, 8], [1, 1], 8).on(Engine::Baseline, 1, 0),
-        Self::registers("stream", [4, 32, 128], [4, 4], 2).on(Engine::Stream, 4, 0).sliced(32),
+        Self::stream("stream", [4, 32], [4, 4], 2),
+        Self::stream("stream-4x8", [4, 8], [4, 4], 2),
+        Self::stream("stream-8x16", [8, 16], [8, 4], 2),
+        Self::stream("stream-16x16", [16, 16], [8, 8], 1),
         Self::registers("registers-32x32", [32, 32, 16], [4, 4], 12),
         Self::registers("registers-64x64", [64, 64, 8], [8, 8], 6),
+        Self::registers("registers-64x64x16", [64, 64, 16], [8, 8], 3).sliced(2),
         Self::registers("registers-128x128", [128, 128, 16], [8, 8], 2),
     ];
 
     pub const fn registers(name: &'static str, tile: [u64; 3], [m, n]: [u64; 2], resident: u64) -> Self {
         let (tile, share) = (extent(tile), extent([m, n, 1]));
         Self { name, engine: Engine::Registers, tile, share, slices: 1, stages: 2, resident }
+    }
+
+    /// It has as many slices of four steps as fill a workgroup.
+    const fn stream(name: &'static str, [m, n]: [u64; 2], share: [u64; 2], resident: u64) -> Self {
+        let slices = GROUP / (m / share[0]) / (n / share[1]);
+        Self::registers(name, [m, n, 4 * slices], share, resident).on(Engine::Stream, 4, 0).sliced(slices)
     }
 
     pub const fn matrix(name: &'static str, tile: [u64; 3], [m, n, k]: [u64; 3], stages: u64, resident: u64) -> Self {
@@ -97,7 +107,7 @@ impl Tiling {
     /// kernel stages only its sums.
     pub fn staged_bytes(&self, size: u64) -> u64 {
         if self.engine == Engine::Stream {
-            return self.tile.m * 4 * size * self.threads(1);
+            return 4 * 4 * size * self.threads(1);
         }
         let input = |side| {
             let [across, along] =
@@ -112,11 +122,14 @@ impl Tiling {
         (self.tile.m + self.tile.n) * 16
     }
 
-    /// Whether a register tile of this type leaves room for its operands, and for the workgroups that should share a compute unit.
-    pub fn has_registers_for(&self, input: ElementType) -> bool {
+    /// Whether a variant with no matrix instruction is built for this type. A register tile must leave room for its
+    /// operands, and for the workgroups that should share a compute unit.
+    pub fn takes(&self, input: ElementType) -> bool {
         let bytes = self.share.m * self.share.n * input.compute().size();
         match self.engine {
-            Engine::Stream => input.compute() == ElementType::F32,
+            Engine::Stream if self.name == "stream" => input.compute() == ElementType::F32,
+            // Narrower types leave small products to matrix cores.
+            _ if self.slices > 1 => input == ElementType::F32,
             Engine::Registers => bytes <= if self.shares() * self.resident < 2 * GROUP { 512 } else { 256 },
             _ => true,
         }

@@ -25,6 +25,7 @@ struct Entry {
     chunk_time: Option<f64>,
     dot_groups: Option<u64>,
     pass_time: Option<f64>,
+    split_time: Option<f64>,
     submission_mib: Option<u64>,
     #[serde(default)]
     gemm: Vec<Row>,
@@ -88,7 +89,12 @@ impl SpeedModel {
         self.first(|entry| entry.dot_groups)
     }
 
-    /// Microseconds that a launch adds when it must wait for the one before.
+    /// Microseconds that the second pass of a split product adds, however little it has to do.
+    pub fn split_time(&self) -> f64 {
+        self.first(|entry| entry.split_time)
+    }
+
+    /// Microseconds that a launch of a triangular solve adds when it must wait for the one before.
     pub fn pass_time(&self) -> f64 {
         self.first(|entry| entry.pass_time)
     }

@@ -233,6 +233,7 @@ pub(super) struct Function {
     handle: Shared,
     threads: u32,
     shared_bytes: u32,
+    overlaps: bool,
     /// ROCm's module points into this.
     _code: Vec<u8>,
 }
@@ -264,6 +265,7 @@ impl Function {
             handle: Shared(null_mut()),
             threads,
             shared_bytes,
+            overlaps: source.overlaps,
             _code: code,
         };
         // SAFETY: the module was just loaded, and the function is used only once it has been found.
@@ -284,21 +286,18 @@ impl Function {
     /// `parameters` must be the kernel's `Params`, with addresses and sizes that keep it inside live memory.
     pub unsafe fn launch(&self, progress: Enqueued, [across, down]: [u32; 2], parameters: &[u64]) -> Result<()> {
         let mut arguments: [Handle; 1] = [parameters.as_ptr().cast_mut().cast()];
-        // SAFETY: the caller's promise. The driver copies the parameters before it returns.
-        self.context.go_on(progress, "launching a kernel", |api, stream| unsafe {
-            (api.launch)(
-                self.handle.0,
-                across,
-                down,
-                1,
-                self.threads,
-                1,
-                1,
-                self.shared_bytes,
-                stream,
-                arguments.as_mut_ptr(),
-                null_mut(),
-            )
+        let (kernel, arguments, &Self { threads, shared_bytes, .. }) = (self.handle.0, arguments.as_mut_ptr(), self);
+        self.context.go_on(progress, "launching a kernel", |api, stream| match &self.context.driver.devices {
+            Devices::Nvidia(nvidia) if self.overlaps => {
+                let (grid, block, attributes) = ([across, down, 1], [threads, 1, 1], &raw::CU_LAUNCH_OVERLAPPING);
+                let config = raw::LaunchConfig { grid, block, shared_bytes, stream, attributes, attribute_count: 1 };
+                // SAFETY: as below. Such a kernel touches no memory until the launch ahead of it has ended.
+                unsafe { (nvidia.launch_as)(&config, kernel, arguments, null_mut()) }
+            }
+            // SAFETY: the caller's promise. The driver copies the parameters before it returns.
+            _ => unsafe {
+                (api.launch)(kernel, across, down, 1, threads, 1, 1, shared_bytes, stream, arguments, null_mut())
+            },
         })
     }
 }

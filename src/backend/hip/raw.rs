@@ -61,6 +61,32 @@ pub(super) struct Properties {
 
 const _: () = assert!(size_of::<Properties>() == 1472 && std::mem::offset_of!(Properties, target) == 1160);
 
+/// `CUlaunchAttribute`, for an attribute whose value is one integer.
+#[repr(C, align(8))]
+pub(super) struct LaunchAttribute {
+    id: [c_int; 2],
+    value: [c_int; 16],
+}
+
+/// Lets a kernel start before the one ahead of it in the stream has ended.
+pub(super) const CU_LAUNCH_OVERLAPPING: LaunchAttribute = {
+    const PROGRAMMATIC_STREAM_SERIALIZATION: c_int = 6;
+    let mut value = [0; 16];
+    value[0] = 1;
+    LaunchAttribute { id: [PROGRAMMATIC_STREAM_SERIALIZATION, 0], value }
+};
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub(super) struct LaunchConfig<'a> {
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub stream: Handle,
+    pub attributes: &'a LaunchAttribute,
+    pub attribute_count: c_uint,
+}
+
 /// Which of an entry's names to look up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Platform {
@@ -177,6 +203,7 @@ table! {
         push_context = cuCtxPushCurrent_v2 (Handle);
         pop_context = cuCtxPopCurrent_v2 (*mut Handle);
         set_function_attribute = cuFuncSetAttribute (Handle, c_int, c_int);
+        launch_as = cuLaunchKernelEx (*const LaunchConfig, Handle, *mut Handle, *mut Handle);
         encode_tensor_map = cuTensorMapEncodeTiled
             (*mut TensorMap, c_int, u32, Address, *const u64, *const u64, *const u32, *const u32, c_int, c_int, c_int, c_int);
     }

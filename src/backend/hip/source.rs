@@ -14,6 +14,8 @@ pub(super) struct Source {
     pub options: Vec<String>,
     pub threads: u64,
     pub shared_bytes: u64,
+    /// Whether it may start before the launch ahead of it has ended, since it waits for that itself.
+    pub overlaps: bool,
 }
 
 /// `#line` keeps the compiler's messages right.
@@ -68,7 +70,8 @@ impl Source {
             }
         });
         options.push("-std=c++17".into());
-        Self { text, options, threads: it.threads, shared_bytes: it.shared_bytes }
+        let overlaps = matches!(kernel, Kernel::Product(_) | Kernel::Combine(_)) && target.can_overlap();
+        Self { text, options, threads: it.threads, shared_bytes: it.shared_bytes, overlaps }
     }
 
     /// One text that compiles by itself, with the options that its first line names.

@@ -126,7 +126,7 @@ impl Family for Product {
 #[cfg(test)]
 impl Audit for Product {
     const LOOPS: &[(&str, usize)] =
-        &[("gemm_direct", 2), ("gemm_matrix", 4), ("gemm_registers", 3), ("gemm_stream", 3)];
+        &[("gemm_direct", 2), ("gemm_matrix", 4), ("gemm_registers", 3), ("gemm_stream", 2)];
 
     fn trips(&self, _: ReadWords) -> u64 {
         self.depth.min(self.a.shape.cols.len) / self.kernel.variant.tile[2]

@@ -45,7 +45,7 @@ pub(super) fn gpu(class: Class) -> Capabilities {
     let vendor = if class == Class::Software { Vendor::Other } else { Vendor::Intel };
     let (backend, name) = (BackendKind::Wgpu, String::new());
     let model = SpeedModel::of(&Hardware { backend, vendor, class, architecture: String::new(), name });
-    let of_type = |ty| Tiling::COMMON.iter().filter(move |tiling| tiling.has_registers_for(ty)).map(move |it| (it, ty));
+    let of_type = |ty| Tiling::COMMON.iter().filter(move |tiling| tiling.takes(ty)).map(move |it| (it, ty));
     let gemm = ElementType::ALL.iter().copied().flat_map(of_type);
     Capabilities {
         gemm: gemm

@@ -127,6 +127,12 @@ const WAVE64_MATRICES: [Tiling; 3] = [
 const WAVE32_MATRICES: [Tiling; 3] =
     [WAVE64_MATRICES[0], WAVE64_MATRICES[1], Tiling::matrix("matrix-128x128", [128, 128, 32], [64, 32, 16], 2, 1)];
 
+/// For small products, at either wave width.
+const SLICED: [Tiling; 2] = [
+    Tiling::matrix("matrix-16x32", [16, 32, 128], [16, 32, 16], 2, 2).sliced(4),
+    Tiling::matrix("matrix-32x32", [32, 32, 128], [32, 32, 16], 2, 1).sliced(4),
+];
+
 /// For the exact instructions on f32 and f64.
 const EXACT_MATRICES: [Tiling; 1] = [Tiling::matrix("matrix-64x64", [64, 64, 16], [32, 32, 4], 2, 2)];
 
@@ -141,13 +147,13 @@ pub(super) fn has_fp8(target: &Target, ty: ElementType) -> bool {
 
 pub(super) fn variants(target: &Target, input: ElementType, model: &SpeedModel) -> Vec<GemmVariant> {
     let Some(instruction) = Instruction::of(target) else { return Vec::new() };
-    let tilings: &[Tiling] = match (instruction, input) {
+    let tilings: &[&[Tiling]] = match (instruction, input) {
         // It lacks the instructions that mfma.hip has for bf16 and f64.
         _ if target.architecture() == "gfx908" && input != F16 => &[],
-        (Instruction::Mfma, F32 | F64) => &EXACT_MATRICES,
+        (Instruction::Mfma, F32 | F64) => &[&EXACT_MATRICES],
         _ if !input.is_narrow() => &[],
-        (Instruction::Mfma, _) => &WAVE64_MATRICES,
-        (Instruction::WmmaGfx11 | Instruction::WmmaGfx12, _) => &WAVE32_MATRICES,
+        (Instruction::Mfma, _) => &[&SLICED, &WAVE64_MATRICES],
+        (Instruction::WmmaGfx11 | Instruction::WmmaGfx12, _) => &[&SLICED, &WAVE32_MATRICES],
     };
     let staged_as = match input {
         _ if !input.is_fp8() => input,
@@ -156,7 +162,10 @@ pub(super) fn variants(target: &Target, input: ElementType, model: &SpeedModel) 
         _ => F16,
     };
     let staged_raw: Vec<_> = ElementType::ALL.iter().copied().filter(|&ty| has_fp8(target, ty)).collect();
-    let rings = tilings.iter().filter_map(|&tiling| target.ring(instruction.ring_parts(), tiling, input, staged_as));
+    let rings = tilings
+        .concat()
+        .into_iter()
+        .filter_map(|tiling| target.ring(instruction.ring_parts(), tiling, input, staged_as));
     let pipeline = Pipeline::of(target, instruction).filter(|_| input.is_narrow());
     // The most that a card of these targets has. With fewer, the order of tiles is still right.
     let dies = matches!(target.architecture(), "gfx942" | "gfx950").then_some(("dies", Setting::Count(8)));

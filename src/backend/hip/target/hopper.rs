@@ -41,36 +41,21 @@ impl Loop {
         }
     }
 
-    /// Its tile, and the variant that takes what it declines.
-    fn tiling(self, input: ElementType) -> (Tiling, &'static str) {
-        let line = 128 / input.size();
-        match self {
-            Self::Halves => (Tiling::matrix("bulk-128x256", [128, 256, line], [16, 256, 16], 4, 1), "wgmma-128x256"),
-            Self::Decoded => {
-                (Tiling::matrix("bulk-256x128", [256, 128, 64], [32, 128, 16], 5, 1), "matrix-128x256x128")
-            }
-            Self::Short => (Tiling::matrix("bulk-short", [128, 256, line], [16, 256, 32], 4, 1), "bulk-256x128"),
-            // A longer ring was slower on an H100.
-            Self::Rows => (
-                Tiling::matrix("bulk-16x128", [16, 128, line], [16, 32, 16], 4, 2),
-                if input.is_fp8() { "matrix-16x128x256" } else { "matrix-16x128" },
-            ),
-        }
-    }
-
     fn program(self, tiling: Tiling, input: ElementType) -> Program {
         let (tile, is_wgmma, decodes) = (tiling.tile, self != Self::Rows, self == Self::Decoded);
         let stage = (tile.m + tile.n + if decodes { 2 * tile.n } else { 0 }) * tile.k * input.size();
         let (gates, finished) = (3 * 8, tiling.shares() * 16 * (32 + 8) * input.compute().size());
         let decoders = if decodes { 3 * WAVE } else { 0 };
         let mut settings = vec![("bulk", Setting::Flag(true)), ("decoders", Setting::Count(decoders))];
+        // The widest sums need the registers of the waves that fetch, and those change hands only between groups of four.
+        let hands_over = tile.m * tile.n > 128 * 128;
+        settings.push(("hands_over", Setting::Flag(hands_over)));
         settings.extend(is_wgmma.then_some(("wgmma", Setting::Flag(true))));
         Program {
             tiling,
             parts: self.parts(),
             settings,
-            // Registers change hands only between groups of four waves.
-            threads: tiling.threads(WAVE) + if is_wgmma { 4 * WAVE } else { WAVE },
+            threads: tiling.threads(WAVE) + if hands_over { 4 * WAVE } else { WAVE },
             shared_bytes: tiling.stages * (stage + gates) + finished + tiling.table_bytes(),
             is_bulk: true,
             tabulates: true,
@@ -80,18 +65,34 @@ impl Loop {
     }
 }
 
+/// A main loop with its tile, and the variant that it is a faster case of, if there is one.
+type Design = (Loop, Tiling, Option<&'static str>);
+
+// A longer ring for `bulk-16x128` was slower on an H100. The others' are as long as shared memory allows.
+const HALVES: &[Design] = &[
+    (Loop::Rows, Tiling::matrix("bulk-16x128", [16, 128, 64], [16, 32, 16], 4, 2), Some("matrix-16x128")),
+    (Loop::Halves, Tiling::matrix("bulk-64x64", [64, 64, 64], [16, 64, 16], 12, 1), None),
+    (Loop::Halves, Tiling::matrix("bulk-128x64", [128, 64, 64], [16, 64, 16], 8, 1), None),
+    (Loop::Halves, Tiling::matrix("bulk-128x128", [128, 128, 64], [16, 128, 16], 6, 1), None),
+    (Loop::Halves, Tiling::matrix("bulk-128x256", [128, 256, 64], [16, 256, 16], 4, 1), Some("wgmma-128x256")),
+];
+const FP8: &[Design] = &[
+    (Loop::Rows, Tiling::matrix("bulk-16x128", [16, 128, 128], [16, 32, 16], 4, 2), Some("matrix-16x128x256")),
+    (Loop::Decoded, Tiling::matrix("bulk-256x128", [256, 128, 64], [32, 128, 16], 5, 1), Some("matrix-128x256x128")),
+    (Loop::Short, Tiling::matrix("bulk-short", [128, 256, 128], [16, 256, 32], 4, 1), Some("bulk-256x128")),
+];
+
 pub(super) fn variants(input: ElementType, model: &SpeedModel) -> Vec<GemmVariant> {
-    let loops: &[Loop] = match input {
-        F16 | Bf16 => &[Loop::Halves, Loop::Rows],
-        E4M3 | E5M2 => &[Loop::Decoded, Loop::Short, Loop::Rows],
+    let designs = match input {
+        F16 | Bf16 => HALVES,
+        E4M3 | E5M2 => FP8,
         _ => &[],
     };
-    let variant = |&it: &Loop| {
-        let (tiling, fallback) = it.tiling(input);
+    let variant = |&(it, tiling, fallback): &Design| {
         let summation = if it == Loop::Short { Summation::Short } else { Summation::Full };
-        GemmVariant { fallback: Some(fallback), summation, ..rated(it.program(tiling, input), input, model) }
+        GemmVariant { fallback, summation, ..rated(it.program(tiling, input), input, model) }
     };
-    loops.iter().map(variant).collect()
+    designs.iter().map(variant).collect()
 }
 
 #[test]
@@ -102,7 +103,7 @@ fn they_take_only_regular_inputs_and_short_sums_only_when_allowed() {
         super::Target { platform: super::Platform::Nvidia, name: "sm_90".into(), wave: 32, shared_bytes: 227 << 10 };
     let all = target.variants(&target.model("", Class::Discrete));
     let bulk = Vec::from_iter(all.iter().filter(|variant| variant.bulk().is_some()));
-    assert_eq!(bulk.len(), 10);
+    assert_eq!(bulk.len(), 16);
     for variant in bulk {
         let key = GemmKey { ty: variant.input, batch: 1, m: 512, n: 512, k: 512, a_along_k: true, b_along_k: true };
         let usual = GemmProblem::usual(key);
@@ -110,6 +111,7 @@ fn they_take_only_regular_inputs_and_short_sums_only_when_allowed() {
         assert_eq!(variant.admits(&usual).is_ok(), variant.name != "bulk-short");
         assert!(variant.admits(&short).is_ok() && variant.admits(&GemmProblem { is_regular: false, ..short }).is_err());
         assert!(target.fits(variant.bulk().unwrap()));
-        assert!(all.iter().any(|other| Some(other.name) == variant.fallback && other.input == variant.input));
+        let is_offered = |name| all.iter().any(|other| other.name == name && other.input == variant.input);
+        assert!(variant.fallback.is_none_or(is_offered));
     }
 }

@@ -70,6 +70,11 @@ impl Target {
         amd::has_fp8(self, ty)
     }
 
+    /// Whether it has the instruction behind `follow_last_launch` in hip_kernels/lib/platform.hip.
+    pub fn can_overlap(&self) -> bool {
+        nvidia::generation(self) >= 90
+    }
+
     /// The program of a ring of tiles that are staged as `staged_as`. Cards with too little shared memory for the
     /// tiling's own ring get a shorter one, if any fits.
     fn ring(
@@ -94,7 +99,8 @@ impl Target {
         staged_bytes: u64,
     ) -> Program {
         // The same memory later holds a row of each wave's fragments, and the epilogue's table.
-        let finished = tiling.shares() * 16 * (tiling.share.n + 8) * input.compute().size() + tiling.table_bytes();
+        let finished =
+            tiling.shares() * tiling.slices * 16 * (tiling.share.n + 8) * input.compute().size() + tiling.table_bytes();
         Program {
             tiling,
             parts,
@@ -121,7 +127,7 @@ impl Target {
     pub fn variants(&self, model: &SpeedModel) -> Vec<Arc<GemmVariant>> {
         let mut variants = Vec::new();
         for &input in ElementType::ALL {
-            let plain = Tiling::COMMON.into_iter().filter(|tiling| tiling.has_registers_for(input));
+            let plain = Tiling::COMMON.into_iter().filter(|tiling| tiling.takes(input));
             let plain = plain.map(|tiling| Program::plain(tiling, input)).filter(|program| self.fits(program));
             let matrices = match self.platform {
                 Platform::Amd => amd::variants(self, input, model),

@@ -19,6 +19,13 @@ const MATRICES: &[Tiling] = &[
 /// be twice as deep.
 const DEEP_NAMES: [&str; 4] = ["matrix-16x128x256", "matrix-64x64x128", "matrix-128x128x128", "matrix-128x256x128"];
 
+/// For small products of 16-bit inputs.
+const SLICED: &[Tiling] = &[
+    Tiling::matrix("matrix-16x32", [16, 32, 256], [16, 32, 16], 3, 2).sliced(8),
+    Tiling::matrix("matrix-16x64", [16, 64, 128], [16, 32, 16], 4, 2).sliced(4),
+    Tiling::matrix("matrix-64x32", [64, 32, 128], [32, 32, 16], 4, 2).sliced(4),
+];
+
 /// The ring on `wgmma`, which sm_90 alone has, for the 16-bit inputs that `hopper` declines.
 const HOPPER_MATRIX: Tiling = Tiling::matrix("wgmma-128x256", [128, 256, 64], [16, 256, 16], 4, 1);
 
@@ -27,7 +34,7 @@ const F64_MATRICES: [Tiling; 2] = [
     Tiling::matrix("matrix-128x128", [128, 128, 16], [64, 32, 4], 3, 1),
 ];
 
-fn generation(target: &Target) -> u32 {
+pub(super) fn generation(target: &Target) -> u32 {
     target.architecture().strip_prefix("sm_").and_then(|number| number.parse().ok()).unwrap_or(0)
 }
 
@@ -44,14 +51,16 @@ fn deepened(target: &Target, variant: &GemmVariant) -> Option<GemmVariant> {
 }
 
 pub(super) fn variants(target: &Target, input: ElementType, model: &SpeedModel) -> Vec<GemmVariant> {
-    let tilings: &[Tiling] = match (input, generation(target)) {
+    let tilings: &[&[Tiling]] = match (input, generation(target)) {
         // Other cards have the instruction, but no faster than their few f64 units.
-        (F64, 80 | 90) => &F64_MATRICES,
-        (_, 80..) if input.is_narrow() => MATRICES,
+        (F64, 80 | 90) => &[&F64_MATRICES],
+        (_, 80..) if input.is_fp8() => &[MATRICES],
+        (_, 80..) if input.is_narrow() => &[SLICED, MATRICES],
         _ => &[],
     };
     let staged_as = if input.is_fp8() { F16 } else { input };
-    let mut programs: Vec<_> = tilings.iter().filter_map(|&it| target.ring(MMA_SYNC, it, input, staged_as)).collect();
+    let mut programs: Vec<_> =
+        tilings.concat().into_iter().filter_map(|it| target.ring(MMA_SYNC, it, input, staged_as)).collect();
     if generation(target) == 90 && input.is_narrow() && !input.is_fp8() {
         let settings = vec![("wgmma", Setting::Flag(true))];
         programs.extend(target.ring(WGMMA, HOPPER_MATRIX, input, input).map(|ring| Program { settings, ..ring }));

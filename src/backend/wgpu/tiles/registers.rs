@@ -28,6 +28,10 @@ fn shallower(tiling: &Tiling) -> Option<Tiling> {
 fn within_128_registers(mut program: Program, input: ElementType) -> Option<Program> {
     let Tiling { engine, tile, share, .. } = program.tiling;
     let registers = share.m * share.n * input.compute().size() / 4;
+    // It has two or three times as many registers of loads in flight.
+    if engine == Engine::Stream {
+        return (registers <= 16).then_some(program);
+    }
     if engine != Engine::Registers || registers <= 32 {
         return Some(program);
     }
@@ -47,7 +51,7 @@ pub(super) fn variants(input: ElementType, profile: &Profile) -> Vec<GemmVariant
         depths.map(|tiling| Program::plain(tiling, input)).find(|program| fits(program, profile))
     };
     let tilings = Tiling::COMMON.into_iter().chain((input == ElementType::F64).then_some(DOUBLES_ONLY));
-    let programs = tilings.filter(|tiling| tiling.has_registers_for(input)).filter_map(deepest);
+    let programs = tilings.filter(|tiling| tiling.takes(input)).filter_map(deepest);
     let is_apple = profile.hardware.vendor == Vendor::Apple;
     let programs = programs.filter_map(|it| if is_apple { within_128_registers(it, input) } else { Some(it) });
     programs.map(|program| rated(program, input, profile)).collect()
@@ -83,7 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn apple_keeps_the_tiles_that_it_has_registers_for() {
+    fn apple_keeps_the_tiles_that_it_takes() {
         for &input in ElementType::ALL.iter().filter(|input| input.real() != F64) {
             let [m, n, _] = largest(input, Vendor::Apple, 32).unwrap();
             assert_eq!(m.min(n), if input == C32 { 32 } else { 64 }, "{input}");
