@@ -111,6 +111,16 @@ fn comments_strings_local_names_and_unit_tests_are_no_imports() {
 }
 
 #[test]
+fn a_file_is_left_out_only_if_nothing_but_tests_has_it() {
+    let is_found = |condition: &str| {
+        let declared = format!("#[cfg({condition})] mod checks;");
+        let files = [("backend/cpu.rs", declared.as_str()), ("backend/cpu/checks/inner.rs", "use crate::Gemm;")];
+        breaches(SOUND.into_iter().chain(files)).join("\n").contains("backend -> gemm points up")
+    };
+    assert_eq!(["test", "all(test, unix)", "any(test, unix)", "not(test)"].map(is_found), [false, false, true, true]);
+}
+
+#[test]
 fn a_glob_brings_in_nothing_that_is_private() {
     let parent = "pub use a::*; pub use b::*;
         mod a { use super::*; struct Own(B); }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::{TokenStream, TokenTree};
+use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
-use syn::{Attribute, Item, UseTree, Visibility};
+use syn::{Attribute, Item, Meta, Token, UseTree, Visibility};
 
 /// The names between the `::` of a path. A module goes by its path from `src`.
 pub type Path = Vec<String>;
@@ -31,13 +32,17 @@ pub fn modules<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Modul
         reader.module();
         reader.visit_file(&syn::parse_file(text).unwrap_or_else(|error| panic!("{name}: {error}")));
     }
-    reader.modules
+    let Reader { mut modules, for_tests, .. } = reader;
+    modules.retain(|path, _| !for_tests.iter().any(|tests| path.starts_with(tests)));
+    modules
 }
 
 #[derive(Default)]
 struct Reader {
     modules: Modules,
     at: Path,
+    /// The modules that only unit tests have. They may have files of their own.
+    for_tests: Vec<Path>,
 }
 
 impl Reader {
@@ -92,10 +97,19 @@ impl Reader {
     }
 }
 
+/// Whether a `cfg` holds only in a build of the tests.
+fn needs_test(condition: &Meta) -> bool {
+    match condition {
+        Meta::List(list) if list.path.is_ident("all") => list
+            .parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)
+            .is_ok_and(|terms| terms.iter().any(needs_test)),
+        _ => condition.path().is_ident("test"),
+    }
+}
+
 fn is_for_tests(attributes: &[Attribute]) -> bool {
     attributes.iter().any(|it| {
-        it.path().is_ident("test")
-            || it.path().is_ident("cfg") && it.parse_args::<syn::Ident>().is_ok_and(|name| name == "test")
+        it.path().is_ident("test") || it.path().is_ident("cfg") && it.parse_args().is_ok_and(|it| needs_test(&it))
     })
 }
 
@@ -103,7 +117,9 @@ impl Visit<'_> for Reader {
     fn visit_item(&mut self, item: &Item) {
         let definition = match item {
             Item::Fn(it) if is_for_tests(&it.attrs) => return,
-            Item::Mod(it) if is_for_tests(&it.attrs) => return,
+            Item::Mod(it) if is_for_tests(&it.attrs) => {
+                return self.for_tests.push([self.at.clone(), vec![it.ident.to_string()]].concat());
+            }
             Item::Mod(it) => {
                 self.at.push(it.ident.to_string());
                 self.module();
