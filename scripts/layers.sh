@@ -51,6 +51,7 @@ step lib --ignored wgpu::open sink::on_wgpu
 
 layer wgpu-wide lavapipe "The same with 16-wide subgroups and no bounds checks, as SPIR-V, and with other GPUs' matrices"
 step LP_NATIVE_VECTOR_WIDTH=512 WAVELIN_WGPU_CHECKS=0 conformance wgpu/
+step LP_NATIVE_VECTOR_WIDTH=128 conformance wgpu/gemm/
 step lib --ignored wgpu::spirv wgpu::tiles::stand_in
 
 layer wgpu-interop adapter "Sharing a device with the caller's own wgpu code"

@@ -43,8 +43,8 @@ const ON_WIDE_SUBGROUPS: &[&str] = &[
     "krylov/f32/",
 ];
 
-/// Lavapipe has no matrices on those wide subgroups, so narrow ones are their second width.
-const ON_NARROW_SUBGROUPS: &[&str] = &["gemm/f16/variants", "gemm/bf16/variants"];
+/// On subgroups of 4, lavapipe lists matrices that it cannot be opened with.
+const ON_NARROW_SUBGROUPS: &[&str] = &["gemm/f16/sums-in-f32"];
 
 fn has_vectors_of(bits: &str) -> bool {
     env::var("LP_NATIVE_VECTOR_WIDTH").is_ok_and(|it| it == bits)
@@ -53,7 +53,9 @@ fn has_vectors_of(bits: &str) -> bool {
 /// A layer's coverage shows that each kernel on offer ran. This is for one that should have been offered matrices.
 fn missing_matrices(device: &Device) -> Option<Trial> {
     let info = device.info();
-    let are_due = info.name.contains("llvmpipe") && !layer::is_set("WAVELIN_WGPU_DEFAULTS") && !has_vectors_of("512");
+    // Lavapipe has them only on subgroups of 8.
+    let are_due = info.name.contains("llvmpipe") && info.name.contains("256 bits");
+    let are_due = are_due && !layer::is_set("WAVELIN_WGPU_DEFAULTS");
     let are_offered = info.fast_paths.iter().any(|path| path.starts_with("gemm/matrix"));
     (are_due && !are_offered).then(|| layer::absent("wgpu/matrices", "this lavapipe has no matrix kernel".into()))
 }

@@ -105,13 +105,15 @@ impl Report {
         listed
             .chain(of_bf16)
             .filter(|(_, sides)| !self.emulates_matrices() && sides.iter().all(|side| matches!(side, 8 | 16)))
-            // Lavapipe crashes on matrices narrower than its subgroups.
-            .filter(|(_, [m, ..])| self.info.device_type != DeviceType::Cpu || *m >= self.info.subgroup_max_size)
+            // Lavapipe lists its matrices at every width. It crashes on wider subgroups, and refuses narrower ones.
+            .filter(|(_, [m, ..])| self.info.device_type != DeviceType::Cpu || *m == self.info.subgroup_max_size)
             .map(|(input, [m, n, k])| Fragment { input, m: m.into(), n: n.into(), k: k.into() })
     }
 
     fn wanted_features(&self) -> Features {
         let mut wanted = MATRICES | DOUBLES | F64_AMAX | F64_POLLING | Features::PIPELINE_CACHE;
+        // wgpu offers the feature on the strength of that list, and panics if the driver then refuses it.
+        wanted.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, self.fragments().next().is_some());
         let amends = |driver: &vulkan::Extras| driver.keeps_subnormals || self.fragments().any(|it| !it.is_plain());
         wanted.set(Features::PASSTHROUGH_SHADERS, self.vulkan.as_ref().is_some_and(amends));
         self.features & wanted

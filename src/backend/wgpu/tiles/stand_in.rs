@@ -4,21 +4,29 @@ use std::ops::RangeInclusive;
 
 use crate::backend::wgpu::adapter::Fragment;
 use crate::backend::wgpu::{Profile, Wgpu, describe, open};
+use crate::tools::suite::{Level, cases};
 use crate::tuning::Class;
 use crate::{Algorithm, Device, Element, ElementType, Gemm, MatLayout, Result, bf16, f16};
 
-/// Lavapipe, taken for a GPU with these subgroups and only this fragment.
-fn posing(subgroups: RangeInclusive<u64>, input: ElementType, [m, n, k]: [u64; 3]) -> Device {
+fn lavapipe(change: impl FnOnce(Profile) -> Profile) -> Device {
     let options = wgpu::RequestAdapterOptions { force_fallback_adapter: true, ..Default::default() };
     let lavapipe = pollster::block_on(open::instance().request_adapter(&options)).unwrap();
     let own = Profile::of(&lavapipe);
     assert!(own.subgroups == (8..=8) && !own.fragments.is_empty(), "this lavapipe has no matrices at a width of 8");
     let info = describe::describe(crate::Selector::Wgpu, &lavapipe.get_info(), &own);
-    let (features, fragments) = (own.features | wgpu::Features::PASSTHROUGH_SHADERS, vec![Fragment { input, m, n, k }]);
-    let mut profile = Profile { features, subgroups, fragments, spirv: Some((1, 6)), checked: false, ..own };
-    profile.hardware.class = Class::Integrated;
+    let profile = change(Profile { checked: false, ..own });
     let context = pollster::block_on(open::connect(lavapipe, profile.clone())).unwrap();
     Device::new(Box::new(Wgpu::new(context, info, profile).unwrap()))
+}
+
+/// Lavapipe, taken for a GPU with these subgroups and only this fragment.
+fn posing(subgroups: RangeInclusive<u64>, input: ElementType, [m, n, k]: [u64; 3]) -> Device {
+    lavapipe(|mut own| {
+        own.hardware.class = Class::Integrated;
+        let (features, fragments) =
+            (own.features | wgpu::Features::PASSTHROUGH_SHADERS, vec![Fragment { input, m, n, k }]);
+        Profile { features, subgroups, fragments, spirv: Some((1, 6)), ..own }
+    })
 }
 
 /// Checks a product that is ragged every way, by the variant of this name or else by the planner's choice.
@@ -44,6 +52,21 @@ fn multiply<T: Element<Compute = f32>>(device: &Device, variant: Option<&str>, f
 fn arrays_of_scalars_are_right_on_subgroups_narrower_than_planned() -> Result<()> {
     multiply(&posing(4..=32, ElementType::F16, [8; 3]), Some("matrix8-8x32"), f16::from_f32)?;
     multiply(&posing(4..=32, ElementType::F32, [8; 3]), Some("matrix8-64x64"), bf16::from_f32)
+}
+
+/// Its matrices run at no other width, so this changes the width that the kernels are sized for.
+#[test]
+#[ignore = "needs lavapipe, which scripts/test installs"]
+fn the_suite_passes_on_kernels_sized_for_subgroups_of_16() {
+    let device = lavapipe(|own| Profile { subgroups: 8..=16, ..own });
+    for name in ["gemm/f16/variants", "gemm/bf16/variants"] {
+        let case = cases(Level::Full).into_iter().find(|case| case.id() == name).expect(name);
+        pollster::block_on(case.run(&device, 0)).unwrap_or_else(|fault| panic!("{name}: {fault}"));
+    }
+    let passed = device.queue().self_tests.passed();
+    for kernel in ["gemm/matrix8-8x32 for f16", "gemm/matrix8-64x64 for f16", "gemm/matrix8-64x64 for bf16"] {
+        assert!(passed.iter().any(|it| it == kernel), "{kernel} is not among {passed:?}");
+    }
 }
 
 /// Lavapipe lists only 8 by 8 by 8, and cuts larger matrices into those.
