@@ -4,8 +4,8 @@
 // The workgroup's size is for subgroups of {{ width }}. Narrower ones are more than there is work for, and the rest only
 // help to load and store. Wider ones are too few, and then nothing is written, so the self-test fails.
 //
-// Each input is staged the way round it lies in memory, and its next tiles wait in registers meanwhile.
-// Edges are handled as in gemm_registers.wgsl.
+// Each input is staged the way round it lies in memory. A batch of tiles is loaded into registers while the last is multiplied.
+// Loads past m or n are clamped and their sums are dropped, and the last batch gets zeros past the end of k.
 {% set scalar = "f32" if a.staged.size == 4 else "f16" %}
 {% if scalar == "f16" %}
 enable f16;
@@ -19,16 +19,22 @@ enable wgpu_cooperative_matrix;
 {% set workers, team = shares * slices, threads // shares %}
 {# Sums leave in patches one fragment high. #}
 {% set patch_len, rows_apart = fragment_m * patch, team // (patch // 4) %}
-{% set runs = (patch_len // 4 + team - 1) // team %}
-{% set half_kind = "BF16" if a.type.kind == "BF16" else "F16" %}
-{% set stage_len = a.lines * a.pitch + b.lines * b.pitch %}
-{# An invocation has `count` pieces of an input, `sweep` lines apart. #}
-{% set a_pieces, b_pieces = tile.m * tile.k // a.lines // 8, tile.n * tile.k // b.lines // 8 %}
+{% set runs, patches = (patch_len // 4 + team - 1) // team, down * share.n // patch %}
+{% set depth = batch * tile.k %}
+{# Where a tile's line is less than a line of the cache, a batch's two tiles take turns at every four steps of k. An
+   input that lies along k is then loaded in lines twice as long, and each of its pieces is split between the tiles. #}
+{% set take_turns = batch == 2 and tile.k * a.type.size < 128 and (a.along_k or b.along_k)
+    and threads * 2 >= tile.m and threads * 2 >= tile.n %}
+{% set a_split, b_split = take_turns and a.along_k, take_turns and b.along_k %}
+{% set a_pieces = (depth if a_split else tile.k if a.along_k else tile.m) // 8 %}
+{% set b_pieces = (depth if b_split else tile.k if b.along_k else tile.n) // 8 %}
+{% set a_count, b_count = (a.lines * a_pieces + threads - 1) // threads, (b.lines * b_pieces + threads - 1) // threads %}
+{# A line has `pieces`. An invocation has `count` of a tile's, `sweep` lines apart, and `held` of a batch's. #}
 {% set inputs = [
-    {"name": "a", "fetch": a, "origin": "tile.row", "base": 0, "stride": "p.a.col" if a.along_k else "p.a.row",
-     "pieces": a_pieces, "sweep": threads // a_pieces, "count": (a.lines * a_pieces + threads - 1) // threads},
-    {"name": "b", "fetch": b, "origin": "tile.col", "base": a.lines * a.pitch, "stride": "p.b.col" if b.along_k else "p.b.row",
-     "pieces": b_pieces, "sweep": threads // b_pieces, "count": (b.lines * b_pieces + threads - 1) // threads},
+    {"name": "a", "fetch": a, "origin": "tile.row", "base": 0, "is_split": a_split, "pieces": a_pieces,
+     "sweep": threads // a_pieces, "count": a_count, "held": a_count * (1 if a_split else batch)},
+    {"name": "b", "fetch": b, "origin": "tile.col", "base": a.lines * a.pitch, "is_split": b_split, "pieces": b_pieces,
+     "sweep": threads // b_pieces, "count": b_count, "held": b_count * (1 if b_split else batch)},
 ] %}
 
 // WGSL has only square fragments, and no bf16. Others are put in place of these in the SPIR-V, so f16 may only carry bits.
@@ -38,108 +44,109 @@ alias Right = coop_mat{{ side }}x{{ side }}<{{ scalar }}, B>;
 alias Sums = coop_mat{{ side }}x{{ side }}<f32, C>;
 
 // The scalar must be the fragments' own: loading them through other types validates, then misbehaves.
-var<workgroup> staged: array<{{ scalar if lanes == 1 else "vec4<" ~ scalar ~ ">" }}, {{ stages * stage_len // lanes }}>;
+var<workgroup> staged: array<{{ scalar if lanes == 1 else "vec4<" ~ scalar ~ ">" }}, {{ (a.lines * a.pitch + b.lines * b.pitch) // lanes }}>;
 var<workgroup> finished: array<{{ "f32" if lanes == 1 else "vec4f" }}, {{ workers * patch_len // lanes }}>;
-{% if tabulates %}
-var<workgroup> table: array<vec4f, {{ tile.m + tile.n }}>;
-{% endif %}
+
+// Four elements, from a position that is a multiple of four.
+fn stage(position: u32, four: vec4<{{ scalar }}>) {
+{% for i in range(4 // lanes) %}
+    staged[position / {{ lanes }}u + {{ i }}u] = four{{ "[%d]" | format(i) if lanes == 1 }};
+{% endfor %}
+}
 
 {% include "matrix/pieces.wgsl" %}
 {% include "matrix/sums.wgsl" %}
 
+{# How far along k an invocation's piece number `i` is from its first. #}
+{% macro steps_to(x, i) -%}
+{% set nth, line = i // x.count, 0 if x.fetch.along_k else i % x.count * x.sweep %}
+{{ 2 * line + 4 * nth if take_turns else line + nth * tile.k }}u
+{%- endmacro %}
+
+{% macro position(x, i) -%}
+{{ x.name }}_at + {{ i % x.count * x.sweep if x.fetch.along_k else 0 }}u * p.{{ x.name }}.row + {{ steps_to(x, i) }} * p.{{ x.name }}.col
+{%- endmacro %}
+
 {# Finds this invocation's first piece of each input. Where there are more invocations than pieces, the rest repeat the loads. #}
 {% macro find_pieces() %}
 {% for x in inputs %}
-{% set n = x.name %}
-    let {{ n }}_line = local / {{ x.pieces }}u % {{ x.fetch.lines }}u;
-    let {{ n }}_along = local % {{ x.pieces }}u * 8u;
-    let {{ n }}_slot = {{ x.base }}u + {{ n }}_line * {{ x.fetch.pitch }}u + {{ n }}_along;
-{% if x.fetch.along_k %}
-    let {{ n }}_sweep = {{ x.sweep }}u * p.{{ n }}.row;
-    var {{ n }}_at = at(p.{{ n }}, stretch.{{ n }}, {{ x.origin }} + {{ n }}_line, stretch.first + {{ n }}_along);
-{% else %}
-    let {{ n }}_sweep = {{ x.sweep }}u * p.{{ n }}.col;
-    var {{ n }}_at = at(p.{{ n }}, stretch.{{ n }}, {{ x.origin }} + {{ n }}_along, stretch.first + {{ n }}_line);
+{% set n, apart = x.name, x.pieces // (2 if x.is_split else 1) %}
+    var {{ n }}_line = local / {{ x.pieces }}u % {{ x.fetch.lines }}u;
+{% if apart < 8 and x.sweep % 8 == 0 %}
+    // Short lines that are staged together are this far apart, so that they fall in different banks.
+    {{ n }}_line = {{ n }}_line / 8u * 8u + {{ n }}_line % {{ 8 // apart }}u * {{ apart }}u + {{ n }}_line % 8u / {{ 8 // apart }}u;
 {% endif %}
-{% for held in range(ahead) %}{% for i in range(x.count) %}
-    var {{ n }}_next{{ held }}_{{ i }}: Fetched_{{ n }};
-{% endfor %}{% endfor %}
+    let {{ n }}_along = local % {{ x.pieces }}u * 8u;
+    let {{ n }}_slot = {{ x.base }}u + {{ n }}_line * {{ x.fetch.pitch }}u + {{ n }}_along{{ " / 2u" if x.is_split }};
+    let {{ n }}_step = {{ n ~ "_along" if x.fetch.along_k else n ~ "_line + " ~ n ~ "_line / 4u * 4u" if take_turns else n ~ "_line" }};
+    var {{ n }}_at = at(p.{{ n }}, stretch.{{ n }}, {{ x.origin }} + {{ n }}_{{ "line" if x.fetch.along_k else "along" }}, stretch.first + {{ n }}_step);
+{% for i in range(x.held) %}
+    var {{ n }}_next{{ i }}: Fetched_{{ n }};
+{% endfor %}
 {% endfor %}
 {% endmacro %}
 
-{# Loads one input's tile that is `skip` steps further along k, into the registers numbered `held`. #}
-{% macro load(x, way, held, skip) %}
-{% for i in range(x.count) %}
-        {{ x.name }}_next{{ held }}_{{ i }} = {{ way }}_{{ x.name }}({{ x.name }}_at + {{ skip }} * p.{{ x.name }}.col + {{ i }}u * {{ x.name }}_sweep);
+{% macro load(x, way) %}
+{% for i in range(x.held) %}
+    {{ x.name }}_next{{ i }} = {{ way }}_{{ x.name }}({{ position(x, i) }});
 {% endfor %}
 {% endmacro %}
 
-{% macro fetch(held, skip) %}
+{% macro fetch_batch() %}
 {% for x in inputs %}
 {% if x.fetch.wide %}
-    {{ load(x, "fetch", held, skip) }}
+    {{ load(x, "fetch") }}
 {% else %}
-    if {{ x.stride }} == 1u {
-        {{ load(x, "fetch", held, skip) }}
+    if stride_{{ x.name }}() == 1u {
+        {{ load(x, "fetch") }}
     } else {
-        {{ load(x, "gather", held, skip) }}
+        {{ load(x, "gather") }}
     }
 {% endif %}
 {% endfor %}
 {% endmacro %}
 
-{% macro fetch_next(held) %}
-    {{ fetch(held, "0u") }}
-    a_at += {{ tile.k }}u * p.a.col;
-    b_at += {{ tile.k }}u * p.b.col;
-{% endmacro %}
-
-{# Puts zeros past the end of k, in the tile that is taken first. #}
-{% macro trim_ragged_tile() %}
-{% for x in inputs %}{% for i in range(x.count) %}
-{% set n = x.name %}
-    {{ n }}_next0_{{ i }} = keep_{{ n }}(
-        {{ n }}_next0_{{ i }},
-        {{ n }}_at + {{ i }}u * {{ n }}_sweep,
-{% if x.fetch.along_k %}
-        clamp(i32(stretch.len - ragged - {{ n }}_along), 0, 8),
-{% else %}
-        select(0, 8, ragged + {{ n }}_line + {{ i * x.sweep }}u < stretch.len),
-{% endif %}
-    );
+{# Waits for the batch that was fetched, and puts zeros past the end of k. #}
+{% macro take_batch() %}
+{% for x in inputs %}{% for i in range(x.held) %}
+        var {{ x.name }}_piece{{ i }} = piece_{{ x.name }}({{ x.name }}_next{{ i }}, {{ position(x, i) }});
 {% endfor %}{% endfor %}
-{% endmacro %}
-
-{% macro put_all(with_nan) %}
-{% for x in inputs %}
-            {{ "if local < %du " | format(x.fetch.lines * x.pieces) if x.sweep > x.fetch.lines }}{
-{% for i in range(x.count) %}
-                put_{{ x.name }}(half + {{ x.name }}_slot + {{ i * x.sweep * x.fetch.pitch }}u, {{ x.name }}_piece{{ i }}, {{ with_nan }});
-{% endfor %}
-            }
-{% endfor %}
-{% endmacro %}
-
-{# Moves the tiles in the registers numbered `held` into shared memory. #}
-{% macro land(held) %}
-    {
-{% for x in inputs %}{% for i in range(x.count) %}
-        let {{ x.name }}_piece{{ i }} = piece_{{ x.name }}({{ x.name }}_next{{ held }}_{{ i }}, {{ x.name }}_at + {{ i }}u * {{ x.name }}_sweep);
+        if left < {{ depth }}u {
+{% for x in inputs %}{% for i in range(x.held) %}
+            {{ x.name }}_piece{{ i }} = keep_{{ x.name }}({{ x.name }}_piece{{ i }}, i32(left - {{ x.name }}_step - {{ steps_to(x, i) }}));
 {% endfor %}{% endfor %}
+        }
 {% if a.type.is_fp8 %}
         // NaN is rare, so it is looked for once.
-        let marks = {% for x in inputs %}{% for i in range(2 * x.count) %}
+        let marks = {% for x in inputs %}{% for i in range(2 * x.held) %}
             nan_marks({{ x.fetch.type.kind }}, {{ x.name }}_piece{{ i // 2 }}[{{ i % 2 }}]) |
 {% endfor %}{% endfor %} 0u;
+{% endif %}
+{% endmacro %}
+
+{% macro put_tile(nth, with_nan) %}
+{% for x in inputs %}
+        {{ "if local < %du " | format(x.fetch.lines * x.pieces) if x.sweep > x.fetch.lines }}{
+{% for i in range(x.count) %}{% for half in ([nth] if x.is_split else [0, 1]) %}
+            stage(
+                {{ x.name }}_slot + {{ i * x.sweep * x.fetch.pitch + (0 if x.is_split else 4 * half) }}u,
+                half_{{ x.name }}({{ x.name }}_piece{{ i if x.is_split else nth * x.count + i }}, {{ "true" if half else "false" }}, {{ with_nan }}),
+            );
+{% endfor %}{% endfor %}
+        }
+{% endfor %}
+{% endmacro %}
+
+{% macro land(nth) %}
+{% if a.type.is_fp8 %}
         if (marks & 0x80808080u) != 0u {
-            {{ put_all("true") }}
+            {{ put_tile(nth, "true") }}
         } else {
-            {{ put_all("false") }}
+            {{ put_tile(nth, "false") }}
         }
 {% else %}
-        {{ put_all("false") }}
+        {{ put_tile(nth, "false") }}
 {% endif %}
-    }
 {% endmacro %}
 
 {# Leaves out the subgroups that have no work. naga refuses matrices under an `if` that it cannot tell is uniform. #}
@@ -168,10 +175,10 @@ var<workgroup> table: array<vec4f, {{ tile.m + tile.n }}>;
 {% for k in range(0, tile.k // slices, share.k) %}
         {
 {% for r in range(down) %}
-            let a{{ r }} = coopLoad{{ "T" if a.along_k }}<Left>(&staged[half / {{ lanes }}u + a_first + {{ staged_at(a, r * fragment_m, k) }}], {{ a.pitch // lanes }}u);
+            let a{{ r }} = coopLoad{{ "T" if a.along_k }}<Left>(&staged[a_first + {{ staged_at(a, r * fragment_m, k) }}], {{ a.pitch // lanes }}u);
 {% endfor %}
 {% for c in range(across) %}
-            let b{{ c }} = coopLoad{{ "T" if not b.along_k }}<Right>(&staged[half / {{ lanes }}u + b_first + {{ staged_at(b, c * fragment_n, k) }}], {{ b.pitch // lanes }}u);
+            let b{{ c }} = coopLoad{{ "T" if not b.along_k }}<Right>(&staged[b_first + {{ staged_at(b, c * fragment_n, k) }}], {{ b.pitch // lanes }}u);
 {% for r in range(down) %}
             sum_{{ r }}_{{ c }} = coopMultiplyAdd(a{{ r }}, b{{ c }}, sum_{{ r }}_{{ c }});
 {% endfor %}
@@ -180,48 +187,70 @@ var<workgroup> table: array<vec4f, {{ tile.m + tile.n }}>;
 {% endfor %}
 {% endmacro %}
 
-{% macro read_terms() %}
-    begin_epilogue(tile.result);
-{% if tabulates %}
-    for (var i = local; i < {{ tile.m + tile.n }}u && p.extent == FUSED; i += {{ threads }}u + hidden_zero()) {
-        table[i] = parts(i < {{ tile.m }}u, select(tile.col + i - {{ tile.m }}u, tile.row + i, i < {{ tile.m }}u));
-    }
-{% endif %}
+{# Which lane holds which sum is hidden, so each patch passes through shared memory. #}
+{% macro finish_patch(i) %}
+{% for c in range(patch // fragment_n) %}
+    coopStoreT(
+        sum_{{ i % down }}_{{ i // down * patch // fragment_n + c }},
+        &finished[worker * {{ patch_len // lanes }}u + {{ c * fragment_n // lanes }}u],
+        {{ patch // lanes }}u,
+    );
+{% endfor %}
 {% endmacro %}
 
-{# Takes each sum through the epilogue. Which lane holds which is hidden, so they pass through shared memory. #}
+{# Most products only scale their sums. Those are stored with no test on the way, and again if one was not plain. #}
+{% macro store_scaled_sums() %}
+    if p.extent != FUSED && !output.uses_c && output.uses_sum && output.is_tame {
+        var ends = NO_ENDS;
+{% for i in range(patches) %}
+{% call if_working() %}
+        {{ finish_patch(i) }}
+{% endcall %}
+        workgroupBarrier();
+        if is_storing {
+            ends = store_scaled(tile.row + own_row + {{ i % down * fragment_m }}u, tile.col + own_col + {{ i // down * patch }}u, first, ends);
+        }
+        workgroupBarrier();
+{% endfor %}
+        if holds_for_all(local, scale_plainly(ends)) {
+            return;
+        }
+    }
+{% endmacro %}
+
+{# Takes each sum through the whole epilogue. #}
 {% macro store_sums() %}
-{% set wide = patch // fragment_n %}
-{% set patches = down * across // wide %}
-    let member = local % {{ team }}u;
-    let own = local / {{ team }}u;
-    let is_storing = subgroups >= {{ workers }}u && subgroups * width == {{ threads }}u && member < {{ patch_len // 4 }}u;
+{% if tabulates %}
+    if p.extent == FUSED {
+        workgroupBarrier();
+        for (var i = local; i < {{ tile.m + tile.n }}u; i += {{ threads }}u + hidden_zero()) {
+            set_table(i, parts(i < {{ tile.m }}u, select(tile.col + i - {{ tile.m }}u, tile.row + i, i < {{ tile.m }}u)));
+        }
+    }
+{% endif %}
     for (var i = 0u; i < {{ patches }}u + hidden_zero(); i++) {
 {% call if_working() %}
         switch i {
 {% for i in range(patches) %}
             {{ "default" if loop.last else "case " ~ i ~ "u" }}: {
-{% for c in range(wide) %}
-                coopStoreT(sum_{{ i % down }}_{{ i // down * wide + c }}, &finished[worker * {{ patch_len // lanes }}u + {{ c * fragment_n // lanes }}u], {{ patch // lanes }}u);
-{% endfor %}
+                {{ finish_patch(i) }}
             }
 {% endfor %}
         }
 {% endcall %}
         workgroupBarrier();
-        let first = own * {{ patch_len // 4 }}u + member;
-        let row = own / {{ tile.n // share.n }}u * {{ share.m }}u + i % {{ down }}u * {{ fragment_m }}u + member / {{ patch // 4 }}u;
-        let col = own % {{ tile.n // share.n }}u * {{ share.n }}u + i / {{ down }}u * {{ patch }}u + member % {{ patch // 4 }}u * 4u;
+        let row = own_row + i % {{ down }}u * {{ fragment_m }}u;
+        let col = own_col + i / {{ down }}u * {{ patch }}u;
 {% if tabulates %}
         if p.extent == FUSED {
-            of_cols = mat4x4f({% for j in range(4) %}table[col + {{ tile.m + j }}u], {% endfor %});
+            of_cols = mat4x4f({% for j in range(4) %}table(col + {{ tile.m + j }}u), {% endfor %});
         }
 {% endif %}
-        if is_storing && tile.row + row < p.m && tile.col + col < p.n{{ " && !store_runs(tile, row, col, first)" if quads and runs > 1 }} {
+        if is_storing && tile.row + row < p.m && tile.col + col < p.n{{ " && !store_fused(tile, row, col, first)" if quads and runs > 1 }} {
             for (var run = 0u; run < {{ runs }}u + hidden_zero(); run++) {
 {% if tabulates %}
                 if p.extent == FUSED {
-                    of_row = table[row + run * {{ rows_apart }}u];
+                    of_row = table(row + run * {{ rows_apart }}u);
                 }
 {% endif %}
                 store_run(tile.row + row + run * {{ rows_apart }}u, tile.col + col, finished_run(first + run * {{ team }}u));
@@ -244,19 +273,12 @@ fn main(
     }
     let tile = tile_of(index, {{ tile.m }}u, {{ tile.n }}u);
     let stretch = stretch_of(tile.result);
-    let ragged = (stretch.len - 1u) / {{ tile.k }}u * {{ tile.k }}u;
 
     {{ find_pieces() }}
-    {{ fetch(0, "ragged") }}
-{% for held in range(1, ahead) %}
-    if ragged >= {{ held * tile.k }}u {
-        {{ fetch_next(held) }}
-    }
-{% endfor %}
-{% if reads_terms_first %}
-    {{ read_terms() }}
+    {{ fetch_batch() }}
+{% if loads_early %}
+    begin_sums(tile.result);
 {% endif %}
-    {{ trim_ragged_tile() }}
 
     let worker = subgroup % {{ workers }}u;
     let first_row = worker % {{ shares }}u / {{ tile.n // share.n }}u * {{ share.m }}u;
@@ -268,32 +290,47 @@ fn main(
     var sum_{{ r }}_{{ c }} = Sums();
 {% endfor %}{% endfor %}
 
-    var half = 0u;
-    for (var left = ragged + 1u; left > 0u; left -= min(left, {{ ahead * tile.k }}u)) {
-{% for held in range(ahead) %}
-{% if held > 0 %}
-        if left <= {{ held * tile.k }}u {
+    for (var left = stretch.len; left > 0u; left -= min(left, {{ depth }}u)) {
+        {{ take_batch() }}
+        // Loads after the last batch are all clamped to one place.
+        a_at = select(p.a.last, a_at + {{ depth }}u * p.a.col, left > {{ depth }}u);
+        b_at = select(p.b.last, b_at + {{ depth }}u * p.b.col, left > {{ depth }}u);
+{% if loads_early %}
+        // Into a second set of registers. On NVIDIA's GPUs, a wait for one load is a wait for all that were issued.
+        if left > {{ depth }}u {
+            {{ fetch_batch() }}
+        }
+{% endif %}
+{% for nth in range(batch) %}
+{% if nth > 0 and not take_turns %}
+        if left <= {{ nth * tile.k }}u {
             break;
         }
 {% endif %}
-        {{ land(held) }}
-        if left > {{ (held + ahead) * tile.k }}u {
-            {{ fetch_next(held) }}
-        }
         workgroupBarrier();
+        {{ land(nth) }}
+        workgroupBarrier();
+{% if loop.last and not loads_early %}
+        // With no test, the compiler can spread these loads among the multiplies.
+        {{ fetch_batch() }}
+{% endif %}
 {% call if_working() %}
         {{ multiply_tile() }}
 {% endcall %}
-{% if stages == 2 %}
-        half = {{ stage_len }}u - half;
-{% else %}
-        workgroupBarrier();
-{% endif %}
 {% endfor %}
     }
 
-{% if not reads_terms_first %}
-    {{ read_terms() }}
+{% if not loads_early %}
+    begin_sums(tile.result);
+{% endif %}
+    let member = local % {{ team }}u;
+    let own = local / {{ team }}u;
+    let is_storing = subgroups >= {{ workers }}u && subgroups * width == {{ threads }}u && member < {{ patch_len // 4 }}u;
+    let first = own * {{ patch_len // 4 }}u + member;
+    let own_row = own / {{ tile.n // share.n }}u * {{ share.m }}u + member / {{ patch // 4 }}u;
+    let own_col = own % {{ tile.n // share.n }}u * {{ share.n }}u + member % {{ patch // 4 }}u * 4u;
+{% if quads %}
+    {{ store_scaled_sums() }}
 {% endif %}
     {{ store_sums() }}
 }

@@ -80,13 +80,17 @@ fn rectified(x: Real) -> Real {
 }
 
 // GELU's tanh form is x times a sigmoid too. Clamping first keeps every step finite.
-fn gated(x: Real) -> Real {
+fn gated_number(x: Real) -> Real {
     let linear = select(Real(1), Real(1.5957691216057308), p.activation == GELU);
     let cubic = select(Real(0), Real(0.044715 * 1.5957691216057308), p.activation == GELU);
     let bounded = clamp(x, Real(-2.0 * EXP_LIMIT), Real(EXP_LIMIT));
     let gate = bounded * fma(bounded * bounded, cubic, linear);
     let y = x / (Real(1) + exponential(-clamp(gate, Real(-EXP_LIMIT), Real(EXP_LIMIT))));
-    return unless_nan(x, select(y, Real(0), gate < Real(-EXP_LIMIT)));
+    return select(y, Real(0), gate < Real(-EXP_LIMIT));
+}
+
+fn gated(x: Real) -> Real {
+    return unless_nan(x, gated_number(x));
 }
 
 fn activated(x: Real) -> Real {
@@ -298,18 +302,6 @@ fn tabulated(row_parts: vec4f, sums: vec4f, c: vec4f, uses_c: bool, uses_sum: bo
     return Blended(select(rest, fma(row_parts.x * of_run[0], sums, rest), uses_sum), row_parts.z * of_run[2]);
 }
 
-// Also notes the largest.
-fn activated_quad(x: vec4f) -> vec4f {
-    var y = x;
-    if p.activation == RELU {
-        y = vec4f({% for j in range(4) %}rectified(x[{{ j }}]), {% endfor %});
-    } else if p.activation != 0u {
-        y = vec4f({% for j in range(4) %}gated(x[{{ j }}]), {% endfor %});
-    }
-    output.largest = larger(output.largest, larger(larger(y.x, y.y), larger(y.z, y.w)));
-    return y;
-}
-
 // As `blend`, on four elements, unless one is not plain.
 fn blend_quad(row: u32, col: u32, sums: vec4f, old: vec4f, result: ptr<function, vec4f>) -> bool {
     var c = old;
@@ -320,7 +312,14 @@ fn blend_quad(row: u32, col: u32, sums: vec4f, old: vec4f, result: ptr<function,
     if !are_plain(run.y, sums, c) || any(run.of_y == vec4f(0.0)) {
         return false;
     }
-    *result = activated_quad(run.y) * run.of_y;
+    var y = run.y;
+    if p.activation == RELU {
+        y = vec4f({% for j in range(4) %}rectified(y[{{ j }}]), {% endfor %});
+    } else if p.activation != 0u {
+        y = vec4f({% for j in range(4) %}gated(y[{{ j }}]), {% endfor %});
+    }
+    output.largest = larger(output.largest, larger(larger(y.x, y.y), larger(y.z, y.w)));
+    *result = y * run.of_y;
     return true;
 }
 {% endif %}
@@ -329,10 +328,10 @@ fn quad_at(row: u32, col: u32) -> u32 {
     return at(p.d, output.in_d, row, col) / 4u;
 }
 
-fn put_quad(i: u32, y: vec4f) {
+fn put_quad(i: u32, codes: vec4u) {
     d[i] = {{ lib.words_type(quads.size) }}(
 {% for j in range(4) %}
-        (encode({{ quads.kind }}, y[{{ j }}]) << {{ j * quads.size % 4 * 8 }}u){{ "," if (j + 1) * quads.size % 4 == 0 else " |" }}
+        (codes[{{ j }}] << {{ j * quads.size % 4 * 8 }}u){{ "," if (j + 1) * quads.size % 4 == 0 else " |" }}
 {% endfor %}
     );
 }
@@ -371,7 +370,7 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
             left = left.yzwx;
         }
     }
-    put_quad(i, y);
+    put_quad(i, vec4u({% for j in range(4) %}encode({{ quads.kind }}, y[{{ j }}]), {% endfor %}));
 }
 {% else %}
 {% if is_single %}

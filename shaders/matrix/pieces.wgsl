@@ -4,13 +4,6 @@
 {% include "matrix/fp8.wgsl" %}
 {% endif %}
 
-// Four elements, from a position that is a multiple of four.
-fn stage(position: u32, four: vec4<{{ scalar }}>) {
-{% for i in range(4 // lanes) %}
-    staged[position / {{ lanes }}u + {{ i }}u] = four{{ "[%d]" | format(i) if lanes == 1 }};
-{% endfor %}
-}
-
 // The word that starts `shift` bits into `low` and goes on into `high`. No shift may be by 32.
 fn funnel(low: u32, high: u32, shift: u32) -> u32 {
     return (low >> shift) | ((high << 1u) << (31u - shift));
@@ -41,6 +34,10 @@ struct Fetched_{{ n }} {
     next: u32,
 }
 
+fn stride_{{ n }}() -> u32 {
+    return p.{{ n }}.{{ "col" if x.fetch.along_k else "row" }};
+}
+
 fn word_{{ n }}(i: u32) -> u32 {
     return {{ n }}[min(i, p.{{ n }}.last / {{ in_word }}u)];
 }
@@ -54,15 +51,14 @@ fn fetch_{{ n }}(position: u32) -> Fetched_{{ n }} {
 // For any other.
 fn gather_{{ n }}(position: u32) -> Fetched_{{ n }} {
 {% for i in range(8) %}
-    let i{{ i }} = position + {{ i }}u * {{ x.stride }};
+    let i{{ i }} = position + {{ i }}u * stride_{{ n }}();
     let x{{ i }} = extractBits(word_{{ n }}(i{{ i }} / {{ in_word }}u), i{{ i }} % {{ in_word }}u * {{ 8 * size }}u, {{ 8 * size }}u);
 {% endfor %}
     return Fetched_{{ n }}(Piece_{{ n }}({% for i in range(8) %}(x{{ i }} << {{ i % in_word * 8 * size }}u){{ "," if (i + 1) % in_word == 0 else " |" }} {% endfor %}), 0u);
 }
 
-// `position` is the piece's own, or any other that is as far into its word.
 fn piece_{{ n }}(fetched: Fetched_{{ n }}, position: u32) -> Piece_{{ n }} {
-    let shift = select(0u, position % {{ in_word }}u * {{ 8 * size }}u, {{ x.stride }} == 1u);
+    let shift = select(0u, position % {{ in_word }}u * {{ 8 * size }}u, stride_{{ n }}() == 1u);
     return Piece_{{ n }}(
 {% for i in range(words) %}
         funnel(fetched.words[{{ i }}], fetched.{{ "next" if loop.last else "words[%d]" | format(i + 1) }}, shift),
@@ -71,32 +67,26 @@ fn piece_{{ n }}(fetched: Fetched_{{ n }}, position: u32) -> Piece_{{ n }} {
 }
 {% endif %}
 
-// Zeroes all but the first `count` elements of what was fetched from `position`.
-fn keep_{{ n }}(fetched: Fetched_{{ n }}, position: u32, count: i32) -> Fetched_{{ n }} {
-{% if x.fetch.wide %}
-    let bits = count * {{ 8 * size }};
-    return Piece_{{ n }}({% for i in range(words) %}low_bits(fetched[{{ i }}], bits - {{ 32 * i }}), {% endfor %});
+// Zeroes what is past the end of k, which is `left` steps from the piece's start.
+fn keep_{{ n }}(piece: Piece_{{ n }}, left: i32) -> Piece_{{ n }} {
+{% if x.fetch.along_k %}
+    return piece & Piece_{{ n }}({% for i in range(words) %}low_bits(left * {{ 8 * size }} - {{ 32 * i }}), {% endfor %});
 {% else %}
-    let bits = (count + select(0, i32(position % {{ in_word }}u), {{ x.stride }} == 1u)) * {{ 8 * size }};
-    let words = Piece_{{ n }}({% for i in range(words) %}low_bits(fetched.words[{{ i }}], bits - {{ 32 * i }}), {% endfor %});
-    return Fetched_{{ n }}(words, low_bits(fetched.next, bits - {{ 32 * words }}));
+    return select(Piece_{{ n }}(), piece, left > 0);
 {% endif %}
 }
 
-fn put_{{ n }}(position: u32, piece: Piece_{{ n }}, with_nan: bool) {
-{% for half in range(2) %}
-{% set bits = "piece." ~ "xyzw"[half * size:half * size + size] %}
+// Four of its elements, in the fragments' type.
+fn half_{{ n }}(piece: Piece_{{ n }}, is_second: bool, with_nan: bool) -> vec4<{{ scalar }}> {
 {% if size == 1 %}
-    stage(position + {{ 4 * half }}u, decode_word({{ x.fetch.type.kind }}, {{ bits }}, with_nan));
-{% elif scalar == "f32" %}
-    stage(position + {{ 4 * half }}u, vec4f({{ lib.unpack(x.fetch.type, bits, 8, 0, 4) }}));
+    return decode_word({{ x.fetch.type.kind }}, select(piece.x, piece.y, is_second), with_nan);
 {% else %}
-    stage(position + {{ 4 * half }}u, bitcast<vec4h>({{ bits }}));
+    let bits = select(piece.xy, piece.zw, is_second);
+    return {{ "bitcast<vec4h>(bits)" if scalar == "f16" else "vec4f(" ~ lib.unpack(x.fetch.type, "bits", 8, 0, 4) ~ ")" }};
 {% endif %}
-{% endfor %}
 }
 {% endfor %}
 
-fn low_bits(word: u32, count: i32) -> u32 {
-    return extractBits(word, 0u, u32(clamp(count, 0, 32)));
+fn low_bits(count: i32) -> u32 {
+    return extractBits(0xffffffffu, 0u, u32(clamp(count, 0, 32)));
 }

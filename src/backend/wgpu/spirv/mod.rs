@@ -9,11 +9,14 @@ mod tests;
 mod translate;
 mod words;
 
+use spirv::{LoopControl, Op};
+
 use super::adapter::{Fragment, Profile};
 use super::tiles;
 use crate::base::element::ElementType;
 use crate::base::error::{Result, error};
 use crate::op::Kernel;
+use crate::tuning::Vendor;
 
 type Refusal = Box<dyn std::error::Error>;
 
@@ -23,11 +26,18 @@ pub(super) struct Amendments {
     keeps_subnormals: bool,
     /// The matrices that the source has placeholders for.
     fragment: Option<Fragment>,
+    /// NVIDIA's compiler makes eight copies of a matrix kernel's main loop, and a first call waits for that.
+    rolls_loops: bool,
 }
 
 impl Amendments {
     pub fn of(kernel: &Kernel, profile: &Profile) -> Self {
-        Self { keeps_subnormals: profile.preserving, fragment: tiles::fragment_of(kernel).filter(|it| !it.is_plain()) }
+        let fragment = tiles::fragment_of(kernel);
+        Self {
+            keeps_subnormals: profile.preserving,
+            fragment: fragment.filter(|it| !it.is_plain()),
+            rolls_loops: fragment.is_some() && profile.spirv.is_some() && profile.hardware.vendor == Vendor::Nvidia,
+        }
     }
 
     /// The amended SPIR-V, or `None` if the source says it all.
@@ -47,6 +57,10 @@ impl Amendments {
                 matrices::check_carrier(&parsed, &info)?;
                 matrices::encode_as_bf16(&mut module)?;
             }
+        }
+        if self.rolls_loops {
+            let loops = module.instructions.iter_mut().filter(|it| it.op == Op::LoopMerge);
+            loops.for_each(|it| it.operands[2] = LoopControl::DONT_UNROLL.bits());
         }
         if self.keeps_subnormals {
             subnormals::amend(&mut module)?;

@@ -41,7 +41,7 @@ fn multiply(more: &str) -> String {
 }
 
 fn for_matrices(input: ElementType, [m, n, k]: [u64; 3]) -> Amendments {
-    Amendments { keeps_subnormals: false, fragment: Some(Fragment { input, m, n, k }) }
+    Amendments { fragment: Some(Fragment { input, m, n, k }), ..Default::default() }
 }
 
 fn amended(amendments: Amendments, source: &str, profile: &Profile) -> Module {
@@ -128,6 +128,20 @@ fn only_a_kernel_that_needs_amending_needs_a_device_that_takes_spirv() {
     let (source, plain) = (multiply(""), Profile { spirv: None, ..profile(32) });
     assert_eq!(Amendments::of(&Kernel::Fill(()), &plain).module(&source, &plain).unwrap(), None);
     assert!(for_matrices(F16, [8, 8, 16]).module(&source, &plain).is_err());
+}
+
+#[test]
+fn nvidias_matrix_kernels_alone_forbid_unrolling() {
+    let mut profile = profile(32);
+    let variant =
+        profile.capabilities().gemm.into_iter().find(|it| (it.engine, it.input) == (Engine::MatrixCores, F16));
+    let kernel = Kernel::Product(GemmKernel::samples(&variant.unwrap()).remove(0));
+    assert_eq!(Amendments::of(&kernel, &profile), Amendments::default());
+    profile.hardware.vendor = crate::tuning::Vendor::Nvidia;
+    assert_eq!(Amendments::of(&Kernel::Fill(()), &profile), Amendments::default());
+    let module = amended(Amendments::of(&kernel, &profile), &source::render(&kernel, &profile).unwrap(), &profile);
+    let loops = Vec::from_iter(module.instructions.iter().filter(|it| it.op == Op::LoopMerge));
+    assert!(!loops.is_empty() && loops.iter().all(|it| it.operands[2..] == [spirv::LoopControl::DONT_UNROLL.bits()]));
 }
 
 #[test]

@@ -9,28 +9,32 @@ use crate::tuning::{Class, Vendor};
 /// The elements that an invocation stages at a time.
 const PIECE: u64 = 8;
 
-/// A tiling at its greatest depth, and how many tiles of each input are on their way from memory at once.
+/// A tiling at its greatest depth, and how many tiles of each input are loaded together.
 #[derive(Clone, Copy)]
 struct Design {
     tiling: Tiling,
-    ahead: u64,
+    batch: u64,
 }
 
-const fn design(name: &'static str, tile: [u64; 3], share: [u64; 3], slices: u64, ahead: u64) -> Design {
-    Design { tiling: Tiling::matrix(name, tile, share, 1, 1).sliced(slices), ahead }
+const fn design(name: &'static str, tile: [u64; 3], share: [u64; 3], slices: u64, batch: u64) -> Design {
+    Design { tiling: Tiling::matrix(name, tile, share, 1, 1).sliced(slices), batch }
 }
 
 /// For each number of rows and columns in a fragment. Its depth is the share's.
 const DESIGNS: &[([u64; 2], &[Design])] = &[
-    // NVIDIA's and AMD's.
+    // NVIDIA's and AMD's. An H200's compute unit holds two workgroups only if each has at most 24 KiB, which is worth
+    // more to a large tile than depth is.
     (
         [16, 16],
         &[
             design("matrix16-16x16", [16, 16, 256], [16, 16, 16], 8, 3),
-            design("matrix16-32x32", [32, 32, 128], [16, 32, 16], 4, 3),
-            design("matrix16-16x128", [16, 128, 128], [16, 16, 16], 1, 3),
-            design("matrix16-64x64", [64, 64, 64], [32, 32, 16], 1, 1),
-            design("matrix16-128x128", [128, 128, 64], [64, 64, 16], 1, 1),
+            design("matrix16-16x64", [16, 64, 64], [16, 32, 16], 2, 4),
+            design("matrix16-16x128", [16, 128, 128], [16, 32, 16], 2, 2),
+            design("matrix16-32x64", [32, 64, 128], [32, 32, 16], 4, 2),
+            design("matrix16-64x64", [64, 64, 64], [32, 32, 16], 1, 2),
+            design("matrix16-64x64-sliced", [64, 64, 128], [32, 32, 16], 2, 1),
+            design("matrix16-128x64", [128, 64, 32], [32, 32, 16], 1, 2),
+            design("matrix16-128x128", [128, 128, 32], [64, 64, 16], 1, 2),
         ],
     ),
     // Apple's and lavapipe's, and then those of Intel's Arc A-series, where 512 sums fill half a subgroup's registers.
@@ -38,9 +42,9 @@ const DESIGNS: &[([u64; 2], &[Design])] = &[
         [8, 8],
         &[
             design("matrix8-8x32", [8, 32, 128], [8, 16, 8], 4, 2),
-            design("matrix8-64x64", [64, 64, 16], [32, 32, 8], 1, 1),
+            design("matrix8-64x64", [64, 64, 16], [32, 32, 8], 1, 2),
             design("matrix8-128x64", [128, 64, 32], [32, 32, 8], 1, 1),
-            design("matrix8x8x16-8x32", [8, 32, 128], [8, 16, 16], 4, 2),
+            design("matrix8x8x16-8x32", [8, 32, 128], [8, 16, 16], 4, 1),
             design("matrix8x8x16-64x64", [64, 64, 32], [32, 16, 16], 1, 1),
         ],
     ),
@@ -48,7 +52,7 @@ const DESIGNS: &[([u64; 2], &[Design])] = &[
     (
         [8, 16],
         &[
-            design("matrix8x16x16-8x32", [8, 32, 128], [8, 16, 16], 4, 2),
+            design("matrix8x16x16-8x32", [8, 32, 128], [8, 16, 16], 4, 1),
             design("matrix8x16x16-64x64", [64, 64, 32], [32, 16, 16], 1, 1),
             design("matrix8x16x16-128x128", [128, 128, 32], [32, 32, 16], 1, 1),
         ],
@@ -73,7 +77,7 @@ fn widest(profile: &Profile) -> u64 {
 
 /// The kernel whose sums leave in patches of `patch` columns, if its invocations can be dealt out evenly.
 fn program(design: Design, fragment: Fragment, patch: u64, input: ElementType, profile: &Profile) -> Option<Program> {
-    let (Design { tiling, ahead }, width) = (design, widest(profile));
+    let (Design { tiling, batch }, width) = (design, widest(profile));
     let (tile, share, threads) = (tiling.tile, tiling.share, tiling.threads(width));
     let (team, patch_len) = (threads / tiling.shares(), fragment.m * patch);
     let spans_a_line = threads * PIECE >= tile.m.max(tile.n).max(tile.k);
@@ -82,9 +86,11 @@ fn program(design: Design, fragment: Fragment, patch: u64, input: ElementType, p
     let finished = tiling.shares() * tiling.slices * patch_len * input.compute().size();
     // Of real GPUs, only Metal's have these fragments, and naga's MSL takes matrices only from arrays of scalars.
     let is_metal = [fragment.m, fragment.n, fragment.k] == [8; 3] && profile.hardware.class != Class::Software;
+    // Intel's are shared out among the invocations of a subgroup.
+    let has_spare_registers = share.m * share.n <= 32 * width && profile.hardware.vendor != Vendor::Intel;
     (spans_a_line && is_patch).then(|| Program {
         threads,
-        shared_bytes: tiling.staged_bytes(fragment.input.size()) + finished + tiling.table_bytes(),
+        shared_bytes: tiling.staged_bytes(fragment.input.size()) + finished,
         tabulates: true,
         settings: vec![
             ("fragment_m", Setting::Count(fragment.m)),
@@ -92,10 +98,9 @@ fn program(design: Design, fragment: Fragment, patch: u64, input: ElementType, p
             ("width", Setting::Count(width)),
             ("may_be_narrower", Setting::Flag(*profile.subgroups.start() < width)),
             ("lanes", Setting::Count(if is_metal { 1 } else { 4 })),
-            ("ahead", Setting::Count(ahead)),
+            ("batch", Setting::Count(batch)),
             ("patch", Setting::Count(patch)),
-            // That hides the wait for them, and holds registers that a large share cannot spare.
-            ("reads_terms_first", Setting::Flag(share.m * share.n <= 32 * width)),
+            ("loads_early", Setting::Flag(has_spare_registers)),
         ],
         staged_as: Some(fragment.input),
         ..Program::plain(tiling, input)
@@ -112,13 +117,13 @@ fn fitted(design: Design, [m, n]: [u64; 2], input: ElementType, profile: &Profil
     if is_software && tile.m * tile.n > 64 * 64 {
         return None;
     }
-    let deepest = if is_software { slices.max(2) * share.k } else { tile.k };
+    let deepest = if is_software { slices * share.k } else { tile.k };
     let depths = std::iter::successors(Some(deepest), |depth| Some(depth / 2));
     depths.take_while(|&depth| depth >= slices * share.k).find_map(|depth| {
         let mut design = design;
         design.tiling.tile.k = depth;
-        let programs = [32, 16, 8].into_iter().filter_map(|patch| program(design, fragment, patch, input, profile));
-        programs.into_iter().find(|program| fits(program, profile))
+        let mut programs = [16, 8].into_iter().filter_map(|patch| program(design, fragment, patch, input, profile));
+        programs.find(|program| fits(program, profile))
     })
 }
 

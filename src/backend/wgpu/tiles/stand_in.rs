@@ -1,4 +1,4 @@
-//! The matrix kernels of other GPUs, run on lavapipe under a profile like theirs. Its subgroups are really 8 wide.
+//! The matrix kernels on lavapipe, mostly under a profile like another GPU's. Its subgroups are really 8 wide.
 
 use std::ops::RangeInclusive;
 
@@ -8,13 +8,15 @@ use crate::tools::suite::{Level, cases};
 use crate::tuning::Class;
 use crate::{Algorithm, Device, Element, ElementType, Gemm, MatLayout, Result, bf16, f16};
 
+/// It does not list matrices of f32, which bf16 needs, but it multiplies them.
 fn lavapipe(change: impl FnOnce(Profile) -> Profile) -> Device {
     let options = wgpu::RequestAdapterOptions { force_fallback_adapter: true, ..Default::default() };
     let lavapipe = pollster::block_on(open::instance().request_adapter(&options)).unwrap();
     let own = Profile::of(&lavapipe);
     assert!(own.subgroups == (8..=8) && !own.fragments.is_empty(), "this lavapipe has no matrices at a width of 8");
     let info = describe::describe(crate::Selector::Wgpu, &lavapipe.get_info(), &own);
-    let profile = change(Profile { checked: false, ..own });
+    let fragments = [ElementType::F16, ElementType::F32].map(|input| Fragment { input, m: 8, n: 8, k: 8 }).into();
+    let profile = change(Profile { fragments, checked: false, ..own });
     let context = pollster::block_on(open::connect(lavapipe, profile.clone())).unwrap();
     Device::new(Box::new(Wgpu::new(context, info, profile).unwrap()))
 }
@@ -84,4 +86,35 @@ fn subgroups_wider_than_planned_fail_the_self_test() -> Result<()> {
     let refusal = multiply(&device, Some("matrix8-64x64"), f16::from_f32).unwrap_err();
     assert!(refusal.to_string().contains("known-answer"), "{refusal}");
     multiply(&device, None, f16::from_f32)
+}
+
+/// An outer product of `factors`, which is exact in f32, with rows of D that are and are not aligned.
+fn rounds_as_the_host_does<T: Element<Compute = f32> + Into<f32>>(factors: &[f32], from: fn(f32) -> T) -> Result<()> {
+    let device = lavapipe(|own| own);
+    let (q, values) = (device.queue(), Vec::from_iter(factors.iter().copied().map(from)));
+    let (x, m) = (q.upload(&values)?, values.len() as u64);
+    for n in [m, m - 1] {
+        let (mut d, layout) = (q.zeros::<T>(m * n)?, MatLayout::row_major(m, n));
+        let gemm = Gemm::new(x.view(MatLayout::row_major(m, 1))?, x.view(MatLayout::row_major(n, 1))?.t());
+        let algorithms = gemm.algorithms(&device, d.view_mut(layout)?)?;
+        gemm.algorithm(algorithms.iter().find(|it| it.name() == "matrix8-8x32").unwrap())
+            .run(q, d.view_mut(layout)?)?;
+        for (at, got) in q.read(&d).wait()?.into_iter().map(T::into).enumerate() {
+            let [a, b]: [f32; 2] = [at / n as usize, at % n as usize].map(|i| values[i].into());
+            let wanted: f32 = from(a * b).into();
+            assert!(got == wanted || (got.is_nan() && wanted.is_nan()), "{a} times {b} gave {got}, not {wanted}");
+        }
+    }
+    Ok(())
+}
+
+/// The products include ties, f16's subnormals and overflow, and a NaN that sends its tiles through the whole epilogue.
+#[test]
+#[ignore = "needs lavapipe, which scripts/test installs"]
+fn the_short_way_to_store_16_bits_rounds_to_nearest_even() -> Result<()> {
+    let factor =
+        |i: i32| [1.0, -1.5, 1.0 + 0.5f32.powi(7), 1.0 + 0.5f32.powi(10), 2.0 - 0.5f32.powi(10)][i as usize % 5];
+    let factors = Vec::from_iter((0..119).map(|i| factor(i) * 2f32.powi(i / 5 - 14)).chain([f32::NAN]));
+    rounds_as_the_host_does(&factors, f16::from_f32)?;
+    rounds_as_the_host_does(&factors, bf16::from_f32)
 }
