@@ -28,9 +28,9 @@ fn shallower(tiling: &Tiling) -> Option<Tiling> {
 fn within_128_registers(mut program: Program, input: ElementType) -> Option<Program> {
     let Tiling { engine, tile, share, .. } = program.tiling;
     let registers = share.m * share.n * input.compute().size() / 4;
-    // It has two or three times as many registers of loads in flight.
+    // It has two or three times as many registers of loads in flight, and decoding unaligned FP8 takes more still.
     if engine == Engine::Stream {
-        return (registers <= 16).then_some(program);
+        return (registers <= 16 && !input.is_fp8()).then_some(program);
     }
     if engine != Engine::Registers || registers <= 32 {
         return Some(program);
