@@ -72,11 +72,17 @@ template <class Input, class Staged, int FIRST, int SIDE, bool ALONG_K, bool WID
         const u32 last = panel.last_row<SIDE>();
         const int from = least(k, WIDE && ALONG_K ? (len - 1) / PIECE * PIECE : len - 1);
         const Input *at = panel.at<Input>(row_within(row, last), from);
+        const int further = ALONG_K ? len - 1 - k : int(last - row);
         Loaded piece;
         if constexpr (WIDE) {
             piece = *reinterpret_cast<const Loaded *>(at);
+        } else if ((ALONG_K ? panel.matrix.col : panel.matrix.row) == 1) {
+            // The second vector is read only if it holds some of the input.
+            const u32 skew = u32(u64(at)) % sizeof(Loaded),
+                      end = skew + least(most(further, 0), PIECE - 1) * sizeof(Input);
+            const Loaded *const vectors = reinterpret_cast<const Loaded *>(reinterpret_cast<const u8 *>(at) - skew);
+            piece = shifted_down<sizeof(Loaded) / 4>(vectors[0], vectors[end / sizeof(Loaded)], skew);
         } else {
-            const int further = ALONG_K ? len - 1 - k : int(last - row);
             Pack<Input, PIECE> values;
             UNROLLED for (int j = 0; j < PIECE; j++) {
                 values.at[j] = *at;

@@ -44,3 +44,17 @@ template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded(const Pac
 #endif
     }
 }
+
+// The WORDS words that start `skew` bytes into two neighbouring vectors. Registers cannot be indexed, so they move
+// down by each bit of the skew in turn.
+template <int WORDS> DEVICE Dwords<WORDS> shifted_down(const Dwords<WORDS> &low, const Dwords<WORDS> &high, u32 skew) {
+    u32 all[2 * WORDS];
+    const auto first = bit_cast<Pack<u32, WORDS>>(low), second = bit_cast<Pack<u32, WORDS>>(high);
+    UNROLLED for (int j = 0; j < WORDS; j++) all[j] = first.at[j], all[WORDS + j] = second.at[j];
+    UNROLLED for (int by = WORDS / 2; by > 0; by /= 2) {
+        UNROLLED for (int j = 0; j < WORDS + by; j++) all[j] = skew & 4 * by ? all[j + by] : all[j];
+    }
+    Pack<u32, WORDS> words;
+    UNROLLED for (int j = 0; j < WORDS; j++) words.at[j] = (u64(all[j + 1]) << 32 | all[j]) >> skew % 4 * 8;
+    return bit_cast<Dwords<WORDS>>(words);
+}

@@ -3,20 +3,6 @@
 
 constexpr int PIECE = STAGED_SIZE > 2 || HAS_DIRECT_COPIES ? 16 / STAGED_SIZE : 8;
 
-// The WORDS words that start `skew` bytes into two neighbouring vectors. Registers cannot be indexed, so they move
-// down by each bit of the skew in turn.
-template <int WORDS> DEVICE Dwords<WORDS> shifted_down(const Dwords<WORDS> &low, const Dwords<WORDS> &high, u32 skew) {
-    u32 all[2 * WORDS];
-    const auto first = bit_cast<Pack<u32, WORDS>>(low), second = bit_cast<Pack<u32, WORDS>>(high);
-    UNROLLED for (int j = 0; j < WORDS; j++) all[j] = first.at[j], all[WORDS + j] = second.at[j];
-    UNROLLED for (int by = WORDS / 2; by > 0; by /= 2) {
-        UNROLLED for (int j = 0; j < WORDS + by; j++) all[j] = skew & 4 * by ? all[j + by] : all[j];
-    }
-    Pack<u32, WORDS> words;
-    UNROLLED for (int j = 0; j < WORDS; j++) words.at[j] = (u64(all[j + 1]) << 32 | all[j]) >> skew % 4 * 8;
-    return bit_cast<Dwords<WORDS>>(words);
-}
-
 template <class Input, class Staged, int SIDE, bool ALONG_K, bool WIDE, int PADDED> struct Stager {
     static constexpr int LINES = ALONG_K ? SIDE : TILE_K, PIECES = (ALONG_K ? TILE_K : SIDE) / PIECE;
     typedef Staging<ALONG_K, LINES, PIECES * PIECE, PADDED> Layout;
