@@ -54,15 +54,15 @@ pub(super) fn is_sum_of(
 /// The lines of A, B and D repeat after this many, which saves a first call from converting them all.
 const PERIOD: u64 = 10;
 
-/// A matrix whose lines are aligned for any kernel and padded with NaN.
+/// A matrix whose lines are padded with NaN, to `skew` elements more than would align them for any kernel.
 fn padded(
     queue: &Queue,
     ty: ElementType,
-    [lines, len]: [u64; 2],
+    [lines, len, skew]: [u64; 3],
     period: u64,
     value: impl Fn(u64, u64) -> Complex64,
 ) -> Result<Operand> {
-    let pitch = (len + 1).next_multiple_of(16);
+    let pitch = (len + 1).next_multiple_of(16) + skew;
     let values =
         (0..period * pitch).map(|i| if i % pitch < len { value(i / pitch, i % pitch) } else { f64::NAN.into() });
     let shape = Shape { rows: Axis { len: lines, stride: pitch as i64 }, ..Shape::packed(1, lines, len) };
@@ -98,9 +98,12 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
     // Each term has one factor scaled by this. In FP8 that makes it a subnormal, which a driver might flush.
     let tiny = [kernel.a.ty, kernel.b.ty].map(smallest_fp8).into_iter().fold(0.0, f64::max);
     let element = |i, l: u64, salt| small(i, l, salt) * if l % 2 == salt { tiny } else { 1.0 };
-    let input = |outer, fetch: Fetch, salt| match fetch.along_k {
-        true => padded(queue, fetch.ty, [outer, k], PERIOD, |i, l| element(i, l, salt)),
-        false => padded(queue, fetch.ty, [k, outer], PERIOD, |l, i| element(i, l, salt)).map(Operand::transposed),
+    // A form for unaligned inputs gets lines that start at every place in a vector.
+    let input = |outer, Fetch { ty, along_k, wide }, salt| match along_k {
+        true => padded(queue, ty, [outer, k, u64::from(!wide)], PERIOD, |i, l| element(i, l, salt)),
+        false => {
+            padded(queue, ty, [k, outer, u64::from(!wide)], PERIOD, |l, i| element(i, l, salt)).map(Operand::transposed)
+        }
     };
     let (a, b) = (input(m, kernel.a, 0)?, input(n, kernel.b, 1)?.transposed());
     let depth = k.next_multiple_of(variant.tile[2]);
@@ -117,12 +120,16 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
     };
     let scalars = || -> Result<_> {
         let (alpha, beta) = (Factor::Host((0.25 / tiny).into()), Factor::Host((-1.0).into()));
-        Ok(Epilogue { alpha, beta, ..Epilogue::plain(padded(queue, output, [m, n], PERIOD, |i, j| small(i, j, 2))?) })
+        Ok(Epilogue {
+            alpha,
+            beta,
+            ..Epilogue::plain(padded(queue, output, [m, n, 0], PERIOD, |i, j| small(i, j, 2))?)
+        })
     };
     let (unfused, mut fused, compute) = (scalars()?, scalars()?, kernel.store.compute);
     // No sum passes 4 k, so the largest |Y| is the last one, which an amax finds only if it covers the ragged tile.
     let c = move |i, j| if [i + 1, j + 1] == [m, n] { (-3.0 * k as f64 - 16.0).into() } else { small(i, j, 3) };
-    fused.c = Some(padded(queue, compute, [m, n], m, c)?);
+    fused.c = Some(padded(queue, compute, [m, n, 0], m, c)?);
     let is_real = !compute.is_complex();
     if is_real {
         for (scale, term) in fused.scales.iter_mut().zip(SCALES) {
