@@ -68,8 +68,8 @@ if {{ step }} < steps {
 {% for x in inputs %}
 {% set n = x.name %}
 {% if x.fetch.along_k %}
-    let {{ n }}_quad = member / {{ slice_k // x.run }}u;
-    let {{ n }}_k = slice * {{ slice_k }}u + member % {{ slice_k // x.run }}u * {{ x.run }}u;
+    let {{ n }}_quad = local / {{ tile.k // x.run }}u;
+    let {{ n }}_k = local % {{ tile.k // x.run }}u * {{ x.run }}u;
 {% else %}
     let {{ n }}_quad = local % {{ x.side // 4 }}u;
     let {{ n }}_k = local / {{ x.side // 4 }}u * {{ x.run }}u;
