@@ -28,12 +28,12 @@ const TARGETS: [Layer; 3] = [
     GFX942,
     Layer {
         name: "gfx1100",
-        differs_in: Some(&["gemm/f16/variants", "gemm/bf16/variants", "dot/f32/", "trsm/f32/"]),
+        differs_in: Some(&["gemm/f32/variants", "gemm/f16/variants", "gemm/bf16/variants", "dot/f32/", "trsm/f32/"]),
         ..GFX942
     },
     Layer {
         name: "gfx1201",
-        differs_in: Some(&["gemm/f16/variants", "gemm/e4m3/variants", "dot/f32/", "trsm/patient"]),
+        differs_in: Some(&["gemm/f32/variants", "gemm/f16/variants", "gemm/e4m3/variants", "dot/f32/", "trsm/patient"]),
         ..GFX942
     },
 ];
@@ -42,7 +42,13 @@ const GFX950: (usize, Layer) = (
     6,
     Layer {
         name: "gfx950",
-        differs_in: Some(&["gemm/bf16/variants", "gemm/e4m3/variants", "dot/f32/", "trsm/patient"]),
+        differs_in: Some(&[
+            "gemm/f32/variants",
+            "gemm/bf16/variants",
+            "gemm/e4m3/variants",
+            "dot/f32/",
+            "trsm/patient",
+        ]),
         ..GFX942
     },
 );

@@ -1,5 +1,6 @@
 //! NVRTC and `nvdisasm`, which are read from `CUDA_PATH` and need no driver.
 
+use std::collections::HashSet;
 use std::env;
 use std::path::Path;
 
@@ -48,6 +49,8 @@ fn instructions(GemmKernel { variant, a, b, .. }: &GemmKernel) -> Vec<&'static s
             ("bulk-short", _) => "QGMMA.64x128x32.F32",
             ("bulk-256x128", _) => "HGMMA.64x128x16.F32 ",
             ("bulk-128x256", _) => "HGMMA.64x256x16.F32",
+            ("bulk-128x128", _) => "HGMMA.64x128x16.F32",
+            ("bulk-128x64" | "bulk-64x64", _) => "HGMMA.64x64x16.F32",
             _ => "HMMA.16816.F32",
         };
         return vec![multiplies, "UTMALDG"];
@@ -66,11 +69,19 @@ fn instructions(GemmKernel { variant, a, b, .. }: &GemmKernel) -> Vec<&'static s
     if (a.wide || b.wide) && (is_decoded_late || matches!(a.ty, F16 | Bf16 | F64)) {
         wanted.push("LDGSTS");
     }
+    if !(a.wide || b.wide) && a.ty.is_narrow() {
+        wanted.push(if a.ty.is_fp8() && !is_decoded_late { "LDG.E.64" } else { "LDG.E.128" });
+    }
     wanted
 }
 
 fn nvrtc() -> Compiler {
     Compiler::load(Platform::Nvidia, CUDA_13, &library::folders(Platform::Nvidia)).unwrap()
+}
+
+fn disassembled(code: &[u8]) -> Vec<u8> {
+    let program = Path::new(&env::var_os("CUDA_PATH").expect("CUDA_PATH")).join("bin/nvdisasm");
+    tool(program, &["--print-code", "--no-dataflow"], code)
 }
 
 /// A product whose inputs and output have one type. Each input runs along k or not, and all are aligned or none.
@@ -82,7 +93,6 @@ fn product(device: &Capabilities, variant: &str, ty: ElementType, along_k: [bool
 
 fn check(place: usize) {
     let (chip, compiler) = (&CHIPS[place], nvrtc());
-    let disassembler = Path::new(&env::var_os("CUDA_PATH").expect("CUDA_PATH")).join("bin/nvdisasm");
     let target = chip.target();
     let device = capabilities(&target);
     let on_wgmma = device.gemm.iter().filter(|variant| variant.name.starts_with("wgmma"));
@@ -91,8 +101,9 @@ fn check(place: usize) {
     let inputs = Vec::from_iter(narrow_types().chain(chip.has_fast_f64.then_some(F64)));
     // AMD's compilers take every kernel that has no matrix instruction, so a few of those are enough here.
     let mut kernels = kernels(&target, &inputs, Turn(place, CHIPS.len()), Turn(place, 5 * CHIPS.len()));
-    // The forms that take `cp.async` and the FP8 `cvt`, which a sample might leave out.
+    // The forms that take `cp.async`, wide loads of unaligned inputs and the FP8 `cvt`, which a sample might leave out.
     kernels.push(product(&device, "matrix-64x64", F16, [true; 2], true));
+    kernels.push(product(&device, "matrix-64x32", Bf16, [true, false], false));
     if chip.decodes_fp8 {
         kernels.extend([E4M3, E5M2].map(|ty| product(&device, "matrix-64x64x128", ty, [true; 2], true)));
     }
@@ -107,10 +118,10 @@ fn check(place: usize) {
         let source = Source::new(kernel, &target);
         let listing = listing(kernel, &source, &compiler.version, || {
             let code = compiler.compile(&source)?;
-            Ok(if wanted.is_empty() { code } else { tool(&disassembler, &["--print-code", "--no-dataflow"], &code) })
+            Ok(if wanted.is_empty() && !source.overlaps { code } else { disassembled(&code) })
         });
         // A solve's words are twice as long in some types.
-        let listing = listing.replace(".E.64.", ".E.");
+        let listing = listing.replace(".E.64.STRONG", ".E.STRONG");
         faults.extend(wanted.iter().filter(|it| !listing.contains(*it)).map(|it| format!("{kernel:?} lacks {it}")));
     }
     assert!(faults.is_empty(), "{}:\n{}", chip.name, faults.join("\n"));
@@ -132,6 +143,26 @@ fn sm_89() {
 #[ignore = "needs NVRTC, which scripts/test installs"]
 fn sm_90() {
     check(2);
+}
+
+/// A kernel that is launched early and does not wait would read what the launch ahead of it has yet to write.
+#[test]
+#[ignore = "needs NVRTC, which scripts/test installs"]
+fn a_kernel_that_may_start_early_waits_before_it_touches_memory() {
+    const TOUCHES: [&str; 8] = [" LD.", " LDG", " ST.", " STG", " ATOM", " RED", " UTMALDG", " EXIT"];
+    let (target, compiler, mut files) = (CHIPS[2].target(), nvrtc(), HashSet::new());
+    let device = capabilities(&target);
+    for kernel in Kernel::all(F16, &device) {
+        let source = Source::new(&kernel, &target);
+        if !(source.overlaps && files.insert(kernel.describe().file)) {
+            continue;
+        }
+        let listing = listing(&kernel, &source, &compiler.version, || Ok(disassembled(&compiler.compile(&source)?)));
+        let (before, _) = listing.split_once("ACQBULK").unwrap_or_else(|| panic!("{kernel:?} never waits"));
+        assert_eq!(TOUCHES.iter().find(|it| before.contains(*it)), None, "{kernel:?}");
+    }
+    assert_eq!(files.len(), 6, "{files:?}");
+    assert!(!Source::new(&product(&device, "direct", F32, [false; 2], false), &CHIPS[1].target()).overlaps);
 }
 
 /// It takes all of a thread's 128 registers, and a spill costs a quarter of its speed on an H100.
