@@ -89,8 +89,9 @@ fn repeated(queue: &Queue, ty: ElementType, [m, n]: [u64; 2], term: Term) -> Res
     Ok(queue.upload_as(ty, &values)?.reshaped(Shape { rows, cols, ..Shape::packed(1, m, n) }))
 }
 
-/// Enqueues two products over four tiles, ragged in every direction, with exactly this compiled kernel. One is
-/// `A B / 4 - D`. The other has a separate C and, for a real type, every other term of the epilogue.
+/// Enqueues four products over four tiles, ragged in every direction, with exactly this compiled kernel. One is
+/// `A B / 4 - D`. Another has a separate C and, for a real type, every other term of the epilogue. Both are repeated
+/// with a beta of zero, for which kernels have shorter ways to store.
 pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> Result<Pending<'static, bool>> {
     let [m, n, k] = [variant.tile[0] + 3, variant.tile[1] + 4, 4 * variant.tile[2] + 3];
     let output = kernel.store.quads.unwrap_or(kernel.store.compute);
@@ -118,14 +119,9 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
             epilogue,
         }))
     };
-    let scalars = || -> Result<_> {
-        let (alpha, beta) = (Factor::Host((0.25 / tiny).into()), Factor::Host((-1.0).into()));
-        Ok(Epilogue {
-            alpha,
-            beta,
-            ..Epilogue::plain(padded(queue, output, [m, n, 0], PERIOD, |i, j| small(i, j, 2))?)
-        })
-    };
+    let old_d = || padded(queue, output, [m, n, 0], PERIOD, |i, j| small(i, j, 2));
+    let (alpha, beta) = (Factor::Host((0.25 / tiny).into()), Factor::Host((-1.0).into()));
+    let scalars = || old_d().map(|d| Epilogue { alpha: alpha.clone(), beta: beta.clone(), ..Epilogue::plain(d) });
     let (unfused, mut fused, compute) = (scalars()?, scalars()?, kernel.store.compute);
     // No sum passes 4 k, so the largest |Y| is the last one, which an amax finds only if it covers the ragged tile.
     let c = move |i, j| if [i + 1, j + 1] == [m, n] { (-3.0 * k as f64 - 16.0).into() } else { small(i, j, 3) };
@@ -142,35 +138,45 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
             fused.amax = None;
         }
     }
-    queue.submit(&[product(unfused.clone()), product(fused.clone())])?;
+    let without_c =
+        |with: &Epilogue| old_d().map(|d| Epilogue { d, beta: Factor::ZERO, c: None, amax: None, ..with.clone() });
+    let epilogues = [without_c(&unfused)?, without_c(&fused)?, unfused, fused];
+    queue.submit(&epilogues.clone().map(product))?;
 
     let sums: [[Complex64; 5]; 5] = std::array::from_fn(|i| {
         std::array::from_fn(|j| (0..k).map(|l| small(i as u64, l, 0) * small(j as u64, l, 1)).sum())
     });
     let quarter = move |i: u64, j: u64| sums[i as usize % 5][j as usize % 5] / 4.0;
     let drift = drift(queue, variant, k, tiny) / 4.0;
-    let is_unfused =
-        move |got, i, j| is_sum_of(got, [quarter(i, j), -small(i, j, 2), Complex64::ZERO], drift, |y| output.round(y));
+    let is_unfused = move |got, i, j, beta: f64| {
+        is_sum_of(got, [quarter(i, j), beta * small(i, j, 2), Complex64::ZERO], drift, |y| output.round(y))
+    };
     // Whether `got` is an element of Y times `of_d`, as a `ty`.
-    let is_fused = move |got, i, j, of_d: f64, ty: ElementType| {
+    let is_fused = move |got, i, j, beta: f64, of_d: f64, ty: ElementType| {
         if !is_real {
-            return got == ty.round(quarter(i, j) - c(i, j));
+            return got == ty.round(quarter(i, j) + beta * c(i, j));
         }
         let [of_a, of_b, of_c, _] = SCALES.map(|scale| scale(i, j));
-        let terms = [of_a * of_b * quarter(i, j), -of_c * c(i, j), BIAS(i, j).into()];
+        let terms = [of_a * of_b * quarter(i, j), beta * of_c * c(i, j), BIAS(i, j).into()];
         is_sum_of(got, terms, (of_a * of_b).abs() * drift, |y| ty.round((of_d * y.re.max(0.0)).into()))
     };
     // All are sent for before any is awaited, so the host waits for the device once.
-    let (amax, shape) = (fused.amax.map(|amax| queue.read_span(&amax)), fused.d.shape);
-    let [unfused, fused] = [unfused.d, fused.d].map(|d| queue.read_span(&d));
+    let [.., fused] = &epilogues;
+    let (amax, shape) = (fused.amax.as_ref().map(|amax| queue.read_span(amax)), fused.d.shape);
+    let reads = epilogues.map(|epilogue| queue.read_span(&epilogue.d));
     Ok(Pending::new(async move {
-        let (fused, unfused) = (fused.await?, unfused.await?);
+        let mut results = Vec::new();
+        for read in reads {
+            results.push(read.await?);
+        }
         let is_right_at = |i, j| {
             let at = shape.at(0, i, j) as usize;
-            is_unfused(unfused[at], i, j) && is_fused(fused[at], i, j, SCALES[3](i, j), output)
+            results.chunks(2).zip([0.0, -1.0]).all(|(pair, beta)| {
+                is_unfused(pair[0][at], i, j, beta) && is_fused(pair[1][at], i, j, beta, SCALES[3](i, j), output)
+            })
         };
         let is_right = (0..m).all(|i| (0..n).all(|j| is_right_at(i, j)));
         let Some(amax) = amax else { return Ok(is_right) };
-        Ok(is_fused(amax.await?[0], m - 1, n - 1, 1.0, compute) && is_right)
+        Ok(is_fused(amax.await?[0], m - 1, n - 1, -1.0, 1.0, compute) && is_right)
     }))
 }
