@@ -420,6 +420,17 @@ fn store_only(entry: u32, row: u32, col: u32, sum: Num) {
 }
 
 fn store_quad(row: u32, col: u32, sums: Quad) {
+{% if is_single %}
+    // Most products with unaligned rows only scale their sums, and so do those that store partial sums.
+    let y = output.of_sum * sums;
+    if p.extent == PLAIN && p.d.kind == F32 && row < p.m && col + 4u <= p.n && are_plain(y, sums, vec4f(0.0)) {
+        let i = at(p.d, output.in_d, row, col);
+{% for j in range(4) %}
+        atomicStore(&d[i + {{ j }}u * p.d.col], to_words(y[{{ j }}]));
+{% endfor %}
+        return;
+    }
+{% endif %}
     for (var j = 0u; j < 4u && row < p.m && col + j < p.n; j++) {
         store_one(row, col + j, lane(sums, j));
     }
