@@ -4,8 +4,8 @@
 // The workgroup's size is for subgroups of {{ width }}. Narrower ones are more than there is work for, and the rest only
 // help to load and store. Wider ones are too few, and then nothing is written, so the self-test fails.
 //
-// Each input is staged the way round it lies in memory. A batch of tiles is loaded into registers while the last is multiplied.
-// Loads past m or n are clamped and their sums are dropped, and the last batch gets zeros past the end of k.
+// Each input is staged the way round it lies in memory. A burst of tiles is loaded into registers while the last is multiplied.
+// Loads past m or n are clamped and their sums are dropped, and the last burst gets zeros past the end of k.
 {% set scalar = "f32" if a.staged.size == 4 else "f16" %}
 {% if scalar == "f16" %}
 enable f16;
@@ -20,21 +20,21 @@ enable wgpu_cooperative_matrix;
 {# Sums leave in patches one fragment high. #}
 {% set patch_len, rows_apart = fragment_m * patch, team // (patch // 4) %}
 {% set runs, patches = (patch_len // 4 + team - 1) // team, down * share.n // patch %}
-{% set depth = batch * tile.k %}
-{# Where a tile's line is less than a line of the cache, a batch's two tiles take turns at every four steps of k. An
+{% set depth = burst * tile.k %}
+{# Where a tile's line is less than a line of the cache, a burst's two tiles take turns at every four steps of k. An
    input that lies along k is then loaded in lines twice as long, and each of its pieces is split between the tiles. #}
-{% set take_turns = batch == 2 and tile.k * a.type.size < 128 and (a.along_k or b.along_k)
+{% set take_turns = burst == 2 and tile.k * a.type.size < 128 and (a.along_k or b.along_k)
     and threads * 2 >= tile.m and threads * 2 >= tile.n %}
 {% set a_split, b_split = take_turns and a.along_k, take_turns and b.along_k %}
 {% set a_pieces = (depth if a_split else tile.k if a.along_k else tile.m) // 8 %}
 {% set b_pieces = (depth if b_split else tile.k if b.along_k else tile.n) // 8 %}
 {% set a_count, b_count = (a.lines * a_pieces + threads - 1) // threads, (b.lines * b_pieces + threads - 1) // threads %}
-{# A line has `pieces`. An invocation has `count` of a tile's, `sweep` lines apart, and `held` of a batch's. #}
+{# A line has `pieces`. An invocation has `count` of a tile's, `sweep` lines apart, and `held` of a burst's. #}
 {% set inputs = [
     {"name": "a", "fetch": a, "origin": "tile.row", "base": 0, "is_split": a_split, "pieces": a_pieces,
-     "sweep": threads // a_pieces, "count": a_count, "held": a_count * (1 if a_split else batch)},
+     "sweep": threads // a_pieces, "count": a_count, "held": a_count * (1 if a_split else burst)},
     {"name": "b", "fetch": b, "origin": "tile.col", "base": a.lines * a.pitch, "is_split": b_split, "pieces": b_pieces,
-     "sweep": threads // b_pieces, "count": b_count, "held": b_count * (1 if b_split else batch)},
+     "sweep": threads // b_pieces, "count": b_count, "held": b_count * (1 if b_split else burst)},
 ] %}
 
 // WGSL has only square fragments, and no bf16. Others are put in place of these in the SPIR-V, so f16 may only carry bits.
@@ -92,7 +92,7 @@ fn stage(position: u32, four: vec4<{{ scalar }}>) {
 {% endfor %}
 {% endmacro %}
 
-{% macro fetch_batch() %}
+{% macro fetch_burst() %}
 {% for x in inputs %}
 {% if x.fetch.wide %}
     {{ load(x, "fetch") }}
@@ -106,8 +106,8 @@ fn stage(position: u32, four: vec4<{{ scalar }}>) {
 {% endfor %}
 {% endmacro %}
 
-{# Waits for the batch that was fetched, and puts zeros past the end of k. #}
-{% macro take_batch() %}
+{# Waits for the burst that was fetched, and puts zeros past the end of k. #}
+{% macro take_burst() %}
 {% for x in inputs %}{% for i in range(x.held) %}
         var {{ x.name }}_piece{{ i }} = piece_{{ x.name }}({{ x.name }}_next{{ i }}, {{ position(x, i) }});
 {% endfor %}{% endfor %}
@@ -275,7 +275,7 @@ fn main(
     let stretch = stretch_of(tile.result);
 
     {{ find_pieces() }}
-    {{ fetch_batch() }}
+    {{ fetch_burst() }}
 {% if loads_early %}
     begin_sums(tile.result);
 {% endif %}
@@ -291,17 +291,17 @@ fn main(
 {% endfor %}{% endfor %}
 
     for (var left = stretch.len; left > 0u; left -= min(left, {{ depth }}u)) {
-        {{ take_batch() }}
-        // Loads after the last batch are all clamped to one place.
+        {{ take_burst() }}
+        // Loads after the last burst are all clamped to one place.
         a_at = select(p.a.last, a_at + {{ depth }}u * p.a.col, left > {{ depth }}u);
         b_at = select(p.b.last, b_at + {{ depth }}u * p.b.col, left > {{ depth }}u);
 {% if loads_early %}
         // Into a second set of registers. On NVIDIA's GPUs, a wait for one load is a wait for all that were issued.
         if left > {{ depth }}u {
-            {{ fetch_batch() }}
+            {{ fetch_burst() }}
         }
 {% endif %}
-{% for nth in range(batch) %}
+{% for nth in range(burst) %}
 {% if nth > 0 and not take_turns %}
         if left <= {{ nth * tile.k }}u {
             break;
@@ -312,7 +312,7 @@ fn main(
         workgroupBarrier();
 {% if loop.last and not loads_early %}
         // With no test, the compiler can spread these loads among the multiplies.
-        {{ fetch_batch() }}
+        {{ fetch_burst() }}
 {% endif %}
 {% call if_working() %}
         {{ multiply_tile() }}

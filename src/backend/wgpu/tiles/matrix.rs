@@ -13,11 +13,11 @@ const PIECE: u64 = 8;
 #[derive(Clone, Copy)]
 struct Design {
     tiling: Tiling,
-    batch: u64,
+    burst: u64,
 }
 
-const fn design(name: &'static str, tile: [u64; 3], share: [u64; 3], slices: u64, batch: u64) -> Design {
-    Design { tiling: Tiling::matrix(name, tile, share, 1, 1).sliced(slices), batch }
+const fn design(name: &'static str, tile: [u64; 3], share: [u64; 3], slices: u64, burst: u64) -> Design {
+    Design { tiling: Tiling::matrix(name, tile, share, 1, 1).sliced(slices), burst }
 }
 
 /// For each number of rows and columns in a fragment. Its depth is the share's.
@@ -77,7 +77,7 @@ fn widest(profile: &Profile) -> u64 {
 
 /// The kernel whose sums leave in patches of `patch` columns, if its invocations can be dealt out evenly.
 fn program(design: Design, fragment: Fragment, patch: u64, input: ElementType, profile: &Profile) -> Option<Program> {
-    let (Design { tiling, batch }, width) = (design, widest(profile));
+    let (Design { tiling, burst }, width) = (design, widest(profile));
     let (tile, share, threads) = (tiling.tile, tiling.share, tiling.threads(width));
     let (team, patch_len) = (threads / tiling.shares(), fragment.m * patch);
     let spans_a_line = threads * PIECE >= tile.m.max(tile.n).max(tile.k);
@@ -98,7 +98,7 @@ fn program(design: Design, fragment: Fragment, patch: u64, input: ElementType, p
             ("width", Setting::Count(width)),
             ("may_be_narrower", Setting::Flag(*profile.subgroups.start() < width)),
             ("lanes", Setting::Count(if is_metal { 1 } else { 4 })),
-            ("batch", Setting::Count(batch)),
+            ("burst", Setting::Count(burst)),
             ("patch", Setting::Count(patch)),
             ("loads_early", Setting::Flag(has_spare_registers)),
         ],
