@@ -33,7 +33,7 @@ const ON_DEFAULTS: &[&str] = &[
 /// The width of a subgroup reaches the waiting solve. This run also goes without bounds checks,
 /// which reach every kernel, so it takes one type through each.
 const ON_WIDE_SUBGROUPS: &[&str] = &[
-    "gemm/f16/variants",
+    "gemm/f32/variants",
     "trsm/f32/",
     "trsm/patient",
     "dot/f32/",

@@ -26,7 +26,7 @@ fn shallower(tiling: &Tiling) -> Option<Tiling> {
 /// A program within the 128 registers that Apple's GPUs give an invocation, if it can be. Mesa's compiler for the M1
 /// needs about 90 of them for the epilogue, and about 60 for a main loop that fetches ahead.
 fn within_128_registers(mut program: Program, input: ElementType) -> Option<Program> {
-    let Tiling { engine, tile, share, .. } = program.tiling;
+    let Tiling { engine, tile, share, slices, .. } = program.tiling;
     let registers = share.m * share.n * input.compute().size() / 4;
     // It has two or three times as many registers of loads in flight, and decoding unaligned FP8 takes more still.
     if engine == Engine::Stream {
@@ -38,7 +38,8 @@ fn within_128_registers(mut program: Program, input: ElementType) -> Option<Prog
     // Then only the other half stay in registers when the epilogue starts.
     let stages_hold_half = tile.m * tile.n <= 2 * program.tiling.staged_bytes(1);
     program.settings.push(("fetches_late", Setting::Flag(true)));
-    (registers <= 64 && stages_hold_half).then_some(program)
+    // Adding up slices takes a few more.
+    (registers <= 64 && stages_hold_half && slices == 1).then_some(program)
 }
 
 /// Each tile is as deep as the device has room for. It keeps its name, since a device has it at only one depth.
