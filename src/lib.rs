@@ -35,6 +35,7 @@
 
 mod backend;
 mod base;
+mod formats;
 mod gemm;
 pub mod interop;
 mod io;
@@ -93,6 +94,7 @@ pub mod __private {
 pub use base::activation::Activation;
 pub use base::element::{Element, ElementType, Field, Fp8, Real, Storable};
 pub use base::error::{Error, ErrorKind, Pivot, PivotFault, Result};
+pub use base::format::BlockFormat;
 pub use base::fp8::*;
 pub use base::info::{BackendKind, DeviceInfo, DeviceList, Unavailable};
 pub use base::layout::{Layout, MatLayout, VecLayout};
@@ -105,7 +107,9 @@ pub use io::HostMatrix;
 pub use krylov::{Baseline, Krylov, Norm};
 pub use num_complex::{Complex32, Complex64};
 pub use operand::batch::{Batch, BatchMut};
+pub use operand::blocked::Blocked;
 pub use operand::buffer::Buffer;
+pub use operand::dynamic::DynBuffer;
 pub use operand::scalar::{Scalar, Scale};
 pub use operand::view::{MatView, MatViewMut, VecView, VecViewMut, View, ViewMut};
 pub use runtime::algorithm::Algorithm;

@@ -188,7 +188,7 @@ fn a_damaged_or_newer_tuning_file_is_reported_ignored_and_left_alone() {
         ("", "damaged"),
         (r#"{"format": 1, "devices": [{"backend": "cpu""#, "damaged"),
         (r#"{"format": 1, "devices": [], "notes": "mine"}"#, "damaged"),
-        (r#"{"format": 2, "cards": {}}"#, "format 2, from a newer release"),
+        (r#"{"format": 3, "cards": {}}"#, "format 3, from a newer release"),
     ] {
         shell.write("tuned/tuning.json", text);
         for (line, code) in [("gemm a.mtx b.mtx -o out.mtx", 0), ("tune 8 --seconds 0.001", 1)] {

@@ -32,8 +32,8 @@ pub(crate) use plan::estimates;
 /// D    = round(scale_d * Y)
 /// ```
 ///
-/// `S` is the type of the sums. For `f32`, A and B are both `f32`, both `f16`, both `bf16` or any two
-/// FP8 types, and C, D and the bias are each any of those. For other `S`, everything is `S`. Complex
+/// `S` is the type of the sums. For `f32`, each of A, B, C, D and the bias is `f32`, `f16`, `bf16` or an FP8 type,
+/// and A and B may also be [in a block format](crate::Blocked). For other `S`, everything is `S`. Complex
 /// types take alpha, beta and C only.
 ///
 /// The views carry layout, transposition, conjugation and batching. A, B, C and D have the same batch
@@ -163,7 +163,7 @@ impl<'a, S: Field> Gemm<'a, S> {
     /// Enqueues the product into `d` (m by n).
     ///
     /// # Errors
-    /// `InvalidArgument` if sizes, batch counts or input types disagree, or an argument is on another
+    /// `InvalidArgument` if sizes or batch counts disagree, an input's blocks do not lie along k, or an argument is on another
     /// device. `Unsupported` if the device lacks the type, or the pinned algorithm cannot run here.
     pub fn run<'d, D: Element<Compute = S>>(
         &self,

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::problem::{MAX_TERMS, Problem, depth};
+use crate::base::input::InputType;
 use crate::op::{Capabilities, Engine, GemmProblem, GemmVariant};
 use crate::runtime::algorithm::{Algorithm, Passes};
 use crate::runtime::queue::{Queue, Ranking};
@@ -72,7 +73,7 @@ pub(super) fn taker<'a>(
     name: &str,
     problem: &GemmProblem,
 ) -> Result<&'a Arc<GemmVariant>, String> {
-    let input = problem.key.ty;
+    let input = problem.key.ty();
     let variant = capabilities.variant(name, input).ok_or_else(|| format!("no algorithm {name} for {input} inputs"))?;
     match (variant.admits(problem), variant.fallback) {
         (Ok(()), _) => Ok(variant),
@@ -96,7 +97,7 @@ pub(super) fn rank(queue: &Queue, problem: GemmProblem) -> Arc<Ranking> {
     }
     // A fallback is never faster, and is there for when the variant in front of it fails its self-test.
     let fallback = |&(index, parts): &(usize, u64)| {
-        let wanted = (variants[index].fallback?, product.ty);
+        let wanted = (variants[index].fallback?, product.ty());
         Some((variants.iter().position(|variant| (variant.name, variant.input) == wanted)?, parts))
     };
     let mut ranking: Vec<_> =
@@ -107,7 +108,7 @@ pub(super) fn rank(queue: &Queue, problem: GemmProblem) -> Arc<Ranking> {
     // A winner may name a variant that this release or this device no longer has.
     let winners = queue.shared.winners.nearest(&product);
     if let Some(winner) = winners.iter().find(|winner| Passes::named(&winner.variant).is_none())
-        && let Some(won) = capabilities.variant(&winner.variant, product.ty)
+        && let Some(won) = capabilities.variant(&winner.variant, product.ty())
         && let Some(&(index, modelled)) =
             ranking.iter().find(|known| general(capabilities, &variants[known.0]) == general(capabilities, won))
     {
@@ -122,7 +123,7 @@ pub(super) fn rank(queue: &Queue, problem: GemmProblem) -> Arc<Ranking> {
 
 /// The modelled microseconds of every variant at every split worth a look, fastest first.
 pub(crate) fn estimates(capabilities: &Capabilities, problem: &GemmProblem) -> Vec<(f64, (usize, u64))> {
-    let product @ &GemmKey { ty, batch, m, n, k, .. } = &problem.key;
+    let (product @ &GemmKey { a, b, batch, m, n, k, .. }, ty) = (&problem.key, problem.key.ty());
     let of_type = capabilities.gemm.iter().enumerate().filter(|(_, variant)| variant.input == ty);
     let admitted: Vec<_> = of_type.filter(|(_, variant)| variant.admits(problem).is_ok()).collect();
     let is_behind_another = |name| admitted.iter().any(|(_, variant)| variant.fallback == Some(name));
@@ -130,7 +131,9 @@ pub(crate) fn estimates(capabilities: &Capabilities, problem: &GemmProblem) -> V
     for &(index, variant) in admitted.iter().filter(|(_, variant)| !is_behind_another(variant.name)) {
         let filling = (4.0 * capabilities.units as f64 * variant.rate.occupancy) as u64 / variant.groups(batch, m, n);
         let fewest = fewest_parts(variant, k, capabilities);
-        let most = filling.min(k / MIN_DEPTH.max(variant.tile[2])).min(MAX_PARTS).max(fewest);
+        // Partial sums are rounded, so sums of integers are split only where they must be.
+        let allowed = if a.is_exact_with(b) { 1 } else { MAX_PARTS };
+        let most = filling.min(k / MIN_DEPTH.max(variant.tile[2])).min(allowed).max(fewest);
         let splits = std::iter::successors(Some(fewest), |&parts| Some(parts + (parts / 2).max(1)));
         // The most that fit in a whole number of turns leave no unit a workgroup more than the others.
         let even = (1..=MAX_TURNS).map(|turns| turns * capabilities.units / variant.groups(batch, m, n));
@@ -147,7 +150,7 @@ pub(crate) fn estimates(capabilities: &Capabilities, problem: &GemmProblem) -> V
 
 fn time(variant: &GemmVariant, product: &GemmKey, parts: u64, capabilities: &Capabilities) -> f64 {
     let units = capabilities.units;
-    let (&GemmKey { ty, batch, m, n, k, .. }, rate) = (product, variant.rate);
+    let (&GemmKey { a, b, batch, m, n, k, .. }, rate, ty) = (product, variant.rate, variant.input);
     let (depth, parts) = (depth(variant, k, parts), k.div_ceil(depth(variant, k, parts)));
     let mut steps = depth as f64 / rate.speed;
     if variant.engine == Engine::Baseline {
@@ -160,15 +163,15 @@ fn time(variant: &GemmVariant, product: &GemmKey, parts: u64, capabilities: &Cap
     let computing = turns * variant.elements() as f64 * (steps + rate.overhead) / PRODUCTS_PER_MICROSECOND;
 
     let [batch, m, n, k, all] = [batch, m, n, k, parts].map(|size| size as f64);
-    let moving = |elements: f64, size: u64| batch * elements * size as f64 / (BYTES_PER_MICROSECOND * units as f64);
-    let sums = moving(all * m * n, ty.compute().size());
+    let moving = |bytes: f64| batch * bytes / (BYTES_PER_MICROSECOND * units as f64);
+    let sums = moving(all * m * n * ty.compute().size() as f64);
     let second_pass =
         if parts == 1 { 0.0 } else { capabilities.model.split_time() + PART_TIME * all + SUMS_TRIPS * sums };
-    let weight = |along_k, side| match variant.engine {
-        Engine::Baseline => 1.0,
-        _ => 1.0 + RUN_COST / (variant.tile[if along_k { 2 } else { side }] * ty.size()) as f64,
+    let each = |input: InputType, along_k, side| match variant.engine {
+        Engine::Baseline => input.bytes(),
+        _ => input.bytes() + RUN_COST / variant.tile[if along_k { 2 } else { side }] as f64,
     };
-    let inputs = (m * weight(product.a_along_k, 0) + n * weight(product.b_along_k, 1)) * k;
+    let inputs = (m * each(a, product.a_along_k, 0) + n * each(b, product.b_along_k, 1)) * k;
     // The two overlap, but not fully.
-    (computing.powi(2) + moving(inputs + m * n, ty.size()).powi(2)).sqrt() + second_pass
+    (computing.powi(2) + moving(inputs + m * n * ty.size() as f64).powi(2)).sqrt() + second_pass
 }

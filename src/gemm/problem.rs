@@ -5,15 +5,22 @@ use std::sync::Arc;
 
 use crate::backend::Backend;
 use crate::base::error::Result;
+use crate::base::format::RUN;
+use crate::base::input::InputType;
 use crate::base::shape::{Axis, Shape};
 use crate::base::summation::Summation;
 use crate::op::blocks::{MAX_LEN, block_size, blocks, check_count, stretches};
-use crate::op::{Combine, Epilogue, GemmKernel, GemmProblem, GemmVariant, MAX_TRIPS, Memory, Op, Operand, Product};
+use crate::op::{
+    Coded, Combine, Epilogue, Fetch, GemmKernel, GemmProblem, GemmVariant, MAX_TRIPS, Memory, Op, Operand, Product,
+};
 use crate::runtime::queue::Queue;
 use crate::tuning::GemmKey;
 
 /// No kernel takes fewer steps of k in one trip of its loop.
 const SHALLOWEST_TILE: u64 = 8;
+
+/// The deepest sums of 8-bit integers that cannot leave an i32, and the same where zero points double their range.
+const DEEPEST_EXACT: [u64; 2] = [(1 << 17) - 1, 1 << 15];
 
 /// The most partial sums that one invocation adds. More are added as a tree, which keeps its loop short and rounds less.
 pub(super) const MAX_TERMS: u64 = 512;
@@ -22,6 +29,8 @@ pub(super) const MAX_TERMS: u64 = 512;
 pub(super) struct Problem {
     pub a: Operand,
     pub b: Operand,
+    /// As a [`Product`] has them.
+    coded: [Option<Coded>; 2],
     pub epilogue: Epilogue,
     /// The entries, rows, columns and steps of k that one launch takes: all of them, within the device's limits.
     pub block: [u64; 4],
@@ -33,34 +42,54 @@ pub(super) fn depth(variant: &GemmVariant, k: u64, parts: u64) -> u64 {
 }
 
 impl Problem {
-    pub fn new(backend: &dyn Backend, a: Operand, b: Operand, epilogue: Epilogue) -> Self {
+    pub fn new(backend: &dyn Backend, a: Operand, b: Operand, coded: [Option<Coded>; 2], epilogue: Epilogue) -> Self {
         let ([count, m, n], k) = (epilogue.sizes(), a.shape.cols.len);
-        let deepest = if backend.capabilities().short_loops { MAX_TRIPS * SHALLOWEST_TILE } else { MAX_LEN };
+        let (has_blocks, [of_a, of_b]) = (coded.iter().any(Option::is_some), types([&a, &b], &coded));
+        // The baseline for block formats takes one step in a trip.
+        let shallowest = if has_blocks { 1 } else { SHALLOWEST_TILE };
+        let mut deepest = if backend.capabilities().short_loops { MAX_TRIPS * shallowest } else { MAX_LEN };
+        if of_a.is_exact_with(of_b) {
+            let has_zero_points = coded.iter().flatten().any(|it| it.zero_points.is_some());
+            deepest = deepest.min(DEEPEST_EXACT[usize::from(has_zero_points)]);
+        }
+        let sum_bytes = epilogue.d.ty.compute().size();
         // A table's entries already fit.
         let strides = |operand: &Operand| {
             let [batch, row, col] = operand.byte_strides();
             [if epilogue.table.is_some() { 0 } else { batch }, row, col]
         };
         let ([a_batch, a_row, a_col], [b_batch, b_row, b_col]) = (strides(&a), strides(&b));
-        let block = block_size([count, m, n, k.min(deepest)], backend.info().max_view_bytes, |[_, m, n, depth]| {
-            let sums = if depth < k { k.div_ceil(depth).saturating_mul(a.ty.compute().size()) } else { 0 };
+        let mut block = block_size([count, m, n, k.min(deepest)], backend.info().max_view_bytes, |[_, m, n, depth]| {
+            let sums = if depth < k { k.div_ceil(depth).saturating_mul(sum_bytes) } else { 0 };
             let workspace = [sums.saturating_mul(m * n), sums.saturating_mul(n), sums, 0];
             let results = epilogue.matrices().map(strides).map(|[batch, row, col]| [batch, row, col, 0]);
             [[a_batch, a_row, 0, a_col], [b_batch, 0, b_col, b_row], workspace].into_iter().chain(results)
         });
-        Self { a, b, epilogue, block }
+        if has_blocks && block[3] < k {
+            block[3] = (block[3] / RUN).max(1) * RUN;
+        }
+        Self { a, b, coded, epilogue, block }
+    }
+
+    /// Of A and B.
+    pub fn types(&self) -> [InputType; 2] {
+        types([&self.a, &self.b], &self.coded)
     }
 
     /// One launch of the first of a call's problems, as the planner and the tuning file see it.
     pub fn summary(all: &[Self], summation: Summation) -> GemmProblem {
         let ([batch, m, n, k], a, b) = (all[0].block, &all[0].a, &all[0].b);
         let (a_along_k, b_along_k) = (lies_along(a.shape.cols, a.shape.rows), lies_along(b.shape.rows, b.shape.cols));
-        let key = GemmKey { ty: a.ty, batch, m, n, k, a_along_k, b_along_k };
-        GemmProblem { key, b: b.ty, is_regular: all.iter().all(Self::is_regular), summation }
+        let [a, b] = all[0].types();
+        let key = GemmKey { a, b, batch, m, n, k, a_along_k, b_along_k };
+        GemmProblem { key, is_regular: all.iter().all(Self::is_regular), summation }
     }
 
     /// A block that is cut from within a matrix might not start on a whole vector.
     fn is_regular(&self) -> bool {
+        if self.coded.iter().any(Option::is_some) {
+            return self.coded.iter().flatten().all(Coded::has_whole_runs);
+        }
         let runs_forwards = |operand: &Operand, k: Axis, outer: Axis| {
             let (line, across) = if lies_along(k, outer) { (k, outer) } else { (outer, k) };
             let is_apart = across.len == 1 || across.stride >= line.len as i64;
@@ -94,7 +123,7 @@ impl Problem {
 
     /// Of this many partial sums for each element of a block.
     fn bytes(&self, sums: u64) -> u64 {
-        self.block[..3].iter().fold(sums * self.a.ty.compute().size(), |bytes, &len| bytes.saturating_mul(len))
+        self.block[..3].iter().fold(sums * self.epilogue.d.ty.compute().size(), |bytes, &len| bytes.saturating_mul(len))
     }
 
     /// The neighbouring partial sums that are added first, where there are too many: those of whole launches, if possible.
@@ -112,11 +141,16 @@ impl Problem {
             let ([entries, rows, cols], [count, m, n], table) = (block, epilogue.sizes(), epilogue.table.clone());
             let cut = |operand: &Operand| operand.entries_unless(&table, &entries);
             let product = |inner: Range<u64>, epilogue: Epilogue| {
-                let (a, b) = (cut(&self.a).block(rows.clone(), inner.clone()), cut(&self.b).block(inner, cols.clone()));
+                let (a, b) =
+                    (cut(&self.a).block(rows.clone(), inner.clone()), cut(&self.b).block(inner.clone(), cols.clone()));
+                let coded = [(0, &rows), (1, &cols)].map(|(i, outer): (usize, &Range<u64>)| {
+                    self.coded[i].as_ref().map(|coded| coded.map(cut).block(outer.clone(), inner.clone()))
+                });
                 Op::Product(Box::new(Product {
-                    kernel: kernel(variant, &a, &b, &epilogue),
+                    kernel: kernel(variant, &a, &b, self.types(), &epilogue),
                     a,
                     b,
+                    coded,
                     table: table.clone(),
                     count,
                     depth,
@@ -129,7 +163,7 @@ impl Problem {
             }
             let mut sums = Operand::new(
                 queue.scratch(self.bytes(all_parts))?,
-                self.a.ty.compute(),
+                epilogue.d.ty.compute(),
                 Shape::packed(all_parts * count, m, n),
             );
             let mut done = 0;
@@ -165,22 +199,29 @@ fn add_groups(sums: &Operand, parts: u64, group: u64, into: &Memory, ops: &mut V
     }
 }
 
+fn types(dense: [&Operand; 2], coded: &[Option<Coded>; 2]) -> [InputType; 2] {
+    [0, 1].map(|i| coded[i].as_ref().map_or(dense[i].ty.into(), |coded| coded.format.into()))
+}
+
 fn lies_along(k: Axis, outer: Axis) -> bool {
     k.stride == 1 || (outer.stride != 1 && k.gap() <= outer.gap())
 }
 
 /// The form of a variant that suits these layouts.
-fn kernel(variant: &Arc<GemmVariant>, a: &Operand, b: &Operand, epilogue: &Epilogue) -> GemmKernel {
-    let fetch = |operand: &Operand, k: Axis, outer: Axis| {
-        variant.fetch(operand.ty, lies_along(k, outer), |along_k| {
+fn kernel(
+    variant: &Arc<GemmVariant>,
+    a: &Operand,
+    b: &Operand,
+    [of_a, of_b]: [InputType; 2],
+    epilogue: &Epilogue,
+) -> GemmKernel {
+    let fetch = |operand: &Operand, ty, k: Axis, outer: Axis| match ty {
+        InputType::Blocks(format) => Fetch::coded(format.code),
+        InputType::Dense(ty) => variant.fetch(ty, lies_along(k, outer), |along_k| {
             let (line, across) = if along_k { (k, outer) } else { (outer, k) };
             operand.is_aligned(line, across, operand.lanes())
-        })
+        }),
     };
-    GemmKernel::new(
-        variant,
-        fetch(a, a.shape.cols, a.shape.rows),
-        fetch(b, b.shape.rows, b.shape.cols),
-        epilogue.store(),
-    )
+    let (a, b) = (fetch(a, of_a, a.shape.cols, a.shape.rows), fetch(b, of_b, b.shape.rows, b.shape.cols));
+    GemmKernel { is_exact: of_a.is_exact_with(of_b), ..GemmKernel::new(variant, a, b, epilogue.store()) }
 }

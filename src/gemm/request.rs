@@ -56,9 +56,21 @@ impl Request {
     /// Checks everything, and gives the epilogue of the whole batch.
     fn check(&self, queue: &Queue, d: &Argument) -> Result<Epilogue> {
         let c = self.c.as_ref().unwrap_or(d);
-        for (name, argument) in [("a", &self.a), ("b", &self.b), ("d", d), ("c", c)] {
-            queue.check_input(name, argument)?;
+        for (name, input, is_transposed) in [("a", &self.a, false), ("b", &self.b, true)] {
+            let Some(coding) = &input.coding else {
+                queue.check_input(name, input)?;
+                continue;
+            };
+            queue.check_owner(name, input.device)?;
+            require!(
+                coding.is_transposed == is_transposed,
+                "the blocks of {name} ({}) do not lie along k; a is quantized as m by k, and b as n by k and then \
+                 transposed with `t`",
+                coding.coded.format
+            );
         }
+        queue.check_input("d", d)?;
+        queue.check_input("c", c)?;
         let [sa, sb, sc, sd] = [&self.a, &self.b, c, d].map(|argument| argument.operand.shape);
         let (m, n) = (sa.rows.len, sb.cols.len);
         require!(sa.cols.len == sb.rows.len, "a is {sa} but b is {sb}; inner sizes must match");
@@ -68,15 +80,11 @@ impl Request {
                 "{name} is {shape} but the product of a ({sa}) and b ({sb}) is {m}x{n}"
             );
         }
-        let [na, nb, nc, count] = [sa, sb, sc, sd].map(|shape| shape.count());
+        let [nc, count] = [sc, sd].map(|shape| shape.count());
+        let [na, nb] = [&self.a, &self.b].map(|input| input.serving(count).operand.shape.count());
         const HINT: &str = "they must match (a batch stride of 0 repeats an input)";
         require!(na == count && nb == count, "a, b and d have batch counts {na}, {nb} and {count}; {HINT}");
         require!(nc == count, "c and d have batch counts {nc} and {count}; {HINT}");
-        let (ta, tb) = (self.a.operand.ty, self.b.operand.ty);
-        require!(
-            ta == tb || (ta.is_fp8() && tb.is_fp8()),
-            "a is {ta} but b is {tb}; the inputs must have one type, or both be FP8"
-        );
         require!(self.scales[0].spread() != Spread::PerCol, "scale_a is per column, but can only be per row");
         require!(self.scales[1].spread() != Spread::PerRow, "scale_b is per row, but can only be per column");
         require!(
@@ -113,6 +121,7 @@ impl Request {
         // and are multiplied together, so they need not change places.
         let (backend, turned) = (queue.backend(), whole.is_column_major());
         let (left, right) = if turned { (&self.b, &self.a) } else { (&self.a, &self.b) };
+        let [left, right] = &[left, right].map(|input| input.serving(d.operand.shape.count()));
         let problem = |group: listing::Group| {
             let operand = |i: usize| group.operands[i].clone();
             let epilogue = Epilogue {
@@ -122,15 +131,17 @@ impl Request {
                 table: group.table.clone(),
                 ..whole.map(|operand| group.share(operand))
             };
+            let coded = [left, right].map(|input| Some(input.coding.as_ref()?.coded.map(|part| group.share(part))));
             if turned {
                 Problem::new(
                     backend,
                     operand(0).transposed(),
                     operand(1).transposed(),
+                    coded,
                     epilogue.map(|operand| operand.clone().transposed()),
                 )
             } else {
-                Problem::new(backend, operand(0), operand(1), epilogue)
+                Problem::new(backend, operand(0), operand(1), coded, epilogue)
             }
         };
         Ok(listing::groups(queue, &[left, right, self.c.as_ref().unwrap_or(d), d])?.into_iter().map(problem).collect())
@@ -236,7 +247,7 @@ impl Request {
             elementwise(backend, None, &Epilogue::plain(amax.clone()), &mut ops);
         }
         if d.operand.shape.is_empty()
-            || self.a.operand.shape.is_empty()
+            || self.a.operand.shape.cols.len == 0
             || matches!(whole.alpha, Factor::Host(alpha) if alpha == 0.0.into())
         {
             // An infinite alpha times an empty sum must not make a NaN.

@@ -5,8 +5,9 @@ use num_complex::Complex64;
 use crate::base::activation::Activation;
 use crate::base::element::ElementType;
 use crate::base::error::Result;
+use crate::base::format::{BlockFormat, Code, RUN};
 use crate::base::shape::{Axis, Shape};
-use crate::op::{Engine, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, Op, Operand, Product};
+use crate::op::{Coded, Engine, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, Op, Operand, Product};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 
@@ -69,6 +70,46 @@ fn padded(
     Ok(queue.upload_repeating(ty, values, (lines * pitch) as usize)?.reshaped(shape))
 }
 
+/// A matrix of values from -2 to 2 in these codes. Its scales, and its zero points if it can have any, differ from each
+/// block to the next.
+fn coded(
+    queue: &Queue,
+    code: Code,
+    is_exact: bool,
+    [rows, k]: [u64; 2],
+    value: impl Fn(u64, u64) -> f64,
+) -> Result<Coded> {
+    let format = BlockFormat { code, width: (!is_exact).then_some(RUN), ..BlockFormat::INT8 };
+    let across = format.scale_shape(rows, k)?.1;
+    let block = |i: u64, l: u64| (i * across + l * across / k) % 3;
+    let (scale, zero) = (|block| [0.5, 1.0, -1.0][block as usize], |block| 4 + block as u8);
+    let bits = |i, l| {
+        let number: f64 = value(i, l) / scale(block(i, l));
+        match code {
+            Code::E4M3 => crate::base::fp8::F8E4M3::from_f32(number as f32).to_bits(),
+            Code::E5M2 => crate::base::fp8::F8E5M2::from_f32(number as f32).to_bits(),
+            Code::E2M1 => [0, 2, 4, 5, 6][number.abs() as usize] | u8::from(number < 0.0) << 3,
+            Code::Int8 | Code::Uint4 => zero(block(i, l)).wrapping_add_signed(number as i8),
+        }
+    };
+    let (pitch, each) = (format.row_bytes(k), 8 / code.bits());
+    let byte = |at: u64| (0..each).map(|j| bits(at / pitch, at % pitch * each + j) << (4 * j)).sum::<u8>();
+    let part = |memory, ty, cols| Operand::new(memory, ty, Shape::packed(1, rows, cols));
+    let blocks = || (0..rows * across).map(|block| block % 3);
+    let scales = queue.upload_raw(&Vec::from_iter(blocks().map(|block| scale(block) as f32)))?;
+    let zero_points = code.is_integer().then(|| queue.upload_raw(&Vec::from_iter(blocks().map(zero)))).transpose()?;
+    Ok(Coded {
+        format,
+        codes: part(queue.upload_raw(&Vec::from_iter((0..rows * pitch).map(byte)))?, code.storage(), pitch),
+        scales: part(scales, ElementType::F32, across),
+        zero_points: zero_points.map(|memory| part(memory, code.storage(), across)),
+        tensor_scale: None,
+        groups: None,
+        first_row: 0,
+        cols: 0..k,
+    })
+}
+
 /// A term of the fused epilogue, by row and column.
 type Term = fn(u64, u64) -> f64;
 
@@ -93,26 +134,34 @@ fn repeated(queue: &Queue, ty: ElementType, [m, n]: [u64; 2], term: Term) -> Res
 /// `A B / 4 - D`. Another has a separate C and, for a real type, every other term of the epilogue. Both are repeated
 /// with a beta of zero, for which kernels have shorter ways to store.
 pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> Result<Pending<'static, bool>> {
-    let [m, n, k] = [variant.tile[0] + 3, variant.tile[1] + 4, 4 * variant.tile[2] + 3];
+    let ragged = if variant.decodes() { RUN } else { 3 };
+    let [m, n, k] = [variant.tile[0] + 3, variant.tile[1] + 4, 4 * variant.tile[2] + ragged];
     let output = kernel.store.quads.unwrap_or(kernel.store.compute);
     let small = move |i, j, salt| small(output, i, j, salt);
     // Each term has one factor scaled by this. In FP8 that makes it a subnormal, which a driver might flush.
-    let tiny = [kernel.a.ty, kernel.b.ty].map(smallest_fp8).into_iter().fold(0.0, f64::max);
+    let tiny =
+        [kernel.a, kernel.b].map(|it| it.code.map_or(smallest_fp8(it.ty), |_| 1.0)).into_iter().fold(0.0, f64::max);
     let element = |i, l: u64, salt| small(i, l, salt) * if l % 2 == salt { tiny } else { 1.0 };
     // A form for unaligned inputs gets lines that start at every place in a vector.
-    let input = |outer, Fetch { ty, along_k, wide }, salt| match along_k {
+    let dense = |outer, Fetch { ty, along_k, wide, .. }, salt| match along_k {
         true => padded(queue, ty, [outer, k, u64::from(!wide)], PERIOD, |i, l| element(i, l, salt)),
         false => {
             padded(queue, ty, [k, outer, u64::from(!wide)], PERIOD, |l, i| element(i, l, salt)).map(Operand::transposed)
         }
     };
-    let (a, b) = (input(m, kernel.a, 0)?, input(n, kernel.b, 1)?.transposed());
+    let input = |outer, fetch: Fetch, salt| -> Result<_> {
+        let Some(code) = fetch.code else { return Ok((dense(outer, fetch, salt)?, None)) };
+        let coded = coded(queue, code, kernel.is_exact, [outer, k], |i, l| element(i, l, salt).re)?;
+        Ok((coded.codes.reshaped(Shape::packed(1, outer, k)), Some(coded)))
+    };
+    let ((a, coded_a), (b, coded_b)) = (input(m, kernel.a, 0)?, input(n, kernel.b, 1)?);
     let depth = k.next_multiple_of(variant.tile[2]);
     let product = |epilogue| {
         Op::Product(Box::new(Product {
             kernel: kernel.clone(),
             a: a.clone(),
-            b: b.clone(),
+            b: b.clone().transposed(),
+            coded: [coded_a.clone(), coded_b.clone()],
             table: None,
             count: 1,
             depth,

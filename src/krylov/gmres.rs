@@ -11,7 +11,7 @@ use crate::base::element::Field;
 use crate::base::error::Result;
 use crate::base::layout::{MatLayout, VecLayout};
 use crate::gemm::Gemm;
-use crate::op::{Engine, Operand};
+use crate::op::Operand;
 use crate::operand::buffer::Buffer;
 use crate::runtime::algorithm::Algorithm;
 
@@ -122,8 +122,7 @@ pub(super) struct Gmres<S> {
 
 impl<S: Field> Gmres<S> {
     pub fn new(system: &System<S>, cells: Cells) -> Result<Self> {
-        let (q, mut variants) = (system.queue, system.queue.backend().capabilities().gemm.iter());
-        let plain = variants.find(|variant| variant.input == S::TYPE && variant.engine == Engine::Baseline);
+        let (q, plain) = (system.queue, system.queue.backend().capabilities().baseline(S::TYPE));
         let begin = Program::upload(q, |p| {
             p.root(cells.g(0), SQUARE)
                 .set(NEGLIGIBLE, ZERO)

@@ -44,6 +44,11 @@ impl Capabilities {
         self.gemm.iter().find(|variant| variant.input == input && variant.name == name)
     }
 
+    /// The variant that takes any dense product of this type.
+    pub fn baseline(&self, input: ElementType) -> Option<&Arc<GemmVariant>> {
+        self.gemm.iter().find(|it| it.input == input && it.engine == Engine::Baseline && !it.decodes())
+    }
+
     pub fn slicing(&self) -> Slicing {
         Slicing { units: self.units, max_cost: self.max_cost }
     }

@@ -17,6 +17,9 @@ pub(crate) enum FastKernel {
 impl fmt::Display for FastKernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Gemm(GemmKernel { variant, a, b, .. }) if a.ty != b.ty || variant.decodes() => {
+                write!(f, "gemm/{} for {a} by {b}", variant.name)
+            }
             Self::Gemm(kernel) => write!(f, "gemm/{} for {}", kernel.variant.name, kernel.a.ty),
             Self::Dot(kernel) => write!(f, "dot/wide for {}", kernel.input),
             Self::WaitingSolve(ty) => write!(f, "trsm/waiting for {ty}"),

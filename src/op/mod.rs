@@ -8,6 +8,7 @@
 pub(crate) mod audit;
 pub(crate) mod blocks;
 mod capabilities;
+mod coded;
 mod cost;
 mod description;
 mod epilogue;
@@ -20,6 +21,7 @@ mod tiling;
 mod variant;
 
 pub(crate) use capabilities::*;
+pub(crate) use coded::*;
 pub(crate) use cost::*;
 pub(crate) use description::*;
 pub(crate) use epilogue::*;

@@ -2,6 +2,7 @@
 
 use super::GROUP;
 use crate::base::element::ElementType;
+use crate::base::format::RUN;
 
 /// What multiplies in a GEMM kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +39,8 @@ pub(crate) struct Tiling {
     pub stages: u64,
     /// The workgroups that a compute unit should have registers for, where a compiler can be told.
     pub resident: u64,
+    /// Whether it is for the products that have an input in a block format. No other takes those.
+    pub decodes: bool,
 }
 
 const fn extent([m, n, k]: [u64; 3]) -> Extent {
@@ -46,7 +49,7 @@ const fn extent([m, n, k]: [u64; 3]) -> Extent {
 
 impl Tiling {
     /// The variants that need no matrix instruction and that both backends have.
-    pub const COMMON: [Self; 9] = [
+    pub const COMMON: [Self; 13] = [
         Self::registers("direct", [1, 1, 8], [1, 1], 8).on(Engine::Baseline, 1, 0),
         Self::stream("stream", [4, 32], [4, 4], 2),
         Self::stream("stream-4x8", [4, 8], [4, 4], 2),
@@ -56,17 +59,28 @@ impl Tiling {
         Self::registers("registers-64x64", [64, 64, 8], [8, 8], 6),
         Self::registers("registers-64x64x16", [64, 64, 16], [8, 8], 3).sliced(2),
         Self::registers("registers-128x128", [128, 128, 16], [8, 8], 2),
+        Self { decodes: true, ..Self::registers("coded-direct", [1, 1, RUN], [1, 1], 4).on(Engine::Baseline, 1, 0) },
+        Self::coded("coded-1x32", [1, 32], 1),
+        Self::coded("coded-4x32", [4, 32], 4),
+        Self::coded("coded-16x32", [16, 32], 4),
     ];
 
     pub const fn registers(name: &'static str, tile: [u64; 3], [m, n]: [u64; 2], resident: u64) -> Self {
         let (tile, share) = (extent(tile), extent([m, n, 1]));
-        Self { name, engine: Engine::Registers, tile, share, slices: 1, stages: 2, resident }
+        Self { name, engine: Engine::Registers, tile, share, slices: 1, stages: 2, resident, decodes: false }
     }
 
     /// It has as many slices of four steps as fill a workgroup.
     const fn stream(name: &'static str, [m, n]: [u64; 2], share: [u64; 2], resident: u64) -> Self {
         let slices = GROUP / (m / share[0]) / (n / share[1]);
         Self::registers(name, [m, n, 4 * slices], share, resident).on(Engine::Stream, 4, 0).sliced(slices)
+    }
+
+    /// It has as many slices of one run as fill a workgroup, and four columns in a share.
+    const fn coded(name: &'static str, [m, n]: [u64; 2], rows: u64) -> Self {
+        let slices = GROUP / (m / rows) / (n / 4);
+        let tiling = Self::registers(name, [m, n, RUN * slices], [rows, 4], 2).on(Engine::Stream, RUN, 0);
+        Self { decodes: true, ..tiling.sliced(slices) }
     }
 
     pub const fn matrix(name: &'static str, tile: [u64; 3], [m, n, k]: [u64; 3], stages: u64, resident: u64) -> Self {
@@ -107,7 +121,7 @@ impl Tiling {
     /// kernel stages only its sums.
     pub fn staged_bytes(&self, size: u64) -> u64 {
         if self.engine == Engine::Stream {
-            return 4 * 4 * size * self.threads(1);
+            return if self.decodes { 1 } else { 4 } * 4 * size * self.threads(1);
         }
         let input = |side| {
             let [across, along] =
@@ -127,6 +141,7 @@ impl Tiling {
     pub fn takes(&self, input: ElementType) -> bool {
         let bytes = self.share.m * self.share.n * input.compute().size();
         match self.engine {
+            _ if self.decodes => input == ElementType::F32,
             Engine::Stream if self.name == "stream" => input.compute() == ElementType::F32,
             // Narrower types leave small products to matrix cores.
             _ if self.slices > 1 => input == ElementType::F32,

@@ -9,6 +9,7 @@ use super::description::Setting;
 use super::epilogue::Store;
 use super::tiling::{Engine, Tiling};
 use crate::base::element::ElementType;
+use crate::base::format::Code;
 use crate::base::summation::Summation;
 use crate::tuning::{GemmKey, Rate};
 
@@ -25,19 +26,18 @@ pub(crate) const VENDOR: &str = "vendor";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct GemmProblem {
     pub key: GemmKey,
-    /// B's type. The key has A's.
-    pub b: ElementType,
-    /// Whether both inputs are strided batches of lines that start on whole vectors and run forwards.
+    /// Whether both inputs are strided batches of lines that start on whole vectors and run forwards. For a
+    /// product with a block format, whether that [has whole runs](super::Coded::has_whole_runs).
     pub is_regular: bool,
     /// The least that the caller allows.
     pub summation: Summation,
 }
 
 impl GemmProblem {
-    /// With both inputs of one type and regular, and the default summation.
+    /// With regular inputs and the default summation.
     #[cfg(any(test, feature = "cli"))]
     pub fn usual(key: GemmKey) -> Self {
-        Self { key, b: key.ty, is_regular: true, summation: Summation::Full }
+        Self { key, is_regular: true, summation: Summation::Full }
     }
 }
 
@@ -46,7 +46,7 @@ impl GemmProblem {
 pub(crate) struct GemmVariant {
     pub name: &'static str,
     pub engine: Engine,
-    /// A's type. A variant for one FP8 type takes any other as B.
+    /// A's type. A variant for one FP8 type takes any other as B, and [those for f32](crate::base::input::InputType::with) take the unlike pairs.
     pub input: ElementType,
     /// The rows, columns and depth that a workgroup takes at a time. A baseline packs elements of
     /// any rows and entries into a workgroup, so its tile is one element.
@@ -142,11 +142,28 @@ impl GemmVariant {
         self.program.as_ref().filter(|program| program.is_bulk)
     }
 
+    /// Whether it is one of our kernels for block formats.
+    pub fn decodes(&self) -> bool {
+        self.program.as_ref().is_some_and(|program| program.tiling.decodes)
+    }
+
     /// Whether it takes this product, or else why not.
-    pub fn admits(&self, &GemmProblem { key, b, is_regular, summation }: &GemmProblem) -> Result<(), String> {
+    pub fn admits(&self, &GemmProblem { key, is_regular, summation }: &GemmProblem) -> Result<(), String> {
+        let GemmKey { a, b, .. } = key;
+        let is_raw = |program: &Program| program.staged_raw.iter().any(|&ty| b == ty.into());
         match self.raw_only() {
-            _ if key.ty != self.input => Err(format!("it is for {} inputs, and a is {}", self.input, key.ty)),
-            Some(program) if !program.staged_raw.contains(&b) => Err(format!("it cannot decode {b} in registers")),
+            _ if key.ty() != self.input => Err(format!("it is for {} inputs, and a is {a} and b is {b}", self.input)),
+            _ if self.decodes() && !key.has_blocks() => Err("it is for block formats".into()),
+            _ if self.decodes() && self.engine != Engine::Baseline && !is_regular => {
+                Err("it needs k to be a multiple of 8, and groups that lie in order".into())
+            }
+            _ if !self.decodes() && key.has_blocks() && self.program.is_some() => {
+                Err("it decodes no block format".into())
+            }
+            _ if self.engine == Engine::MatrixCores && a != b && !self.input.is_fp8() => {
+                Err(format!("it cannot multiply {a} by {b}"))
+            }
+            Some(program) if !is_raw(program) => Err(format!("it cannot decode {b} in registers")),
             Some(_) if !(key.a_along_k && key.b_along_k) => Err("it needs both inputs to lie along k".into()),
             _ if self.bulk().is_some() && !is_regular => Err("it needs aligned, strided inputs".into()),
             _ if self.summation != Summation::Full && self.summation != summation => Err("its sums are short".into()),
@@ -157,10 +174,13 @@ impl GemmVariant {
     /// The way to load an input, given which way it lies and whether its lines that way start on whole vectors.
     pub fn fetch(&self, ty: ElementType, lies_along_k: bool, is_aligned: impl FnOnce(bool) -> bool) -> Fetch {
         let is_tiled = self.engine != Engine::Baseline;
+        if self.decodes() {
+            return Fetch::dense(ty, true, is_tiled && lies_along_k && is_aligned(true));
+        }
         let can_be_wide = self.engine == Engine::MatrixCores || (is_tiled && ty.compute() == ElementType::F32);
         // A block of one row or column lies neither way, whatever the product that it was cut from does.
         let along_k = is_tiled && (lies_along_k || self.raw_only().is_some());
-        Fetch { ty, along_k, wide: self.bulk().is_some() || (can_be_wide && is_aligned(along_k)) }
+        Fetch::dense(ty, along_k, self.bulk().is_some() || (can_be_wide && is_aligned(along_k)))
     }
 
     /// Workgroups for `count` results of `m` by `n`.
@@ -216,6 +236,27 @@ pub(crate) struct Fetch {
     /// Lines in that direction are contiguous and start on a whole vector. Only for types that compute
     /// in f32, or on matrix cores.
     pub wide: bool,
+    /// Present for a block format, and `ty` is then the codes' storage.
+    pub code: Option<Code>,
+}
+
+impl Fetch {
+    pub fn dense(ty: ElementType, along_k: bool, wide: bool) -> Self {
+        Self { ty, along_k, wide, code: None }
+    }
+
+    pub fn coded(code: Code) -> Self {
+        Self { ty: code.storage(), along_k: true, wide: false, code: Some(code) }
+    }
+}
+
+impl fmt::Display for Fetch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.code {
+            Some(code) => write!(f, "{} codes", format!("{code:?}").to_lowercase()),
+            None => self.ty.fmt(f),
+        }
+    }
 }
 
 /// Everything that a GEMM kernel is compiled for.
@@ -225,18 +266,23 @@ pub(crate) struct GemmKernel {
     pub a: Fetch,
     pub b: Fetch,
     pub store: Store,
+    /// Whether it [sums in integers](crate::base::input::InputType::is_exact_with).
+    pub is_exact: bool,
 }
 
 impl GemmKernel {
     /// A baseline stores one element at a time, whatever D allows.
     pub fn new(variant: &Arc<GemmVariant>, a: Fetch, b: Fetch, store: Store) -> Self {
         let quads = store.quads.filter(|_| variant.engine != Engine::Baseline);
-        Self { variant: Arc::clone(variant), a, b, store: Store { quads, ..store } }
+        Self { variant: Arc::clone(variant), a, b, store: Store { quads, ..store }, is_exact: false }
     }
 
     /// A variant's form for aligned A times transposed B, and then one for each other way to fetch A and B, with the
     /// ways to store in turn.
     pub fn samples(variant: &Arc<GemmVariant>) -> Vec<Self> {
+        if variant.decodes() {
+            return Self::coded_samples(variant);
+        }
         // Two bits for each input, in an order that puts the unlike ones first.
         const FETCHES: [usize; 16] = [15, 10, 1, 11, 14, 4, 0, 5, 2, 3, 6, 7, 8, 9, 12, 13];
         let (input, compute, mut forms) = (variant.input, variant.input.compute(), Vec::new());
@@ -247,5 +293,17 @@ impl GemmKernel {
             forms.extend((!forms.contains(&form)).then_some(form));
         }
         forms
+    }
+
+    /// Each code as B against a dense A, the other way round, and with itself.
+    fn coded_samples(variant: &Arc<GemmVariant>) -> Vec<Self> {
+        use ElementType::{Bf16, E4M3, F32};
+        let dense = |i: usize| variant.fetch([Bf16, F32, E4M3][i % 3], true, |_| i.is_multiple_of(2));
+        let pairs = |(i, code)| [[dense(i), code], [code, dense(i + 1)], [code; 2]];
+        let form = |(i, [a, b]): (usize, [Fetch; 2])| {
+            let store = Store { compute: F32, quads: [Some(Bf16), None][i % 2] };
+            Self { is_exact: [a.code, b.code] == [Some(Code::Int8); 2], ..Self::new(variant, a, b, store) }
+        };
+        Code::ALL.map(Fetch::coded).into_iter().enumerate().flat_map(pairs).enumerate().map(form).collect()
     }
 }

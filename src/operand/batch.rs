@@ -7,10 +7,11 @@ use super::buffer::Buffer;
 use super::view::{View, ViewMut};
 use crate::base::element::Element;
 use crate::base::error::{Result, error, require};
-use crate::base::layout::{Layout, VecLayout};
+use crate::base::layout::{Layout, MatLayout, VecLayout};
 
 /// An input batch of vectors or matrices, each at a place of its own. A view converts into one, so
-/// an argument that takes a `Batch` takes a view too.
+/// an argument that takes a `Batch` takes a view too. A [`DynBuffer`](crate::DynBuffer) and a
+/// [`Blocked`](crate::Blocked) are also viewed as one, of the `f32` values that they are read as.
 ///
 /// A routine launches once for each distinct set of buffers, not once for each entry.
 ///
@@ -36,7 +37,7 @@ pub struct Batch<'a, T, L> {
 pub struct BatchMut<'a, T, L>(pub(crate) Batch<'a, T, L>);
 
 impl<'a, T: Element, L: Layout> Batch<'a, T, L> {
-    fn new(argument: Argument) -> Self {
+    pub(super) fn new(argument: Argument) -> Self {
         Self { argument, borrow: PhantomData }
     }
 
@@ -71,6 +72,14 @@ impl<'a, T: Element, L: Layout> Batch<'a, T, L> {
     }
 }
 
+impl<T: Element> Batch<'_, T, MatLayout> {
+    /// The transpose of each matrix.
+    #[must_use]
+    pub fn t(self) -> Self {
+        Self::new(self.argument.transposed())
+    }
+}
+
 impl<'a, T: Element, L: Layout> BatchMut<'a, T, L> {
     /// As [`Batch::from_views`].
     pub fn from_views(views: impl IntoIterator<Item = ViewMut<'a, T, L>>) -> Result<Self> {
@@ -95,7 +104,7 @@ impl<T: Element> Buffer<T> {
             );
             Ok((self.memory.clone(), if shape.is_empty() { 0 } else { shape.start + offset }))
         };
-        let first = Argument { device: self.device, operand: self.operand(shape), places: None };
+        let first = Argument::new(self.device, self.operand(shape));
         Ok(Batch::new(first.listing(offsets.iter().enumerate().map(place).collect::<Result<_>>()?)))
     }
 

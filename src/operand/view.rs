@@ -112,11 +112,7 @@ impl<'a, T: Storable, L: Layout> View<'a, T, L> {
     }
 
     pub(crate) fn erase(self) -> Argument {
-        Argument {
-            device: self.buffer.device,
-            operand: Operand { conj: self.conj, ..self.buffer.operand(self.shape) },
-            places: None,
-        }
+        Argument::new(self.buffer.device, Operand { conj: self.conj, ..self.buffer.operand(self.shape) })
     }
 }
 

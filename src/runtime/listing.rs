@@ -44,7 +44,9 @@ pub(crate) fn groups(queue: &Queue, arguments: &[&Argument]) -> Result<Vec<Group
     // In order of first appearance, so that the launches are the same from run to run.
     let (mut seen, mut pending) = (HashMap::new(), Vec::<Vec<u64>>::new());
     for entry in 0..count {
-        let buffers: Vec<_> = arguments.iter().map(|argument| argument.entry(entry).memory.identity()).collect();
+        let mut buffers: Vec<_> = arguments.iter().map(|argument| argument.entry(entry).memory.identity()).collect();
+        // A table cannot number the parts of a block format, so each entry is a group of its own.
+        buffers.extend(arguments.iter().any(|argument| argument.coding.is_some()).then_some(entry as usize));
         let index = *seen.entry(buffers).or_insert(pending.len());
         pending.resize(pending.len().max(index + 1), Vec::new());
         pending[index].push(entry);

@@ -189,6 +189,7 @@ impl Queue {
     /// Refuses an argument of a routine that is on another device, or of a type that this one lacks.
     pub(crate) fn check_input(&self, name: &str, argument: &Argument) -> Result<()> {
         self.check_owner(name, argument.device)?;
+        require!(argument.coding.is_none(), "{name} is in a block format, which it cannot be; dequantize it first");
         self.check_type(name, argument.operand.ty)
     }
 

@@ -15,6 +15,7 @@ use crate::base::shape::Shape;
 use crate::op::blocks::{block_size, blocks};
 use crate::op::{BitCopy, Memory, Op, Operand, WORD};
 use crate::operand::buffer::Buffer;
+use crate::operand::dynamic::DynBuffer;
 use crate::operand::view::{View, ViewMut};
 
 impl Queue {
@@ -163,6 +164,30 @@ impl Queue {
                 (download.copy_to)(bytemuck::cast_slice_mut(&mut values))?;
                 Ok(values)
             }))
+        })
+    }
+}
+
+impl DynBuffer {
+    /// A buffer of the elements in `bytes`, which are little-endian and need no alignment.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if the bytes are not a whole number of elements. Otherwise as [`Queue::zeros`].
+    pub fn upload(queue: &Queue, ty: ElementType, bytes: &[u8]) -> Result<Self> {
+        let (len, size) = (bytes.len() as u64, ty.size());
+        require!(len.is_multiple_of(size), "upload: {len} bytes are not a whole number of {size}-byte {ty} elements");
+        let memory = queue.upload_raw(bytes)?;
+        Ok(with_element!(ty, T in Storable => Buffer::<T>::new(memory, queue.id, len / size).into()))
+    }
+
+    /// The bytes of its elements as they are after all earlier calls, as [`upload`](Self::upload) takes them.
+    ///
+    /// # Errors
+    /// As [`Queue::read`].
+    pub fn read(&self, queue: &Queue) -> Pending<'static, Vec<u8>> {
+        Pending::start(|| {
+            let whole = queue.own("read: the buffer", self.whole.clone())?;
+            Ok(queue.read_raw(&[], &whole.memory, whole.byte_span()))
         })
     }
 }

@@ -57,7 +57,7 @@ impl Catalogue {
     /// The variant that is chosen for a large A times transposed B.
     fn chosen(&self, ty: ElementType) -> String {
         let (device, side) = (&self.offline.capabilities, 8192);
-        let key = GemmKey { ty, batch: 1, m: side, n: side, k: side, a_along_k: true, b_along_k: true };
+        let key = GemmKey::usual(ty, [side; 3]);
         let (_, (fastest, _)) = gemm::estimates(device, &GemmProblem::usual(key))[0];
         format!("{CHOSEN}/{}", device.gemm[fastest].name)
     }

@@ -4,6 +4,7 @@
 #![cfg_attr(not(all(feature = "cli", feature = "wgpu")), allow(dead_code, unused_imports))]
 
 mod builtin;
+mod format1;
 mod hardware;
 mod stored;
 mod winners;

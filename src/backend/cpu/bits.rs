@@ -1,7 +1,7 @@
 //! The ops that move bits and compute nothing.
 
 use super::{Reference, cast, cast_mut, exclusive, shared};
-use crate::base::element::{ElementClass, Storable, with_element};
+use crate::base::element::{Storable, with_element};
 use crate::op::{BitCopy, Fill, Operand, VECTOR};
 
 impl Reference for Fill {
@@ -14,11 +14,7 @@ impl Reference for Fill {
 impl Reference for BitCopy {
     fn run(&self) {
         let Self { src, dst } = self;
-        match src.ty.class() {
-            ElementClass::Index if src.ty.size() == 4 => copy::<u32>(src, dst),
-            ElementClass::Index => copy::<u64>(src, dst),
-            _ => with_element!(src.ty, T => copy::<T>(src, dst)),
-        }
+        with_element!(src.ty, T in Storable => copy::<T>(src, dst))
     }
 }
 

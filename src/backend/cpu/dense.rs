@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use num_complex::Complex64;
 
+use super::coded::decode;
 use super::unbounded::{Unbounded, is_ordinary, is_tame, magnitude, unbound};
 use super::{Reference, load, shared, store, times};
 use crate::base::activation::Activation;
 use crate::op::blocks::{blocks, stretches};
-use crate::op::{Combine, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
+use crate::op::{Coded, Combine, Dequantize, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
 
 /// The side of the blocks, which bounds the temporaries.
 const BLOCK: u64 = 256;
@@ -22,6 +23,15 @@ type Place = (u64, Range<u64>, Range<u64>);
 
 fn cut(operand: &Operand, (entry, rows, cols): &Place) -> Operand {
     operand.entries(*entry..entry + 1).block(rows.clone(), cols.clone())
+}
+
+fn cut_coded(coded: &Coded, (entry, rows, cols): &Place) -> Coded {
+    coded.map(|part| part.entries(*entry..entry + 1)).block(rows.clone(), cols.clone())
+}
+
+/// Of a packed matrix with `cols` columns.
+fn transposed(values: &[Complex64], cols: usize) -> Vec<Complex64> {
+    (0..cols).flat_map(|col| values[col..].iter().step_by(cols).copied()).collect()
 }
 
 fn numbers(table: Option<&Operand>, entry: u64) -> [u64; TABLE_WIDTH] {
@@ -115,9 +125,12 @@ impl Reference for Product {
             let first = result / self.count * self.depth;
             let mut sums = zeros(&place);
             for inner in stretches(first..self.a.shape.cols.len.min(first + self.depth), BLOCK) {
-                let (a, b) = (
-                    load(&cut(&self.a, &(in_a, rows.clone(), inner.clone()))),
-                    load(&cut(&self.b, &(in_b, inner, cols.clone()))),
+                let (of_a, of_b) = ((in_a, rows.clone(), inner.clone()), (in_b, inner.clone(), cols.clone()));
+                let a =
+                    self.coded[0].as_ref().map_or_else(|| load(&cut(&self.a, &of_a)), |a| decode(&cut_coded(a, &of_a)));
+                let b = self.coded[1].as_ref().map_or_else(
+                    || load(&cut(&self.b, &of_b)),
+                    |b| transposed(&decode(&cut_coded(b, &(in_b, cols.clone(), inner.clone()))), inner.clone().count()),
                 );
                 // The real part of the sums, then the imaginary part.
                 let terms = [(1.0, [0, 0, 0]), (-1.0, [1, 1, 0]), (1.0, [0, 1, 1]), (1.0, [1, 0, 1])];
@@ -153,6 +166,15 @@ impl Reference for Combine {
                 .reduce(|sums, part| sums.iter().zip(part).map(|(sum, term)| sum + term).collect())
                 .unwrap_or_else(|| zeros(&place));
             finish(&self.epilogue, place, sums);
+        }
+    }
+}
+
+impl Reference for Dequantize {
+    fn run(&self) {
+        for place in places(&self.epilogue, BLOCK * BLOCK) {
+            let values = decode(&cut_coded(&self.a, &place));
+            finish(&self.epilogue, place, values);
         }
     }
 }

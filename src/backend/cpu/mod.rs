@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod bits;
+mod coded;
 mod dense;
 mod device;
 mod pointwise;

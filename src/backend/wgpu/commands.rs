@@ -5,8 +5,11 @@ use std::ops::Range;
 
 use crate::op::Cost;
 
-/// Bytes of parameters for one dispatch: a multiple of the strictest offset alignment that a device may have.
-pub(super) const SLOT: usize = 768;
+/// The strictest alignment that a device may ask of the offset of a dispatch's parameters.
+pub(super) const SLOT_ALIGNMENT: usize = 256;
+
+/// The most bytes of parameters for one dispatch.
+pub(super) const SLOT: usize = 4 * SLOT_ALIGNMENT;
 
 /// A batch is due when it holds this many commands, or this much cost: some milliseconds of work, against which
 /// the gap between two submissions is small.

@@ -1,6 +1,6 @@
 //! Turns the commands of one submission into wgpu's.
 
-use super::commands::{Command, SLOT, Transfer};
+use super::commands::{Command, SLOT_ALIGNMENT, Transfer};
 use super::stamp::Stamps;
 
 /// The commands with their stamps, and the contents of the parameter buffer that they expect. The last of them
@@ -25,7 +25,7 @@ pub(super) fn encode(
             let pass = pass.get_or_insert_with(|| encoder.begin_compute_pass(&Default::default()).forget_lifetime());
             let slot = parameters.len();
             parameters.extend(bytemuck::cast_slice(&dispatch.parameters));
-            parameters.resize(slot + SLOT, 0);
+            parameters.resize(parameters.len().next_multiple_of(SLOT_ALIGNMENT), 0);
             pass.set_pipeline(&dispatch.pipeline);
             pass.set_bind_group(0, &dispatch.bindings, &[slot as u32]);
             pass.dispatch_workgroups(dispatch.grid[0], dispatch.grid[1], 1);

@@ -29,8 +29,8 @@ pub(crate) enum ElementClass {
     /// These saturate where others overflow.
     #[cfg_attr(not(any(feature = "hip", feature = "wgpu")), expect(dead_code, reason = "only kernels are told it"))]
     Fp8(Encoding),
-    /// Positions in a sparse matrix or a batch. Nothing computes with them.
-    Index,
+    /// Positions, and the codes of block formats. Routines only store and copy them.
+    Integer,
 }
 
 struct Row {
@@ -41,27 +41,28 @@ struct Row {
 }
 
 macro_rules! define {
-    (fields { $($fields:tt)+ } narrow { $($narrow:tt)+ } indices { $($indices:tt)+ }) => {
-        define!([$($fields)+ $($narrow)+] [$($indices)+]);
+    (fields { $($fields:tt)+ } narrow { $($narrow:tt)+ } integers { $($integers:tt)+ }) => {
+        define!([$($fields)+ $($narrow)+] [$($integers)+]);
     };
     (
         [$($(#[$doc:meta])* $float:ident: $rust:ty, $name:literal, $bits:literal, $accumulator:ident, $class:expr;)+]
         [$($index:ident: $index_rust:ty, $index_name:literal, $index_bits:literal, $index_sum:ident, $index_class:expr;)+]
     ) => {
         /// An element type as a run-time value. It prints and parses as on the command line: `f32`, `e4m3`.
+        ///
+        /// It also parses from the names that safetensors has, such as `BF16` and `F8_E4M3`. `F8_E8M0` and `F4` give `u8`,
+        /// which holds one exponent or two codes.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum ElementType {
             $($(#[$doc])* $float,)+
-            // No public call takes or gives these.
-            $(#[doc(hidden)] $index,)+
+            $(#[doc = concat!("`", $index_name, "`, which is stored but not computed with.")] $index,)+
         }
 
         impl ElementType {
             /// The types that routines compute with.
             pub(crate) const ALL: &[Self] = &[$($float),+];
             /// Those and the integers, in the order of their numbers.
-            #[cfg(any(feature = "hip", feature = "wgpu"))]
             pub(crate) const STORABLE: &[Self] = &[$($float,)+ $($index),+];
         }
 
@@ -111,6 +112,11 @@ impl ElementType {
         matches!(self.class(), ElementClass::Fp8(_))
     }
 
+    /// Whether it is one of the integer types, which no routine computes with.
+    pub const fn is_integer(self) -> bool {
+        matches!(self.class(), ElementClass::Integer)
+    }
+
     /// Whether it is summed in a wider type than itself.
     pub(crate) const fn is_narrow(self) -> bool {
         matches!(self.class(), ElementClass::Half { .. } | ElementClass::Fp8(_))
@@ -153,8 +159,13 @@ impl FromStr for ElementType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        Self::ALL.iter().copied().find(|ty| ty.name() == name).ok_or_else(|| {
-            let known: Vec<_> = Self::ALL.iter().map(|ty| ty.name()).collect();
+        let lower = name.to_lowercase();
+        let own = match &*lower {
+            "f8_e8m0" | "f4" => "u8",
+            other => other.strip_prefix("f8_").filter(|rest| rest.starts_with('e')).unwrap_or(other),
+        };
+        Self::STORABLE.iter().copied().find(|ty| ty.name() == own).ok_or_else(|| {
+            let known: Vec<_> = Self::STORABLE.iter().map(|ty| ty.name()).collect();
             error!(InvalidArgument, "`{name}` is not an element type; the types are {}", known.join(", "))
         })
     }

@@ -34,37 +34,45 @@ macro_rules! __element_table {
                 /// `e5m2fnuz`: [`F8E5M2Fnuz`](crate::F8E5M2Fnuz).
                 E5M2Fnuz: $crate::F8E5M2Fnuz, "e5m2fnuz", 8, F32, Fp8($crate::F8E5M2Fnuz::ENCODING);
             }
-            indices {
-                I32: i32, "i32", 32, I32, Index;
-                U32: u32, "u32", 32, U32, Index;
-                I64: i64, "i64", 64, I64, Index;
-                U64: u64, "u64", 64, U64, Index;
+            integers {
+                I32: i32, "i32", 32, I32, Integer;
+                U32: u32, "u32", 32, U32, Integer;
+                I64: i64, "i64", 64, I64, Integer;
+                U64: u64, "u64", 64, U64, Integer;
+                I8: i8, "i8", 8, I32, Integer;
+                U8: u8, "u8", 8, U32, Integer;
             }
         }
     };
 }
 
 /// Evaluates the body with `$T` naming the Rust type of a run-time [`ElementType`](crate::ElementType). `in f32` covers
-/// the types that compute in f32, and `in Field` the compute types. Any other type is a panic. Not part of the API.
+/// the types that compute in f32, `in Field` the compute types, and `in Storable` the integers too. Any other type is a
+/// panic. Not part of the API.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __with_element {
     (@table $group:tt $ty:expr, $T:ident, $body:expr,
         fields { $($(#[$_f:meta])* $field:ident: $field_type:ty, $_fn:literal, $_fb:literal, $_fa:ident, $_fc:expr;)+ }
         narrow { $($(#[$_n:meta])* $narrow:ident: $narrow_type:ty, $_nn:literal, $_nb:literal, $_na:ident, $_nc:expr;)+ }
-        indices $_indices:tt
+        integers { $($integer:ident: $integer_type:ty, $_in:literal, $_ib:literal, $_ia:ident, $_ic:expr;)+ }
     ) => {
-        $crate::__with_element!(@group $group [$ty, $T, $body] [$($field $field_type,)+] [$($narrow $narrow_type,)+])
+        $crate::__with_element!(@group $group [$ty, $T, $body] [$($field $field_type,)+] [$($narrow $narrow_type,)+]
+            [$($integer $integer_type,)+])
     };
-    (@group [] $call:tt [$($fields:tt)+] [$($narrow:tt)+]) => { $crate::__with_element!(@match $call $($fields)+ $($narrow)+) };
-    (@group [f32] $call:tt $_fields:tt [$($narrow:tt)+]) => { $crate::__with_element!(@match $call F32 f32, $($narrow)+) };
-    (@group [Field] $call:tt [$($fields:tt)+] $_narrow:tt) => { $crate::__with_element!(@match $call $($fields)+) };
+    (@group [] $call:tt [$($fields:tt)+] [$($narrow:tt)+] $_integers:tt) => { $crate::__with_element!(@match $call $($fields)+ $($narrow)+) };
+    (@group [Storable] $call:tt [$($fields:tt)+] [$($narrow:tt)+] [$($integers:tt)+]) => {
+        $crate::__with_element!(@match $call $($fields)+ $($narrow)+ $($integers)+)
+    };
+    (@group [f32] $call:tt $_fields:tt [$($narrow:tt)+] $_integers:tt) => { $crate::__with_element!(@match $call F32 f32, $($narrow)+) };
+    (@group [Field] $call:tt [$($fields:tt)+] $_narrow:tt $_integers:tt) => { $crate::__with_element!(@match $call $($fields)+) };
     (@match [$ty:expr, $T:ident, $body:expr] $($variant:ident $rust:ty,)+) => {
         match $ty {
             $($crate::ElementType::$variant => {
                 type $T = $rust;
                 $body
             })+
+            #[allow(unreachable_patterns, reason = "one group has every type")]
             other => unreachable!("{other} is not a type that this code was checked for"),
         }
     };

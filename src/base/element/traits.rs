@@ -31,8 +31,8 @@ pub(crate) mod sealed {
     }
 }
 
-/// A type that a [`Buffer`](crate::Buffer) can hold: an [`Element`], or a 32- or 64-bit integer for
-/// sparse indices. Sealed.
+/// A type that a [`Buffer`](crate::Buffer) can hold: an [`Element`], a 32- or 64-bit integer for
+/// indices, or an 8-bit one for the codes of a [`Blocked`](crate::Blocked). Sealed.
 pub trait Storable: bytemuck::Pod + fmt::Debug + PartialEq + Send + Sync + sealed::Bits {}
 
 /// A type that routines compute with. Sealed.
@@ -74,7 +74,7 @@ macro_rules! implement {
         fields { $($(#[$_f:meta])* $field:ident: $field_type:ty, $_fn:literal, $_fb:literal, $_fa:ident, $_fc:expr;)+ }
         narrow { $($(#[$_n:meta])* $narrow:ident: $narrow_type:ty, $_nn:literal, $_nb:literal, $_na:ident,
             $class:ident $_parameters:tt;)+ }
-        indices { $($index:ident: $index_type:ty, $_in:literal, $_ib:literal, $_ia:ident, $_ic:expr;)+ }
+        integers { $($index:ident: $index_type:ty, $_in:literal, $_ib:literal, $_ia:ident, $_ic:expr;)+ }
     ) => {
         $(implement!(@element $field: $field_type, $field_type);)+
         $(

@@ -63,7 +63,7 @@ pub struct Kernel {
     /// The kernel to print; gemm is the variant that a large A times transposed B gets [default: list them all]
     pub name: Option<String>,
     /// The type of its inputs [default: the first that it has]
-    #[arg(long = "type", value_name = "T")]
+    #[arg(long = "type", value_parser = float, value_name = "T")]
     pub ty: Option<ElementType>,
     /// wgsl, or a HIP target such as gfx942 or sm_90
     #[arg(long, default_value = "wgsl", value_name = "T")]
@@ -99,13 +99,13 @@ pub struct Gemm {
     /// Where to write the product: .npy, or else Matrix Market; - is standard output
     #[arg(short, long, value_name = "D")]
     pub output: PathBuf,
-    #[arg(long = "type", value_name = "T", help = format!(
+    #[arg(long = "type", value_parser = float, value_name = "T", help = format!(
         "The type of A and B: {} [default: f64 or c64; 32 bits if the files or --out-type are that narrow]",
         Vec::from_iter(TYPES.iter().map(|ty| ty.name())).join(" ")
     ))]
     pub ty: Option<ElementType>,
     /// The type of the product [default: that of A and B, or f32 if they are narrower]
-    #[arg(long, value_name = "T")]
+    #[arg(long, value_parser = float, value_name = "T")]
     pub out_type: Option<ElementType>,
     /// Multiplies A
     #[arg(long, value_parser = scale, value_name = "X", allow_hyphen_values = true)]
@@ -147,7 +147,7 @@ pub struct Trsm {
     #[arg(long)]
     pub adjoint: bool,
     /// f32, f64, c32 or c64 [default: f64 or c64; 32 bits if the files are that narrow]
-    #[arg(long = "type", value_name = "T")]
+    #[arg(long = "type", value_parser = float, value_name = "T")]
     pub ty: Option<ElementType>,
 }
 
@@ -171,7 +171,7 @@ pub struct Solve {
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=1000), value_name = "N")]
     pub restart: u64,
     /// f32, f64, c32 or c64 [default: f64, or c64 for a complex file]
-    #[arg(long = "type", value_name = "T")]
+    #[arg(long = "type", value_parser = float, value_name = "T")]
     pub ty: Option<ElementType>,
 }
 
@@ -208,7 +208,7 @@ pub struct Bench {
     #[arg(long, global = true, default_value = "1", value_parser = seconds, value_name = "S")]
     pub seconds: Duration,
     /// The type of the inputs
-    #[arg(long = "type", global = true, default_value = "f32", value_name = "T")]
+    #[arg(long = "type", global = true, default_value = "f32", value_parser = float, value_name = "T")]
     pub ty: ElementType,
     #[command(subcommand)]
     pub routine: Routine,
@@ -260,7 +260,7 @@ pub struct Tune {
     #[command(flatten)]
     pub shapes: Shapes,
     /// The types of the inputs, separated by commas
-    #[arg(long = "type", default_value = "f32,f16", value_delimiter = ',', value_name = "T")]
+    #[arg(long = "type", default_value = "f32,f16", value_delimiter = ',', value_parser = float, value_name = "T")]
     pub types: Vec<ElementType>,
     /// Time to spend on each algorithm
     #[arg(long, default_value = "0.2", value_parser = seconds, value_name = "S")]
@@ -313,6 +313,12 @@ fn scale(text: &str) -> Result<f64, String> {
         true => Ok(scale),
         false => Err("expected a finite number".into()),
     })
+}
+
+fn float(text: &str) -> Result<ElementType, String> {
+    let names = Vec::from_iter(TYPES.iter().map(|ty| ty.name())).join(", ");
+    let ty = text.parse().ok().filter(|ty| TYPES.contains(ty));
+    ty.ok_or(format!("`{text}` is not an element type; the types are {names}"))
 }
 
 fn tolerance(text: &str) -> Result<f64, String> {

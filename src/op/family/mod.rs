@@ -3,6 +3,7 @@
 mod arithmetic;
 mod bit_copy;
 mod combine;
+mod dequantize;
 mod dot;
 mod eliminate;
 mod fill;
@@ -34,6 +35,7 @@ macro_rules! families {
             arithmetic::Arithmetic(Arithmetic),
             bit_copy::BitCopy(BitCopy),
             combine::Combine(Box<Combine>),
+            dequantize::Dequantize(Box<Dequantize>),
             dot::Dot(Dot),
             eliminate::Eliminate(Eliminate),
             fill::Fill(Fill),

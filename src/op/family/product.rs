@@ -5,6 +5,7 @@ use crate::base::element::ElementType;
 #[cfg(test)]
 use crate::op::audit::{Audit, ReadWords, Work, all};
 use crate::op::capabilities::Capabilities;
+use crate::op::coded::{A_PARTS, B_PARTS, Coded};
 use crate::op::cost::{Cost, Grid};
 use crate::op::description::{Description, Setting};
 use crate::op::epilogue::Epilogue;
@@ -24,6 +25,8 @@ pub(crate) struct Product {
     pub kernel: GemmKernel,
     pub a: Operand,
     pub b: Operand,
+    /// For an A or a transposed B in a block format. The operand above then gives only its sizes.
+    pub coded: [Option<Coded>; 2],
     pub table: Option<Operand>,
     pub count: u64,
     /// A multiple of the tile's depth.
@@ -53,6 +56,8 @@ impl Family for Product {
         let program = form.variant.program.as_ref().expect("only our own kernels are compiled");
         let (tiling, staged) = (&program.tiling, program.staged([form.a.ty, form.b.ty]));
         let file = match tiling.engine {
+            Engine::Baseline if tiling.decodes => "gemm_coded_direct",
+            _ if tiling.decodes => "gemm_coded",
             Engine::Baseline => "gemm_direct",
             Engine::Stream => "gemm_stream",
             Engine::Registers => "gemm_registers",
@@ -60,6 +65,11 @@ impl Family for Product {
             Engine::MatrixCores => "gemm_matrix",
         };
         let input = |fetch: Fetch, side, staged: ElementType| {
+            if tiling.decodes {
+                let dense = [("is_coded", false), ("wide", fetch.wide)].map(|(name, flag)| (name, Setting::Flag(flag)));
+                let dense = [&dense[..], &[("type", Setting::Type(Some(fetch.ty)))]].concat();
+                return Setting::Group(fetch.code.map_or(dense, |code| code.settings()));
+            }
             let [lines, pitch] = tiling.staging(side, fetch.along_k, staged.size());
             Setting::Group(vec![
                 ("type", Setting::Type(Some(fetch.ty))),
@@ -87,6 +97,9 @@ impl Family for Product {
             .with("slices", Setting::Count(tiling.slices))
             .with("stages", Setting::Count(tiling.stages))
             .sharing(program.shared_bytes);
+        if tiling.decodes {
+            description = description.after(&["lib/coded"]).with("is_exact", Setting::Flag(form.is_exact));
+        }
         description.settings.extend_from_slice(&program.settings);
         // Wider sums need all the registers that a thread can have.
         let most = match tiling.engine {
@@ -100,14 +113,23 @@ impl Family for Product {
 
     fn parameters(form: &GemmKernel, p: &mut Parameters<Self>) {
         p.of(|op| &op.epilogue).operands(form.store);
-        p.matrix("a", Read, Item::Own, |op| &op.a);
-        p.matrix("b", Read, Item::Own, |op| &op.b).transposed();
+        for (i, (name, fetch, parts)) in [("a", form.a, A_PARTS), ("b", form.b, B_PARTS)].into_iter().enumerate() {
+            if fetch.code.is_some() {
+                let mut p = p.of(|op| op.coded[i].as_ref().expect("its form has codes"));
+                p.matrix(name, Read, Item::Own, |it| &it.codes);
+                p.parts(parts);
+            } else if i == 0 {
+                p.matrix(name, Read, Item::Own, |op| &op.a);
+            } else {
+                p.matrix(name, Read, Item::Own, |op| &op.b).transposed();
+            }
+        }
         p.side("input_table", |op| &op.table);
         p.of(|op| &op.epilogue).sizes();
         p.size("k", |op| op.a.shape.cols.len);
         p.size("count", |op| op.count).called("the batch count");
         p.size("depth", |op| op.depth).called("the depth");
-        if form.variant.engine == Engine::Baseline {
+        if form.variant.engine == Engine::Baseline && !form.variant.decodes() {
             p.flag("is_compact", Self::is_compact);
         }
     }
@@ -125,15 +147,22 @@ impl Family for Product {
 
 #[cfg(test)]
 impl Audit for Product {
-    const LOOPS: &[(&str, usize)] =
-        &[("gemm_direct", 2), ("gemm_matrix", 4), ("gemm_registers", 3), ("gemm_stream", 2)];
+    const LOOPS: &[(&str, usize)] = &[
+        ("gemm_coded", 1),
+        ("gemm_coded_direct", 1),
+        ("gemm_direct", 2),
+        ("gemm_matrix", 4),
+        ("gemm_registers", 3),
+        ("gemm_stream", 2),
+    ];
 
     fn trips(&self, _: ReadWords) -> u64 {
-        self.depth.min(self.a.shape.cols.len) / self.kernel.variant.tile[2]
+        let variant = &self.kernel.variant;
+        self.depth.min(self.a.shape.cols.len) / if variant.name == "coded-direct" { 1 } else { variant.tile[2] }
     }
 
     fn work(&self) -> Work {
-        let is_slow = self.a.ty == ElementType::F64 || self.kernel.variant.name == "direct";
+        let is_slow = self.a.ty == ElementType::F64 || self.kernel.variant.name.ends_with("direct");
         Work::Products(
             all(self.epilogue.sizes()) * all([self.depth.min(self.a.shape.cols.len), if is_slow { 16 } else { 1 }]),
         )

@@ -105,7 +105,7 @@ fn they_take_only_regular_inputs_and_short_sums_only_when_allowed() {
     let bulk = Vec::from_iter(all.iter().filter(|variant| variant.bulk().is_some()));
     assert_eq!(bulk.len(), 16);
     for variant in bulk {
-        let key = GemmKey { ty: variant.input, batch: 1, m: 512, n: 512, k: 512, a_along_k: true, b_along_k: true };
+        let key = GemmKey::usual(variant.input, [512; 3]);
         let usual = GemmProblem::usual(key);
         let short = GemmProblem { summation: Summation::Short, ..usual };
         assert_eq!(variant.admits(&usual).is_ok(), variant.name != "bulk-short");

@@ -80,9 +80,9 @@ fn deep_fp8_tiles_say_their_depth_and_why_they_decline() {
     let named = |name| variants.iter().find(|variant| variant.name == name && variant.input == E4M3).unwrap();
     let (deep, general) = (named("matrix-128x256x128"), named("matrix-128x256"));
     assert_eq!((deep.tile, general.tile, deep.fallback), ([128, 256, 128], [128, 256, 64], Some(general.name)));
-    let problem = |ty, b, b_along_k| {
-        let key = crate::tuning::GemmKey { ty, batch: 1, m: 512, n: 512, k: 512, a_along_k: true, b_along_k };
-        crate::op::GemmProblem { b, ..crate::op::GemmProblem::usual(key) }
+    let problem = |ty, b: ElementType, b_along_k| {
+        let usual = crate::tuning::GemmKey::usual(ty, [512; 3]);
+        crate::op::GemmProblem::usual(crate::tuning::GemmKey { b: b.into(), b_along_k, ..usual })
     };
     assert_eq!(deep.admits(&problem(E4M3, E5M2, true)), Ok(()));
     for (problem, reason) in [(problem(E4M3, E5M2, false), "along k"), (problem(E4M3, E4M3Fnuz, true), "e4m3fnuz")] {

@@ -49,7 +49,7 @@ const M1: Chip =
 
 /// The variant that the planner chooses for a large A times transposed B.
 fn chosen(device: &Capabilities, ty: ElementType) -> &Arc<GemmVariant> {
-    let key = GemmKey { ty, batch: 1, m: 4096, n: 4096, k: 4096, a_along_k: true, b_along_k: true };
+    let key = GemmKey::usual(ty, [4096; 3]);
     let (_, (fastest, _)) = gemm::estimates(device, &GemmProblem::usual(key))[0];
     &device.gemm[fastest]
 }
@@ -78,9 +78,13 @@ fn kernels(chip: &Chip, device: &Capabilities) -> Vec<Kernel> {
 }
 
 fn label(kernel: &Kernel) -> String {
-    let Kernel::Product(GemmKernel { variant, a, b, store }) = kernel else { return format!("{kernel:?}") };
+    let Kernel::Product(GemmKernel { variant, a, b, store, .. }) = kernel else { return format!("{kernel:?}") };
     let [a, b] = [a, b].map(|input| {
-        format!("{} {}", if input.wide { "wide" } else { "narrow" }, if input.along_k { "along" } else { "across" })
+        format!(
+            "{input} {} {}",
+            if input.wide { "wide" } else { "narrow" },
+            if input.along_k { "along" } else { "across" }
+        )
     });
     let stored = store.quads.map_or("singly".into(), |ty| format!("as {ty}"));
     format!("{} for {} (a {a} k, b {b} k, stored {stored})", variant.name, variant.input)

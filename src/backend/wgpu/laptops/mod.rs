@@ -18,7 +18,7 @@ const SIZES: [[u64; 3]; 2] = [[4096, 4096, 4096], [16, 4096, 4096]];
 
 /// The variant for aligned A times transposed B, or `-` if the type is refused.
 fn chosen(device: &Capabilities, ty: ElementType, [m, n, k]: [u64; 3]) -> &'static str {
-    let key = GemmKey { ty, batch: 1, m, n, k, a_along_k: true, b_along_k: true };
+    let key = GemmKey::usual(ty, [m, n, k]);
     gemm::estimates(device, &GemmProblem::usual(key)).first().map_or("-", |&(_, (index, _))| device.gemm[index].name)
 }
 

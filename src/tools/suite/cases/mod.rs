@@ -2,6 +2,7 @@
 
 mod arbitrary;
 mod defaults;
+mod formats;
 mod gemm;
 mod krylov;
 mod large;
@@ -21,6 +22,7 @@ pub fn cases(level: Level) -> Vec<Case> {
         queue::cases(),
         refusals::cases(),
         gemm::cases(),
+        formats::cases(),
         vector::cases(),
         range::cases(),
         long_sums::cases(),

@@ -2,12 +2,13 @@
 
 use std::any::Any;
 
+use super::quantized::Quantized;
 use super::sample::{Grid, Sample};
 use crate::base::element::sealed::Convert;
 use crate::base::element::with_element;
 use crate::{
-    Algorithm, Batch, BatchMut, Buffer, Complex32, Complex64, Device, Element, ElementType, Field, Gemm, MatLayout,
-    Queue,
+    Algorithm, Batch, BatchMut, Blocked, Buffer, Complex32, Complex64, Device, Element, ElementType, Field, Gemm,
+    MatLayout, Queue,
 };
 use crate::{Result, Scale, VecLayout};
 
@@ -98,6 +99,29 @@ impl Held {
     }
 }
 
+/// A or B of a product.
+pub(crate) enum HeldInput {
+    Dense(Held),
+    /// As A is, or as B's transpose.
+    Blocked(Box<Blocked>),
+}
+
+impl HeldInput {
+    /// `sample` as a `ty`, unless it was decoded from `quantized`.
+    pub fn new(
+        q: &Queue,
+        ty: ElementType,
+        sample: &Sample<impl Element>,
+        conj: bool,
+        quantized: Option<&Quantized>,
+    ) -> Result<Self> {
+        match quantized {
+            Some(quantized) => quantized.upload(q).map(Box::new).map(Self::Blocked),
+            None => Held::new(q, ty, sample, conj).map(Self::Dense),
+        }
+    }
+}
+
 /// A scale on the host or the device.
 pub(crate) enum HeldScale {
     Host(f64),
@@ -119,6 +143,18 @@ pub(crate) trait ComputeType: Field {
     fn algorithms(gemm: &Gemm<Self>, device: &Device, d: &mut Held) -> Result<Vec<Algorithm>>;
     fn run(gemm: &Gemm<Self>, q: &Queue, d: &mut Held) -> Result<()>;
 
+    /// As `gemm`. Only f32 has block formats, and no case gives those a C.
+    fn product<'a>(a: &'a HeldInput, b: &'a HeldInput, c: Option<&'a Held>) -> Result<Gemm<'a, Self>> {
+        match (a, b) {
+            (HeldInput::Dense(a), HeldInput::Dense(b)) => Self::gemm(a, b, c),
+            _ => Self::of_blocks(a, b),
+        }
+    }
+
+    fn of_blocks<'a>(_: &'a HeldInput, _: &'a HeldInput) -> Result<Gemm<'a, Self>> {
+        unreachable!("block formats compute in f32")
+    }
+
     fn fuse<'a>(gemm: Gemm<'a, Self>, _: &'a mut Extras) -> Result<Gemm<'a, Self>> {
         Ok(gemm)
     }
@@ -133,8 +169,10 @@ macro_rules! typed {
 }
 
 macro_rules! compute_type {
-    ($S:ident $(, $fuse:ident)?) => {
+    ($S:ident $(, $fuse:ident $(, $more:item)?)?) => {
         impl ComputeType for $S {
+            $($($more)?)?
+
             fn gemm<'a>(a: &'a Held, b: &'a Held, c: Option<&'a Held>) -> Result<Gemm<'a, Self>> {
                 let gemm = typed!($S, a, A => typed!($S, b, B => Gemm::new(a.input::<A>()?, b.input::<B>()?)));
                 let Some(c) = c else { return Ok(gemm) };
@@ -177,7 +215,20 @@ macro_rules! compute_type {
     };
 }
 
-compute_type!(f32, fuse);
+compute_type!(
+    f32,
+    fuse,
+    fn of_blocks<'a>(a: &'a HeldInput, b: &'a HeldInput) -> Result<Gemm<'a, Self>> {
+        Ok(match (a, b) {
+            (HeldInput::Blocked(a), HeldInput::Blocked(b)) => Gemm::new(a.view(), b.view().t()),
+            (HeldInput::Blocked(a), HeldInput::Dense(b)) => typed!(f32, b, B => Gemm::new(a.view(), b.input::<B>()?)),
+            (HeldInput::Dense(a), HeldInput::Blocked(b)) => {
+                typed!(f32, a, A => Gemm::new(a.input::<A>()?, b.view().t()))
+            }
+            (HeldInput::Dense(a), HeldInput::Dense(b)) => Self::gemm(a, b, None)?,
+        })
+    }
+);
 compute_type!(f64, fuse);
 compute_type!(Complex32);
 compute_type!(Complex64);

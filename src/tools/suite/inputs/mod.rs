@@ -2,6 +2,7 @@
 
 pub(crate) mod held;
 pub(super) mod patterns;
+pub(crate) mod quantized;
 pub mod sample;
 
 use crate::ElementType;

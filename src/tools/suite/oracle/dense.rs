@@ -1,5 +1,7 @@
 //! Judges products and dots.
 
+use std::sync::OnceLock;
+
 use fastrand::Rng;
 
 use super::bounds::{Sums, Worst, rounding, size, sum_and_norm, times};
@@ -30,12 +32,14 @@ pub struct Reference<'a, T, O> {
     pub fusion: Option<&'a Fusion>,
     pub output: ElementType,
     pub sums: Sums,
+    /// The sum and the norm of every element's terms, once all were needed. They are the same for each result judged.
+    pub(crate) totals: OnceLock<Vec<(Complex64, f64)>>,
 }
 
 impl<'a, T: Element, O: Element> Reference<'a, T, O> {
     /// `A B`.
     pub fn plain(a: &'a Sample<T>, b: &'a Sample<T>, sums: Sums) -> Self {
-        Self { a, b, alpha: Complex64::ONE, addend: None, fusion: None, output: O::TYPE, sums }
+        Self { a, b, alpha: Complex64::ONE, addend: None, fusion: None, output: O::TYPE, sums, totals: OnceLock::new() }
     }
 
     fn is_small(&self) -> bool {
@@ -57,6 +61,7 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
         let k = self.a.grid.sizes[2];
         let mut worst = Worst::default();
         if every_element {
+            self.total_all();
             (0..count * m * n).try_for_each(|i| self.element(d, [i / (m * n), i / n % m, i % n], &mut worst))?;
             return Ok(worst.0);
         }
@@ -76,6 +81,7 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
     pub fn judge_amax(&self, amax: &[Complex64]) -> Checked {
         let ([_, m, _], n) = (self.a.grid.sizes, self.b.grid.sizes[2]);
         (0..).zip(amax).try_for_each(|(entry, &got)| {
+            self.total_all();
             let [low, high] =
                 (0..m * n).map(|i| self.y([entry, i / n, i % n])).fold([0.0f64; 2], |[low, high], (y, slack)| {
                     if y.is_nan() || low.is_nan() {
@@ -114,10 +120,29 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
         self.fusion.and_then(|fusion| fusion.scales[which].as_ref()).map_or(1.0, |scale| scale.get(entry, row, col).re)
     }
 
+    /// The terms that an element has.
+    fn depth(&self) -> u64 {
+        if self.alpha == Complex64::ZERO { 0 } else { self.a.grid.sizes[2] }
+    }
+
+    fn total(&self, [entry, row, col]: [u64; 3]) -> (Complex64, f64) {
+        let (m, n) = (self.a.grid.sizes[1], self.b.grid.sizes[2]);
+        match self.totals.get() {
+            Some(all) => all[((entry * m + row) * n + col) as usize],
+            None => {
+                sum_and_norm((0..self.depth()).map(|l| times(self.a.get(entry, row, l), self.b.get(entry, l, col))))
+            }
+        }
+    }
+
+    fn total_all(&self) {
+        let ([count, m, _], n) = (self.a.grid.sizes, self.b.grid.sizes[2]);
+        self.totals.get_or_init(|| (0..count * m * n).map(|i| self.total([i / (m * n), i / n % m, i % n])).collect());
+    }
+
     /// An element of Y, and how far off it may be.
     fn y(&self, place @ [entry, row, col]: [u64; 3]) -> (Complex64, f64) {
-        let (k, eps) = (if self.alpha == Complex64::ZERO { 0 } else { self.a.grid.sizes[2] }, self.output.epsilon());
-        let (sum, norm) = sum_and_norm((0..k).map(|l| times(self.a.get(entry, row, l), self.b.get(entry, l, col))));
+        let (k, eps, (sum, norm)) = (self.depth(), self.output.epsilon(), self.total(place));
         let drift = self.sums.drift(k, (0..k).map(|l| [self.a.get(entry, row, l).re, self.b.get(entry, l, col).re]));
         let factor = self.alpha * self.scale(0, place) * self.scale(1, place);
         let bias = self

@@ -13,7 +13,7 @@ macro_rules! of_narrow_types {
     (
         fields $_fields:tt
         narrow { $($(#[$_doc:meta])* $_variant:ident: $ty:ty, $_name:literal, $_bits:literal, $_sum:ident, $class:ident $_encoding:tt;)+ }
-        indices $_indices:tt
+        integers $_indices:tt
     ) => {
         [$(of_narrow_types!($class $ty)),+].concat()
     };

@@ -2,9 +2,11 @@
 
 use crate::ElementType;
 use crate::base::element::with_element;
+use crate::base::input::InputType;
 use crate::tools::suite::checked::{Checked, Fault, ensure, identical};
 use crate::tools::suite::harness::Trial;
-use crate::tools::suite::inputs::held::{ComputeType, Extras, Held, HeldScale};
+use crate::tools::suite::inputs::held::{ComputeType, Extras, Held, HeldInput, HeldScale};
+use crate::tools::suite::inputs::quantized::Quantized;
 use crate::tools::suite::inputs::sample::{Grid, Storage, Wide};
 use crate::tools::suite::oracle::{Fusion, Reference, Sums};
 use crate::{Algorithm, Complex64, ErrorKind, Gemm, Scalar, Summation, VecLayout};
@@ -22,6 +24,8 @@ pub(super) struct Job {
     pub types: [ElementType; 3],
     pub a: Wide,
     pub b: Wide,
+    /// What A and the transposed B were decoded from, if they are in a block format.
+    pub quantized: [Option<Quantized>; 2],
     pub d: Wide,
     pub c: Option<(ElementType, Wide)>,
     /// Whether A, B and C are stored conjugated.
@@ -43,6 +47,7 @@ impl Job {
             types,
             a,
             b,
+            quantized: [None, None],
             d,
             c: None,
             conj: [false; 3],
@@ -65,7 +70,12 @@ impl Job {
 
     async fn check_in<S: ComputeType>(&self, trial: &Trial<'_>) -> Checked {
         let (q, [a_type, b_type, d_type], count) = (trial.q, self.types, self.d.grid.sizes[0]);
-        let (a, b) = (Held::new(q, a_type, &self.a, self.conj[0])?, Held::new(q, b_type, &self.b, self.conj[1])?);
+        let input =
+            |i: usize, sample| HeldInput::new(q, self.types[i], sample, self.conj[i], self.quantized[i].as_ref());
+        let (a, b) = (input(0, &self.a)?, input(1, &self.b)?);
+        let [of_a, of_b] = [(a_type, &self.quantized[0]), (b_type, &self.quantized[1])]
+            .map(|(ty, quantized)| quantized.as_ref().map_or(InputType::Dense(ty), |it| it.format.into()));
+        let input = of_a.with(of_b);
         let c = self.c.as_ref().map(|(ty, c)| Held::new(q, *ty, c, self.conj[2])).transpose()?;
         let (Coefficients::Host(alpha, beta) | Coefficients::Device(alpha, beta)) = self.factors;
         let [alpha, beta] =
@@ -76,7 +86,7 @@ impl Job {
             Coefficients::Device(..) => scalars.view(VecLayout::dense(1).offset(position)).map(Scalar::from),
         };
         let plain =
-            S::gemm(&a, &b, c.as_ref())?.alpha(scalar(1, alpha)?).beta(scalar(2, beta)?).summation(self.summation);
+            S::product(&a, &b, c.as_ref())?.alpha(scalar(1, alpha)?).beta(scalar(2, beta)?).summation(self.summation);
 
         let mut extras = Extras { activation: self.fusion.activation, ..Extras::default() };
         extras.bias = self.fusion.bias.as_ref().map(|bias| Held::new(q, self.bias_type, bias, false)).transpose()?;
@@ -118,14 +128,15 @@ impl Job {
         let fusion =
             (scales.iter().any(Option::is_some) || bias.is_some() || activation.is_some()).then_some(&self.fusion);
         let mut judged: Option<(Sums, Wide)> = None;
-        for algorithm in &trial.choose(a_type, &algorithms) {
+        let plain = Reference::plain(&self.a, &self.b, Sums::Exact);
+        let mut product = Reference { alpha: alpha.widen(), addend, fusion, output: d_type, ..plain };
+        for algorithm in &trial.choose(input, &algorithms) {
             ensure!([Summation::Full, self.summation].contains(&algorithm.summation()), "{algorithm} has short sums");
             let sums = match self.is_exact {
-                true => trial.integer_sums(a_type, algorithm),
-                false => Sums::by(a_type, algorithm),
+                true => trial.integer_sums(input, algorithm),
+                false => Sums::by(input, algorithm),
             };
-            let product =
-                Reference { a: &self.a, b: &self.b, alpha: alpha.widen(), addend, fusion, output: d_type, sums };
+            product.sums = sums;
             let checked = async {
                 let (d, amax) = run(Some(algorithm)).await?;
                 // The same bits need no second judgement.
@@ -142,7 +153,7 @@ impl Job {
                 Checked::Ok(())
             };
             checked.await.map_err(|fault| fault.within(algorithm))?;
-            trial.has_run("gemm", a_type, algorithm);
+            trial.has_run("gemm", input, algorithm);
         }
         Ok(())
     }

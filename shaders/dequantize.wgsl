@@ -1,0 +1,33 @@
+// D = epilogue(A) for an A in a block format. One invocation writes one element, or one aligned run of four.
+{% import "lib/macros.wgsl" as lib %}
+{% import "lib/coded.wgsl" as coded %}
+{% include "lib/epilogue.wgsl" %}
+
+{{ coded.common() }}
+{{ coded.input("a", a, false, false) }}
+
+fn element(entry: u32, row: u32, col: u32) -> f32 {
+    let term = term_a(entry, row, col);
+    if is_usual(term.scale) && p.a_tensor_scale.place == 0u {
+        return term.value * term.scale;
+    }
+    return scaled(term.value, unbound(term.scale), row_factor_a(entry, row));
+}
+
+@compute @workgroup_size(GROUP)
+fn main({{ lib.builtins() }}) {
+    let index = (group_index(group, groups) * GROUP + local) * {{ 4 if quads else 1 }}u;
+    let entry = index / (p.m * p.n);
+    if entry >= p.results {
+        return;
+    }
+    let row = index / p.n % p.m;
+    let col = index % p.n;
+    begin_epilogue(entry);
+{% if quads %}
+    store_quad(row, col, Quad({% for j in range(4) %}element(entry, row, col + {{ j }}u), {% endfor %}));
+{% else %}
+    store_one(row, col, element(entry, row, col));
+{% endif %}
+    end_epilogue();
+}

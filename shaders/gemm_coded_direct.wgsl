@@ -1,0 +1,37 @@
+// D = epilogue(A B) where either input is in a block format, the baseline: one invocation sums and writes one element,
+// and decodes each term by itself.
+{% import "lib/macros.wgsl" as lib %}
+{% import "lib/coded.wgsl" as coded %}
+{% include "lib/product.wgsl" %}
+
+{{ coded.common() }}
+{{ coded.input("a", a, false, is_exact) }}
+{{ coded.input("b", b, false, is_exact) }}
+
+@compute @workgroup_size(GROUP)
+fn main({{ lib.builtins() }}) {
+    let index = group_index(group, groups) * GROUP + local;
+    let line = index / p.n;
+    let result = line / p.m;
+    if result >= p.results {
+        return;
+    }
+    let row = line - result * p.m;
+    let col = index - line * p.n;
+    let stretch = stretch_of(result);
+    var sum = {{ "0" if is_exact else "0.0f" }};
+    for (var k = stretch.first; k < stretch.first + stretch.len; k++) {
+        let x = term_a(stretch.a, row, k);
+        let y = term_b(stretch.b, col, k);
+{% if is_exact %}
+        sum += i32(x.value * y.value);
+{% else %}
+        if is_usual(x.scale) & is_usual(y.scale) {
+            sum = fma(x.value * y.value, x.scale * y.scale, sum);
+        } else {
+            sum += scaled(x.value * y.value, unbound(x.scale), unbound(y.scale));
+        }
+{% endif %}
+    }
+    store_only(result, row, col, scaled(f32(sum), row_factor_a(stretch.a, row), row_factor_b(stretch.b, col)));
+}

@@ -1,0 +1,3 @@
+//! Into and out of block formats.
+
+mod dequantize;
