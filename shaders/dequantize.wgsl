@@ -16,18 +16,12 @@ fn element(entry: u32, row: u32, col: u32) -> f32 {
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
-    let index = (group_index(group, groups) * GROUP + local) * {{ 4 if quads else 1 }}u;
-    let entry = index / (p.m * p.n);
-    if entry >= p.results {
-        return;
-    }
-    let row = index / p.n % p.m;
-    let col = index % p.n;
-    begin_epilogue(entry);
+    {{ lib.place("(group_index(group, groups) * GROUP + local) * %du" | format(4 if quads else 1), false) }}
+    begin_epilogue(result);
 {% if quads %}
-    store_quad(row, col, Quad({% for j in range(4) %}element(entry, row, col + {{ j }}u), {% endfor %}));
+    store_quad(row, col, Quad({% for j in range(4) %}element(result, row, col + {{ j }}u), {% endfor %}));
 {% else %}
-    store_one(row, col, element(entry, row, col));
+    store_one(row, col, element(result, row, col));
 {% endif %}
     end_epilogue();
 }

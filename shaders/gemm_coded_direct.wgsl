@@ -10,14 +10,7 @@
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
-    let index = group_index(group, groups) * GROUP + local;
-    let line = index / p.n;
-    let result = line / p.m;
-    if result >= p.results {
-        return;
-    }
-    let row = line - result * p.m;
-    let col = index - line * p.n;
+    {{ lib.place("group_index(group, groups) * GROUP + local", by_rows) }}
     let stretch = stretch_of(result);
     var sum = {{ "0" if is_exact else "0.0f" }};
     for (var k = stretch.first; k < stretch.first + stretch.len; k++) {

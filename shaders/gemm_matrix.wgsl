@@ -246,7 +246,7 @@ fn stage(position: u32, four: vec4<{{ scalar }}>) {
             of_cols = mat4x4f({% for j in range(4) %}table(col + {{ tile.m + j }}u), {% endfor %});
         }
 {% endif %}
-        if is_storing && tile.row + row < p.m && tile.col + col < p.n{{ " && !store_fused(tile, row, col, first)" if quads and runs > 1 }} {
+        if is_storing && tile.row + row < {{ lib.rows_end(by_rows) }} && tile.col + col < p.n{{ " && !store_fused(tile, row, col, first)" if quads and runs > 1 }} {
             for (var run = 0u; run < {{ runs }}u + hidden_zero(); run++) {
 {% if tabulates %}
                 if p.extent == FUSED {
@@ -266,12 +266,23 @@ fn main(
     {{ lib.builtins() }},
     @builtin(subgroup_id) subgroup: u32, @builtin(num_subgroups) subgroups: u32, @builtin(subgroup_size) width: u32,
 ) {
+{% if by_rows %}
+    let tile = tile_of(group_index(group, groups), {{ tile.m }}u, {{ tile.n }}u);
+    // Not an `if`, for the reason that `if_working` has.
+    switch min(tile.result / p.results, 1u) {
+        case 1u: {
+            return;
+        }
+        default: {}
+    }
+{% else %}
     // Spelled out, since naga takes any function's result as divergent and then forbids the matrices.
     let index = p.grid.first + group.y * groups.x + group.x;
     if index >= p.results * ((p.m - 1u) / {{ tile.m }}u + 1u) * ((p.n - 1u) / {{ tile.n }}u + 1u) {
         return;
     }
     let tile = tile_of(index, {{ tile.m }}u, {{ tile.n }}u);
+{% endif %}
     let stretch = stretch_of(tile.result);
 
     {{ find_pieces() }}

@@ -91,7 +91,7 @@ pub mod __private {
     }
 }
 
-pub use base::activation::Activation;
+pub use base::activation::{Activation, SwiGlu};
 pub use base::element::{Element, ElementType, Field, Fp8, Real, Storable};
 pub use base::error::{Error, ErrorKind, Pivot, PivotFault, Result};
 pub use base::format::BlockFormat;
@@ -101,7 +101,7 @@ pub use base::layout::{Layout, MatLayout, VecLayout};
 pub use base::report::{Progress, Report, Stop};
 pub use base::selector::Selector;
 pub use base::summation::Summation;
-pub use gemm::Gemm;
+pub use gemm::{Gemm, Groups};
 pub use half::{bf16, f16};
 pub use io::HostMatrix;
 pub use krylov::{Baseline, Krylov, Norm};

@@ -36,6 +36,14 @@ template <class N> struct OutputOf {
     bool uses_sum, uses_c, are_tame;
     Real largest;
 
+    // Of the rows that the entry may write.
+#if BY_ROWS
+    DEVICE u64 rows_end() const { return own_end; }
+    u32 own_end;
+#else
+    DEVICE u64 rows_end() const { return p.m; }
+#endif
+
     static DEVICE bool varies(const Factor &scale) { return scale.m.row | scale.m.col; }
 
     // x times a scale, if that is the same for the whole entry.
@@ -67,6 +75,11 @@ template <class N> struct OutputOf {
         assign(of_y, 1, 0);
         of_sum = whole(whole(of_sum, p.factors[SCALE_A]), p.factors[SCALE_B]), of_c = whole(of_c, p.factors[SCALE_C]),
         of_y = whole(of_y, p.factors[SCALE_D]);
+#if BY_ROWS
+        own_end = group_edge(p, entry + 1, p.m);
+#elif BY_INNER
+        uses_sum &= group_edge(p, entry, p.k) < group_edge(p, entry + 1, p.k);
+#endif
     }
 
     // Magnitudes order as their bits do, so the result does not depend on who comes first.
@@ -243,7 +256,7 @@ template <class N> struct OutputOf {
 
     // Four sums of one row, from a column that is a multiple of four.
     DEVICE void store_quad(u64 row, u64 col, Quad sums) {
-        if (row >= p.m || col >= p.n) return;
+        if (row >= rows_end() || col >= p.n) return;
 #ifdef QUADS
         QUADS *const to = p.d.at<QUADS>(in_d, row, col);
         Pack<QUADS, 4> stored = {};
@@ -288,5 +301,8 @@ struct Place {
         const u64 line = fits ? u32(index) / u32(p.n) : index / p.n;
         entry = fits ? u32(line) / u32(p.m) : line / p.m;
         row = u32(line) - u32(entry) * u32(p.m), col = u32(index) - u32(line) * u32(p.n);
+#if BY_ROWS
+        entry = entry == 0 ? group_of_row(p, row) : p.results;
+#endif
     }
 };

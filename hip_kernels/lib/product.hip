@@ -8,9 +8,15 @@ struct Stretch {
 };
 
 DEVICE Stretch stretch_of(const Params &p, u64 result) {
+#if BY_INNER
+    const u32 first = group_edge(p, result, p.k), end = group_edge(p, result + 1, p.k);
+    // No kernel takes an empty stretch. The epilogue drops the sum of the step that stands in for one.
+    return {0, 0, first < end ? first : 0, first < end ? int(end - first) : 1};
+#else
     // Most products are not split, and a tiny one would notice the division.
     const u64 part = result < p.count ? 0 : result / p.count, entry = result - part * p.count, first = part * p.depth;
     return {listed(p.input_table, entry, 1), listed(p.input_table, entry, 2), first, int(least(p.depth, p.k - first))};
+#endif
 }
 
 // The threads of a workgroup are SLICES teams. Each has the whole tile, for its own SLICE_K steps of the tile's depth.
@@ -37,18 +43,26 @@ constexpr u32 BAND = 8;
 
 // A grid has fewer than 2^32 workgroups.
 DEVICE Tile tile_at(const Params &p, u32 index) {
-    u32 down = div_ceil<u64>(p.m, TILE_M), across = div_ceil<u64>(p.n, TILE_N);
+    u32 down = BY_ROWS ? p.m / TILE_M + p.results : div_ceil<u64>(p.m, TILE_M), across = div_ceil<u64>(p.n, TILE_N);
 #ifdef DIES
     // Workgroups go to the dies in turn, and each die has a cache of its own, so each gets a run of adjacent tiles.
     // This depends on the whole launch and not on the slice, so every tile is still taken once.
-    const u32 each = u32(p.results) * down * across / DIES;
+    const u32 each = (BY_ROWS ? 1 : u32(p.results)) * down * across / DIES;
     if (index < each * DIES) index = index % DIES * each + index / DIES;
 #endif
     u32 in_entry = index % (down * across);
     u32 top = in_entry / across / BAND * BAND;
     u32 in_band = in_entry - top * across;
     u32 band = least(BAND, down - top);
+#if BY_ROWS
+    // A group's tiles start at the place `start / TILE_M + its number`, which leaves room for all of the group before.
+    const u32 place = top + in_band % band, entry = group_at(p, place, TILE_M, 1), start = group_edge(p, entry, p.m);
+    const u64 row = start + u64(place - entry - start / TILE_M) * TILE_M;
+    const bool is_used = index < down * across && entry + start / TILE_M <= place && row < group_edge(p, entry + 1, p.m);
+    return {is_used ? entry : p.results, row, u64(in_band / band) * TILE_N};
+#else
     return {index / (down * across), u64(top + in_band % band) * TILE_M, u64(in_band / band) * TILE_N};
+#endif
 }
 
 DEVICE Tile tile_of(const Params &p) { return tile_at(p, p.grid.group_index()); }

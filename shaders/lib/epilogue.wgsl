@@ -6,6 +6,9 @@
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/common.wgsl" %}
 {% include "lib/number.wgsl" %}
+{% if by_rows or by_inner %}
+{% include "lib/groups.wgsl" %}
+{% endif %}
 {% set is_real, is_single = not number.is_complex, number.name == "f32" %}
 {% set has_amax = is_single or (is_real and f64_amax) %}
 
@@ -28,6 +31,10 @@ struct Output {
 }
 
 var<private> output: Output;
+{% if by_rows %}
+// Of the entry's own rows.
+var<private> rows_end: u32;
+{% endif %}
 
 // Added to a loop's count, it keeps a compiler from spending its time on a copy of the body for each trip.
 fn hidden_zero() -> u32 {
@@ -118,6 +125,11 @@ fn begin_epilogue(entry: u32) {
     output.of_sum = output.of_sum * scales.x * scales.y;
     output.of_c *= scales.z;
     output.of_y = scales.w;
+{% endif %}
+{% if by_rows %}
+    rows_end = group_edge(entry + 1u, p.m);
+{% elif by_inner %}
+    output.uses_sum &= group_edge(entry, p.k) < group_edge(entry + 1u, p.k);
 {% endif %}
 }
 
@@ -274,7 +286,7 @@ fn part(scale: Factor, is_row: bool, row: u32, col: u32) -> f32 {
 
 // A row's parts take in the scalars.
 fn parts(is_row: bool, index: u32) -> vec4f {
-    if p.extent != FUSED || index >= select(p.n, p.m, is_row) {
+    if p.extent != FUSED || index >= select(p.n, {{ lib.rows_end(by_rows) }}, is_row) {
         return vec4f(0.0);
     }
     let row = select(0u, index, is_row);
@@ -338,7 +350,7 @@ fn put_quad(i: u32, codes: vec4u) {
 
 // Four sums of one row, from a column that is a multiple of four.
 fn store_quad(row: u32, col: u32, sums: Quad) {
-    if row >= p.m || col >= p.n {
+    if row >= {{ lib.rows_end(by_rows) }} || col >= p.n {
         return;
     }
     let i = quad_at(row, col);
@@ -423,7 +435,7 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
 {% if is_single %}
     // Most products with unaligned rows only scale their sums, and so do those that store partial sums.
     let y = output.of_sum * sums;
-    if p.extent == PLAIN && p.d.kind == F32 && row < p.m && col + 4u <= p.n && are_plain(y, sums, vec4f(0.0)) {
+    if p.extent == PLAIN && p.d.kind == F32 && row < {{ lib.rows_end(by_rows) }} && col + 4u <= p.n && are_plain(y, sums, vec4f(0.0)) {
         let i = at(p.d, output.in_d, row, col);
 {% for j in range(4) %}
         atomicStore(&d[i + {{ j }}u * p.d.col], to_words(y[{{ j }}]));
@@ -431,7 +443,7 @@ fn store_quad(row: u32, col: u32, sums: Quad) {
         return;
     }
 {% endif %}
-    for (var j = 0u; j < 4u && row < p.m && col + j < p.n; j++) {
+    for (var j = 0u; j < 4u && row < {{ lib.rows_end(by_rows) }} && col + j < p.n; j++) {
         store_one(row, col + j, lane(sums, j));
     }
 }

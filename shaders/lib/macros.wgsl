@@ -8,6 +8,23 @@
 {{ "u32" if words <= 1 else "vec" ~ words ~ "u" }}
 {%- endmacro %}
 
+{# Where the rows end that the epilogue's entry may write. #}
+{% macro rows_end(by_rows) -%}
+{{ "rows_end" if by_rows else "p.m" }}
+{%- endmacro %}
+
+{# The `result`, `row` and `col` of an element of D, counted entry by entry and row by row. It returns if there is none. #}
+{% macro place(index, by_rows) %}
+    let index = {{ index }};
+    let line = index / p.n;
+    let result = {{ "group_of_row(line)" if by_rows else "line / p.m" }};
+    if result >= p.results {
+        return;
+    }
+    let row = line{{ " - result * p.m" if not by_rows }};
+    let col = index - line * p.n;
+{%- endmacro %}
+
 {# Joins `value` over a team as a fixed tree, through the workgroup array `shared`. The first member gets the result. #}
 {% macro join_team(value, shared, join) %}
     for (var half = p.team / 2u; half > 0u; half /= 2u) {

@@ -93,7 +93,7 @@ fn store_scaled(row: u32, col: u32, first: u32, ends: vec2u) -> vec2u {
     let sums{{ i }} = finished_run(first + {{ i * team }}u);
 {% endfor %}
 {% for i in range(runs) %}
-    if row + {{ i * rows_apart }}u < p.m && col < p.n {
+    if row + {{ i * rows_apart }}u < {{ lib.rows_end(by_rows) }} && col < p.n {
         all = with_run(all, sums{{ i }});
         put_quad(quad_at(row + {{ i * rows_apart }}u, col), encode_numbers({{ quads.kind }}, output.of_sum * sums{{ i }} * output.of_y));
     }
@@ -158,7 +158,7 @@ fn store_run(row: u32, col: u32, sums: vec4f) {
 // Four 16-bit neighbours cover one whole word at least, which takes one store where each half of one takes two.
 fn store_run(row: u32, col: u32, sums: vec4f) {
     let y = output.of_sum * sums;
-    let is_whole = row < p.m && col + 4u <= p.n && p.d.col == 1u;
+    let is_whole = row < {{ lib.rows_end(by_rows) }} && col + 4u <= p.n && p.d.col == 1u;
     if !(p.extent == PLAIN && p.d.kind == {{ half_kind }} && is_whole && output.is_tame && are_plain(y, sums, vec4f())) {
         store_quad(row, col, sums);
         return;

@@ -15,6 +15,8 @@ pub(crate) mod sealed {
         pub(super) cols: Axis,
         /// A second batch axis that does not continue the first.
         pub(super) outer: Option<Axis>,
+        /// Whether there was a third.
+        pub(super) is_too_deep: bool,
     }
 
     pub trait Sealed {
@@ -27,40 +29,32 @@ use sealed::Unchecked;
 
 impl Unchecked {
     fn new(rows: Axis, cols: Axis) -> Self {
-        Self { start: 0, batch: Axis::UNIT, rows, cols, outer: None }
+        Self { start: 0, batch: Axis::UNIT, rows, cols, outer: None, is_too_deep: false }
     }
 
-    /// Repeats the whole layout along `outer`, whose entries count more slowly than any that it has.
-    fn batched(self, outer: Axis) -> Self {
-        let (inner, len) = (self.batch, self.batch.len.saturating_mul(outer.len));
-        if inner.len == 1 {
-            Self { batch: outer, ..self }
-        } else if outer.len <= 1
-            || inner.len == 0
-            || i128::from(outer.stride) == inner.reach() + i128::from(inner.stride)
-        {
-            Self { batch: Axis { len, ..inner }, ..self }
-        } else {
-            Self { outer: Some(outer), ..self }
+    /// Repeats the whole layout along `next`, whose entries count more slowly than any that it has.
+    fn batched(self, next: Axis) -> Self {
+        let joined = |last: Axis| {
+            let continues = i128::from(next.stride) == last.reach() + i128::from(last.stride);
+            let longer = Axis { len: last.len.saturating_mul(next.len), ..last };
+            if last.len == 1 { Some(next) } else { (next.len <= 1 || last.len == 0 || continues).then_some(longer) }
+        };
+        match (self.outer, joined(self.outer.unwrap_or(self.batch))) {
+            (None, Some(batch)) => Self { batch, ..self },
+            (None, None) => Self { outer: Some(next), ..self },
+            (Some(_), None) => Self { is_too_deep: true, ..self },
+            (Some(_), outer) => Self { outer, ..self },
         }
     }
 
-    pub(crate) fn check(self) -> Result<Shape> {
-        let axes = [self.batch, self.rows, self.cols];
+    /// The batch along the first axis, and the second axis, which is a unit if there is none.
+    pub(crate) fn check(self) -> Result<(Shape, Axis)> {
+        let axes = [self.outer.unwrap_or(Axis::UNIT), self.batch, self.rows, self.cols];
+        require!(!self.is_too_deep, "layout: it is batched a third time with a stride of its own, but two batch axes is the most");
+        let count = axes[0].len.saturating_mul(axes[1].len);
         if axes.iter().any(|axis| axis.len == 0) {
-            let [batch, rows, cols] = axes.map(|axis| Axis { stride: 0, ..axis });
-            return Ok(Shape { start: 0, batch, rows, cols });
-        }
-        if let (Some(outer), inner) = (self.outer, self.batch) {
-            return Err(error!(
-                InvalidArgument,
-                "layout: a batch of {} with stride {} is batched again with stride {}, which makes two batch axes; \
-                 a layout has one, so the second stride must be {} times the first",
-                inner.len,
-                inner.stride,
-                outer.stride,
-                inner.len
-            ));
+            let [batch, rows, cols] = [count, self.rows.len, self.cols.len].map(|len| Axis { len, stride: 0 });
+            return Ok((Shape { start: 0, batch, rows, cols }, Axis::UNIT));
         }
         let (low, high) = extremes(self.start, axes);
         require!(
@@ -69,19 +63,19 @@ impl Unchecked {
         );
         let elements = axes.iter().try_fold(1i64, |product, axis| product.checked_mul(axis.len.try_into().ok()?));
         if elements.is_none() || high >= i128::from(i64::MAX) {
-            let [count, rows, cols] = axes.map(|axis| axis.len);
+            let (rows, cols) = (self.rows.len, self.cols.len);
             return Err(error!(
                 InvalidArgument,
                 "layout: {count} x {rows} x {cols} elements ending at position {high} overflow 64-bit indices"
             ));
         }
-        let [batch, rows, cols] = axes.map(|axis| if axis.len == 1 { Axis::UNIT } else { axis });
-        Ok(Shape { start: self.start as u64, batch, rows, cols })
+        let [outer, batch, rows, cols] = axes.map(|axis| if axis.len == 1 { Axis::UNIT } else { axis });
+        Ok((Shape { start: self.start as u64, batch, rows, cols }, outer))
     }
 
     fn packed_stride(self) -> i64 {
         let whole = |axis: Axis| u128::from(axis.len) * u128::from(axis.stride.unsigned_abs());
-        let axes = [self.rows, self.cols].into_iter().chain((self.batch.len > 1).then_some(self.batch));
+        let axes = [self.rows, self.cols].into_iter().chain((self.batch.len > 1).then_some(self.batch)).chain(self.outer);
         let span = axes.clone().fold(1u128, |span, axis| span.saturating_add(axis.reach().unsigned_abs()));
         saturate(axes.map(whole).fold(span, u128::max))
     }
@@ -163,8 +157,9 @@ macro_rules! layout_methods {
 
             /// A batch of `count` entries, `stride` apart. In an input, stride 0 repeats one entry.
             ///
-            /// On a layout that is a batch already, this repeats that whole batch, and must continue it: `stride` is then
-            /// its count times its stride. Any other layout has two batch axes, and is refused when it is used.
+            /// On a layout that is a batch already, this repeats that whole batch, and the new entries count more slowly.
+            /// Unless `stride` is the batch's count times its stride, that makes a second batch axis. Products, dots, `copy`,
+            /// `read` and `write` take two, and nothing takes three.
             #[must_use]
             pub fn batched(self, count: u64, stride: i64) -> Self {
                 Self(self.0.batched(Axis { len: count, stride }))
@@ -180,9 +175,9 @@ macro_rules! layout_methods {
             /// The length of the shortest buffer that holds this layout.
             ///
             /// # Errors
-            /// `InvalidArgument` if a position is negative or overflows 64 bits, or there are two batch axes.
+            /// `InvalidArgument` if a position is negative or overflows 64 bits, or there are three batch axes.
             pub fn required_len(&self) -> Result<u64> {
-                Ok(self.0.check()?.span().end)
+                self.0.check().map(|(shape, outer)| shape.span_along(outer).end)
             }
         }
 
@@ -231,17 +226,20 @@ mod tests {
             let wanted = [outer, inner, rows, cols].into_iter().fold(vec![offset], |starts, (len, stride)| {
                 starts.into_iter().flat_map(|start| (0..len as i64).map(move |i| start + i * stride)).collect()
             });
-            let has_two_axes = !wanted.is_empty() && outer.0 > 1 && inner.0 > 1 && outer.1 != continued;
             let found = matrix.batched(inner.0, inner.1).batched(outer.0, outer.1).0.check().ok();
-            let found = found.map(|shape| shape.positions().map(|at| at as i64).collect::<Vec<_>>());
-            prop_assert_eq!(found, Some(wanted).filter(|all| !has_two_axes && all.iter().all(|&at| at >= 0)));
+            let found = found.map(|(shape, outer)| {
+                let all = (0..outer.len as i64).flat_map(|i| shape.positions().map(move |at| at as i64 + i * outer.stride));
+                (all.collect::<Vec<_>>(), shape.span_along(outer).end as i64)
+            });
+            let end = wanted.iter().max().map_or(0, |last| last + 1);
+            prop_assert_eq!(found, Some((wanted, end)).filter(|(all, _)| all.iter().all(|&at| at >= 0)));
         }
 
         #[test]
         fn no_layout_that_is_accepted_overflows([batch, rows, cols] in prop::array::uniform3(extreme()), offset: u32) {
             let matrix = MatLayout::strided(rows.0, cols.0, rows.1, cols.1).offset(offset.into());
             for layout in [matrix.batched(batch.0, batch.1), matrix.packed(batch.0)] {
-                let Some(shape) = layout.0.check().ok().filter(|shape| shape.elements() > 0) else { continue };
+                let Some((shape, _)) = layout.0.check().ok().filter(|(shape, _)| shape.elements() > 0) else { continue };
                 let [entry, row, col] = shape.sizes().map(|len| len - 1);
                 prop_assert!(shape.span().contains(&shape.at(entry, row, col)) && shape.span().end <= i64::MAX as u64);
             }

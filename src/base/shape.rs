@@ -34,9 +34,6 @@ impl Axis {
 ///
 /// A layout makes a shape only after checking that every position lies in `0..i64::MAX`, that the
 /// number of elements fits too, and that an axis never stepped along has stride 0. Nothing here overflows.
-///
-/// Other code asks about entries through the methods and not through `batch`, so that a second batch axis
-/// would change only this file and what passes a shape to a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
     pub start: u64,
@@ -91,9 +88,20 @@ impl Shape {
         low as u64..high as u64 + 1
     }
 
+    /// As `span`, when the whole batch is repeated along `outer`.
+    pub fn span_along(&self, outer: Axis) -> Range<u64> {
+        let (span, reach) = (self.span(), outer.reach() as i64);
+        if self.is_empty() { span } else { span.start.wrapping_add_signed(reach.min(0))..span.end + reach.max(0) as u64 }
+    }
+
     /// Whether [`Self::positions`] counts up by one.
     pub fn is_packed(&self) -> bool {
         Self { start: 0, ..*self } == Self::packed(self.batch.len, self.rows.len, self.cols.len)
+    }
+
+    /// Whether transposing would bring its columns closer together.
+    pub fn is_column_major(&self) -> bool {
+        self.rows.gap() < self.cols.gap()
     }
 
     pub fn transposed(self) -> Self {
@@ -168,14 +176,15 @@ impl Shape {
         self.axes().map(|axis| axis.len)
     }
 
-    /// Refuses an output whose elements may overlap.
-    pub fn check_distinct(&self, call: &str) -> Result<()> {
+    /// Refuses an output whose elements may overlap when the whole batch is repeated along `outer`.
+    pub fn check_distinct(&self, outer: Axis, call: &str) -> Result<()> {
         let [batch, row, col] = self.axes().map(|axis| axis.stride);
         require!(
-            self.is_nested(),
+            self.is_nested(outer),
             "{call}: an output may not overlap itself, but {} entries of {self} have batch, row and column strides \
-             {batch}, {row} and {col}; each stride must step past everything the shorter ones cover",
-            self.batch.len
+             {batch}, {row} and {col}{}; each stride must step past everything the shorter ones cover",
+            self.batch.len,
+            if outer.len > 1 { format!(", and are repeated {} apart", outer.stride) } else { String::new() }
         );
         Ok(())
     }
@@ -191,8 +200,8 @@ impl Shape {
 
     /// Whether each stride steps past everything that the shorter strides cover. That proves the
     /// elements distinct, and holds for every layout that BLAS can describe without overlap.
-    fn is_nested(&self) -> bool {
-        let mut axes = self.axes();
+    fn is_nested(&self, outer: Axis) -> bool {
+        let mut axes = [outer, self.batch, self.rows, self.cols];
         axes.sort_by_key(|axis| axis.gap());
         let mut covered = 0;
         self.is_empty()
@@ -205,7 +214,7 @@ impl Shape {
 }
 
 /// The lowest and highest position reached from `start`, saturated.
-pub(crate) fn extremes(start: i128, axes: [Axis; 3]) -> (i128, i128) {
+pub(crate) fn extremes<const N: usize>(start: i128, axes: [Axis; N]) -> (i128, i128) {
     axes.iter().fold((start, start), |(low, high), axis| {
         (low.saturating_add(axis.reach().min(0)), high.saturating_add(axis.reach().max(0)))
     })
@@ -244,7 +253,7 @@ mod tests {
             prop_assert_eq!(all.len() as u64, shape.elements());
             prop_assert_eq!(shape.span(), *distinct.first().unwrap()..distinct.last().unwrap() + 1);
             prop_assert_eq!(shape.is_packed(), all.windows(2).all(|pair| pair[1] == pair[0] + 1));
-            prop_assert!(!shape.is_nested() || distinct.len() == all.len());
+            prop_assert!(!shape.is_nested(Axis::UNIT) || distinct.len() == all.len());
         }
 
         #[test]
@@ -262,7 +271,7 @@ mod tests {
         #[test]
         fn a_moved_matrix_meets_itself_exactly_when_they_share_a_position(shape in shape(), shift in 0..16u64) {
             let matrix = shape.entries(0..1);
-            prop_assume!(matrix.is_nested());
+            prop_assume!(matrix.is_nested(Axis::UNIT));
             let positions = listed(matrix);
             prop_assert_eq!(matrix.meets_itself_at(shift), positions.iter().any(|at| positions.contains(&(at + shift))));
         }

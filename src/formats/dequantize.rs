@@ -37,7 +37,7 @@ impl Queue {
 fn ops(queue: &Queue, x: &Argument, y: &Argument) -> Result<Vec<Op>> {
     queue.check_owner("x", x.device)?;
     queue.check_input("y", y)?;
-    require!(x.places.is_none(), "x lists its entries one by one, but must be a strided batch");
+    require!(x.is_strided(), "x lists its entries or has two batch axes, but must be a strided batch");
     let (from, to) = (x.operand.shape, y.operand.shape);
     require!(
         from.sizes() == to.sizes(),

@@ -1,5 +1,7 @@
 //! The matrix product.
 
+mod groups;
+mod later;
 mod plan;
 mod problem;
 mod request;
@@ -8,18 +10,21 @@ mod vendor;
 
 use std::marker::PhantomData;
 
-use crate::base::activation::Activation;
+use crate::base::activation::{Activation, SwiGlu};
 use crate::base::element::{Element, Field, Real};
 use crate::base::error::Result;
 use crate::base::layout::MatLayout;
 use crate::base::summation::Summation;
 use crate::operand::batch::{Batch, BatchMut};
 use crate::operand::scalar::{Scalar, Scale, Spread, Term};
-use crate::operand::view::{VecView, VecViewMut};
+use crate::operand::view::{MatView, MatViewMut, VecView, VecViewMut};
 use crate::runtime::algorithm::Algorithm;
 use crate::runtime::device::Device;
 use crate::runtime::queue::Queue;
+use later::Later;
 use request::Request;
+
+pub use groups::Groups;
 
 #[cfg(feature = "cli")]
 pub(crate) use plan::estimates;
@@ -61,6 +66,7 @@ pub(crate) use plan::estimates;
 #[must_use = "nothing is computed until `run`"]
 pub struct Gemm<'a, S: Field> {
     request: Request,
+    later: Later,
     borrow: PhantomData<&'a S>,
 }
 
@@ -70,7 +76,7 @@ impl<'a, S: Field> Gemm<'a, S> {
         a: impl Into<Batch<'a, A, MatLayout>>,
         b: impl Into<Batch<'a, B, MatLayout>>,
     ) -> Self {
-        Self { request: Request::new(a.into().argument, b.into().argument), borrow: PhantomData }
+        Self { request: Request::new(a.into().argument, b.into().argument), later: Later::default(), borrow: PhantomData }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Request)) -> Self {
@@ -92,6 +98,28 @@ impl<'a, S: Field> Gemm<'a, S> {
     /// Without it, C is D's old contents.
     pub fn c<C: Element<Compute = S>>(self, c: impl Into<Batch<'a, C, MatLayout>>) -> Self {
         self.with(|request| request.c = Some(c.into().argument))
+    }
+
+    /// Divides the rows, the columns or k into groups whose sizes are on the device, and multiplies them all in one launch.
+    ///
+    /// Each group counts as an entry of a batch, so it may have its own scalars, scales and bias, and has its own amax.
+    ///
+    /// ```
+    /// use wavelin::{Device, Gemm, Groups, MatLayout};
+    ///
+    /// let device = Device::open().wait()?;
+    /// let q = device.queue();
+    /// // Three tokens go to the first of three experts, none to the second, and one to the third.
+    /// let (x, experts) = (q.upload(&[1.0f32, 2.0, 3.0, 4.0])?, q.upload(&[10.0f32, 20.0, 30.0])?);
+    /// let (ends, mut y, column) = (q.upload(&[3, 3, 4])?, q.zeros::<f32>(4)?, MatLayout::row_major(4, 1));
+    /// Gemm::new(x.view(column)?, experts.view(MatLayout::row_major(1, 1).packed(3))?)
+    ///     .grouped(Groups::by_row_ends(&ends))
+    ///     .run(q, y.view_mut(column)?)?;
+    /// assert_eq!(q.read(&y).wait()?, [10.0, 20.0, 30.0, 120.0]);
+    /// # wavelin::Result::<()>::Ok(())
+    /// ```
+    pub fn grouped(self, groups: Groups<'a>) -> Self {
+        self.with(|request| request.groups = Some(groups.division))
     }
 
     /// Allows an FP8 product's partial sums to keep fewer bits, where that is faster. The default is [`Summation::Full`].
@@ -121,7 +149,7 @@ impl<'a, S: Field> Gemm<'a, S> {
         device: &Device,
         d: impl Into<BatchMut<'d, D, MatLayout>>,
     ) -> Result<Vec<Algorithm>> {
-        self.request.algorithms(device.queue(), &d.into().0.argument).map_err(|e| e.within("gemm"))
+        self.later.algorithms(&self.request, device.queue(), &d.into().0.argument).map_err(|e| e.within("gemm"))
     }
 
     /// The first of [`algorithms`](Self::algorithms), for which no library is loaded that `run` would not load.
@@ -129,7 +157,7 @@ impl<'a, S: Field> Gemm<'a, S> {
     pub(crate) fn choice<D: Element<Compute = S>>(
         &self,
         device: &Device,
-        d: crate::operand::view::MatViewMut<D>,
+        d: MatViewMut<D>,
     ) -> Result<Algorithm> {
         self.request.choice(device.queue(), &d.erase()).map_err(|e| e.within("gemm"))
     }
@@ -138,7 +166,7 @@ impl<'a, S: Field> Gemm<'a, S> {
     pub(crate) fn candidates<D: Element<Compute = S>>(
         &self,
         device: &Device,
-        d: crate::operand::view::MatViewMut<D>,
+        d: MatViewMut<D>,
     ) -> Result<(crate::tuning::GemmKey, Vec<Algorithm>)> {
         self.request.candidates(device.queue(), &d.erase()).map_err(|e| e.within("gemm"))
     }
@@ -154,8 +182,8 @@ impl<'a, S: Field> Gemm<'a, S> {
         d: impl Into<BatchMut<'d, D, MatLayout>>,
     ) -> Result<()> {
         let queue = device.queue();
-        self.request
-            .ops(queue, &d.into().0.argument)
+        self.later
+            .ops(&self.request, queue, &d.into().0.argument)
             .and_then(|ops| queue.prepare(&ops).map(drop))
             .map_err(|e| e.within("gemm"))
     }
@@ -170,7 +198,8 @@ impl<'a, S: Field> Gemm<'a, S> {
         queue: &Queue,
         d: impl Into<BatchMut<'d, D, MatLayout>>,
     ) -> Result<()> {
-        self.request.run(queue, &d.into().0.argument).map_err(|e| e.within("gemm"))
+        let d = d.into().0.argument;
+        request::submit(queue, || self.later.ops(&self.request, queue, &d)).map_err(|e| e.within("gemm"))
     }
 }
 
@@ -213,5 +242,61 @@ impl<'a, S: Real> Gemm<'a, S> {
     /// Writes each entry's largest `|Y|`, before `scale_d` and rounding. It is NaN if any Y is.
     pub fn amax(self, out: impl Into<VecViewMut<'a, S>>) -> Self {
         self.with(|request| request.amax = Some(out.into().erase()))
+    }
+}
+
+/// The terms that take a pass of their own. With any but the sums of A and B, the product leaves Z, the argument of the
+/// activation, in the [workspace](Algorithm::workspace) as `S`, so Z must be within that type's range.
+impl<'a, S: Real> Gemm<'a, S> {
+    fn then(mut self, change: impl FnOnce(&mut Later)) -> Self {
+        change(&mut self.later);
+        self
+    }
+
+    /// `Y = max(low, min(Y, high))`, after any activation. NaN passes through.
+    pub fn clamp(self, low: S, high: S) -> Self {
+        self.then(|later| later.bounds = Some([low, high].map(|end| end.widen().re)))
+    }
+
+    /// Takes the place of an activation. Y and D are then half as wide as the product, and C and the bias are as wide.
+    pub fn swiglu(self, kind: SwiGlu) -> Self {
+        self.then(|later| later.swiglu = Some(kind))
+    }
+
+    /// Also writes `round(Z)`, for the backward pass.
+    pub fn save_preactivation<T: Element<Compute = S>>(self, out: MatViewMut<'a, T>) -> Self {
+        self.save_scaled_preactivation(S::ONE, out)
+    }
+
+    /// Also writes `round(scale * Z)`, as an FP8 copy needs.
+    pub fn save_scaled_preactivation<T: Element<Compute = S>>(self, scale: impl Into<Scale<'a, S>>, out: MatViewMut<'a, T>) -> Self {
+        self.then(|later| later.saved = Some((out.erase(), scale.into().erase())))
+    }
+
+    /// `Y = Z * activation'(saved)`, in place of an activation, where `saved` is the forward pass's pre-activation. ReLU's
+    /// slope at zero is 0.
+    pub fn activation_gradient<T: Element<Compute = S>>(self, activation: Activation, saved: MatView<'a, T>) -> Self {
+        self.then(|later| later.gradient = Some((activation, saved.erase())))
+    }
+
+    /// Writes the sum of each row of Y, before `scale_d` and rounding: the gradient of a [`bias_per_row`](Self::bias_per_row).
+    /// `out` has a vector for each entry.
+    pub fn bias_gradient_per_row<T: Element<Compute = S>>(self, out: impl Into<VecViewMut<'a, T>>) -> Self {
+        self.then(|later| later.sums[0] = Some(out.into().erase()))
+    }
+
+    /// The same for each column, which is the gradient of a [`bias_per_col`](Self::bias_per_col).
+    pub fn bias_gradient_per_col<T: Element<Compute = S>>(self, out: impl Into<VecViewMut<'a, T>>) -> Self {
+        self.then(|later| later.sums[1] = Some(out.into().erase()))
+    }
+
+    /// Writes `out[i] = sum_k A[i,k]`, with no scale. In the product for a weight's gradient, that is the bias's gradient.
+    pub fn row_sums_of_a<T: Element<Compute = S>>(self, out: impl Into<VecViewMut<'a, T>>) -> Self {
+        self.then(|later| later.sums[2] = Some(out.into().erase()))
+    }
+
+    /// Writes `out[j] = sum_k B[k,j]`, with no scale.
+    pub fn col_sums_of_b<T: Element<Compute = S>>(self, out: impl Into<VecViewMut<'a, T>>) -> Self {
+        self.then(|later| later.sums[3] = Some(out.into().erase()))
     }
 }

@@ -113,7 +113,8 @@ pub(super) fn rank(queue: &Queue, problem: GemmProblem) -> Arc<Ranking> {
             ranking.iter().find(|known| general(capabilities, &variants[known.0]) == general(capabilities, won))
     {
         let parts = if winner.product == product { winner.parts.min(MAX_PARTS) } else { modelled };
-        let first = (index, parts.max(fewest_parts(&variants[index], product.k, capabilities)));
+        let parts = parts.max(fewest_parts(&variants[index], product.k, capabilities));
+        let first = (index, if problem.is_grouped { 1 } else { parts });
         ranking.retain(|&known| known != first);
         ranking.insert(0, first);
     }
@@ -130,9 +131,9 @@ pub(crate) fn estimates(capabilities: &Capabilities, problem: &GemmProblem) -> V
     let mut timed = Vec::new();
     for &(index, variant) in admitted.iter().filter(|(_, variant)| !is_behind_another(variant.name)) {
         let filling = (4.0 * capabilities.units as f64 * variant.rate.occupancy) as u64 / variant.groups(batch, m, n);
-        let fewest = fewest_parts(variant, k, capabilities);
+        let fewest = if problem.is_grouped { 1 } else { fewest_parts(variant, k, capabilities) };
         // Partial sums are rounded, so sums of integers are split only where they must be.
-        let allowed = if a.is_exact_with(b) { 1 } else { MAX_PARTS };
+        let allowed = if a.is_exact_with(b) || problem.is_grouped { 1 } else { MAX_PARTS };
         let most = filling.min(k / MIN_DEPTH.max(variant.tile[2])).min(allowed).max(fewest);
         let splits = std::iter::successors(Some(fewest), |&parts| Some(parts + (parts / 2).max(1)));
         // The most that fit in a whole number of turns leave no unit a workgroup more than the others.

@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::backend::Backend;
-use crate::base::error::Result;
+use crate::base::error::{Result, error};
 use crate::base::format::RUN;
 use crate::base::input::InputType;
 use crate::base::shape::{Axis, Shape};
 use crate::base::summation::Summation;
 use crate::op::blocks::{MAX_LEN, block_size, blocks, check_count, stretches};
 use crate::op::{
-    Coded, Combine, Epilogue, Fetch, GemmKernel, GemmProblem, GemmVariant, MAX_TRIPS, Memory, Op, Operand, Product,
+    Coded, Combine, Epilogue, Fetch, GemmKernel, GemmProblem, GemmVariant, Grouping, MAX_TRIPS, Memory, Op, Operand, Product,
 };
 use crate::runtime::queue::Queue;
 use crate::tuning::GemmKey;
@@ -80,15 +80,18 @@ impl Problem {
     pub fn summary(all: &[Self], summation: Summation) -> GemmProblem {
         let ([batch, m, n, k], a, b) = (all[0].block, &all[0].a, &all[0].b);
         let (a_along_k, b_along_k) = (lies_along(a.shape.cols, a.shape.rows), lies_along(b.shape.rows, b.shape.cols));
-        let [a, b] = all[0].types();
+        let ([a, b], grouping) = (all[0].types(), all[0].epilogue.grouping());
+        let each = |len: u64, axis| if grouping == Some(axis) { len.div_ceil(all[0].epilogue.sizes()[0].max(1)) } else { len };
+        let (m, k) = (each(m, Grouping::Rows), each(k, Grouping::Inner));
         let key = GemmKey { a, b, batch, m, n, k, a_along_k, b_along_k };
-        GemmProblem { key, is_regular: all.iter().all(Self::is_regular), summation }
+        GemmProblem { key, is_regular: all.iter().all(Self::is_regular), is_grouped: grouping.is_some(), summation }
     }
 
     /// A block that is cut from within a matrix might not start on a whole vector.
     fn is_regular(&self) -> bool {
         if self.coded.iter().any(Option::is_some) {
-            return self.coded.iter().flatten().all(Coded::has_whole_runs);
+            let starts_anywhere = self.epilogue.grouping() == Some(Grouping::Inner);
+            return !starts_anywhere && self.coded.iter().flatten().all(Coded::has_whole_runs);
         }
         let runs_forwards = |operand: &Operand, k: Axis, outer: Axis| {
             let (line, across) = if lies_along(k, outer) { (k, outer) } else { (outer, k) };
@@ -97,6 +100,7 @@ impl Problem {
         };
         let (a, b) = (self.a.shape, self.b.shape);
         self.epilogue.table.is_none()
+            && self.epilogue.groups.is_none()
             && self.block[1..] == [a.rows.len, b.cols.len, a.cols.len]
             && runs_forwards(&self.a, a.cols, a.rows)
             && runs_forwards(&self.b, b.rows, b.cols)
@@ -108,6 +112,9 @@ impl Problem {
 
     /// The partial sums of each element when every launch's k is cut into about `parts`.
     fn all_parts(&self, variant: &GemmVariant, parts: u64) -> u64 {
+        if self.epilogue.groups.is_some() {
+            return 1;
+        }
         let (k, launch) = (self.k(), self.block[3]);
         let depth = depth(variant, launch, parts);
         k / launch * launch.div_ceil(depth) + (k % launch).div_ceil(depth)
@@ -132,9 +139,22 @@ impl Problem {
         MAX_TERMS / each * each
     }
 
+    /// The ops for an epilogue with groups of rows and an alpha of zero. Only a product's kernel can find those rows.
+    pub fn without_sum(queue: &Queue, epilogue: Epilogue, ops: &mut Vec<Op>) -> Result<()> {
+        let ([count, m, n], compute) = (epilogue.sizes(), epilogue.d.ty.compute());
+        let empty = |rows, cols| Operand::new(epilogue.d.memory.clone(), compute, Shape::packed(count, rows, cols).collapsed());
+        let baseline = queue.backend().capabilities().baseline(compute).expect("every type of a device has one");
+        Self::new(queue.backend(), empty(m, 0), empty(0, n), [None, None], epilogue).ops(queue, baseline, 1, ops)
+    }
+
     pub fn ops(&self, queue: &Queue, variant: &Arc<GemmVariant>, parts: u64, ops: &mut Vec<Op>) -> Result<()> {
         let ([count, m, n], [entries, rows, cols, launch]) = (self.epilogue.sizes(), self.block);
         check_count([count, m, n, self.k()], self.block)?;
+        let (k, is_grouped) = (self.k(), self.epilogue.groups.is_some());
+        if is_grouped && launch < k {
+            return Err(error!(Unsupported, "k is {k}, but a grouped product cannot split it, and this device takes {launch} at once"));
+        }
+        let parts = if is_grouped { 1 } else { parts };
         let (all_parts, depth) = (self.all_parts(variant, parts), depth(variant, launch, parts));
         for block in blocks(self.epilogue.sizes(), [entries, rows, cols]) {
             let epilogue = self.epilogue.block(&block);
@@ -215,13 +235,15 @@ fn kernel(
     [of_a, of_b]: [InputType; 2],
     epilogue: &Epilogue,
 ) -> GemmKernel {
-    let fetch = |operand: &Operand, ty, k: Axis, outer: Axis| match ty {
+    let fetch = |operand: &Operand, ty, k: Axis, outer: Axis, divided_by| match ty {
         InputType::Blocks(format) => Fetch::coded(format.code),
         InputType::Dense(ty) => variant.fetch(ty, lies_along(k, outer), |along_k| {
             let (line, across) = if along_k { (k, outer) } else { (outer, k) };
-            operand.is_aligned(line, across, operand.lanes())
+            // A group may start anywhere in a line.
+            let is_divided = epilogue.grouping() == if along_k { Some(Grouping::Inner) } else { divided_by };
+            !(is_divided && epilogue.groups.is_some()) && operand.is_aligned(line, across, operand.lanes())
         }),
     };
-    let (a, b) = (fetch(a, of_a, a.shape.cols, a.shape.rows), fetch(b, of_b, b.shape.rows, b.shape.cols));
+    let (a, b) = (fetch(a, of_a, a.shape.cols, a.shape.rows, Some(Grouping::Rows)), fetch(b, of_b, b.shape.rows, b.shape.cols, None));
     GemmKernel { is_exact: of_a.is_exact_with(of_b), ..GemmKernel::new(variant, a, b, epilogue.store()) }
 }

@@ -1,12 +1,15 @@
 //! A product as the caller described it: its checks, and the choice of an algorithm.
 
+use std::borrow::Cow;
+
+use super::groups::{Divided, Division};
 use super::problem::Problem;
 use super::vendor::Offer;
 use super::{plan, self_test};
 use crate::base::activation::Activation;
 use crate::base::error::{ErrorKind, Result, error, require};
 use crate::base::summation::Summation;
-use crate::op::{Engine, Epilogue, Factor, FastKernel, Op, Terms, VENDOR};
+use crate::op::{Engine, Epilogue, Factor, FastKernel, Grouping, Op, Operand, Terms, VENDOR};
 use crate::operand::argument::Argument;
 use crate::operand::scalar::{Spread, Term};
 use crate::runtime::algorithm::{Algorithm, Passes};
@@ -14,10 +17,13 @@ use crate::runtime::listing;
 use crate::runtime::queue::{Queue, Ranking};
 use crate::vector::elementwise;
 
+pub(super) const ONE: Term = Term::Host(num_complex::Complex64::ONE);
+
 #[derive(Clone, Debug)]
 pub(super) struct Request {
-    a: Argument,
-    b: Argument,
+    pub a: Argument,
+    pub b: Argument,
+    pub groups: Option<Division>,
     pub c: Option<Argument>,
     pub amax: Option<Argument>,
     pub alpha: Term,
@@ -35,11 +41,11 @@ pub(super) struct Request {
 
 impl Request {
     pub fn new(a: Argument, b: Argument) -> Self {
-        const ONE: Term = Term::Host(num_complex::Complex64::ONE);
         let (c, amax, beta, bias, activation, pinned) = Default::default();
         Self {
             a,
             b,
+            groups: None,
             c,
             amax,
             alpha: ONE,
@@ -53,12 +59,30 @@ impl Request {
         }
     }
 
+    /// A, B, C and D, each with all of the call's entries. A group is an entry.
+    fn arguments<'a>(&'a self, d: &'a Argument) -> Result<[Cow<'a, Argument>; 4]> {
+        let (c, count) = (self.c.as_ref().unwrap_or(d), d.operand.shape.count());
+        let Some(groups) = &self.groups else {
+            return Ok([self.a.serving(count), self.b.serving(count), Cow::Borrowed(c), Cow::Borrowed(d)]);
+        };
+        let d = groups.spread("d", d)?;
+        Ok([groups.spread("a", &self.a)?, groups.spread("b", &self.b)?, groups.spread("c", c)?, d])
+    }
+
+    /// Whether it is computed as the transposed product. Kernels store a row-major D best, and have no groups of columns.
+    pub fn is_turned(&self, d: &Operand) -> bool {
+        match self.groups.as_ref().map(|groups| groups.axis) {
+            Some(Divided::Inner) | None => d.shape.is_column_major(),
+            axis => axis == Some(Divided::Cols),
+        }
+    }
+
     /// Checks everything, and gives the epilogue of the whole batch.
     fn check(&self, queue: &Queue, d: &Argument) -> Result<Epilogue> {
-        let c = self.c.as_ref().unwrap_or(d);
-        for (name, input, is_transposed) in [("a", &self.a, false), ("b", &self.b, true)] {
+        let [a, b, c, d] = &self.arguments(d)?;
+        for (name, input, is_transposed) in [("a", a, false), ("b", b, true)] {
             let Some(coding) = &input.coding else {
-                queue.check_input(name, input)?;
+                queue.check_batch(name, input)?;
                 continue;
             };
             queue.check_owner(name, input.device)?;
@@ -69,9 +93,9 @@ impl Request {
                 coding.coded.format
             );
         }
-        queue.check_input("d", d)?;
-        queue.check_input("c", c)?;
-        let [sa, sb, sc, sd] = [&self.a, &self.b, c, d].map(|argument| argument.operand.shape);
+        queue.check_batch("d", d)?;
+        queue.check_batch("c", c)?;
+        let [sa, sb, sc, sd] = [a, b, c, d].map(|argument| argument.operand.shape);
         let (m, n) = (sa.rows.len, sb.cols.len);
         require!(sa.cols.len == sb.rows.len, "a is {sa} but b is {sb}; inner sizes must match");
         for (name, shape) in [("d", sd), ("c", sc)] {
@@ -80,8 +104,7 @@ impl Request {
                 "{name} is {shape} but the product of a ({sa}) and b ({sb}) is {m}x{n}"
             );
         }
-        let [nc, count] = [sc, sd].map(|shape| shape.count());
-        let [na, nb] = [&self.a, &self.b].map(|input| input.serving(count).operand.shape.count());
+        let [na, nb, nc, count] = [sa, sb, sc, sd].map(|shape| shape.count());
         const HINT: &str = "they must match (a batch stride of 0 repeats an input)";
         require!(na == count && nb == count, "a, b and d have batch counts {na}, {nb} and {count}; {HINT}");
         require!(nc == count, "c and d have batch counts {nc} and {count}; {HINT}");
@@ -112,16 +135,15 @@ impl Request {
                 .transpose()?
                 .and_then(|bias| bias.on_device().cloned()),
             activation: self.activation,
+            groups: self.groups.as_ref().map(|groups| groups.check(queue, [m, n, sa.cols.len])).transpose()?,
         })
     }
 
     /// One problem for each group of entries.
     fn problems(&self, queue: &Queue, d: &Argument, whole: &Epilogue) -> Result<Vec<Problem>> {
-        // A column-major D is computed as the transposed product. The scales of A and B have D's sizes
-        // and are multiplied together, so they need not change places.
-        let (backend, turned) = (queue.backend(), whole.is_column_major());
-        let (left, right) = if turned { (&self.b, &self.a) } else { (&self.a, &self.b) };
-        let [left, right] = &[left, right].map(|input| input.serving(d.operand.shape.count()));
+        // The scales of A and B have D's sizes and are multiplied together, so they need not change places.
+        let (backend, turned, [a, b, c, d]) = (queue.backend(), self.is_turned(&whole.d), &self.arguments(d)?);
+        let (left, right) = if turned { (b, a) } else { (a, b) };
         let problem = |group: listing::Group| {
             let operand = |i: usize| group.operands[i].clone();
             let epilogue = Epilogue {
@@ -144,7 +166,7 @@ impl Request {
                 Problem::new(backend, operand(0), operand(1), coded, epilogue)
             }
         };
-        Ok(listing::groups(queue, &[left, right, self.c.as_ref().unwrap_or(d), d])?.into_iter().map(problem).collect())
+        Ok(listing::groups(queue, &[left, right, c, d])?.into_iter().map(problem).collect())
     }
 
     /// Those within the limit on workspace, of which there is at least one. A call usually needs only the first.
@@ -191,7 +213,6 @@ impl Request {
         self.listed(queue, d, &Passes::ALL)
     }
 
-    #[cfg(feature = "cli")]
     pub fn choice(&self, queue: &Queue, d: &Argument) -> Result<Algorithm> {
         Ok(self.listed(queue, d, &[])?.remove(0))
     }
@@ -217,19 +238,6 @@ impl Request {
         Ok((summary.key, all.collect()))
     }
 
-    pub fn run(&self, queue: &Queue, d: &Argument) -> Result<()> {
-        // A vendor's library may refuse to launch the kernel that it chose. It then declines that product for good.
-        for _ in Passes::ALL {
-            let ops = self.ops(queue, d)?;
-            let is_vendors = matches!(ops.first(), Some(Op::Product(product)) if product.kernel.variant.name == VENDOR);
-            match queue.submit(&ops) {
-                Err(error) if is_vendors && error.kind() == ErrorKind::Unsupported => log::warn!("{error}"),
-                outcome => return outcome,
-            }
-        }
-        queue.submit(&self.ops(queue, d)?)
-    }
-
     fn check_workspace(&self, algorithm: &Algorithm, needed: u64) -> Result<()> {
         let limit = self.max_workspace;
         require!(
@@ -246,14 +254,18 @@ impl Request {
         if let Some(amax) = &whole.amax {
             elementwise(backend, None, &Epilogue::plain(amax.clone()), &mut ops);
         }
-        if d.operand.shape.is_empty()
+        if whole.d.shape.is_empty()
             || self.a.operand.shape.cols.len == 0
             || matches!(whole.alpha, Factor::Host(alpha) if alpha == 0.0.into())
         {
-            // An infinite alpha times an empty sum must not make a NaN.
-            problems.into_iter().for_each(|problem| {
-                elementwise(backend, None, &Epilogue { alpha: Factor::ZERO, ..problem.epilogue }, &mut ops)
-            });
+            for problem in problems {
+                // An infinite alpha times an empty sum must not make a NaN.
+                let epilogue = Epilogue { alpha: Factor::ZERO, ..problem.epilogue };
+                match epilogue.grouping() {
+                    Some(Grouping::Rows) => Problem::without_sum(queue, epilogue, &mut ops)?,
+                    _ => elementwise(backend, None, &Epilogue { groups: None, ..epilogue }, &mut ops),
+                }
+            }
             return Ok(ops);
         }
         let (start, summary) = (ops.len(), Problem::summary(&problems, self.summation));
@@ -305,6 +317,20 @@ impl Request {
             backend.info()
         ))
     }
+}
+
+/// Enqueues a product's ops. A vendor's library may refuse to launch the kernel that it chose. It then declines that
+/// product for good, so they are made again.
+pub(super) fn submit(queue: &Queue, ops: impl Fn() -> Result<Vec<Op>>) -> Result<()> {
+    for _ in Passes::ALL {
+        let ops = ops()?;
+        let is_vendors = matches!(ops.first(), Some(Op::Product(product)) if product.kernel.variant.name == VENDOR);
+        match queue.submit(&ops) {
+            Err(error) if is_vendors && error.kind() == ErrorKind::Unsupported => log::warn!("{error}"),
+            outcome => return outcome,
+        }
+    }
+    queue.submit(&ops()?)
 }
 
 /// Tuning times the plain product. A second pass with a fused epilogue takes several times as long as the one that it

@@ -7,7 +7,7 @@ use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::base::format::{BlockFormat, Code, RUN};
 use crate::base::shape::{Axis, Shape};
-use crate::op::{Coded, Engine, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, Op, Operand, Product};
+use crate::op::{Coded, Engine, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, GroupEnds, Grouping, Op, Operand, Product};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 
@@ -140,13 +140,24 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
     let small = move |i, j, salt| small(output, i, j, salt);
     // Each term has one factor scaled by this. In FP8 that makes it a subnormal, which a driver might flush.
     let tiny =
-        [kernel.a, kernel.b].map(|it| it.code.map_or(smallest_fp8(it.ty), |_| 1.0)).into_iter().fold(0.0, f64::max);
-    let element = |i, l: u64, salt| small(i, l, salt) * if l % 2 == salt { tiny } else { 1.0 };
+        [kernel.a, kernel.b].map(|it| if it.code.is_some() { 1.0 } else { smallest_fp8(it.ty) }).into_iter().fold(0.0, f64::max);
+    // Groups of rows share the result, and the second is empty. A group of k starts a few steps into the inputs.
+    let (ends, count, first, skipped) = match kernel.store.grouping {
+        Some(Grouping::Rows) => (vec![1, 1, m as i32], 3, 0, 0),
+        Some(Grouping::Inner) => (vec![3, 3 + k as i32], 1, 1, 3),
+        None => (Vec::new(), 1, 0, 0),
+    };
+    let groups = |grouping| queue.upload(&ends).map(|ends| GroupEnds { grouping, ends: ends.whole(), first, origin: 0 });
+    let (groups, len) = (kernel.store.grouping.map(groups).transpose()?, k + 2 * skipped);
+    let element = |i, at: u64, salt| {
+        let l = at + PERIOD - skipped;
+        small(i, l, salt) * if l % 2 == salt { tiny } else { 1.0 }
+    };
     // A form for unaligned inputs gets lines that start at every place in a vector.
     let dense = |outer, Fetch { ty, along_k, wide, .. }, salt| match along_k {
-        true => padded(queue, ty, [outer, k, u64::from(!wide)], PERIOD, |i, l| element(i, l, salt)),
+        true => padded(queue, ty, [outer, len, u64::from(!wide)], PERIOD, |i, l| element(i, l, salt)),
         false => {
-            padded(queue, ty, [k, outer, u64::from(!wide)], PERIOD, |l, i| element(i, l, salt)).map(Operand::transposed)
+            padded(queue, ty, [len, outer, u64::from(!wide)], PERIOD, |l, i| element(i, l, salt)).map(Operand::transposed)
         }
     };
     let input = |outer, fetch: Fetch, salt| -> Result<_> {
@@ -155,17 +166,18 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
         Ok((coded.codes.reshaped(Shape::packed(1, outer, k)), Some(coded)))
     };
     let ((a, coded_a), (b, coded_b)) = (input(m, kernel.a, 0)?, input(n, kernel.b, 1)?);
-    let depth = k.next_multiple_of(variant.tile[2]);
-    let product = |epilogue| {
+    let depth = len.next_multiple_of(variant.tile[2]);
+    let each = |operand: &Operand| operand.reshaped(operand.shape.repeated(count, 0));
+    let product = |epilogue: Epilogue| {
         Op::Product(Box::new(Product {
             kernel: kernel.clone(),
-            a: a.clone(),
-            b: b.clone().transposed(),
-            coded: [coded_a.clone(), coded_b.clone()],
+            a: each(&a),
+            b: each(&b).transposed(),
+            coded: [&coded_a, &coded_b].map(|coded| coded.as_ref().map(|coded| coded.map(each))),
             table: None,
-            count: 1,
+            count,
             depth,
-            epilogue,
+            epilogue: Epilogue { amax: epilogue.amax.as_ref().map(each), groups: groups.clone(), ..epilogue.map(each) },
         }))
     };
     let old_d = || padded(queue, output, [m, n, 0], PERIOD, |i, j| small(i, j, 2));

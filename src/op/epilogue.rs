@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::description::{Constant, Description, Setting, constants};
+use super::groups::{GroupEnds, Grouping};
 use super::memory::{Factor, Operand};
 use super::parameters::{Access, Item, Parameters};
 use crate::base::activation::Activation;
@@ -22,13 +23,20 @@ pub(crate) struct Store {
     /// D's type, if it computes in f32 and its rows are made of aligned runs of four. Otherwise elements
     /// are stored one by one, and the type is a run-time parameter.
     pub quads: Option<ElementType>,
+    pub grouping: Option<Grouping>,
 }
 
 impl Store {
+    pub fn new(compute: ElementType, quads: Option<ElementType>) -> Self {
+        Self { compute, quads, grouping: None }
+    }
+
     /// A kernel that ends in the epilogue.
     pub(super) fn describe(self, file: &'static str, tabulates: bool) -> Description {
         Description::new(file, self.compute)
-            .after(&["lib/epilogue"])
+            .after(if self.grouping.is_some() { &["lib/groups", "lib/epilogue"] } else { &["lib/epilogue"] })
+            .with("by_rows", Setting::Flag(self.grouping == Some(Grouping::Rows)))
+            .with("by_inner", Setting::Flag(self.grouping == Some(Grouping::Inner)))
             .with("quads", Setting::Type(self.quads))
             .with("tabulates", Setting::Flag(tabulates && self.quads.is_some()))
             .naming(FACTORS)
@@ -38,7 +46,7 @@ impl Store {
 }
 
 /// Zero is for none.
-const fn number_of(activation: Activation) -> u64 {
+pub(super) const fn number_of(activation: Activation) -> u64 {
     activation as u64 + 1
 }
 
@@ -63,13 +71,16 @@ pub(crate) struct Epilogue {
     /// Of A, B, C and D.
     pub scales: [Factor; 4],
     pub bias: Option<Operand>,
+    /// Any but [`Activation::GeluErf`].
     pub activation: Option<Activation>,
+    /// With no table.
+    pub groups: Option<GroupEnds>,
 }
 
 /// How much of the formula there is, so that kernels can pass over the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Terms {
-    /// The sum times an alpha on the host that is far from the ends of the range, with no table.
+    /// The sum times an alpha on the host that is far from the ends of the range, with no table and no empty sum.
     Plain,
     /// The sum and D's old contents, times scalars.
     Scalars,
@@ -80,7 +91,7 @@ impl Epilogue {
     /// `D = sum`.
     pub fn plain(d: Operand) -> Self {
         let (alpha, beta, scales) = (Factor::ONE, Factor::ZERO, [Factor::ONE; 4]);
-        Self { d, c: None, amax: None, table: None, alpha, beta, scales, bias: None, activation: None }
+        Self { d, c: None, amax: None, table: None, alpha, beta, scales, bias: None, activation: None, groups: None }
     }
 
     /// The entries, rows and columns that it writes.
@@ -88,17 +99,28 @@ impl Epilogue {
         [self.table.as_ref().unwrap_or(&self.d).shape.batch.len, self.d.shape.rows.len, self.d.shape.cols.len]
     }
 
+    pub fn grouping(&self) -> Option<Grouping> {
+        self.groups.as_ref().map(|groups| groups.grouping)
+    }
+
+    /// The most that it writes.
+    pub fn elements(&self) -> u64 {
+        let [count, m, n] = self.sizes();
+        m * n * if self.grouping() == Some(Grouping::Rows) { 1 } else { count }
+    }
+
     pub fn store(&self) -> Store {
         let (d, compute) = (&self.d, self.d.ty.compute());
         let in_quads = compute == ElementType::F32
             && d.shape.cols.len.is_multiple_of(4)
             && d.is_aligned(d.shape.cols, d.shape.rows, 4);
-        Store { compute, quads: in_quads.then_some(d.ty) }
+        Store { compute, quads: in_quads.then_some(d.ty), grouping: self.grouping() }
     }
 
     pub fn terms(&self) -> Terms {
         let is_host = |factor: &Factor, wanted: f64| matches!(factor, Factor::Host(value) if *value == wanted.into());
         let is_plain = self.table.is_none()
+            && self.grouping() != Some(Grouping::Inner)
             && matches!(self.alpha, Factor::Host(alpha) if (1e-12..1e12).contains(&alpha.l1_norm()))
             && is_host(&self.beta, 0.0)
             && self.scales.iter().all(|scale| is_host(scale, 1.0));
@@ -147,12 +169,13 @@ impl Epilogue {
             scales: self.scales.each_ref().map(factor),
             bias: self.bias.as_ref().map(&change),
             activation: self.activation,
+            groups: self.groups.clone(),
         }
     }
 
     /// Whether transposing would bring D's columns closer together, which is how kernels store best.
     pub fn is_column_major(&self) -> bool {
-        self.d.shape.rows.gap() < self.d.shape.cols.gap()
+        self.d.shape.is_column_major()
     }
 
     pub fn block(&self, [entries, rows, cols]: &[Range<u64>; 3]) -> Self {
@@ -160,6 +183,10 @@ impl Epilogue {
         Self {
             amax: self.amax.as_ref().map(cut),
             table: self.table.as_ref().map(|table| table.entries(entries.clone())),
+            groups: self.groups.clone().map(|groups| {
+                let above = if groups.grouping == Grouping::Rows { rows.start } else { 0 };
+                GroupEnds { first: groups.first + entries.start, origin: groups.origin + above, ..groups }
+            }),
             ..self.map(|operand| cut(operand).block(rows.clone(), cols.clone()))
         }
     }
@@ -174,6 +201,12 @@ impl Parameters<'_, '_, Epilogue> {
         self.side("bias", |it| &it.bias);
         for place in 0..FACTORS.len() {
             self.factor("factors", |it| it.factors()[place]);
+        }
+        if store.grouping.is_some() {
+            let mut groups = self.of(|it| it.groups.as_ref().expect("its form has groups"));
+            groups.side("ends", |it| &it.ends);
+            groups.size("first_group", |it| it.first);
+            groups.size("origin", |it| it.origin);
         }
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::GROUP;
 use super::description::Setting;
 use super::epilogue::Store;
+use super::groups::Grouping;
 use super::tiling::{Engine, Tiling};
 use crate::base::element::ElementType;
 use crate::base::format::Code;
@@ -29,6 +30,8 @@ pub(crate) struct GemmProblem {
     /// Whether both inputs are strided batches of lines that start on whole vectors and run forwards. For a
     /// product with a block format, whether that [has whole runs](super::Coded::has_whole_runs).
     pub is_regular: bool,
+    /// Whether it has groups. The key then has the sizes of an average one, and k is never split.
+    pub is_grouped: bool,
     /// The least that the caller allows.
     pub summation: Summation,
 }
@@ -37,7 +40,7 @@ impl GemmProblem {
     /// With regular inputs and the default summation.
     #[cfg(any(test, feature = "cli"))]
     pub fn usual(key: GemmKey) -> Self {
-        Self { key, is_regular: true, summation: Summation::Full }
+        Self { key, is_regular: true, is_grouped: false, summation: Summation::Full }
     }
 }
 
@@ -148,7 +151,7 @@ impl GemmVariant {
     }
 
     /// Whether it takes this product, or else why not.
-    pub fn admits(&self, &GemmProblem { key, is_regular, summation }: &GemmProblem) -> Result<(), String> {
+    pub fn admits(&self, &GemmProblem { key, is_regular, summation, .. }: &GemmProblem) -> Result<(), String> {
         let GemmKey { a, b, .. } = key;
         let is_raw = |program: &Program| program.staged_raw.iter().any(|&ty| b == ty.into());
         match self.raw_only() {
@@ -289,10 +292,21 @@ impl GemmKernel {
         for (i, bits) in FETCHES.into_iter().enumerate() {
             let fetch = |bits: usize| variant.fetch(input, bits & 1 != 0, |_| bits & 2 != 0);
             let quads = [Some(input), Some(compute), None][i % 3].filter(|_| compute == ElementType::F32);
-            let form = Self::new(variant, fetch(bits), fetch(bits / 4), Store { compute, quads });
+            let form = Self::new(variant, fetch(bits), fetch(bits / 4), Store::new(compute, quads));
             forms.extend((!forms.contains(&form)).then_some(form));
         }
+        forms.extend(forms[0].grouped());
         forms
+    }
+
+    /// The same form for each kind of groups, as a mixture of experts and its weight gradient would get it.
+    fn grouped(&self) -> Vec<Self> {
+        let with = |grouping, along_k| {
+            let fetch = self.variant.fetch(self.variant.input, along_k, |is_along_k| is_along_k == along_k);
+            Self { a: fetch, b: fetch, store: Store { grouping: Some(grouping), ..self.store }, ..self.clone() }
+        };
+        let forms = [with(Grouping::Rows, true), with(Grouping::Inner, false)];
+        forms.into_iter().filter(|_| self.variant.bulk().is_none()).collect()
     }
 
     /// Each code as B against a dense A, the other way round, and with itself.
@@ -301,7 +315,7 @@ impl GemmKernel {
         let dense = |i: usize| variant.fetch([Bf16, F32, E4M3][i % 3], true, |_| i.is_multiple_of(2));
         let pairs = |(i, code)| [[dense(i), code], [code, dense(i + 1)], [code; 2]];
         let form = |(i, [a, b]): (usize, [Fetch; 2])| {
-            let store = Store { compute: F32, quads: [Some(Bf16), None][i % 2] };
+            let store = Store { grouping: (i % 4 == 3).then_some(Grouping::Rows), ..Store::new(F32, [Some(Bf16), None][i % 2]) };
             Self { is_exact: [a.code, b.code] == [Some(Code::Int8); 2], ..Self::new(variant, a, b, store) }
         };
         Code::ALL.map(Fetch::coded).into_iter().enumerate().flat_map(pairs).enumerate().map(form).collect()

@@ -8,6 +8,7 @@ use super::view::{View, ViewMut};
 use crate::base::element::Element;
 use crate::base::error::{Result, error, require};
 use crate::base::layout::{Layout, MatLayout, VecLayout};
+use crate::base::shape::Axis;
 
 /// An input batch of vectors or matrices, each at a place of its own. A view converts into one, so
 /// an argument that takes a `Batch` takes a view too. A [`DynBuffer`](crate::DynBuffer) and a
@@ -93,8 +94,8 @@ impl<T: Element> Buffer<T> {
     /// # Errors
     /// `InvalidArgument` if an entry reaches outside the buffer, or `layout` is itself a batch.
     pub fn batch<L: Layout>(&self, layout: L, offsets: &[u64]) -> Result<Batch<'_, T, L>> {
-        let shape = layout.unchecked().check()?;
-        require!(shape.count() == 1, "batch: the layout is itself a batch of {}", shape.count());
+        let (shape, outer) = layout.unchecked().check()?;
+        require!(shape.count() == 1, "batch: the layout is itself a batch of {}", shape.count() * outer.len);
         let place = |(i, &offset): (usize, &u64)| {
             let needed = u128::from(shape.span().end) + u128::from(offset);
             require!(
@@ -115,7 +116,7 @@ impl<T: Element> Buffer<T> {
     pub fn batch_mut<L: Layout>(&mut self, layout: L, offsets: &[u64]) -> Result<BatchMut<'_, T, L>> {
         let batch = self.batch(layout, offsets)?;
         let entry = batch.argument.operand.shape.repeated(1, 0);
-        entry.check_distinct("batch_mut")?;
+        entry.check_distinct(Axis::UNIT, "batch_mut")?;
         let mut sorted = offsets.to_vec();
         sorted.sort_unstable();
         let span = entry.span().end - entry.span().start;

@@ -8,7 +8,7 @@ use super::buffer::Buffer;
 use crate::base::element::Storable;
 use crate::base::error::{Result, require};
 use crate::base::layout::{Layout, MatLayout, VecLayout};
-use crate::base::shape::Shape;
+use crate::base::shape::{Axis, Shape};
 use crate::op::Operand;
 
 /// An input: part of a buffer, known to lie inside it. Transposing, reversing and cutting are free.
@@ -16,6 +16,8 @@ use crate::op::Operand;
 pub struct View<'a, T: Storable, L> {
     buffer: &'a Buffer<T>,
     shape: Shape,
+    /// The second batch axis, along which all of `shape` is repeated.
+    outer: Axis,
     conj: bool,
     layout: PhantomData<L>,
 }
@@ -50,10 +52,10 @@ impl<T: Storable> Buffer<T> {
     /// # Errors
     /// `InvalidArgument` if the layout reaches outside the buffer.
     pub fn view<L: Layout>(&self, layout: L) -> Result<View<'_, T, L>> {
-        let shape = layout.unchecked().check()?;
-        let needed = shape.span().end;
+        let (shape, outer) = layout.unchecked().check()?;
+        let needed = shape.span_along(outer).end;
         require!(needed <= self.len(), "view: the layout needs {needed} elements but the buffer has {}", self.len());
-        Ok(View { buffer: self, shape, conj: false, layout: PhantomData })
+        Ok(View { buffer: self, shape, outer, conj: false, layout: PhantomData })
     }
 
     /// This buffer as an output with the given layout.
@@ -63,7 +65,7 @@ impl<T: Storable> Buffer<T> {
     /// each stride must step past everything that the shorter ones cover.
     pub fn view_mut<L: Layout>(&mut self, layout: L) -> Result<ViewMut<'_, T, L>> {
         let view = self.view(layout)?;
-        view.shape.check_distinct("view_mut")?;
+        view.shape.check_distinct(view.outer, "view_mut")?;
         Ok(ViewMut(view))
     }
 
@@ -84,7 +86,7 @@ impl<T: Storable> Buffer<T> {
 impl<'a, T: Storable, L: Layout> View<'a, T, L> {
     /// The number of entries in the batch: 1 unless the layout was batched.
     pub fn batch_count(&self) -> u64 {
-        self.shape.count()
+        self.shape.count() * self.outer.len
     }
 
     /// Entry `index` of the batch.
@@ -92,8 +94,8 @@ impl<'a, T: Storable, L: Layout> View<'a, T, L> {
     /// # Errors
     /// `InvalidArgument` if there is no such entry.
     pub fn entry(self, index: u64) -> Result<Self> {
-        let [count, rows, cols] = self.shape.sizes();
-        Ok(self.with(self.shape.part([within("entries", index..=index, count)?, 0..rows, 0..cols])))
+        let entry = within("entries", index..=index, self.batch_count())?;
+        Ok(Self { shape: self.erase().run(entry).shape, outer: Axis::UNIT, ..self })
     }
 
     /// The complex conjugate. A real view is its own.
@@ -103,16 +105,16 @@ impl<'a, T: Storable, L: Layout> View<'a, T, L> {
     }
 
     fn with<M>(self, shape: Shape) -> View<'a, T, M> {
-        View { buffer: self.buffer, shape, conj: self.conj, layout: PhantomData }
+        View { buffer: self.buffer, shape, outer: self.outer, conj: self.conj, layout: PhantomData }
     }
 
     /// A vector is one column.
     pub(crate) fn as_matrix(self) -> MatView<'a, T> {
-        View { buffer: self.buffer, shape: self.shape, conj: self.conj, layout: PhantomData }
+        self.with(self.shape)
     }
 
     pub(crate) fn erase(self) -> Argument {
-        Argument::new(self.buffer.device, Operand { conj: self.conj, ..self.buffer.operand(self.shape) })
+        Argument::new(self.buffer.device, Operand { conj: self.conj, ..self.buffer.operand(self.shape) }).along(self.outer)
     }
 }
 
@@ -282,7 +284,7 @@ impl<'a, T: Storable> MatViewMut<'a, T> {
 
 impl<'a, T: Storable> From<&'a Buffer<T>> for VecView<'a, T> {
     fn from(buffer: &'a Buffer<T>) -> Self {
-        View { buffer, shape: Shape::packed(1, buffer.len(), 1), conj: false, layout: PhantomData }
+        View { buffer, shape: Shape::packed(1, buffer.len(), 1), outer: Axis::UNIT, conj: false, layout: PhantomData }
     }
 }
 

@@ -14,6 +14,7 @@ impl Term {
             Self::Device(argument, spread) => (argument, *spread),
         };
         queue.check_owner(name, argument.device)?;
+        argument.check_one_axis(name)?;
         let shape = argument.operand.shape;
         let (entries, along) = (shape.count(), shape.rows);
         let (wanted, why) = match spread {

@@ -67,9 +67,11 @@ pub(crate) struct DeviceState {
     pub winners: Winners,
     /// For the latest products.
     pub rankings: Mutex<LruCache<GemmProblem, Arc<Ranking>>>,
-    scratch: [Mutex<Option<Memory>>; 2],
+    scratch: [Mutex<Option<Memory>>; 4],
     /// The latest tables of pointer-array batches and values to fill with, by their contents.
     tables: Mutex<LruCache<Vec<u64>, Memory>>,
+    /// Those of batches with two axes, by their sizes and strides.
+    derived_tables: Mutex<LruCache<Vec<i64>, Memory>>,
 }
 
 fn live() -> Sink {
@@ -84,7 +86,8 @@ impl Queue {
         let (self_tests, slicing) = (Arc::new(SelfTests::new(backend.can_block())), backend.capabilities().slicing());
         let (winners, (poller, stalls, scratch)) = (TuningFile::load(backend.info()), Default::default());
         let (rankings, tables) = (LruCache::sparse(MAX_RANKINGS).into(), LruCache::sparse(MAX_TABLES).into());
-        let shared = Arc::new(DeviceState { backend, poller, stalls, winners, rankings, scratch, tables });
+        let derived_tables = LruCache::sparse(MAX_TABLES).into();
+        let shared = Arc::new(DeviceState { backend, poller, stalls, winners, rankings, scratch, tables, derived_tables });
         Self { id, shared, self_tests, sink: live(), slicing, is_for_self_test: false }
     }
 
@@ -183,11 +186,18 @@ impl Queue {
     /// The operand behind an argument, if it lives on this device.
     pub(crate) fn own(&self, name: &str, argument: Argument) -> Result<Operand> {
         self.check_owner(name, argument.device)?;
+        argument.check_one_axis(name)?;
         Ok(argument.operand)
     }
 
-    /// Refuses an argument of a routine that is on another device, or of a type that this one lacks.
+    /// As `check_batch`, for a routine that takes one batch axis only.
     pub(crate) fn check_input(&self, name: &str, argument: &Argument) -> Result<()> {
+        argument.check_one_axis(name)?;
+        self.check_batch(name, argument)
+    }
+
+    /// Refuses an argument of a routine that is on another device, in a block format, or of a type that this device lacks.
+    pub(crate) fn check_batch(&self, name: &str, argument: &Argument) -> Result<()> {
         self.check_owner(name, argument.device)?;
         require!(argument.coding.is_none(), "{name} is in a block format, which it cannot be; dequantize it first");
         self.check_type(name, argument.operand.ty)
@@ -232,9 +242,19 @@ impl Queue {
         self.scratch_from(1, bytes)
     }
 
+    /// One of two more, which keep their contents through ops that use the others.
+    pub(crate) fn lasting_scratch(&self, which: usize, bytes: u64) -> Result<Memory> {
+        self.scratch_from(2 + which, bytes)
+    }
+
     /// Memory that holds these words and is never written again, so a repeated call allocates nothing.
     pub(crate) fn table(&self, words: Vec<u64>) -> Result<Memory> {
         self.shared.tables.lock().try_get_or_insert_with_key(words, |words| self.upload_raw(words)).cloned()
+    }
+
+    /// As `table`, for words that follow from a short `key`, so that a repeated call does not make them either.
+    pub(crate) fn table_for(&self, key: Vec<i64>, words: impl FnOnce() -> Vec<u64>) -> Result<Memory> {
+        self.shared.derived_tables.lock().try_get_or_insert(key, || self.upload_raw(&words())).cloned()
     }
 
     fn scratch_from(&self, which: usize, bytes: u64) -> Result<Memory> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use num_complex::Complex64;
 
+use super::listing;
 use super::pending::Pending;
 use super::queue::Queue;
 use crate::base::element::sealed::Convert;
@@ -14,6 +15,7 @@ use crate::base::layout::Layout;
 use crate::base::shape::Shape;
 use crate::op::blocks::{block_size, blocks};
 use crate::op::{BitCopy, Memory, Op, Operand, WORD};
+use crate::operand::argument::Argument;
 use crate::operand::buffer::Buffer;
 use crate::operand::dynamic::DynBuffer;
 use crate::operand::view::{View, ViewMut};
@@ -56,7 +58,9 @@ impl Queue {
     /// # Errors
     /// `InvalidArgument` if the numbers of elements differ or `dst` is on another device.
     pub fn write<'a, T: Storable, L: Layout>(&self, dst: impl Into<ViewMut<'a, T, L>>, values: &[T]) -> Result<()> {
-        let dst = self.own("write: dst", dst.into().erase())?;
+        let whole = dst.into().erase();
+        self.check_owner("write: dst", whole.device)?;
+        let dst = &whole.operand;
         let len = dst.shape.elements();
         require!(len == values.len() as u64, "write: dst has {len} elements but {} values were given", values.len());
         let bytes = dst.byte_span();
@@ -65,8 +69,7 @@ impl Queue {
         } else if dst.shape.is_packed() && bytes.start.is_multiple_of(WORD) && bytes.end.is_multiple_of(WORD) {
             self.backend().write(&dst.memory, bytes.start, bytemuck::cast_slice(values))
         } else {
-            let src = packed_like(&dst, self.upload_raw(values)?);
-            self.copy_bits(&src, &dst)
+            self.copy_entries(&Argument::new(self.id, packed_like(dst, self.upload_raw(values)?)), &whole)
         }
     }
 
@@ -76,11 +79,12 @@ impl Queue {
     /// `InvalidArgument` if `src` is on another device; `OutOfMemory`; `DeviceLost`.
     pub fn read<'a, T: Storable, L: Layout>(&self, src: impl Into<View<'a, T, L>>) -> Pending<'static, Vec<T>> {
         Pending::start(|| {
-            let src = self.own("read: src", src.into().erase())?;
-            let mut packed = src.clone();
+            let whole = src.into().erase();
+            self.check_owner("read: src", whole.device)?;
+            let (src, mut packed) = (&whole.operand, whole.operand.clone());
             if !src.shape.is_empty() && !src.shape.is_packed() {
-                packed = packed_like(&src, self.zeros::<T>(src.shape.elements())?.memory);
-                self.copy_bits(&src, &packed)?;
+                packed = packed_like(src, self.zeros::<T>(src.shape.elements())?.memory);
+                self.copy_entries(&whole, &Argument::new(self.id, packed.clone()))?;
             }
             // The copy has conjugated already.
             let conj = packed.conj;
@@ -89,6 +93,12 @@ impl Queue {
                 Ok(values)
             }))
         })
+    }
+
+    /// As `copy_bits`, where either may have two batch axes.
+    pub(crate) fn copy_entries(&self, src: &Argument, dst: &Argument) -> Result<()> {
+        let runs = listing::runs(&[src, dst])?;
+        self.submit(&Vec::from_iter(runs.iter().flat_map(|run| self.copy_ops(&run.operands[0], &run.operands[1]))))
     }
 
     pub(crate) fn copy_bits(&self, src: &Operand, dst: &Operand) -> Result<()> {

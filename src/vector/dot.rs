@@ -112,8 +112,8 @@ fn conjugated<T: Element>(mut x: Batch<T, VecLayout>) -> Batch<T, VecLayout> {
 }
 
 fn reduce(queue: &Queue, reduction: Reduction, x: &Argument, y: &Argument, out: &Argument) -> Result<()> {
-    queue.check_input("x", x)?;
-    queue.check_input("y", y)?;
+    queue.check_batch("x", x)?;
+    queue.check_batch("y", y)?;
     let ([count, n, _], [y_count, y_len, _]) = (x.operand.shape.sizes(), y.operand.shape.sizes());
     require!(n == y_len, "x has {n} elements but y has {y_len}; lengths must match");
     require!(

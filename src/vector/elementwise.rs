@@ -63,7 +63,9 @@ impl Queue {
         let (x, y) = (x.into().erase(), y.into().erase());
         let enqueue = || {
             check_sizes(&x, &y)?;
-            self.copy_bits(&self.own("x", x)?, &self.own("y", y)?)
+            self.check_owner("x", x.device)?;
+            self.check_owner("y", y.device)?;
+            self.copy_entries(&x, &y)
         };
         enqueue().map_err(|e| e.within("copy"))
     }

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use num_complex::Complex64;
 
+use super::activation::{activate, step};
 use super::coded::decode;
 use super::unbounded::{Unbounded, is_ordinary, is_tame, magnitude, unbound};
-use super::{Reference, load, shared, store, times};
+use super::{Reference, cast, load, shared, store, times};
 use crate::base::activation::Activation;
 use crate::op::blocks::{blocks, stretches};
-use crate::op::{Coded, Combine, Dequantize, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
+use crate::op::{Activate, Coded, Combine, Grouping, Dequantize, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
 
 /// The side of the blocks, which bounds the temporaries.
 const BLOCK: u64 = 256;
@@ -43,15 +44,6 @@ fn numbers(table: Option<&Operand>, entry: u64) -> [u64; TABLE_WIDTH] {
 
 fn larger(x: f64, y: f64) -> f64 {
     if x.is_nan() || y.is_nan() { f64::NAN } else { x.max(y) }
-}
-
-fn activate(activation: Activation, x: f64) -> f64 {
-    let gated = |gate: f64| if gate < -700.0 { 0.0 } else { x / (1.0 + (-gate).exp()) };
-    match activation {
-        Activation::Relu => larger(x, 0.0),
-        Activation::Gelu => gated((8.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x * x * x)),
-        Activation::Silu => gated(x),
-    }
 }
 
 /// Every activation is linear this far from 1, either way.
@@ -110,7 +102,20 @@ fn places(epilogue: &Epilogue, longest: u64) -> impl Iterator<Item = Place> {
     let [.., n] = epilogue.sizes();
     let cols = if epilogue.sizes()[1] == 1 { longest } else { BLOCK };
     blocks(epilogue.sizes(), [1, BLOCK * BLOCK / cols.min(n).max(BLOCK), cols])
-        .map(|[entries, rows, cols]| (entries.start, rows, cols))
+        .map(|[entries, rows, cols]| {
+            let own = group(epilogue, Grouping::Rows, entries.start, rows.end).unwrap_or(0..rows.end);
+            (entries.start, rows.start.max(own.start)..own.end, cols)
+        })
+        .filter(|(_, rows, _)| !rows.is_empty())
+}
+
+/// An entry's part of the first `len` places on an axis, if groups divide that axis.
+fn group(epilogue: &Epilogue, axis: Grouping, entry: u64, len: u64) -> Option<Range<u64>> {
+    let groups = epilogue.groups.as_ref().filter(|groups| groups.grouping == axis)?;
+    let block = shared(&groups.ends.memory);
+    let end = |group| cast::<i32>(&block)[groups.ends.shape.at(0, group, 0) as usize].max(0) as u64;
+    let edge = |entry: u64| (groups.first + entry).checked_sub(1).map_or(0, end).saturating_sub(groups.origin).min(len);
+    Some(edge(entry)..edge(entry + 1))
 }
 
 fn zeros((_, rows, cols): &Place) -> Vec<Complex64> {
@@ -123,8 +128,13 @@ impl Reference for Product {
             let (result, rows, cols) = &place;
             let [_, in_a, in_b, ..] = numbers(self.table.as_ref(), result % self.count);
             let first = result / self.count * self.depth;
-            let mut sums = zeros(&place);
-            for inner in stretches(first..self.a.shape.cols.len.min(first + self.depth), BLOCK) {
+            let (k, mut sums) = (self.a.shape.cols.len, zeros(&place));
+            let stretch = group(&self.epilogue, Grouping::Inner, *result, k).unwrap_or(first..k.min(first + self.depth));
+            if stretch.is_empty() {
+                finish(&Epilogue { alpha: Factor::ZERO, ..self.epilogue.clone() }, place, sums);
+                continue;
+            }
+            for inner in stretches(stretch, BLOCK) {
                 let (of_a, of_b) = ((in_a, rows.clone(), inner.clone()), (in_b, inner.clone(), cols.clone()));
                 let a =
                     self.coded[0].as_ref().map_or_else(|| load(&cut(&self.a, &of_a)), |a| decode(&cut_coded(a, &of_a)));
@@ -166,6 +176,17 @@ impl Reference for Combine {
                 .reduce(|sums, part| sums.iter().zip(part).map(|(sum, term)| sum + term).collect())
                 .unwrap_or_else(|| zeros(&place));
             finish(&self.epilogue, place, sums);
+        }
+    }
+}
+
+impl Reference for Activate {
+    fn run(&self) {
+        for place in places(&self.epilogue, BLOCK * BLOCK) {
+            let [own, ..] = numbers(self.epilogue.table.as_ref(), place.0);
+            let read = |operand| load(&cut(operand, &(own, place.1.clone(), place.2.clone())));
+            let (z, other) = (read(&self.z), self.other.as_ref().map_or_else(|| zeros(&place), read));
+            finish(&self.epilogue, place, z.iter().zip(other).map(|(z, e)| step(self, z.re, e.re).into()).collect());
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The backend that needs no GPU. It runs each op on the calling thread as it is submitted.
 
+mod activation;
 mod arithmetic;
 mod bits;
 mod coded;

@@ -93,6 +93,7 @@ impl Wgpu {
         let ready = |op: &Op| {
             let amax = match op {
                 Op::Product(op) => op.epilogue.amax.as_ref(),
+                Op::Activate(op) => op.epilogue.amax.as_ref(),
                 Op::Combine(op) => op.epilogue.amax.as_ref(),
                 _ => None,
             };

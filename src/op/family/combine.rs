@@ -34,8 +34,8 @@ impl Family for Combine {
 
     fn forms(input: ElementType, _: &Capabilities) -> Vec<Self::Form> {
         let compute = input.compute();
-        let quads = (compute == ElementType::F32).then_some(Store { compute, quads: Some(input) });
-        let stores = quads.into_iter().chain([Store { compute, quads: None }]);
+        let quads = (compute == ElementType::F32).then_some(Store::new(compute, Some(input)));
+        let stores = quads.into_iter().chain([Store::new(compute, None)]);
         stores.flat_map(|store| [false, true].map(|adds| CombineKernel { store, adds })).collect()
     }
 

@@ -25,7 +25,7 @@ impl Family for Dequantize {
 
     fn forms(input: ElementType, _: &Capabilities) -> Vec<Self::Form> {
         let compute = ElementType::F32;
-        let stores = [Some(compute), None].map(|quads| Store { compute, quads });
+        let stores = [Some(compute), None].map(|quads| Store::new(compute, quads));
         Vec::from_iter(Code::ALL.into_iter().zip(stores.into_iter().cycle()).filter(|_| input == compute))
     }
 

@@ -1,5 +1,6 @@
 //! The kernel families. Each file has one op's checked problem, its kernel's parameters and its cost.
 
+mod activate;
 mod arithmetic;
 mod bit_copy;
 mod combine;
@@ -32,6 +33,7 @@ use crate::base::element::ElementType;
 macro_rules! families {
     ($then:ident) => {
         $then! {
+            activate::Activate(Box<Activate>),
             arithmetic::Arithmetic(Arithmetic),
             bit_copy::BitCopy(BitCopy),
             combine::Combine(Box<Combine>),

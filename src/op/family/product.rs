@@ -9,6 +9,7 @@ use crate::op::coded::{A_PARTS, B_PARTS, Coded};
 use crate::op::cost::{Cost, Grid};
 use crate::op::description::{Description, Setting};
 use crate::op::epilogue::Epilogue;
+use crate::op::groups::Grouping;
 use crate::op::memory::{Operand, WORD};
 use crate::op::parameters::Access::Read;
 use crate::op::parameters::{Item, Parameters};
@@ -16,7 +17,7 @@ use crate::op::tiling::Engine;
 use crate::op::tiling::Extent;
 use crate::op::variant::{Fetch, GemmKernel};
 
-/// The sums of `A B` for `count` entries, through an epilogue. No size is zero.
+/// The sums of `A B` for `count` entries, through an epilogue. No size is zero, except k for a baseline with groups of rows.
 ///
 /// k is cut into stretches of `depth`, none empty. Stretch `p` of entry `e` goes to the
 /// epilogue's entry `p * count + e`.
@@ -35,12 +36,12 @@ pub(crate) struct Product {
 }
 
 impl Product {
-    /// Whether it has no table and no split, and 31 bits can number its elements and reach its inputs.
+    /// Whether it has no table, no groups and no split, and 31 bits can number its elements and reach its inputs.
     fn is_compact(&self) -> bool {
         const REACH: u64 = 1 << 31;
         let is_near = |input: &Operand| input.byte_span().end - input.byte_span().start < REACH;
         let [results, m, n] = self.epilogue.sizes();
-        self.table.is_none() && results == self.count && results * m * n < REACH && is_near(&self.a) && is_near(&self.b)
+        self.table.is_none() && self.epilogue.groups.is_none() && results == self.count && results * m * n < REACH && is_near(&self.a) && is_near(&self.b)
     }
 }
 
@@ -141,7 +142,13 @@ impl Family for Product {
     fn grid(&self) -> Grid {
         let ([results, m, n], variant) = (self.epilogue.sizes(), &self.kernel.variant);
         let cost = variant.step_cost() * self.depth.min(self.a.shape.cols.len) + variant.elements() * WORD;
-        Grid { groups: variant.groups(results, m, n), cost: Cost::of(cost) }
+        let groups = match self.epilogue.grouping() {
+            Some(Grouping::Rows) if variant.engine == Engine::Baseline => variant.groups(1, m, n),
+            // Each group may end in a short tile.
+            Some(Grouping::Rows) => variant.groups(m / variant.tile[0] + results, 1, n),
+            _ => variant.groups(results, m, n),
+        };
+        Grid { groups, cost: Cost::of(cost) }
     }
 }
 
@@ -153,7 +160,7 @@ impl Audit for Product {
         ("gemm_direct", 2),
         ("gemm_matrix", 4),
         ("gemm_registers", 3),
-        ("gemm_stream", 2),
+        ("gemm_stream", 2), ("groups", 1),
     ];
 
     fn trips(&self, _: ReadWords) -> u64 {
@@ -164,7 +171,7 @@ impl Audit for Product {
     fn work(&self) -> Work {
         let is_slow = self.a.ty == ElementType::F64 || self.kernel.variant.name.ends_with("direct");
         Work::Products(
-            all(self.epilogue.sizes()) * all([self.depth.min(self.a.shape.cols.len), if is_slow { 16 } else { 1 }]),
+            all([self.epilogue.elements()]) * all([self.depth.min(self.a.shape.cols.len), if is_slow { 16 } else { 1 }]),
         )
     }
 }

@@ -88,7 +88,7 @@ fn disassembled(code: &[u8]) -> Vec<u8> {
 fn product(device: &Capabilities, variant: &str, ty: ElementType, along_k: [bool; 2], wide: bool) -> Kernel {
     let [a, b] = along_k.map(|along_k| Fetch::dense(ty, along_k, wide));
     let variant = device.variant(variant, ty).unwrap_or_else(|| panic!("there is no {variant} for {ty}"));
-    Kernel::Product(GemmKernel::new(variant, a, b, Store { compute: F32, quads: wide.then_some(ty) }))
+    Kernel::Product(GemmKernel::new(variant, a, b, Store::new(F32, wide.then_some(ty))))
 }
 
 fn check(place: usize) {

@@ -28,10 +28,7 @@ async fn second_batch_axis(trial: &mut Trial<'_>) -> Checked {
         same(&q.read(&d).await?, &[1.0, 4.0, 9.0, 16.0, 25.0, 36.0])?;
     }
     same(&q.read(x.view(VecLayout::dense(1).batched(2, 0).batched(2, 0))?).await?, &[1.0; 4])?;
-    for layout in [one.packed(2).batched(2, 3), one.packed(2).batched(3, 0), one.batched(2, 0).packed(3).packed(2)] {
-        refused(x.view(layout), InvalidArgument, "two batch axes")?;
-    }
-    Ok(())
+    same(&q.read(x.view(one.packed(2).batched(2, 3))?).await?, &[1.0, 2.0, 4.0, 5.0])
 }
 
 async fn given_c_is_added(trial: &mut Trial<'_>) -> Checked {

@@ -12,6 +12,7 @@ mod range;
 mod refusals;
 mod sliced;
 mod sparse;
+mod two_axes;
 mod vector;
 
 use crate::tools::suite::harness::{Case, Level};
@@ -26,6 +27,7 @@ pub fn cases(level: Level) -> Vec<Case> {
         vector::cases(),
         range::cases(),
         long_sums::cases(),
+        two_axes::cases(),
         defaults::cases(),
         large::cases(),
         sparse::cases(),

@@ -170,9 +170,10 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
             Some(Activation::Gelu) => {
                 x / 2.0 * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
             }
+            Some(Activation::GeluErf) => x / 2.0 * (1.0 + libm::erf(x / std::f64::consts::SQRT_2)),
             Some(Activation::Silu) => x / (1.0 + (-x).exp()),
         };
-        // Neither is steeper than 1.13. An exponential and a division are each a few units off.
+        // None is steeper than 1.13. An exponential and a division are each a few units off.
         (smooth.into(), 1.13 * slack + 8.0 * eps * x.abs())
     }
 

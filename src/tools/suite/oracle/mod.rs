@@ -4,6 +4,7 @@
 
 mod bounds;
 mod dense;
+pub(crate) mod epilogue;
 mod sparse;
 mod system;
 

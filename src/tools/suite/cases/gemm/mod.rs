@@ -2,12 +2,14 @@
 
 mod faults;
 mod fp8;
+mod grouped;
 mod job;
+mod later;
 mod options;
 mod unlike;
 
 use crate::tools::suite::harness::Case;
 
 pub(super) fn cases() -> Vec<Case> {
-    [faults::cases(), options::cases(), fp8::cases(), unlike::cases()].concat()
+    [faults::cases(), options::cases(), fp8::cases(), unlike::cases(), grouped::cases(), later::cases()].concat()
 }
