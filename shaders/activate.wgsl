@@ -17,7 +17,7 @@ fn normal(x: Real) -> vec2<Real> {
     let u = min(abs(x), Real(FAR));
     let t = (Real(4) - u) / (Real(4) + u);
     var series = Real(0);
-{% for term in [
+{% set terms = [
     "0.000113815705", "0.000216519753", "-0.00158052886", "-0.00353122624", "0.00753408162",
     "0.0604068552", "0.186521991", "0.38713672", "0.607896643", "0.755285138",
 ] if number.name == "f32" else [
@@ -28,6 +28,7 @@ fn normal(x: Real) -> vec2<Real> {
     "-0.0016308184576903223", "-0.003479692367371954", "0.0075401889667329307", "0.060396574890935349",
     "0.18652185795965708", "0.38713740074221457", "0.60789664197189211", "0.75528513041575149",
 ] %}
+{% for term in terms %}
     series = fma(series, t, Real({{ term }}));
 {% endfor %}
     let bell = select(exponential(Real(-0.5) * u * u), Real(0), abs(x) > Real(FAR));

@@ -181,6 +181,53 @@ fn tune_stores_winners_that_later_runs_use_and_keeps_the_rest() {
 }
 
 #[test]
+fn tune_tells_unlike_inputs_apart() {
+    let shell = Shell::new();
+    for inputs in
+        ["--type f32", "--type f32 --b-format bf16", "--type bf16 --b-format int4", "--a-format int8 --b-format int8"]
+    {
+        assert_eq!(
+            shell.json(&format!("tune 8x9x300 --trans-b {inputs} --seconds 0.001")).last().unwrap()["stored"],
+            1
+        );
+    }
+    let file = serde_json::from_str::<Value>(&shell.read("tuned/tuning.json")).unwrap();
+    let products = file["devices"][0]["gemm"].as_array().unwrap().iter().map(|winner| &winner["product"]);
+    let inputs = Vec::from_iter(products.map(|product| [&product["a"], &product["b"]]));
+    assert_eq!(inputs, [["f32", "f32"], ["f32", "bf16"], ["bf16", "int4"], ["int8", "int8"]]);
+}
+
+#[test]
+fn gemm_quantizes_either_input_along_k() {
+    let shell = Shell::new();
+    let file = |rows, cols, values: &str| format!("%%MatrixMarket matrix array real general\n{rows} {cols}\n{values}");
+    // MXFP4 makes 1, -2, 6 and 0.5 of the first four. The other input is exact in every format.
+    let (rough, exact) = (format!("1\n-2.5\n7\n0.3\n{}", "0\n".repeat(28)), "1\n".repeat(32));
+    for (name, rows, cols, values) in
+        [("row", 1, 32, &rough), ("ones", 32, 1, &exact), ("col", 32, 1, &rough), ("flat", 1, 32, &exact)]
+    {
+        shell.write(&format!("{name}.mtx"), file(rows, cols, values));
+    }
+    for (line, wanted) in [
+        ("row.mtx ones.mtx --a-format mxfp4", "5.5"),
+        ("flat.mtx col.mtx --b-format MXFP4 --type bf16 --scale-d 2", "11"),
+        ("row.mtx col.mtx --a-format mxfp4 --b-format mxfp8", "48.15625"),
+        ("row.mtx ones.mtx --a-format e4m3-blocks --out-type f16", "5.8125"),
+    ] {
+        assert_eq!(shell.result(&format!("gemm {line}")), format!("1 1, {wanted}"), "{line}");
+    }
+    for (line, cause) in [
+        ("a.mtx b.mtx --b-format mxfp4", "needs a multiple of 32"),
+        ("row.mtx ones.mtx --a-format int8 --type f64", "cannot be in f64"),
+        ("row.mtx ones.mtx --a-format int3", "the formats are mxfp8"),
+        ("row.mtx ones.mtx --type i8", "the types are f32"),
+    ] {
+        let ran = shell.run_on("cpu", &format!("gemm {line} -o refused.mtx"));
+        assert!(ran.code != Some(0) && ran.stderr.contains(cause), "{line}: {}", ran.stderr);
+    }
+}
+
+#[test]
 fn a_damaged_or_newer_tuning_file_is_reported_ignored_and_left_alone() {
     let shell = Shell::new();
     fs::create_dir(shell.0.path().join("tuned")).unwrap();

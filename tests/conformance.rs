@@ -28,6 +28,9 @@ const ON_DEFAULTS: &[&str] = &[
     "spmm/f32/",
     "large/views",
     "refuse/",
+    "primitives/refusals",
+    "primitives/wide-views",
+    "gemm/unlike/int8/exact",
 ];
 
 /// The width of a subgroup reaches the waiting solve. This run also goes without bounds checks,
@@ -41,6 +44,7 @@ const ON_WIDE_SUBGROUPS: &[&str] = &[
     "factor/f32/",
     "axpby/f32",
     "krylov/f32/",
+    "primitives/softmax/f32",
 ];
 
 /// On subgroups of 4, lavapipe lists matrices that it cannot be opened with.

@@ -113,6 +113,25 @@ fn hipblaslt_calls_run_in_both_dialects() {
 }
 
 #[test]
+fn block_scales_groups_and_the_epilogues_of_training_run() {
+    let lines = passes(
+        "hipblaslt-bench",
+        &[
+            ("-m 4 -n 5 -k 6 --a_type f8_r --b_type bf16_r", 240.0),
+            ("-m 4 -n 5 -k 64 --transA T --scaleA 3 --scaleB 3 --a_type f4_r --b_type bf8_r --beta 1 -r f32_r", 2560.0),
+            ("-m 4 -n 2 -k 6 -m 4 -n 0 -k 6 -m 4 -n 3 -k 6 --grouped_gemm --beta 1 --bias_vector", 240.0),
+            ("-m 4 -n 5 -k 6 --activation_type clamp --activation_arg1 -0.1 --activation_arg2 0.3", 240.0),
+            ("-m 4 -n 5 -k 6 --use_e --lde 7 --aux_type f32_r --bias_vector --scaleD 1 --activation_type gelu", 420.0),
+            ("-m 4 -n 5 -k 6 --gradient --use_e --activation_type gelu --bias_vector --batch_count 2", 840.0),
+            ("-m 4 -n 5 -k 6 --gradient --bias_vector --bias_source a", 240.0),
+            ("-m 4 -n 5 -k 6 --gradient --bias_vector --bias_source b --bias_type f32_r", 240.0),
+        ],
+    );
+    let named = |i: usize, name| lines[i].to_string().contains(name);
+    assert!(named(1, "mxfp4,mxfp8-e5m2") && named(2, "4x5x6 NN in 3 groups"), "{lines:#?}");
+}
+
+#[test]
 fn other_lines_are_passed_over_and_repeats_counted() {
     let dot = "rocblas-bench -f dot -r f32_r -n 4";
     let log = format!(
@@ -146,12 +165,15 @@ fn a_call_that_is_not_offered_is_listed_and_not_run() {
         ("rocblas-bench -f gemm -m 4 -n", "n is ``"),
         ("rocblas-bench -f gemm -m 9999999999 -n 9999999999 -k 1", "passes the limit"),
         ("rocblas-bench -f dot -n 99999999999999 --incx 0 --incy 0", "passes the limit"),
-        ("hipblaslt-bench -m 2 -n 2 -k 2 -m 3 -n 3 -k 3 --grouped_gemm", "grouped GEMM"),
-        ("hipblaslt-bench -m 2 --gradient", "gradient is not offered"),
-        ("hipblaslt-bench -m 2 --scaleA 3", "scaleA 3"),
-        ("hipblaslt-bench -m 2 --activation_type clamp", "clamp"),
+        ("hipblaslt-bench -m 2 -n 2 -k 2 -m 3 -n 3 -k 2 --grouped_gemm", "differ in m"),
+        ("hipblaslt-bench -m 2 -n 2 -n 3", "n is given twice"),
+        ("hipblaslt-bench -m 2 --gradient --activation_type gelu", "both use_e and an activation"),
+        ("hipblaslt-bench -m 2 --scaleA 3", "scaleA 3 needs an a_type"),
+        ("hipblaslt-bench -m 2 --scaleA 4", "scaleA 4"),
+        ("hipblaslt-bench -m 2 -k 40 --transA T --scaleA 3 --a_type f4_r", "multiple of 32"),
+        ("hipblaslt-bench -m 2 --scaleA 3 --a_type f4_r", "must lie along k"),
+        ("hipblaslt-bench -m 2 --activation_type clamp --activation_arg1 1", "not in order"),
         ("hipblaslt-bench -m 2 -r f32_r --compute_type xf32_r", "xf32_r"),
-        ("hipblaslt-bench -m 2 --a_type f8_r", "must have one type"),
         ("hipblaslt-bench -m 2 --batch_count 2 --stride_d 0 --any_stride", "overlap"),
         ("rocsparse-bench -f csrsv", "without its matrix"),
     ];

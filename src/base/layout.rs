@@ -50,7 +50,10 @@ impl Unchecked {
     /// The batch along the first axis, and the second axis, which is a unit if there is none.
     pub(crate) fn check(self) -> Result<(Shape, Axis)> {
         let axes = [self.outer.unwrap_or(Axis::UNIT), self.batch, self.rows, self.cols];
-        require!(!self.is_too_deep, "layout: it is batched a third time with a stride of its own, but two batch axes is the most");
+        require!(
+            !self.is_too_deep,
+            "layout: it is batched a third time with a stride of its own, but two batch axes is the most"
+        );
         let count = axes[0].len.saturating_mul(axes[1].len);
         if axes.iter().any(|axis| axis.len == 0) {
             let [batch, rows, cols] = [count, self.rows.len, self.cols.len].map(|len| Axis { len, stride: 0 });
@@ -75,7 +78,8 @@ impl Unchecked {
 
     fn packed_stride(self) -> i64 {
         let whole = |axis: Axis| u128::from(axis.len) * u128::from(axis.stride.unsigned_abs());
-        let axes = [self.rows, self.cols].into_iter().chain((self.batch.len > 1).then_some(self.batch)).chain(self.outer);
+        let axes =
+            [self.rows, self.cols].into_iter().chain((self.batch.len > 1).then_some(self.batch)).chain(self.outer);
         let span = axes.clone().fold(1u128, |span, axis| span.saturating_add(axis.reach().unsigned_abs()));
         saturate(axes.map(whole).fold(span, u128::max))
     }

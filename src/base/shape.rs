@@ -91,7 +91,11 @@ impl Shape {
     /// As `span`, when the whole batch is repeated along `outer`.
     pub fn span_along(&self, outer: Axis) -> Range<u64> {
         let (span, reach) = (self.span(), outer.reach() as i64);
-        if self.is_empty() { span } else { span.start.wrapping_add_signed(reach.min(0))..span.end + reach.max(0) as u64 }
+        if self.is_empty() {
+            span
+        } else {
+            span.start.wrapping_add_signed(reach.min(0))..span.end + reach.max(0) as u64
+        }
     }
 
     /// Whether [`Self::positions`] counts up by one.

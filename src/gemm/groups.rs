@@ -70,7 +70,10 @@ impl Division {
     /// One of "a" and "b", or else something with D's sizes, as a batch with an entry for each group.
     pub fn spread<'a>(&self, name: &str, argument: &'a Argument) -> Result<Cow<'a, Argument>> {
         let (count, found) = (self.count(), argument.operand.shape.count());
-        require!(argument.is_strided(), "{name} lists its entries or has two batch axes, which a grouped product does not take");
+        require!(
+            argument.is_strided(),
+            "{name} lists its entries or has two batch axes, which a grouped product does not take"
+        );
         let is_shared = match name {
             "a" => self.axis != Divided::Cols,
             "b" => self.axis != Divided::Rows,

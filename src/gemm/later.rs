@@ -64,7 +64,8 @@ impl Later {
 
     pub fn algorithms(&self, request: &Request, queue: &Queue, d: &Argument) -> Result<Vec<Algorithm>> {
         // Nothing is launched, so any memory will do.
-        let Stages { products, workspace, .. } = self.stages(request, queue, d, &|_, _| Ok(d.operand.memory.clone()))?;
+        let Stages { products, workspace, .. } =
+            self.stages(request, queue, d, &|_, _| Ok(d.operand.memory.clone()))?;
         let mut listed = products[0].0.algorithms(queue, &products[0].1)?;
         let mut of_sums = 0;
         for (sum, into) in &products[1..] {
@@ -78,7 +79,8 @@ impl Later {
         if !self.is_needed(request) {
             return request.ops(queue, d);
         }
-        let Stages { products, between, .. } = self.stages(request, queue, d, &|which, bytes| queue.lasting_scratch(which, bytes))?;
+        let Stages { products, between, .. } =
+            self.stages(request, queue, d, &|which, bytes| queue.lasting_scratch(which, bytes))?;
         let mut ops = products[0].0.ops(queue, &products[0].1)?;
         ops.extend(between);
         for (sum, into) in &products[1..] {
@@ -88,26 +90,40 @@ impl Later {
     }
 
     fn stages<'a>(&self, request: &'a Request, queue: &Queue, d: &Argument, room: Room) -> Result<Stages<'a>> {
-        let mut stages = Stages { products: vec![(Cow::Borrowed(request), d.clone())], between: Vec::new(), workspace: 0 };
+        let mut stages =
+            Stages { products: vec![(Cow::Borrowed(request), d.clone())], between: Vec::new(), workspace: 0 };
         let y = if self.needs_z(request) { Some(self.through_z(request, queue, d, room, &mut stages)?) } else { None };
         let (count, limit) = (d.operand.shape.count(), stages.products[0].0.max_workspace);
-        let lines = [y.clone(), y.map(Argument::transposed), Some(request.a.clone()), Some(request.b.clone().transposed())];
+        let lines =
+            [y.clone(), y.map(Argument::transposed), Some(request.a.clone()), Some(request.b.clone().transposed())];
         for ((name, into), lines) in SUMS.into_iter().zip(&self.sums).zip(lines) {
             let (Some(into), Some(lines)) = (into, lines) else { continue };
             require!(request.groups.is_none(), "a grouped product has no {name}");
             queue.check_input(name, into)?;
             let ([entries, len, _], [_, wanted, terms]) = (into.operand.shape.sizes(), lines.operand.shape.sizes());
-            require!((entries, len) == (count, wanted), "{name} is {entries} of {len}, but must be {count} of {wanted}");
+            require!(
+                (entries, len) == (count, wanted),
+                "{name} is {entries} of {len}, but must be {count} of {wanted}"
+            );
             let ty = into.operand.ty.compute();
             let one = queue.table(vec![if ty == ElementType::F64 { 1f64.to_bits() } else { 1f32.to_bits().into() }])?;
             let ones = Argument::new(queue.id, Operand::new(one, ty, Shape::packed(count, terms, 1).collapsed()));
-            stages.products.push((Cow::Owned(Request { max_workspace: limit, ..Request::new(lines, ones) }), into.clone()));
+            stages
+                .products
+                .push((Cow::Owned(Request { max_workspace: limit, ..Request::new(lines, ones) }), into.clone()));
         }
         Ok(stages)
     }
 
     /// Turns the product into one that writes Z, and adds the ops that take it from there. Gives Y, if that is summed.
-    fn through_z(&self, request: &Request, queue: &Queue, d: &Argument, room: Room, stages: &mut Stages) -> Result<Argument> {
+    fn through_z(
+        &self,
+        request: &Request,
+        queue: &Queue,
+        d: &Argument,
+        room: Room,
+        stages: &mut Stages,
+    ) -> Result<Argument> {
         let (step, activation) = self.step(request)?;
         queue.check_batch("d", d)?;
         let ([count, rows, cols], compute) = (d.operand.shape.sizes(), d.operand.ty.compute());
@@ -125,7 +141,8 @@ impl Later {
         })?;
         let is_turned = request.is_turned(&d.operand);
         let temporary = |which, cols| -> Result<_> {
-            let shape = if is_turned { Shape::packed(count, cols, m).transposed() } else { Shape::packed(count, m, cols) };
+            let shape =
+                if is_turned { Shape::packed(count, cols, m).transposed() } else { Shape::packed(count, m, cols) };
             Ok(Argument::new(queue.id, Operand::new(room(which, bytes(cols))?, compute, shape)))
         };
         let z = temporary(0, n)?;
@@ -153,7 +170,8 @@ impl Later {
         }
         let d = pass.spread("d", d)?;
         let mut epilogue = pass.epilogue(&d, "scale_d", &request.scales[3])?;
-        epilogue.amax = request.amax.as_ref().map(|amax| queue.results("amax", amax, d.operand.shape.count())).transpose()?;
+        epilogue.amax =
+            request.amax.as_ref().map(|amax| queue.results("amax", amax, d.operand.shape.count())).transpose()?;
         epilogue.amax.iter().for_each(|amax| elementwise(queue.backend(), None, &Epilogue::plain(amax.clone()), ops));
         let bounds = self.bounds.map(|bounds| bounds.map(|end| Factor::Host(end.into())));
         let last = Activate { z: first, other, step, activation, bounds, epilogue };
@@ -208,7 +226,10 @@ impl Pass<'_> {
         self.queue.check_input(name, argument)?;
         let (found, wanted) = (argument.operand.shape, z.operand.shape);
         let (entries, count) = (found.count(), wanted.count());
-        require!(found.sizes() == wanted.sizes(), "{name} is {entries} of {found}, but the product is {count} of {wanted}");
+        require!(
+            found.sizes() == wanted.sizes(),
+            "{name} is {entries} of {found}, but the product is {count} of {wanted}"
+        );
         self.spread(name, argument)
     }
 
@@ -237,9 +258,11 @@ impl Pass<'_> {
             let (z, other, sizes) = (own(&whole.z), whole.other.as_ref().map(own), epilogue.sizes());
             // A table's entries already fit.
             let operands = |_| epilogue.matrices().chain([&z]).chain(&other).filter(|_| group.table.is_none());
-            let block = block_size(sizes, self.queue.info().max_view_bytes, |it| operands(it).map(Operand::byte_strides));
+            let block =
+                block_size(sizes, self.queue.info().max_view_bytes, |it| operands(it).map(Operand::byte_strides));
             ops.extend(blocks(sizes, block).map(|part| {
-                let cut = |it: &Operand| it.entries_unless(&group.table, &part[0]).block(part[1].clone(), part[2].clone());
+                let cut =
+                    |it: &Operand| it.entries_unless(&group.table, &part[0]).block(part[1].clone(), part[2].clone());
                 let (z, other, epilogue) = (cut(&z), other.as_ref().map(cut), epilogue.block(&part));
                 Op::Activate(Box::new(Activate { z, other, epilogue, bounds: whole.bounds.clone(), ..*whole }))
             }));

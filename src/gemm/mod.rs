@@ -76,7 +76,11 @@ impl<'a, S: Field> Gemm<'a, S> {
         a: impl Into<Batch<'a, A, MatLayout>>,
         b: impl Into<Batch<'a, B, MatLayout>>,
     ) -> Self {
-        Self { request: Request::new(a.into().argument, b.into().argument), later: Later::default(), borrow: PhantomData }
+        Self {
+            request: Request::new(a.into().argument, b.into().argument),
+            later: Later::default(),
+            borrow: PhantomData,
+        }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Request)) -> Self {
@@ -154,11 +158,7 @@ impl<'a, S: Field> Gemm<'a, S> {
 
     /// The first of [`algorithms`](Self::algorithms), for which no library is loaded that `run` would not load.
     #[cfg(feature = "cli")]
-    pub(crate) fn choice<D: Element<Compute = S>>(
-        &self,
-        device: &Device,
-        d: MatViewMut<D>,
-    ) -> Result<Algorithm> {
+    pub(crate) fn choice<D: Element<Compute = S>>(&self, device: &Device, d: MatViewMut<D>) -> Result<Algorithm> {
         self.request.choice(device.queue(), &d.erase()).map_err(|e| e.within("gemm"))
     }
 
@@ -269,7 +269,11 @@ impl<'a, S: Real> Gemm<'a, S> {
     }
 
     /// Also writes `round(scale * Z)`, as an FP8 copy needs.
-    pub fn save_scaled_preactivation<T: Element<Compute = S>>(self, scale: impl Into<Scale<'a, S>>, out: MatViewMut<'a, T>) -> Self {
+    pub fn save_scaled_preactivation<T: Element<Compute = S>>(
+        self,
+        scale: impl Into<Scale<'a, S>>,
+        out: MatViewMut<'a, T>,
+    ) -> Self {
         self.then(|later| later.saved = Some((out.erase(), scale.into().erase())))
     }
 

@@ -11,7 +11,8 @@ use crate::base::shape::{Axis, Shape};
 use crate::base::summation::Summation;
 use crate::op::blocks::{MAX_LEN, block_size, blocks, check_count, stretches};
 use crate::op::{
-    Coded, Combine, Epilogue, Fetch, GemmKernel, GemmProblem, GemmVariant, Grouping, MAX_TRIPS, Memory, Op, Operand, Product,
+    Coded, Combine, Epilogue, Fetch, GemmKernel, GemmProblem, GemmVariant, Grouping, MAX_TRIPS, Memory, Op, Operand,
+    Product,
 };
 use crate::runtime::queue::Queue;
 use crate::tuning::GemmKey;
@@ -81,7 +82,8 @@ impl Problem {
         let ([batch, m, n, k], a, b) = (all[0].block, &all[0].a, &all[0].b);
         let (a_along_k, b_along_k) = (lies_along(a.shape.cols, a.shape.rows), lies_along(b.shape.rows, b.shape.cols));
         let ([a, b], grouping) = (all[0].types(), all[0].epilogue.grouping());
-        let each = |len: u64, axis| if grouping == Some(axis) { len.div_ceil(all[0].epilogue.sizes()[0].max(1)) } else { len };
+        let each =
+            |len: u64, axis| if grouping == Some(axis) { len.div_ceil(all[0].epilogue.sizes()[0].max(1)) } else { len };
         let (m, k) = (each(m, Grouping::Rows), each(k, Grouping::Inner));
         let key = GemmKey { a, b, batch, m, n, k, a_along_k, b_along_k };
         GemmProblem { key, is_regular: all.iter().all(Self::is_regular), is_grouped: grouping.is_some(), summation }
@@ -142,7 +144,8 @@ impl Problem {
     /// The ops for an epilogue with groups of rows and an alpha of zero. Only a product's kernel can find those rows.
     pub fn without_sum(queue: &Queue, epilogue: Epilogue, ops: &mut Vec<Op>) -> Result<()> {
         let ([count, m, n], compute) = (epilogue.sizes(), epilogue.d.ty.compute());
-        let empty = |rows, cols| Operand::new(epilogue.d.memory.clone(), compute, Shape::packed(count, rows, cols).collapsed());
+        let empty =
+            |rows, cols| Operand::new(epilogue.d.memory.clone(), compute, Shape::packed(count, rows, cols).collapsed());
         let baseline = queue.backend().capabilities().baseline(compute).expect("every type of a device has one");
         Self::new(queue.backend(), empty(m, 0), empty(0, n), [None, None], epilogue).ops(queue, baseline, 1, ops)
     }
@@ -152,7 +155,10 @@ impl Problem {
         check_count([count, m, n, self.k()], self.block)?;
         let (k, is_grouped) = (self.k(), self.epilogue.groups.is_some());
         if is_grouped && launch < k {
-            return Err(error!(Unsupported, "k is {k}, but a grouped product cannot split it, and this device takes {launch} at once"));
+            return Err(error!(
+                Unsupported,
+                "k is {k}, but a grouped product cannot split it, and this device takes {launch} at once"
+            ));
         }
         let parts = if is_grouped { 1 } else { parts };
         let (all_parts, depth) = (self.all_parts(variant, parts), depth(variant, launch, parts));
@@ -244,6 +250,9 @@ fn kernel(
             !(is_divided && epilogue.groups.is_some()) && operand.is_aligned(line, across, operand.lanes())
         }),
     };
-    let (a, b) = (fetch(a, of_a, a.shape.cols, a.shape.rows, Some(Grouping::Rows)), fetch(b, of_b, b.shape.rows, b.shape.cols, None));
+    let (a, b) = (
+        fetch(a, of_a, a.shape.cols, a.shape.rows, Some(Grouping::Rows)),
+        fetch(b, of_b, b.shape.rows, b.shape.cols, None),
+    );
     GemmKernel { is_exact: of_a.is_exact_with(of_b), ..GemmKernel::new(variant, a, b, epilogue.store()) }
 }

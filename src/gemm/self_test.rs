@@ -7,7 +7,9 @@ use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::base::format::{BlockFormat, Code, RUN};
 use crate::base::shape::{Axis, Shape};
-use crate::op::{Coded, Engine, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, GroupEnds, Grouping, Op, Operand, Product};
+use crate::op::{
+    Coded, Engine, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, GroupEnds, Grouping, Op, Operand, Product,
+};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 
@@ -139,15 +141,18 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
     let output = kernel.store.quads.unwrap_or(kernel.store.compute);
     let small = move |i, j, salt| small(output, i, j, salt);
     // Each term has one factor scaled by this. In FP8 that makes it a subnormal, which a driver might flush.
-    let tiny =
-        [kernel.a, kernel.b].map(|it| if it.code.is_some() { 1.0 } else { smallest_fp8(it.ty) }).into_iter().fold(0.0, f64::max);
+    let tiny = [kernel.a, kernel.b]
+        .map(|it| if it.code.is_some() { 1.0 } else { smallest_fp8(it.ty) })
+        .into_iter()
+        .fold(0.0, f64::max);
     // Groups of rows share the result, and the second is empty. A group of k starts a few steps into the inputs.
     let (ends, count, first, skipped) = match kernel.store.grouping {
         Some(Grouping::Rows) => (vec![1, 1, m as i32], 3, 0, 0),
         Some(Grouping::Inner) => (vec![3, 3 + k as i32], 1, 1, 3),
         None => (Vec::new(), 1, 0, 0),
     };
-    let groups = |grouping| queue.upload(&ends).map(|ends| GroupEnds { grouping, ends: ends.whole(), first, origin: 0 });
+    let groups =
+        |grouping| queue.upload(&ends).map(|ends| GroupEnds { grouping, ends: ends.whole(), first, origin: 0 });
     let (groups, len) = (kernel.store.grouping.map(groups).transpose()?, k + 2 * skipped);
     let element = |i, at: u64, salt| {
         let l = at + PERIOD - skipped;
@@ -156,9 +161,8 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
     // A form for unaligned inputs gets lines that start at every place in a vector.
     let dense = |outer, Fetch { ty, along_k, wide, .. }, salt| match along_k {
         true => padded(queue, ty, [outer, len, u64::from(!wide)], PERIOD, |i, l| element(i, l, salt)),
-        false => {
-            padded(queue, ty, [len, outer, u64::from(!wide)], PERIOD, |l, i| element(i, l, salt)).map(Operand::transposed)
-        }
+        false => padded(queue, ty, [len, outer, u64::from(!wide)], PERIOD, |l, i| element(i, l, salt))
+            .map(Operand::transposed),
     };
     let input = |outer, fetch: Fetch, salt| -> Result<_> {
         let Some(code) = fetch.code else { return Ok((dense(outer, fetch, salt)?, None)) };

@@ -315,7 +315,10 @@ impl GemmKernel {
         let dense = |i: usize| variant.fetch([Bf16, F32, E4M3][i % 3], true, |_| i.is_multiple_of(2));
         let pairs = |(i, code)| [[dense(i), code], [code, dense(i + 1)], [code; 2]];
         let form = |(i, [a, b]): (usize, [Fetch; 2])| {
-            let store = Store { grouping: (i % 4 == 3).then_some(Grouping::Rows), ..Store::new(F32, [Some(Bf16), None][i % 2]) };
+            let store = Store {
+                grouping: (i % 4 == 3).then_some(Grouping::Rows),
+                ..Store::new(F32, [Some(Bf16), None][i % 2])
+            };
             Self { is_exact: [a.code, b.code] == [Some(Code::Int8); 2], ..Self::new(variant, a, b, store) }
         };
         Code::ALL.map(Fetch::coded).into_iter().enumerate().flat_map(pairs).enumerate().map(form).collect()

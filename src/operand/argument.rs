@@ -85,7 +85,9 @@ impl Argument {
         let Some([inner, outer]) = self.axes else { return self.operand.entries(entries) };
         let (shape, first) = (self.operand.shape, entries.start % inner.len);
         let start = shape.start.wrapping_add_signed((entries.start / inner.len) as i64 * outer.stride);
-        self.operand.reshaped(Shape { start, batch: inner, ..shape }).entries(first..first + entries.end - entries.start)
+        self.operand
+            .reshaped(Shape { start, batch: inner, ..shape })
+            .entries(first..first + entries.end - entries.start)
     }
 
     pub fn entry(&self, index: u64) -> Operand {

@@ -114,7 +114,8 @@ impl<'a, T: Storable, L: Layout> View<'a, T, L> {
     }
 
     pub(crate) fn erase(self) -> Argument {
-        Argument::new(self.buffer.device, Operand { conj: self.conj, ..self.buffer.operand(self.shape) }).along(self.outer)
+        Argument::new(self.buffer.device, Operand { conj: self.conj, ..self.buffer.operand(self.shape) })
+            .along(self.outer)
     }
 }
 

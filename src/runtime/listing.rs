@@ -90,7 +90,12 @@ pub(crate) fn runs(arguments: &[&Argument]) -> Result<Vec<Group>> {
     arguments.iter().try_for_each(|argument| check_count([count], [argument.run_end(0).max(1)]))?;
     while start < count {
         let end = arguments.iter().map(|argument| argument.run_end(start)).fold(count, u64::min);
-        groups.push(Group::new(arguments.iter().map(|argument| argument.run(start..end)).collect(), start..end, None, true));
+        groups.push(Group::new(
+            arguments.iter().map(|argument| argument.run(start..end)).collect(),
+            start..end,
+            None,
+            true,
+        ));
         start = end;
     }
     Ok(groups)
@@ -127,7 +132,9 @@ fn tabled(queue: &Queue, arguments: &[&Argument]) -> Result<Option<Group>> {
     }
     let number = |entry: i64, [first, len, inner, outer]: [i64; 4]| first + entry % len * inner + entry / len * outer;
     let row = |entry: i64| -> [u64; TABLE_WIDTH] {
-        std::array::from_fn(|i| if i == 0 { entry } else { ways.get(i - 1).map_or(0, |&way| number(entry, way)) } as u64)
+        std::array::from_fn(
+            |i| if i == 0 { entry } else { ways.get(i - 1).map_or(0, |&way| number(entry, way)) } as u64,
+        )
     };
     let key = ways.iter().flatten().copied().chain([count as i64]).collect();
     let memory = queue.table_for(key, || (0..count as i64).flat_map(row).collect())?;

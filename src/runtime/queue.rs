@@ -87,7 +87,8 @@ impl Queue {
         let (winners, (poller, stalls, scratch)) = (TuningFile::load(backend.info()), Default::default());
         let (rankings, tables) = (LruCache::sparse(MAX_RANKINGS).into(), LruCache::sparse(MAX_TABLES).into());
         let derived_tables = LruCache::sparse(MAX_TABLES).into();
-        let shared = Arc::new(DeviceState { backend, poller, stalls, winners, rankings, scratch, tables, derived_tables });
+        let shared =
+            Arc::new(DeviceState { backend, poller, stalls, winners, rankings, scratch, tables, derived_tables });
         Self { id, shared, self_tests, sink: live(), slicing, is_for_self_test: false }
     }
 

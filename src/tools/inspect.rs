@@ -24,9 +24,9 @@ pub fn zero_columns<T: Element>(matrix: &HostMatrix<T>) -> impl Iterator<Item = 
 }
 
 /// The first column of `d`, the product of `a`, `b` and the scales, that is zero because all its terms underflow.
-pub fn underflowed_column<T: Element>(
+pub fn underflowed_column<T: Element, U: Element>(
     a: &HostMatrix<T>,
-    b: &HostMatrix<T>,
+    b: &HostMatrix<U>,
     scales: [f64; 3],
     d: &HostMatrix<T::Compute>,
 ) -> Option<u64> {

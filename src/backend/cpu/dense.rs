@@ -11,7 +11,10 @@ use super::unbounded::{Unbounded, is_ordinary, is_tame, magnitude, unbound};
 use super::{Reference, cast, load, shared, store, times};
 use crate::base::activation::Activation;
 use crate::op::blocks::{blocks, stretches};
-use crate::op::{Activate, Coded, Combine, Grouping, Dequantize, Dot, Epilogue, Factor, Operand, Product, Reduction, Scales, TABLE_WIDTH};
+use crate::op::{
+    Activate, Coded, Combine, Dequantize, Dot, Epilogue, Factor, Grouping, Operand, Product, Reduction, Scales,
+    TABLE_WIDTH,
+};
 
 /// The side of the blocks, which bounds the temporaries.
 const BLOCK: u64 = 256;
@@ -129,7 +132,8 @@ impl Reference for Product {
             let [_, in_a, in_b, ..] = numbers(self.table.as_ref(), result % self.count);
             let first = result / self.count * self.depth;
             let (k, mut sums) = (self.a.shape.cols.len, zeros(&place));
-            let stretch = group(&self.epilogue, Grouping::Inner, *result, k).unwrap_or(first..k.min(first + self.depth));
+            let stretch =
+                group(&self.epilogue, Grouping::Inner, *result, k).unwrap_or(first..k.min(first + self.depth));
             if stretch.is_empty() {
                 finish(&Epilogue { alpha: Factor::ZERO, ..self.epilogue.clone() }, place, sums);
                 continue;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use wavelin::__private::kernels::TYPES;
-use wavelin::{ElementType, Selector};
+use wavelin::__private::timing::InputType;
+use wavelin::{BlockFormat, ElementType, Selector};
 
 /// GPU linear algebra: GEMM, batched dot products and sparse triangular solves.
 ///
@@ -104,6 +105,12 @@ pub struct Gemm {
         Vec::from_iter(TYPES.iter().map(|ty| ty.name())).join(" ")
     ))]
     pub ty: Option<ElementType>,
+    /// Quantizes A from f32, along k: mxfp8, mxfp4, nvfp4, e4m3-blocks, int8, int4 and others. --type is then B's
+    #[arg(long, value_name = "F")]
+    pub a_format: Option<BlockFormat>,
+    /// The same for B
+    #[arg(long, value_name = "F")]
+    pub b_format: Option<BlockFormat>,
     /// The type of the product [default: that of A and B, or f32 if they are narrower]
     #[arg(long, value_parser = float, value_name = "T")]
     pub out_type: Option<ElementType>,
@@ -262,6 +269,12 @@ pub struct Tune {
     /// The types of the inputs, separated by commas
     #[arg(long = "type", default_value = "f32,f16", value_delimiter = ',', value_parser = float, value_name = "T")]
     pub types: Vec<ElementType>,
+    /// A block format such as mxfp8, or a type of its own, for A. --type is then B's
+    #[arg(long, value_name = "F")]
+    pub a_format: Option<InputType>,
+    /// The same for B
+    #[arg(long, value_name = "F")]
+    pub b_format: Option<InputType>,
     /// Time to spend on each algorithm
     #[arg(long, default_value = "0.2", value_parser = seconds, value_name = "S")]
     pub seconds: Duration,

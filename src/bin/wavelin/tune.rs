@@ -1,9 +1,9 @@
 //! `wavelin tune`.
 
 use serde_json::json;
-use wavelin::__private::timing::{self, GemmShape, Timings, TuningFile};
+use wavelin::__private::timing::{self, GemmShape, InputType, Timings, TuningFile};
 use wavelin::__private::with_element;
-use wavelin::{Algorithm, Device, ElementType, ErrorKind, f16};
+use wavelin::{Algorithm, Device, ErrorKind, f16};
 
 use crate::output::{Output, on_device};
 use crate::{Outcome, args, bench};
@@ -23,14 +23,23 @@ pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
     if path.exists() {
         wavelin::__private::files::check_writable(&path)?;
     }
-    let bar = out.progress(args.types.len() * shapes.len());
+    let mut pairs =
+        Vec::from_iter(args.types.iter().map(|&ty| [args.a_format, args.b_format].map(|own| own.unwrap_or(ty.into()))));
+    pairs.dedup();
+    let bar = out.progress(pairs.len() * shapes.len());
     let (mut stored, mut failed, mut unsupported) = (0, 0, 0);
-    for (&ty, &shape) in args.types.iter().flat_map(|ty| shapes.iter().map(move |shape| (ty, shape))) {
+    for (&[a, b], &shape) in pairs.iter().flat_map(|pair| shapes.iter().map(move |shape| (pair, shape))) {
+        let ty = &if a == b { a.to_string() } else { format!("{a},{b}") };
         let progress = |algorithm: &Algorithm| bar.set_message(format!("{ty} {shape}: {algorithm}"));
-        let trials = match ty.size() {
+        let trials = match a {
             // An FP8 result would saturate.
-            1 => with_element!(ty, T in f32 => timing::tune::<T, f16>(device, shape, args.seconds, &progress)),
-            _ => with_element!(ty, T => timing::tune::<T, T>(device, shape, args.seconds, &progress)),
+            InputType::Dense(ty) if a == b && ty.size() == 1 => {
+                with_element!(ty, T in f32 => timing::tune::<T, f16>(device, shape, args.seconds, &progress))
+            }
+            InputType::Dense(ty) if a == b => {
+                with_element!(ty, T => timing::tune::<T, T>(device, shape, args.seconds, &progress))
+            }
+            _ => timing::tune_unlike(device, [a, b], shape, args.seconds, &progress),
         };
         match trials {
             Ok(trials) => {
@@ -41,7 +50,7 @@ pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
             }
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 unsupported += 1;
-                let object = json!({"type": ty.name(), "case": shape.to_string(), "status": "unsupported", "reason": error.to_string()});
+                let object = json!({"type": ty, "case": shape.to_string(), "status": "unsupported", "reason": error.to_string()});
                 out.record(&object, format_args!("{ty:<8} {:<28} unsupported: {error}", shape.to_string()))?;
             }
             Err(error) => return Err(error.into()),
@@ -60,10 +69,10 @@ pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
 }
 
 /// Gives the number of trials that failed.
-fn report(ty: ElementType, shape: GemmShape, trials: &Timings, out: &Output) -> Outcome<usize> {
+fn report(ty: &str, shape: GemmShape, trials: &Timings, out: &Output) -> Outcome<usize> {
     let (case, winner) = (shape.to_string(), trials.winner());
     for trial in &trials.all {
-        let mut object = json!({"type": ty.name(), "case": case, "algorithm": trial.algorithm.name()});
+        let mut object = json!({"type": ty, "case": case, "algorithm": trial.algorithm.name()});
         match &trial.seconds {
             Ok(seconds) => {
                 let won = winner.is_some_and(|winner| *winner.0 == trial.algorithm);
@@ -78,8 +87,7 @@ fn report(ty: ElementType, shape: GemmShape, trials: &Timings, out: &Output) -> 
         }
     }
     if let Some(reason) = &trials.declined {
-        let object =
-            json!({"type": ty.name(), "case": case, "algorithm": "vendor", "status": "declined", "reason": reason});
+        let object = json!({"type": ty, "case": case, "algorithm": "vendor", "status": "declined", "reason": reason});
         out.record(&object, format_args!("{ty:<8} {case:<28} {reason}"))?;
     }
     if let Some((algorithm, seconds)) = winner {

@@ -46,7 +46,9 @@ impl Family for Activate {
     fn forms(input: ElementType, _: &Capabilities) -> Vec<Self::Form> {
         match input {
             ElementType::F32 | ElementType::F64 => vec![Store::new(input, None)],
-            ElementType::Bf16 => vec![Store { grouping: Some(Grouping::Rows), ..Store::new(input.compute(), Some(input)) }],
+            ElementType::Bf16 => {
+                vec![Store { grouping: Some(Grouping::Rows), ..Store::new(input.compute(), Some(input)) }]
+            }
             _ => Vec::new(),
         }
     }

@@ -41,7 +41,12 @@ impl Product {
         const REACH: u64 = 1 << 31;
         let is_near = |input: &Operand| input.byte_span().end - input.byte_span().start < REACH;
         let [results, m, n] = self.epilogue.sizes();
-        self.table.is_none() && self.epilogue.groups.is_none() && results == self.count && results * m * n < REACH && is_near(&self.a) && is_near(&self.b)
+        self.table.is_none()
+            && self.epilogue.groups.is_none()
+            && results == self.count
+            && results * m * n < REACH
+            && is_near(&self.a)
+            && is_near(&self.b)
     }
 }
 
@@ -160,7 +165,8 @@ impl Audit for Product {
         ("gemm_direct", 2),
         ("gemm_matrix", 4),
         ("gemm_registers", 3),
-        ("gemm_stream", 2), ("groups", 1),
+        ("gemm_stream", 2),
+        ("groups", 1),
     ];
 
     fn trips(&self, _: ReadWords) -> u64 {
@@ -171,7 +177,8 @@ impl Audit for Product {
     fn work(&self) -> Work {
         let is_slow = self.a.ty == ElementType::F64 || self.kernel.variant.name.ends_with("direct");
         Work::Products(
-            all([self.epilogue.elements()]) * all([self.depth.min(self.a.shape.cols.len), if is_slow { 16 } else { 1 }]),
+            all([self.epilogue.elements()])
+                * all([self.depth.min(self.a.shape.cols.len), if is_slow { 16 } else { 1 }]),
         )
     }
 }

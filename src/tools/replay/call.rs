@@ -3,9 +3,10 @@
 use std::fmt;
 
 use super::flags::Flags;
+use crate::tools::suite::held::Summed;
 use crate::tools::suite::oracle::Transform;
 use crate::tools::timing::flops_each;
-use crate::{Activation, Complex64, DeviceInfo, ElementType};
+use crate::{Activation, BlockFormat, Complex64, DeviceInfo, ElementType};
 
 /// A call that wavelin can run as it was logged.
 #[derive(Debug)]
@@ -56,12 +57,24 @@ pub(super) struct LoggedGemm {
     pub bias_stride: i64,
     pub activation: Option<Activation>,
     pub amax: bool,
+    /// Of A and B, where they have a scale for each block.
+    pub formats: [Option<BlockFormat>; 2],
+    /// Where each group's columns end. A then has an entry for each group, and the batch count is 1.
+    pub ends: Option<Vec<i32>>,
+    pub bounds: Option<[f64; 2]>,
+    /// The pre-activation, which a backward call reads and any other writes.
+    pub saved: Option<Stored>,
+    pub is_backward: bool,
+    /// A bias's gradient, and its type.
+    pub sums: Option<(Summed, ElementType)>,
     pub flops: f64,
 }
 
 impl LoggedGemm {
     fn types(&self) -> impl Iterator<Item = ElementType> {
-        [self.a.ty, self.b.ty, self.c.unwrap_or(self.d).ty, self.d.ty].into_iter().chain(self.bias)
+        // A block format names its own encoding.
+        let inputs = [self.a.ty, self.b.ty].into_iter().zip(self.formats).filter(|input| input.1.is_none());
+        inputs.map(|input| input.0).chain([self.c.unwrap_or(self.d).ty, self.d.ty]).chain(self.bias)
     }
 
     /// A log gives both families of FP8 the names of OCP's, unless it names a FNUZ type too.
@@ -163,7 +176,11 @@ impl fmt::Display for Call {
             Routine::Gemm(product) => {
                 let ([count, m, n, k], [a, b]) =
                     (product.sizes, [product.a, product.b].map(|x| ['N', 'T', 'C'][x.op as usize]));
-                (format!("gemm {} {m}x{n}x{k} {a}{b}", product.a.ty), count)
+                let [of_a, of_b] = [(product.a, product.formats[0]), (product.b, product.formats[1])]
+                    .map(|(stored, format)| format.map_or(stored.ty.to_string(), |format| format.to_string()));
+                let types = if of_a == of_b { of_a } else { format!("{of_a},{of_b}") };
+                let groups = product.ends.as_ref().map_or(String::new(), |ends| format!(" in {} groups", ends.len()));
+                (format!("gemm {types} {m}x{n}x{k} {a}{b}{groups}"), count)
             }
             Routine::Dot(LoggedDot { count, n, x, .. }) => {
                 (format!("dot{} {} {n}", if x.op == Transform::Adjoint { "c" } else { "" }, x.ty), *count)
@@ -211,7 +228,11 @@ fn matrix(
 
 fn product(flags: &mut Flags, is_lt: bool, is_ex: bool) -> Parsed<LoggedGemm> {
     use ElementType::{F16, F32};
-    let [m, n, k] = [flags.number("m", 128)?, flags.number("n", 128)?, flags.number("k", 128)?];
+    let ends = if is_lt { flags.groups()? } else { None }.map(|sizes| ends_of(&sizes)).transpose()?;
+    let n =
+        ends.as_ref().and_then(|ends| ends.last()).map_or_else(|| flags.number("n", 128), |&last| Ok(last as u64))?;
+    let [m, k] = [flags.number("m", 128)?, flags.number("k", 128)?];
+    let formats = if is_lt { [block_format(flags, 'a', k)?, block_format(flags, 'b', k)?] } else { [None; 2] };
     let (count, ty, any_stride) =
         (flags.number("batch_count", 1)?, flags.ty("r", if is_lt { F16 } else { F32 })?, flags.is_set("any_stride")?);
     let mut operand = |name, sizes| matrix(flags, name, ty, sizes, any_stride);
@@ -219,7 +240,12 @@ fn product(flags: &mut Flags, is_lt: bool, is_ex: bool) -> Parsed<LoggedGemm> {
     let d = if is_lt || is_ex { operand('d', [m, n])? } else { c };
     let compute =
         if is_lt { as_complex(flags.ty("compute_type", F32)?, a.ty) } else { flags.ty("compute_type", ty)? };
+    let [a, b] =
+        [(a, formats[0]), (b, formats[1])].map(|(it, format)| Stored { ty: format.map_or(it.ty, |_| F32), ..it });
     check_sums(compute, &[a.ty, b.ty, c.ty, d.ty])?;
+    if (formats[0].is_some() && a.op == Transform::Plain) || (formats[1].is_some() && b.op != Transform::Plain) {
+        return Err("an input with block scales must lie along k, as with transA T and transB N".into());
+    }
     let in_place = if is_lt { flags.is_set("c_equal_d")? } else { !flags.is_set("outofplace")? };
     let mut factor = |name: &str, default| {
         let value = Complex64::new(flags.number(name, default)?, flags.number(&format!("{name}i"), 0.0)?);
@@ -254,9 +280,36 @@ fn product(flags: &mut Flags, is_lt: bool, is_ex: bool) -> Parsed<LoggedGemm> {
         bias_stride: 0,
         activation: None,
         amax: false,
+        formats,
+        ends,
+        bounds: None,
+        saved: None,
+        is_backward: false,
+        sums: None,
         flops: each * elements * if is_lt { k } else { k.max(1) } as f64,
     };
     if is_lt { with_epilogue(flags, product, elements) } else { Ok(product) }
+}
+
+fn ends_of(sizes: &[u64]) -> Parsed<Vec<i32>> {
+    let mut end = 0u64;
+    let ends = sizes.iter().map(|&len| {
+        end = end.saturating_add(len);
+        i32::try_from(end).map_err(|_| format!("the groups have more than {} columns", i32::MAX))
+    });
+    ends.collect()
+}
+
+/// hipBLASLt's scale mode 3 has a power of two for each 32 elements. The input's type is taken with it.
+fn block_format(flags: &mut Flags, name: char, k: u64) -> Parsed<Option<BlockFormat>> {
+    let scale = format!("scale{}", name.to_ascii_uppercase());
+    if !flags.takes(&scale, "3") {
+        return Ok(None);
+    }
+    let known = [("f8_r", BlockFormat::MXFP8), ("bf8_r", BlockFormat::MXFP8_E5M2), ("f4_r", BlockFormat::MXFP4)];
+    let found = known.into_iter().find(|(ty, _)| flags.takes(&format!("{name}_type"), ty));
+    let (_, format) = found.ok_or(format!("{scale} 3 needs an {name}_type of f8_r, bf8_r or f4_r"))?;
+    format.scale_shape(1, k).map(|_| Some(format)).map_err(|cause| cause.to_string())
 }
 
 fn with_epilogue(flags: &mut Flags, mut product: LoggedGemm, elements: f64) -> Parsed<LoggedGemm> {
@@ -268,10 +321,23 @@ fn with_epilogue(flags: &mut Flags, mut product: LoggedGemm, elements: f64) -> P
     }
     // These are logged with no bias too, and then mean nothing.
     let bias = flags.ty("bias_type", if product.d.ty.is_fp8() { ElementType::F16 } else { product.d.ty });
-    let (source, stride) = (flags.choice("bias_source", &[("d", ())]), flags.number("bias_stride", 0));
-    if flags.is_set("bias_vector")? {
-        source?;
-        (product.bias, product.bias_stride) = (Some(bias?), stride?);
+    let sources = [("d", Summed::RowsOfY), ("a", Summed::RowsOfA), ("b", Summed::ColsOfB)];
+    product.is_backward = flags.is_set("gradient")?;
+    let source = flags.choice("bias_source", &sources[..if product.is_backward { 3 } else { 1 }]);
+    let stride = flags.number("bias_stride", 0);
+    match (flags.is_set("bias_vector")?, product.is_backward) {
+        (true, true) => product.sums = Some((source?, bias?)),
+        (true, false) => (product.bias, product.bias_stride) = source.and_then(|_| Ok((Some(bias?), stride?)))?,
+        (false, _) => {}
+    }
+    let ([_, m, n, _], saved_type) = (product.sizes, flags.ty("aux_type", product.d.ty));
+    let saved = saved_type.and_then(|ty| matrix(flags, 'e', ty, [m, n], false));
+    // These are logged with no such output too.
+    ["lde", "stride_e"].into_iter().for_each(|name| _ = flags.text(name));
+    product.saved = flags.is_set("use_e")?.then_some(saved).transpose()?;
+    if flags.takes("activation_type", "clamp") {
+        let [low, high]: [f64; 2] = [flags.number("activation_arg1", 0.0)?, flags.number("activation_arg2", 0.0)?];
+        product.bounds = Some([low, high].map(|end| compute.round(end.into()).re));
     }
     let activations = [
         ("none", (None, 0.0)),
@@ -282,8 +348,22 @@ fn with_epilogue(flags: &mut Flags, mut product: LoggedGemm, elements: f64) -> P
     let (activation, its_flops) = flags.choice("activation_type", &activations)?;
     (product.activation, product.amax) = (activation, flags.is_set("amaxD")?);
     product.flops += its_flops * elements;
-    let is_fused =
-        product.bias.is_some() || activation.is_some() || product.amax || product.scales != [Scaling::None; 4];
+    if product.is_backward && (product.bounds.is_some() || activation.is_some() != product.saved.is_some()) {
+        return Err("a gradient takes both use_e and an activation other than clamp, or neither".into());
+    }
+    let has_more_outputs = product.amax || product.saved.is_some() || product.sums.is_some();
+    if product.ends.is_some() && (has_more_outputs || product.sizes[0] != 1 || product.scales[1] == Vector) {
+        return Err("a grouped GEMM is replayed with no batch, no vector of scales for B and no output but D".into());
+    }
+    let is_fused = product.bias.is_some()
+        || activation.is_some()
+        || product.bounds.is_some()
+        || has_more_outputs
+        || product.scales != [Scaling::None; 4];
+    check_sums(
+        compute,
+        &Vec::from_iter(product.saved.map(|saved| saved.ty).into_iter().chain(product.sums.map(|sums| sums.1))),
+    )?;
     if as_complex(flags.ty("scale_type", compute)?, compute) != compute
         || product.bias.is_some_and(|bias| bias.compute() != compute)
     {

@@ -8,12 +8,12 @@ use crate::ElementType;
 /// They steer the vendor's choice of kernel or its benchmark, and change nothing that is computed.
 const IGNORED: &str = "i j v iters cold_iters verify norm_check unit_check api api_method algo_method solution_index \
     requested_solution device workspace user_allocated_workspace rotating flush flush_batch_count flush_memory_size \
-    use_gpu_timer splitk wgm initialization atomics_allowed atomics_not_allowed print_kernel_info lde stride_e aux_type \
+    use_gpu_timer splitk wgm initialization atomics_allowed atomics_not_allowed print_kernel_info \
     use_hipblaslt log_function_name log_datatype";
 
 /// How the names of the flags that describe a call begin.
 const STEMS: &str = "trans size ld stride_ inc alpha beta batch a_type b_type c_ d_type compute_ scale bias_ amax \
-    activation_ algo flags math_mode any_stride outofplace gradient use_e swizzle grouped_gemm function precision";
+    activation_ aux_type algo flags math_mode any_stride outofplace gradient use_e swizzle grouped_gemm function precision";
 
 const SYNONYMS: [(&str, &str); 8] = [
     ("batch", "batch_count"),
@@ -27,7 +27,11 @@ const SYNONYMS: [(&str, &str); 8] = [
 ];
 
 /// A bare flag has an empty value.
-pub(super) struct Flags<'a>(BTreeMap<&'a str, &'a str>);
+pub(super) struct Flags<'a> {
+    first: BTreeMap<&'a str, &'a str>,
+    /// Those that are given again, as each group of a grouped call has its own sizes, with their later values.
+    again: BTreeMap<&'a str, Vec<&'a str>>,
+}
 
 /// As against a negative number.
 fn is_flag(word: &str) -> bool {
@@ -53,7 +57,8 @@ pub(super) fn is_rest_of(call: &str, line: &str) -> bool {
 
 impl<'a> Flags<'a> {
     pub fn new(words: &[&'a str]) -> Result<Self, String> {
-        let (mut flags, mut words) = (BTreeMap::new(), words.iter().copied().peekable());
+        let (mut flags, mut words) =
+            (Self { first: BTreeMap::new(), again: BTreeMap::new() }, words.iter().copied().peekable());
         while let Some(word) = words.next() {
             if !is_flag(word) {
                 return Err(format!("`{word}` is not a flag"));
@@ -62,19 +67,39 @@ impl<'a> Flags<'a> {
             let (name, value) =
                 name.split_once('=').unwrap_or_else(|| (name, words.next_if(|word| !is_flag(word)).unwrap_or("")));
             let name = SYNONYMS.iter().find(|synonym| synonym.0 == name).map_or(name, |synonym| synonym.1);
-            if !is_ignored(name) && flags.insert(name, value).is_some() {
-                return Err(if name == "m" {
-                    "grouped GEMM is not offered".into()
-                } else {
-                    format!("{word} is given twice")
-                });
+            if flags.first.contains_key(name) {
+                flags.again.entry(name).or_default().push(value);
+            } else if !is_ignored(name) {
+                flags.first.insert(name, value);
             }
         }
-        Ok(Self(flags))
+        Ok(flags)
     }
 
     pub fn text(&mut self, name: &str) -> Option<&'a str> {
-        self.0.remove(name)
+        self.first.remove(name)
+    }
+
+    /// Each group's n, if the call is grouped. They may differ in nothing else, apart from strides that they have no use for.
+    pub fn groups(&mut self) -> Result<Option<Vec<u64>>, String> {
+        if !self.is_set("grouped_gemm")? && !self.again.contains_key("m") {
+            return Ok(None);
+        }
+        let again = std::mem::take(&mut self.again);
+        let differs = |(name, values): &(&&str, &Vec<&str>)| {
+            **name != "n" && !name.starts_with("stride_") && values.iter().any(|value| *value != self.first[*name])
+        };
+        if let Some((name, _)) = again.iter().find(differs) {
+            return Err(format!("the groups differ in {name}, but a grouped GEMM's may differ only in n"));
+        }
+        let later = again.get("n").into_iter().flatten();
+        let later = later.map(|text| text.parse().map_err(|_| format!("n is `{text}`, which is not a valid number")));
+        std::iter::once(self.number("n", 128)).chain(later).collect::<Result<_, _>>().map(Some)
+    }
+
+    /// Whether a flag has this value, in which case it is taken.
+    pub fn takes(&mut self, name: &str, value: &str) -> bool {
+        self.first.get(name) == Some(&value) && self.text(name).is_some()
     }
 
     pub fn is_set(&mut self, name: &str) -> Result<bool, String> {
@@ -104,6 +129,9 @@ impl<'a> Flags<'a> {
     }
 
     pub fn finish(self) -> Result<(), String> {
-        self.0.into_keys().next().map_or(Ok(()), |name| Err(format!("the option {name} is not offered")))
+        if let Some(name) = self.again.into_keys().next() {
+            return Err(format!("the option {name} is given twice"));
+        }
+        self.first.into_keys().next().map_or(Ok(()), |name| Err(format!("the option {name} is not offered")))
     }
 }

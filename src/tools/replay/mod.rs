@@ -4,6 +4,8 @@ mod call;
 mod command;
 mod flags;
 mod lines;
+mod operands;
+mod product;
 mod run;
 #[cfg(test)]
 mod tests;

@@ -56,6 +56,23 @@ fn the_scales_the_activation_and_amax_are_those_of_the_line() {
 }
 
 #[test]
+fn groups_bounds_and_gradients_are_those_of_the_line() {
+    use crate::tools::suite::held::Summed;
+    let read = gemm(
+        "hipblaslt-bench -m 2 -n 3 -m 2 -n 0 -m 2 -n 5 --activation_type clamp --activation_arg1 -1 --activation_arg2 6",
+    );
+    assert_eq!((read.sizes, read.ends, read.bounds), ([1, 2, 8, 128], Some(vec![3, 3, 8]), Some([-1.0, 6.0])));
+    let read = gemm(
+        "hipblaslt-bench -m 2 -n 3 --gradient --use_e --lde 5 --aux_type bf16_r --activation_type relu --bias_vector",
+    );
+    assert_eq!(read.saved, Some(Stored { ty: Bf16, op: Transform::Plain, pitch: 5, stride: 15 }));
+    assert_eq!((read.is_backward, read.bias, read.sums), (true, None, Some((Summed::RowsOfY, F16))));
+    let read = gemm("hipblaslt-bench --gradient --bias_vector --bias_source b --lde 0 --scaleB 3 --b_type f4_r");
+    assert_eq!((read.saved, read.sums), (None, Some((Summed::ColsOfB, F16))));
+    assert_eq!(read.formats, [None, Some(crate::BlockFormat::MXFP4)]);
+}
+
+#[test]
 fn each_operand_is_stored_as_the_line_says() {
     let stored = |ty, op, pitch, stride| Stored { ty, op, pitch, stride };
     let read = gemm(

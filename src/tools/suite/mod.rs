@@ -15,6 +15,6 @@ pub mod oracle;
 pub use cases::cases;
 pub use checked::{Checked, Fault};
 pub use harness::{Case, Coverage, Level, thinned};
-#[cfg(feature = "cli")]
-pub(crate) use inputs::held;
 pub use inputs::sample;
+#[cfg(feature = "cli")]
+pub(crate) use inputs::{held, quantized};

@@ -14,7 +14,7 @@ use crate::tools::suite::sample::{Grid, Sample, Values};
 use crate::{Buffer, Device, Element, ElementType, Gemm, Result};
 
 /// Refuses operands that cannot fit before gigabytes of input are drawn for them.
-fn check_sizes(device: &Device, operands: &[(&str, [u64; 3], ElementType)]) -> Result<()> {
+pub(super) fn check_sizes(device: &Device, operands: &[(&str, [u64; 3], ElementType)]) -> Result<()> {
     let (limit, mut all) = (device.info().max_buffer_bytes, 0u64);
     for (name, sizes, ty) in operands {
         require!(!sizes.contains(&0), "{name} is empty, so there is nothing to measure");

@@ -4,14 +4,16 @@ mod dense;
 mod shapes;
 mod sparse;
 mod tune;
+mod unlike;
 
 use std::time::{Duration, Instant};
 
+pub use crate::base::input::InputType;
 pub use crate::tuning::TuningFile;
 pub use dense::{DotInput, GemmInput};
 pub use shapes::{GemmShape, ShapesFile};
 pub use sparse::{SolveInput, laplacian, with_lower_pattern_of};
-pub use tune::{Timing, Timings, tune, usual_shapes};
+pub use tune::{Timing, Timings, tune, tune_unlike, usual_shapes};
 
 use super::suite::Checked;
 use crate::{Device, Result};

@@ -4,11 +4,14 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
+use super::unlike::UnlikeInput;
 use super::{GemmInput, GemmShape, time, vendor_library};
+use crate::base::input::InputType;
 use crate::runtime::algorithm::Passes;
+use crate::tools::suite::sample::Grid;
 use crate::tools::suite::{Checked, Fault};
 use crate::tuning::{GemmKey, TuningFile, Winner};
-use crate::{Algorithm, Device, Element, ErrorKind, Result};
+use crate::{Algorithm, Buffer, Device, Element, ErrorKind, Gemm, Result};
 
 /// Results are judged on other threads while the next ones are timed. This many bytes of them may wait.
 const MAX_WAITING: u64 = 1 << 30;
@@ -50,60 +53,95 @@ pub fn tune<T: Element, O: Element<Compute = T::Compute>>(
     duration: Duration,
     progress: &dyn Fn(&Algorithm),
 ) -> Result<Timings> {
-    let (q, input) = (device.queue(), GemmInput::<T, O>::new(shape, device)?);
-    let (mut sets, layout) = (input.upload(device)?, input.d.matrices());
-    let (a, b, d) = &mut sets[0];
-    let (product, candidates) = input.gemm(a, b)?.candidates(device, d.view_mut(layout)?)?;
-    let is_declined = vendor_library(device).is_some() && !candidates.iter().any(Algorithm::uses_vendor_library);
-    let (pinned, output) = (input.gemm(a, b)?.algorithm(&Passes::One.algorithm(0)), d.view_mut(layout)?);
-    let declined = is_declined.then(|| pinned.prepare(device, output).err()).flatten().map(|why| why.to_string());
-    let mut run = |algorithm: &Algorithm, duration| -> Result<_> {
-        let (count, (a, b, d)) = (sets.len(), &mut sets[0]);
-        *d = q.full(d.len(), O::narrow(f64::NAN))?;
-        input.gemm(a, b)?.algorithm(algorithm).run(q, d.view_mut(layout)?)?;
-        let result = q.read(&*d).wait()?;
-        let call = |i: usize| {
-            let (a, b, d) = &mut sets[i % count];
-            input.gemm(a, b)?.algorithm(algorithm).run(q, d.view_mut(layout)?)
+    let input = GemmInput::<T, O>::new(shape, device)?;
+    let judge = |data, on_matrix_cores| input.judge(data, on_matrix_cores);
+    let trials = Trials { device, duration, progress, d: input.d };
+    trials.run(input.upload(device)?, |a, b| input.gemm(a, b), &judge)
+}
+
+/// As [`tune`], for an A and a B of their own types or formats, and an f32 result.
+pub fn tune_unlike(
+    device: &Device,
+    types: [InputType; 2],
+    shape: GemmShape,
+    duration: Duration,
+    progress: &dyn Fn(&Algorithm),
+) -> Result<Timings> {
+    let input = UnlikeInput::new(types, shape, device)?;
+    let judge = |data, on_matrix_cores| input.judge(data, on_matrix_cores);
+    Trials { device, duration, progress, d: input.d }.run(input.upload(device)?, UnlikeInput::gemm, &judge)
+}
+
+#[derive(Clone, Copy)]
+struct Trials<'a> {
+    device: &'a Device,
+    duration: Duration,
+    progress: &'a dyn Fn(&Algorithm),
+    d: Grid,
+}
+
+impl Trials<'_> {
+    /// `sets` are copies of A, B and D. `judge` is told whether a result came from matrix cores.
+    fn run<I, O: Element>(
+        self,
+        mut sets: Vec<(I, I, Buffer<O>)>,
+        gemm: impl for<'a> Fn(&'a I, &'a I) -> Result<Gemm<'a, O::Compute>>,
+        judge: &(dyn Fn(Vec<O>, bool) -> Checked<f64> + Sync),
+    ) -> Result<Timings> {
+        let (Self { device, duration, progress, .. }, q, layout) = (self, self.device.queue(), self.d.matrices());
+        let (a, b, d) = &mut sets[0];
+        let (product, candidates) = gemm(a, b)?.candidates(device, d.view_mut(layout)?)?;
+        let is_declined = vendor_library(device).is_some() && !candidates.iter().any(Algorithm::uses_vendor_library);
+        let (pinned, output) = (gemm(a, b)?.algorithm(&Passes::One.algorithm(0)), d.view_mut(layout)?);
+        let declined = is_declined.then(|| pinned.prepare(device, output).err()).flatten().map(|why| why.to_string());
+        let mut run = |algorithm: &Algorithm, duration| -> Result<_> {
+            let (count, (a, b, d)) = (sets.len(), &mut sets[0]);
+            *d = q.full(d.len(), O::narrow(f64::NAN))?;
+            gemm(a, b)?.algorithm(algorithm).run(q, d.view_mut(layout)?)?;
+            let result = q.read(&*d).wait()?;
+            let call = |i: usize| {
+                let (a, b, d) = &mut sets[i % count];
+                gemm(a, b)?.algorithm(algorithm).run(q, d.view_mut(layout)?)
+            };
+            let seconds = time(duration, call, || q.finish().wait())?;
+            // Our own kernels sum in a fixed order. hipBLASLt cannot be asked to, so its first call is compared with a later one.
+            let bits = bytemuck::cast_slice::<O, u8>;
+            let repeats = !algorithm.uses_vendor_library() || bits(&q.read(&sets[0].2).wait()?) == bits(&result);
+            Ok((seconds, result, repeats))
         };
-        let seconds = time(duration, call, || q.finish().wait())?;
-        // Our own kernels sum in a fixed order. hipBLASLt cannot be asked to, so its first call is compared with a later one.
-        let bits = bytemuck::cast_slice::<O, u8>;
-        let repeats = !algorithm.uses_vendor_library() || bits(&q.read(&sets[0].2).wait()?) == bits(&result);
-        Ok((seconds, result, repeats))
-    };
-    let at_once = (MAX_WAITING / (input.d.len * O::TYPE.size())).max(1) as usize;
-    let mut all = Vec::new();
-    for candidates in candidates.chunks(at_once) {
-        thread::scope(|scope| {
-            let mut judging = Vec::new();
-            for algorithm in candidates {
-                progress(algorithm);
-                // The first also warms the device up.
-                let is_first = all.is_empty() && judging.is_empty();
-                let (ran, input) = (run(algorithm, if is_first { 4 * duration } else { duration }), &input);
-                let ran = match ran {
-                    // A kernel that the driver refuses, or that fails its known answer, loses and is reported.
-                    Err(error) if error.kind() != ErrorKind::Unsupported => return Err(error),
-                    ran => ran,
-                };
-                judging.push(scope.spawn(move || {
-                    let (seconds, result, repeats) = ran?;
-                    if !repeats {
-                        return Err(Fault::Failed("a second run gave other bits".into()));
-                    }
-                    input.judge(result, algorithm.uses_matrix_cores()).map(|_| seconds)
-                }));
-            }
-            let verdicts =
-                judging.into_iter().map(|judge| judge.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            all.extend(
-                candidates.iter().cloned().zip(verdicts).map(|(algorithm, seconds)| Timing { algorithm, seconds }),
-            );
-            Ok(())
-        })?;
+        let at_once = (MAX_WAITING / (self.d.len * O::TYPE.size())).max(1) as usize;
+        let mut all = Vec::new();
+        for candidates in candidates.chunks(at_once) {
+            thread::scope(|scope| {
+                let mut judging = Vec::new();
+                for algorithm in candidates {
+                    progress(algorithm);
+                    // The first also warms the device up.
+                    let is_first = all.is_empty() && judging.is_empty();
+                    let ran = match run(algorithm, if is_first { 4 * duration } else { duration }) {
+                        // A kernel that the driver refuses, or that fails its known answer, loses and is reported.
+                        Err(error) if error.kind() != ErrorKind::Unsupported => return Err(error),
+                        ran => ran,
+                    };
+                    judging.push(scope.spawn(move || {
+                        let (seconds, result, repeats) = ran?;
+                        if !repeats {
+                            return Err(Fault::Failed("a second run gave other bits".into()));
+                        }
+                        judge(result, algorithm.uses_matrix_cores()).map(|_| seconds)
+                    }));
+                }
+                let verdicts = judging
+                    .into_iter()
+                    .map(|judge| judge.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+                all.extend(
+                    candidates.iter().cloned().zip(verdicts).map(|(algorithm, seconds)| Timing { algorithm, seconds }),
+                );
+                Ok(())
+            })?;
+        }
+        Ok(Timings { all, declined, product })
     }
-    Ok(Timings { all, declined, product })
 }
 
 impl Timings {
@@ -130,8 +168,7 @@ impl Timings {
         self.ranked().find(|trial| trial.0.uses_vendor_library())
     }
 
-    /// Adds our fastest algorithm to the tuning file at `path`, and after it those of the vendor's that beat it. A
-    /// release that knows no vendor reads only the first.
+    /// Adds our fastest algorithm to the tuning file at `path`, and after it those of the vendor's that beat it.
     pub fn store(&self, path: &Path, device: &Device) -> Result<()> {
         let winner = |(algorithm, seconds): (&Algorithm, f64)| Winner {
             product: self.product,

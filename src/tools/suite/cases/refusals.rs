@@ -92,7 +92,6 @@ async fn gemm(trial: &mut Trial<'_>) -> Checked {
     refused(run(good.clone().bias_per_col(&halves), out), InvalidArgument, "bias has 64 elements but needs 4")?;
     refused(run(good.clone().scale_a(Scale::per_col(&ones)), out), InvalidArgument, "scale_a is per column")?;
     refused(run(good.alpha(&ones), out), InvalidArgument, "alpha has 64 elements")?;
-    refused(run(Gemm::new(ones.view(a)?, halves.view(b)?), out), InvalidArgument, "a is f32 but b is f16")?;
     same(&q.read(&d).await?, &[-7.0; 64])
 }
 

@@ -15,7 +15,10 @@ async fn shared_heads(trial: &mut Trial<'_>, [key_heads, tokens, dim]: [u64; 3],
     let (each, last) = (tokens * dim + k_gap, 2 * key_heads - 1);
     let shared = MatLayout::row_major(tokens, dim).batched(3, 0).batched(last + 1, -(each as i64)).offset(last * each);
     let (a, mut b) = (q.upload(&queries)?, q.zeros::<f32>(shared.required_len()?)?);
-    q.write(b.view_mut(MatLayout::row_major(tokens, dim).batched(last + 1, -(each as i64)).offset(last * each))?, &keys)?;
+    q.write(
+        b.view_mut(MatLayout::row_major(tokens, dim).batched(last + 1, -(each as i64)).offset(last * each))?,
+        &keys,
+    )?;
     // Heads count more slowly than requests in memory.
     let square = (tokens * tokens) as i64;
     let scores = MatLayout::row_major(tokens, tokens).batched(heads, 2 * square).batched(2, square);
@@ -29,7 +32,8 @@ async fn shared_heads(trial: &mut Trial<'_>, [key_heads, tokens, dim]: [u64; 3],
         let (query, key) = ((entry / heads * tokens + i) * heads + entry % heads, entry / 3 * tokens + j);
         (0..dim).map(|l| queries[(query * dim + l) as usize] * keys[(key * dim + l) as usize]).sum::<f32>() + 1.0
     };
-    let wanted = (0..2 * heads * tokens * tokens).map(|at| score(at / (tokens * tokens), at / tokens % tokens, at % tokens));
+    let wanted =
+        (0..2 * heads * tokens * tokens).map(|at| score(at / (tokens * tokens), at / tokens % tokens, at % tokens));
     let wanted = Vec::from_iter(wanted);
     same(&q.read(d.view(scores)?).await?, &wanted)?;
     let largest = wanted.chunks(square as usize).map(|all| all.iter().fold(0.0, |most, y| y.abs().max(most)));
@@ -63,9 +67,14 @@ async fn refusals(trial: &mut Trial<'_>) -> Checked {
         (y.view_mut(one.batched(3, 1).batched(2, 2)).map(drop), "are repeated 2 apart"),
         (q.axpby(1.0, x.view(two)?, 0.0, y.view_mut(one.packed(4))?), "x has two batch axes"),
         (q.fill(y.view_mut(two)?, 0.0), "y has two batch axes"),
-        (Gemm::new(x.view(square)?, x.view(square)?).alpha(x.view(two)?).run(q, d.view_mut(square)?), "alpha has two batch axes"),
+        (
+            Gemm::new(x.view(square)?, x.view(square)?).alpha(x.view(two)?).run(q, d.view_mut(square)?),
+            "alpha has two batch axes",
+        ),
     ];
-    faults.into_iter().try_for_each(|(outcome, cause)| refused(outcome, ErrorKind::InvalidArgument, cause).map(drop))?;
+    faults
+        .into_iter()
+        .try_for_each(|(outcome, cause)| refused(outcome, ErrorKind::InvalidArgument, cause).map(drop))?;
     same(&q.read(&y).await?, &[7.0; 40])
 }
 
@@ -73,7 +82,9 @@ pub(super) fn cases() -> Vec<Case> {
     vec![
         Case::quick("two-axes/shared-heads", async |trial| shared_heads(trial, [2, 5, 8], 0).await),
         // The keys span more than WebGPU's default limit on a binding, so no one launch can take them.
-        Case::new(Level::Full, "two-axes/shared-heads-far-apart", async |trial| shared_heads(trial, [2, 5, 8], 12 << 20).await),
+        Case::new(Level::Full, "two-axes/shared-heads-far-apart", async |trial| {
+            shared_heads(trial, [2, 5, 8], 12 << 20).await
+        }),
         Case::quick("two-axes/copies-and-dots", copies_and_dots),
         Case::quick("two-axes/refusals", refusals),
     ]

@@ -135,6 +135,20 @@ pub(crate) struct Extras {
     pub bias: Option<Held>,
     pub activation: Option<crate::Activation>,
     pub amax: Option<Held>,
+    pub bounds: Option<[f64; 2]>,
+    /// Where the pre-activation is saved, or where the activation's slope is taken if this `is_backward`.
+    pub saved: Option<Held>,
+    pub is_backward: bool,
+    /// Where sums go, and what of.
+    pub sums: Option<(Summed, Held)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only a replay asks for them"))]
+pub(crate) enum Summed {
+    RowsOfY,
+    RowsOfA,
+    ColsOfB,
 }
 
 /// A compute type, with the element types that belong to it.
@@ -143,15 +157,15 @@ pub(crate) trait ComputeType: Field {
     fn algorithms(gemm: &Gemm<Self>, device: &Device, d: &mut Held) -> Result<Vec<Algorithm>>;
     fn run(gemm: &Gemm<Self>, q: &Queue, d: &mut Held) -> Result<()>;
 
-    /// As `gemm`. Only f32 has block formats, and no case gives those a C.
+    /// As `gemm`. Only f32 has block formats.
     fn product<'a>(a: &'a HeldInput, b: &'a HeldInput, c: Option<&'a Held>) -> Result<Gemm<'a, Self>> {
         match (a, b) {
             (HeldInput::Dense(a), HeldInput::Dense(b)) => Self::gemm(a, b, c),
-            _ => Self::of_blocks(a, b),
+            _ => Self::of_blocks(a, b, c),
         }
     }
 
-    fn of_blocks<'a>(_: &'a HeldInput, _: &'a HeldInput) -> Result<Gemm<'a, Self>> {
+    fn of_blocks<'a>(_: &'a HeldInput, _: &'a HeldInput, _: Option<&'a Held>) -> Result<Gemm<'a, Self>> {
         unreachable!("block formats compute in f32")
     }
 
@@ -206,7 +220,26 @@ macro_rules! compute_type {
                         if bias.grid.strides[1] != 0 { gemm.bias_per_row(view) } else { gemm.bias_per_col(view) }
                     });
                 }
-                gemm = extras.activation.into_iter().fold(gemm, Gemm::activation);
+                gemm = extras.activation.into_iter().filter(|_| !extras.is_backward).fold(gemm, Gemm::activation);
+                gemm = extras.bounds.into_iter().fold(gemm, |gemm, [low, high]| gemm.clamp(low as Self, high as Self));
+                if let Some(saved) = &mut extras.saved {
+                    let (layout, backward) = (saved.grid.matrices(), extras.activation.filter(|_| extras.is_backward));
+                    gemm = typed!($S, saved, T => match backward {
+                        Some(activation) => gemm.activation_gradient(activation, saved.buffer::<T>(0).view(layout)?),
+                        None => gemm.save_preactivation(saved.buffer_mut::<T>().view_mut(layout)?),
+                    });
+                }
+                if let Some((summed, sums)) = &mut extras.sums {
+                    let layout = sums.grid.vectors();
+                    gemm = typed!($S, sums, T => {
+                        let out = sums.buffer_mut::<T>().view_mut(layout)?;
+                        match summed {
+                            Summed::RowsOfY => gemm.bias_gradient_per_row(out),
+                            Summed::RowsOfA => gemm.row_sums_of_a(out),
+                            Summed::ColsOfB => gemm.col_sums_of_b(out),
+                        }
+                    });
+                }
                 let Some(amax) = &mut extras.amax else { return Ok(gemm) };
                 let layout = amax.grid.vectors();
                 Ok(gemm.amax(amax.buffer_mut().view_mut(layout)?))
@@ -218,15 +251,17 @@ macro_rules! compute_type {
 compute_type!(
     f32,
     fuse,
-    fn of_blocks<'a>(a: &'a HeldInput, b: &'a HeldInput) -> Result<Gemm<'a, Self>> {
-        Ok(match (a, b) {
+    fn of_blocks<'a>(a: &'a HeldInput, b: &'a HeldInput, c: Option<&'a Held>) -> Result<Gemm<'a, Self>> {
+        let gemm = match (a, b) {
             (HeldInput::Blocked(a), HeldInput::Blocked(b)) => Gemm::new(a.view(), b.view().t()),
             (HeldInput::Blocked(a), HeldInput::Dense(b)) => typed!(f32, b, B => Gemm::new(a.view(), b.input::<B>()?)),
             (HeldInput::Dense(a), HeldInput::Blocked(b)) => {
                 typed!(f32, a, A => Gemm::new(a.input::<A>()?, b.view().t()))
             }
             (HeldInput::Dense(a), HeldInput::Dense(b)) => Self::gemm(a, b, None)?,
-        })
+        };
+        let Some(c) = c else { return Ok(gemm) };
+        Ok(typed!(f32, c, C => gemm.c(c.input::<C>()?)))
     }
 );
 compute_type!(f64, fuse);

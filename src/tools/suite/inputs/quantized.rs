@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 
-use super::sample::{Grid, Values, Wide};
+use super::sample::{Grid, Sample, Values};
 use crate::base::element::sealed::Convert;
 use crate::base::element::with_element;
-use crate::{BlockFormat, Blocked, DynBuffer, ElementType, Queue, Result};
+use crate::{BlockFormat, Blocked, DynBuffer, Element, ElementType, Queue, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Codes {
@@ -127,9 +127,9 @@ impl Quantized {
     }
 
     /// Its elements, packed.
-    pub fn decoded(&self) -> Wide {
+    pub fn decoded<T: Element>(&self) -> Sample<T> {
         let (Blocks { codes, height, width, .. }, [count, rows, cols]) = (Blocks::of(self.format), self.sizes);
-        Wide::from_fn(Grid::packed(count, rows, cols), |entry, row, col| {
+        Sample::from_fn(Grid::packed(count, rows, cols), |entry, row, col| {
             let block = ((entry * rows.div_ceil(height) + row / height) * cols.div_ceil(width) + col / width) as usize;
             let usual = if codes == Codes::Unsigned4 { 8.0 } else { 0.0 };
             let zero = self.zero_points.as_ref().map_or(usual, |all| codes.value(all[block]));

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use fastrand::Rng;
 
 use super::bounds::{Sums, Worst, rounding, size, sum_and_norm, times};
+use super::epilogue::value_and_slope;
 use crate::tools::suite::checked::{Checked, ensure};
 use crate::tools::suite::inputs::sample::Sample;
 use crate::{Activation, Complex64, Element, ElementType};
@@ -19,6 +20,9 @@ pub struct Fusion {
     pub(crate) scales: [Option<Sample<Complex64>>; 4],
     pub(crate) bias: Option<Sample<Complex64>>,
     pub(crate) activation: Option<Activation>,
+    /// A saved pre-activation. With one, Z is multiplied by the activation's slope there.
+    pub(crate) saved: Option<Sample<Complex64>>,
+    pub(crate) bounds: Option<[f64; 2]>,
 }
 
 /// The whole formula of a product, with D in the type `output`.
@@ -141,7 +145,12 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
     }
 
     /// An element of Y, and how far off it may be.
-    fn y(&self, place @ [entry, row, col]: [u64; 3]) -> (Complex64, f64) {
+    pub(crate) fn y(&self, place: [u64; 3]) -> (Complex64, f64) {
+        let (y, slack) = self.activated(place);
+        (self.fusion.and_then(|fusion| fusion.bounds).map_or(y, |[low, high]| y.re.clamp(low, high).into()), slack)
+    }
+
+    fn activated(&self, place @ [entry, row, col]: [u64; 3]) -> (Complex64, f64) {
         let (k, eps, (sum, norm)) = (self.depth(), self.output.epsilon(), self.total(place));
         let drift = self.sums.drift(k, (0..k).map(|l| [self.a.get(entry, row, l).re, self.b.get(entry, l, col).re]));
         let factor = self.alpha * self.scale(0, place) * self.scale(1, place);
@@ -162,16 +171,14 @@ impl<'a, T: Element, O: Element> Reference<'a, T, O> {
         let slack = size(factor) * (self.sums.bound(eps, k, sum, norm) + drift)
             + roundings * eps * terms.map(size).iter().sum::<f64>();
         let x = y.re;
-        let smooth = match self.fusion.and_then(|fusion| fusion.activation) {
-            None => return (y, slack),
+        let saved = self.fusion.and_then(|fusion| fusion.saved.as_ref()).map(|saved| saved.get(entry, row, col).re);
+        let smooth = match (self.fusion.and_then(|fusion| fusion.activation), saved) {
+            (None, _) => return (y, slack),
+            (Some(activation), Some(saved)) => x * value_and_slope(activation, saved)[1],
             // No drift brings this one up to zero.
-            Some(Activation::Relu) if drift > 0.0 && x < -slack => return (Complex64::ZERO, 0.0),
-            Some(Activation::Relu) => return (if x < 0.0 { Complex64::ZERO } else { y }, slack),
-            Some(Activation::Gelu) => {
-                x / 2.0 * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
-            }
-            Some(Activation::GeluErf) => x / 2.0 * (1.0 + libm::erf(x / std::f64::consts::SQRT_2)),
-            Some(Activation::Silu) => x / (1.0 + (-x).exp()),
+            (Some(Activation::Relu), _) if drift > 0.0 && x < -slack => return (Complex64::ZERO, 0.0),
+            (Some(Activation::Relu), _) => return (if x < 0.0 { Complex64::ZERO } else { y }, slack),
+            (Some(activation), _) => value_and_slope(activation, x)[0],
         };
         // None is steeper than 1.13. An exponential and a division are each a few units off.
         (smooth.into(), 1.13 * slack + 8.0 * eps * x.abs())
@@ -310,6 +317,7 @@ mod tests {
             scales: [Some(one(2.0)), None, None, Some(one(4.0))],
             bias: Some(one(-2.0)),
             activation: Some(Activation::Silu),
+            ..Fusion::default()
         };
         let (a, b) = (one(0.5), one(3.0));
         let product =

@@ -11,7 +11,7 @@ use crate::{BlockFormat, Complex64};
 
 /// Each element must be the decoded one, rounded to f32 and then to `output`. Only a tensor scale adds a rounding.
 async fn check(trial: &Trial<'_>, x: &Quantized, output: ElementType, storage: Storage, transposed: bool) -> Checked {
-    let (q, [count, rows, cols], wanted) = (trial.q, x.sizes, x.decoded());
+    let (q, [count, rows, cols], wanted) = (trial.q, x.sizes, x.decoded::<Complex64>());
     let before = Wide::from_fn(Grid::stored(storage, count, rows, cols), |_, _, _| 3.0).guarded();
     let (blocked, mut held) = (x.upload(q)?, Held::new(q, output, &before, false)?);
     with_element!(output, Y in f32 => {

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use crate::ElementType::*;
-use crate::base::element::sealed::Convert;
 use crate::base::element::with_element;
 use crate::base::input::InputType::{self, Blocks, Dense};
 use crate::tools::suite::checked::{Checked, refused, same};
@@ -77,7 +76,8 @@ impl Grouped {
         let (good, bad) = (q.upload(&ENDS)?, q.upload(&BAD_ENDS)?);
         let gemm = |ends| {
             let groups = [Groups::by_row_ends(ends), Groups::by_col_ends(ends), Groups::by_inner_ends(ends)];
-            S::product(&held_a, &held_b, None).map(|it| it.grouped(groups[self.by as usize].clone()).beta(S::narrow(beta)))
+            S::product(&held_a, &held_b, None)
+                .map(|it| it.grouped(groups[self.by as usize].clone()).beta(S::narrow(beta)))
         };
 
         let input = Dense(self.a).with(self.b);
@@ -100,8 +100,10 @@ impl Grouped {
                 let (got, largest) = run(&good).await?;
                 let starts = [0].into_iter().chain(ENDS);
                 for (group, range) in (0..).zip(starts.zip(ENDS).map(|(start, end)| start as u64..end as u64)) {
-                    let [rows, cols, inner] = [By::Rows, By::Cols, By::Inner].map(|by| (by == self.by).then_some(&range));
-                    let (a, b, old) = (part(&a, group, rows, inner), part(&b, group, inner, cols), part(&d, group, rows, cols));
+                    let [rows, cols, inner] =
+                        [By::Rows, By::Cols, By::Inner].map(|by| (by == self.by).then_some(&range));
+                    let (a, b, old) =
+                        (part(&a, group, rows, inner), part(&b, group, inner, cols), part(&d, group, rows, cols));
                     let fusion = Fusion { bias: Some(part(&bias, group, rows, cols)), activation, ..Fusion::default() };
                     let product = Reference {
                         addend: self.is_fused.then_some((beta.into(), &old)),
@@ -115,7 +117,11 @@ impl Grouped {
                 }
                 let rest = ENDS[ENDS.len() - 1] as u64..LEN;
                 let [rows, cols] = [By::Rows, By::Cols].map(|by| (by == self.by).then_some(&rest));
-                if self.by == By::Inner { Ok(()) } else { same(&part(&got, 0, rows, cols).data, &part(&d, 0, rows, cols).data) }
+                if self.by == By::Inner {
+                    Ok(())
+                } else {
+                    same(&part(&got, 0, rows, cols).data, &part(&d, 0, rows, cols).data)
+                }
             };
             judged.await.map_err(|fault| fault.within(algorithm))?;
             trial.has_run("gemm", input, algorithm);
@@ -126,9 +132,11 @@ impl Grouped {
     fn case(self) -> Case {
         let Self { by, a, b, storage: [sa, sb, sd], is_fused } = self;
         let id = format!("gemm/grouped/{by:?}/{a},{b}/{sa:?},{sb:?},{sd:?}{}", if is_fused { "/fused" } else { "" });
-        Case::new(Level::Full, id.to_lowercase(), async move |trial| {
-            with_element!(a.compute(), S in Field => self.check::<S>(trial).await)
-        })
+        Case::new(
+            Level::Full,
+            id.to_lowercase(),
+            async move |trial| with_element!(a.compute(), S in Field => self.check::<S>(trial).await),
+        )
     }
 }
 
@@ -146,7 +154,9 @@ async fn without_sums(trial: &mut Trial<'_>) -> Checked {
     // An empty group of k is zero, whatever its neighbours hold.
     let (x, ends, mut d) = (q.upload(&[f32::NAN, 3.0])?, q.upload(&[1, 1, 2])?, q.full(3, 7.0f32)?);
     let x = x.view(MatLayout::row_major(1, 2))?;
-    Gemm::new(x, x.t()).grouped(Groups::by_inner_ends(&ends)).run(q, d.view_mut(MatLayout::row_major(1, 1).packed(3))?)?;
+    Gemm::new(x, x.t())
+        .grouped(Groups::by_inner_ends(&ends))
+        .run(q, d.view_mut(MatLayout::row_major(1, 1).packed(3))?)?;
     same(&q.read(&d).await?[1..], &[0.0, 9.0])
 }
 
@@ -156,7 +166,10 @@ async fn refusals(trial: &mut Trial<'_>) -> Checked {
     let (single, pair, three) = (x.view(one)?, x.view(one.packed(2))?, x.view(one.packed(3))?);
     let (rows, listed) = (Groups::by_row_ends(&ends), Batch::from_views([single, single])?);
     let faults = [
-        (Gemm::new(single, three).grouped(rows.clone()), "b is a batch of 3, but needs an entry for each of the 2 groups"),
+        (
+            Gemm::new(single, three).grouped(rows.clone()),
+            "b is a batch of 3, but needs an entry for each of the 2 groups",
+        ),
         (Gemm::new(pair, pair).grouped(rows.clone()), "a is a batch of 2, but all the groups share one matrix"),
         (Gemm::new(single, single).grouped(Groups::by_inner_ends(&ends)), "d is a batch of 1, but needs an entry"),
         (Gemm::new(single, listed).grouped(rows.clone()), "b lists its entries"),
@@ -173,19 +186,29 @@ pub(super) fn cases() -> Vec<Case> {
     let int4 = Blocks(BlockFormat::INT4.groups_of(24).expect("it is a multiple of 8"));
     let mut cases = Vec::new();
     // As a layer of experts has them, forwards and backwards.
-    for (by, storage) in [(By::Rows, [RowAligned, ColAligned, RowAligned]), (By::Inner, [ColAligned, RowAligned, RowAligned])] {
+    for (by, storage) in
+        [(By::Rows, [RowAligned, ColAligned, RowAligned]), (By::Inner, [ColAligned, RowAligned, RowAligned])]
+    {
         let case = Grouped { by, a: F16, b: Dense(F16), storage, is_fused: by == By::Rows }.case();
-        cases.push(case.standing_for(format!("gemm: groups of {by:?}")));
+        let case = case.standing_for(format!("gemm: groups of {by:?}"));
+        cases.push(if by == By::Rows { case.with_every_algorithm() } else { case });
     }
-    let inputs = [F32, Bf16, E4M3, F16, F64, C32].map(|ty| (ty, Dense(ty))).into_iter().chain([(F32, Dense(Bf16)), (Bf16, int4)]);
+    let inputs = [F32, Bf16, E4M3, F16, F64, C32]
+        .map(|ty| (ty, Dense(ty)))
+        .into_iter()
+        .chain([(F32, Dense(Bf16)), (Bf16, int4)]);
     for (i, (a, b)) in inputs.enumerate() {
         for (j, by) in [By::Rows, By::Cols, By::Inner].into_iter().enumerate() {
             let storage = [i + j, i + 2 * j + 1, 2 * i + j].map(|way| Storage::ALL[way % Storage::ALL.len()]);
             let case = Grouped { by, a, b, storage, is_fused: (i + j) % 2 == 1 }.case();
-            let option = if b == int4 { format!("gemm: groups of {by:?} in blocks") } else { format!("gemm: groups of {by:?}") };
+            let option =
+                if b == int4 { format!("gemm: groups of {by:?} in blocks") } else { format!("gemm: groups of {by:?}") };
             cases.push(if b == int4 && by != By::Rows { case } else { case.standing_for(option) });
         }
     }
-    cases.extend([Case::quick("gemm/grouped/without-sums", without_sums), Case::quick("gemm/grouped/refusals", refusals)]);
+    cases.extend([
+        Case::quick("gemm/grouped/without-sums", without_sums),
+        Case::quick("gemm/grouped/refusals", refusals),
+    ]);
     cases
 }

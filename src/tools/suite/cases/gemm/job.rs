@@ -124,7 +124,7 @@ impl Job {
 
         let addend =
             (beta.widen() != Complex64::ZERO).then_some((beta.widen(), self.c.as_ref().map_or(&self.d, |c| &c.1)));
-        let Fusion { scales, bias, activation } = &self.fusion;
+        let Fusion { scales, bias, activation, .. } = &self.fusion;
         let fusion =
             (scales.iter().any(Option::is_some) || bias.is_some() || activation.is_some()).then_some(&self.fusion);
         let mut judged: Option<(Sums, Wide)> = None;

@@ -2,7 +2,6 @@
 
 use crate::Activation::{Gelu, GeluErf, Relu, Silu};
 use crate::ElementType::{self, *};
-use crate::base::element::sealed::Convert;
 use crate::tools::suite::checked::{Checked, ensure, identical, refused, same};
 use crate::tools::suite::harness::{Case, Level, Trial};
 use crate::tools::suite::inputs::held::{ComputeType, Held};
@@ -26,14 +25,20 @@ const STEPS: [Nonlinear; 11] = [
 ];
 
 /// Z is saved whole and judged as a product, and everything else is judged by it. `E` is the type of the forward pass's copy.
-async fn check<S: Real + ComputeType, E: Element<Compute = S>>(trial: &mut Trial<'_>, step: Nonlinear, turn: usize) -> Checked {
+async fn check<S: Real + ComputeType, E: Element<Compute = S>>(
+    trial: &mut Trial<'_>,
+    step: Nonlinear,
+    turn: usize,
+) -> Checked {
     trial.needs(S::TYPE)?;
     let (q, rng, is_gated) = (trial.q, &mut trial.rng, matches!(step, Nonlinear::Gated(_)));
     let ([count, m, n, k], storage) = ([[3, 9, 24, 20], [1, 21, 14, 40]][turn / 2 % 2], Storage::ALL[turn % 5]);
     let (width, d_type) = (if is_gated { n / 2 } else { n }, [S::TYPE, E::TYPE][turn / 5 % 2]);
-    let mut random = |ty, storage, rows, cols| Wide::of(ty, Grid::stored(storage, count, rows, cols), Values::Random, rng);
+    let mut random =
+        |ty, storage, rows, cols| Wide::of(ty, Grid::stored(storage, count, rows, cols), Values::Random, rng);
     let (a, b) = (random(S::TYPE, Storage::RowAligned, m, k), random(S::TYPE, Storage::ColAligned, k, n));
-    let (saved, z) = (random(E::TYPE, storage, m, n).map(|it| it * 8.0), random(S::TYPE, Storage::RowOdd, m, n).guarded());
+    let (saved, z) =
+        (random(E::TYPE, storage, m, n).map(|it| it * 8.0), random(S::TYPE, Storage::RowOdd, m, n).guarded());
     let mut d = random(d_type, storage, m, width).guarded();
     d.grid.shuffled = count > 1 && turn % 3 == 1;
     let hold = |ty, sample| Held::new(q, ty, sample, false);
@@ -48,7 +53,9 @@ async fn check<S: Real + ComputeType, E: Element<Compute = S>>(trial: &mut Trial
     gemm = match step {
         Nonlinear::None => gemm,
         Nonlinear::Forward(activation) => gemm.activation(activation),
-        Nonlinear::Gradient(it) => gemm.activation_gradient(it, held_saved.buffer_mut::<E>().view(saved.grid.matrices())?),
+        Nonlinear::Gradient(it) => {
+            gemm.activation_gradient(it, held_saved.buffer_mut::<E>().view(saved.grid.matrices())?)
+        }
         Nonlinear::Gated(kind) => gemm.swiglu(kind),
     };
     gemm = if is_gated { gemm } else { gemm.beta(S::narrow(beta)) };
@@ -91,7 +98,8 @@ async fn special_values(trial: &mut Trial<'_>) -> Checked {
         let mut d = q.zeros::<f32>(wanted.len() as u64)?;
         gemm.run(q, d.view_mut(MatLayout::row_major(1, wanted.len() as u64))?)?;
         let got = q.read(&d).await?;
-        let is_close = |(x, y): (&f32, &f32)| x == y || (x - y).abs() < 1e-6 * y.abs().min(1e38) || (x.is_nan() && y.is_nan());
+        let is_close =
+            |(x, y): (&f32, &f32)| x == y || (x - y).abs() < 1e-6 * y.abs().min(1e38) || (x.is_nan() && y.is_nan());
         ensure!(got.iter().zip(wanted).all(is_close), "got {got:?}, expected {wanted:?}");
         Ok(())
     };
@@ -162,7 +170,11 @@ async fn refusals(trial: &mut Trial<'_>) -> Checked {
     run(plain.clone().activation_gradient(Relu, x.block(..3, ..)?), 4, "1 of 3x4, but the product is 1 of 4x4")?;
     run(plain.clone().save_preactivation(out.view_mut(MatLayout::row_major(4, 3))?), 4, "1 of 4x3")?;
     run(plain.clone().bias_gradient_per_col(&mut out), 4, "is 1 of 16, but must be 1 of 4")?;
-    refused(plain.activation(GeluErf).max_workspace(63).run(q, d.view_mut(square)?), ErrorKind::Unsupported, "64 bytes")?;
+    refused(
+        plain.activation(GeluErf).max_workspace(63).run(q, d.view_mut(square)?),
+        ErrorKind::Unsupported,
+        "64 bytes",
+    )?;
     same(&[q.read(&d).await?, q.read(&out).await?].concat(), &[7.0; 32])
 }
 

@@ -22,7 +22,7 @@ struct Unlike {
 
 /// `A B` into NaN, where B is given as n by k.
 fn of_blocks(inputs: [Quantized; 2]) -> Job {
-    let [a, b] = inputs.each_ref().map(Quantized::decoded);
+    let [a, b]: [Wide; 2] = inputs.each_ref().map(Quantized::decoded);
     let d = poisoned(F32, Grid::stored(Storage::RowAligned, a.grid.sizes[0], a.grid.sizes[1], b.grid.sizes[1]));
     Job { quantized: inputs.map(Some), ..Job::exact([F32; 3], a, Wide { grid: b.grid.t(), ..b }, d) }
 }
