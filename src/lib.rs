@@ -23,6 +23,7 @@
 //! | Batched dot products and norms | [`Queue::dot`], [`Queue::nrm2`] |
 //! | Copying, filling, scaling and adding | [`Queue::copy`], [`Queue::fill`], [`Queue::scale`], [`Queue::axpby`] |
 //! | FP8 and other conversions | [`Queue::quantize`], [`Queue::convert`] |
+//! | The steps between a model's products | [`Queue::softmax_rows`], [`Queue::rms_norm_rows`], [`Queue::multiply`], [`Queue::gather_rows`], [`Queue::argmax_rows`] |
 //! | `op(A) X = alpha B` for a sparse triangle | [`Triangular`] |
 //! | Sparse products | [`Queue::spmv`], [`Queue::spmm`] |
 //! | `A x = b` by iteration | [`Krylov`], [`Ilu0`], [`Ic0`], [`Jacobi`] |
@@ -42,6 +43,7 @@ mod io;
 mod krylov;
 mod op;
 mod operand;
+mod primitives;
 mod runtime;
 mod sparse;
 #[cfg(feature = "suite")]
@@ -123,5 +125,5 @@ pub use vector::{Granularity, Quantizable};
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/dot.md"), include_str!("../docs/fp8.md"), include_str!("../docs/sparse.md"), include_str!("../docs/solvers.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/dot.md"), include_str!("../docs/fp8.md"), include_str!("../docs/primitives.md"), include_str!("../docs/sparse.md"), include_str!("../docs/solvers.md"))]
 struct Manual;

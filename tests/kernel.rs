@@ -21,9 +21,8 @@ fn names(arguments: &str) -> Vec<String> {
 #[test]
 fn every_listed_kernel_prints_as_valid_wgsl() {
     let names = names("");
-    assert!(
-        ["fill", "dot", "trsm_waiting", "gemm/matrix16-128x128"].iter().all(|name| names.iter().any(|it| it == name))
-    );
+    let some = ["fill", "dot", "gather", "multiply", "rowwise", "trsm_waiting", "gemm/matrix16-128x128"];
+    assert!(some.iter().all(|name| names.iter().any(|it| it == name)));
     for name in names {
         let source = kernel(&name).unwrap();
         naga::front::wgsl::parse_str(&source)

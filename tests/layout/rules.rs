@@ -13,7 +13,7 @@ const LAYERS: [&[&str]; 10] = [
     &["backend"],
     &["operand"],
     &["runtime"],
-    &["vector", "gemm", "sparse", "krylov", "io"],
+    &["vector", "gemm", "primitives", "sparse", "krylov", "io"],
     &["interop"],
     &["tools"],
     &["__private", "bin"],

@@ -7,6 +7,7 @@ mod coded;
 mod dense;
 mod device;
 mod pointwise;
+mod primitives;
 mod residual;
 mod sparse;
 mod trsm;

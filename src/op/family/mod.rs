@@ -8,12 +8,15 @@ mod dequantize;
 mod dot;
 mod eliminate;
 mod fill;
+mod gather;
 mod link;
+mod multiply;
 mod pick;
 mod pivots;
 mod pointwise;
 mod product;
 mod residual;
+mod rowwise;
 mod scales;
 mod solve;
 mod spmm;
@@ -41,12 +44,15 @@ macro_rules! families {
             dot::Dot(Dot),
             eliminate::Eliminate(Eliminate),
             fill::Fill(Fill),
+            gather::Gather(Gather),
             link::Link(Link),
+            multiply::Multiply(Multiply),
             pick::Pick(Pick),
             pivots::Pivots(Pivots),
             pointwise::Pointwise(Box<Pointwise>),
             product::Product(Box<Product>),
             residual::Residual(Box<Residual>),
+            rowwise::Rowwise(Box<Rowwise>),
             scales::Scales(Scales),
             solve::Solve(Solve),
             spmm::Spmm(Spmm),

@@ -125,6 +125,21 @@ fn long_dots() {
     });
 }
 
+/// Their kernel has no loop but its tree, so a longer row must get more teams and more passes.
+#[test]
+fn long_rows_are_divided_among_workgroups_and_allocate_once() -> Result<()> {
+    let (device, counts) = open_as(software(), Quirk::LoopsAreShort);
+    let q = device.queue();
+    let (one, mut id) = (q.zeros::<f32>(1)?, q.zeros::<u32>(1)?);
+    let mut argmax = |n| q.argmax_rows(one.view(MatLayout::strided(1, n, 0, 0))?, &mut id).map(|()| counts());
+    argmax(1)?;
+    for (n, summaries) in [(8192, 0), (50_257, 13), (1 << 31, (1 << 19) + (1 << 11))] {
+        let [cold, warm] = [argmax(n)?, argmax(n)?];
+        assert_eq!([cold.allocated, warm.allocated, cold.most_trips], [8 * summaries, 0, FIXED]);
+    }
+    Ok(())
+}
+
 /// A diagonal that dominates, and ones at these places.
 fn matrix(q: &Queue, n: u64, places: impl Iterator<Item = (u64, u64)>) -> Result<Csr<f32>> {
     let (rows, cols): (Vec<_>, Vec<_>) = (0..n).map(|i| (i, i)).chain(places).unzip();

@@ -117,6 +117,33 @@ fn long_and_many_dots() {
 }
 
 #[test]
+fn long_and_many_rows() {
+    for (m, n) in [(16, 1 << 31), (1 << 14, 1 << 20), (1 << 22, 8192), (1 << 26, 200)] {
+        is_cut_short(|q| {
+            let one = q.zeros::<f32>(1)?;
+            q.argmax_rows(one.view(MatLayout::strided(m, n, 0, 0))?, &mut q.zeros::<u32>(m)?)
+        });
+    }
+}
+
+/// No output that a test can afford takes two seconds to write, so each call is repeated.
+#[test]
+fn large_steps_between_products() {
+    for (routine, [m, n]) in (0..4).flat_map(|routine| [[1 << 8, 1 << 20], [1 << 24, 16]].map(|it| (routine, it))) {
+        is_cut_short(|q| {
+            let (one, id, mut out) = (q.zeros::<f32>(1)?, q.zeros::<u32>(1)?, q.zeros::<f32>(m * n)?);
+            let (x, mut y) = (one.view(MatLayout::strided(m, n, 0, 0))?, out.view_mut(MatLayout::row_major(m, n))?);
+            (0..12).try_for_each(|_| match routine {
+                0 => q.multiply(x, x, &mut y),
+                1 => q.gather_rows(x, id.view(VecLayout::strided(m, 0))?, &mut y),
+                2 => q.softmax_rows(x, &mut y),
+                _ => q.rms_norm_rows(x, 0.0, x.row(0)?, &mut y),
+            })
+        });
+    }
+}
+
+#[test]
 fn a_sparse_product_with_many_columns() {
     is_cut_short(|q| {
         let ([n, columns], one) = ([1 << 10, 1 << 12], q.zeros::<f32>(1)?);

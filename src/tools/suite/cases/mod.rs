@@ -7,6 +7,7 @@ mod gemm;
 mod krylov;
 mod large;
 mod long_sums;
+mod primitives;
 mod queue;
 mod range;
 mod refusals;
@@ -25,6 +26,7 @@ pub fn cases(level: Level) -> Vec<Case> {
         gemm::cases(),
         formats::cases(),
         vector::cases(),
+        primitives::cases(),
         range::cases(),
         long_sums::cases(),
         two_axes::cases(),

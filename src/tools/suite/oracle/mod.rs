@@ -5,6 +5,7 @@
 mod bounds;
 mod dense;
 pub(crate) mod epilogue;
+pub(crate) mod primitives;
 mod sparse;
 mod system;
 
