@@ -4,11 +4,15 @@
 // summaries as a fixed tree. Its first member then writes that summary, or each writes the results of its own quads.
 // The formula's file gives `Summary`, `PADDING`, `no_summary`, `with_peak`, `with_sum`, `join`, `settled` and `finish`.
 
-// No branch keeps one load waiting for the last.
-DEVICE Quad padded(const Params &p, u32 entry, u32 row, u32 col) {
-    const u32 n = p.n;
-    Quad values = load_quad<X_TYPE, X_WIDE>(p.x, entry, row, least(col, (n - 1) & ~3u), n);
-    UNROLLED for (u32 i = 0; i < 4; i++) values.at[i] = col + i < n ? values.at[i] : bit_cast<float>(u32(PADDING));
+// A quad past the row's end is loaded from its last one, so that no branch keeps one load waiting for another.
+DEVICE u32 within(u32 col, u32 n) { return least(col, (n - 1) & ~3u); }
+
+// By masks, since a compiler that saw a choice would split the load.
+DEVICE Quad padded(Quad values, u32 col, u32 n) {
+    UNROLLED for (u32 i = 0; i < 4; i++) {
+        const u32 kept = int(col + i - n) >> 31;
+        values.at[i] = bit_cast<float>(((bit_cast<u32>(values.at[i]) ^ PADDING) & kept) ^ PADDING);
+    }
     return values;
 }
 
@@ -19,10 +23,19 @@ KERNEL run(const Params p) {
     // Teams past the end only keep the barriers company.
     const u32 job = least(own, jobs - 1), entry = job / parts / m, row = job / parts % m, part = job % parts;
     const auto col = [&](u32 j) INLINED { return 4 * ((part * HELD + j) * team + member); };
-    Quad x[HELD] = {};
+    Quad x[HELD] = {}, weights[HELD] = {};
     if (p.reads_x) {
-        UNROLLED for (int j = 0; j < HELD; j++) x[j] = padded(p, entry, row, col(j));
+        UNROLLED for (int j = 0; j < HELD; j++) x[j] = load_quad<X_TYPE, X_WIDE>(p.x, entry, row, within(col(j), n), n);
     }
+#ifdef WEIGHT_TYPE
+    // These arrive while the summaries are joined.
+    if (!p.found.start) {
+        UNROLLED for (int j = 0; j < HELD; j++) {
+            weights[j] = load_quad<WEIGHT_TYPE, WEIGHT_WIDE>(p.weight, entry, row, within(col(j), n), n);
+        }
+    }
+#endif
+    UNROLLED for (int j = 0; j < HELD; j++) x[j] = padded(x[j], col(j), n);
     Summary summary = no_summary(p);
     if (!p.given.start) {
         UNROLLED for (int j = 0; j < HELD; j++) summary = with_peak(p, summary, x[j], col(j));
@@ -43,6 +56,6 @@ KERNEL run(const Params p) {
     }
     summary = shared<Summary>()[local - member];
     UNROLLED for (int j = 0; j < HELD; j++) {
-        if (col(j) < n) finish(p, summary, x[j], entry, row, col(j));
+        if (col(j) < n) finish(p, summary, x[j], weights[j], entry, row, col(j));
     }
 }

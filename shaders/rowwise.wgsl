@@ -16,10 +16,14 @@ alias Item_found = Summary;
 
 var<workgroup> summaries: array<Summary, GROUP>;
 
-// As bits, since WGSL has no infinite constant to pad with. No branch keeps one load waiting for the last.
-fn padded(entry: u32, row: u32, col: u32) -> vec4u {
-    let bits = bitcast<vec4u>(load_quad_x(entry, row, min(col, (p.n - 1u) & ~3u)));
-    return select(vec4u(PADDING), bits, col + vec4u(0u, 1u, 2u, 3u) < vec4u(p.n));
+// A quad past the row's end is loaded from its last one, so that no branch keeps one load waiting for another.
+fn within(col: u32) -> u32 {
+    return min(col, (p.n - 1u) & ~3u);
+}
+
+// As bits, since WGSL has no infinite constant to pad with.
+fn padded(values: Quad, col: u32) -> vec4u {
+    return select(vec4u(PADDING), bitcast<vec4u>(values), col + vec4u(0u, 1u, 2u, 3u) < vec4u(p.n));
 }
 
 @compute @workgroup_size(GROUP)
@@ -34,12 +38,21 @@ fn main({{ lib.builtins() }}) {
 {% for j in range(held) %}
     let col{{ j }} = 4u * ((part * {{ held }}u + {{ j }}u) * p.team + member);
     var x{{ j }} = vec4u(PADDING);
+    var weights{{ j }} = Quad();
 {% endfor %}
     if p.reads_x != 0u {
 {% for j in range(held) %}
-        x{{ j }} = padded(entry, row, col{{ j }});
+        x{{ j }} = padded(load_quad_x(entry, row, within(col{{ j }})), col{{ j }});
 {% endfor %}
     }
+{% if weight is defined %}
+    // These arrive while the summaries are joined.
+    if p.found.place == 0u {
+{% for j in range(held) %}
+        weights{{ j }} = load_quad_weight(entry, row, within(col{{ j }}));
+{% endfor %}
+    }
+{% endif %}
     var summary = no_summary();
     if p.given.place == 0u {
 {% for j in range(held) %}
@@ -73,7 +86,7 @@ fn main({{ lib.builtins() }}) {
     summary = summaries[local - member];
 {% for j in range(held) %}
     if col{{ j }} < p.n {
-        finish(summary, x{{ j }}, entry, row, col{{ j }});
+        finish(summary, x{{ j }}, weights{{ j }}, entry, row, col{{ j }});
     }
 {% endfor %}
 }

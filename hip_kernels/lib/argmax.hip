@@ -28,7 +28,7 @@ DEVICE Summary join(Summary a, Summary b) {
 
 DEVICE Summary settled(const Params &, Summary summary) { return summary; }
 
-DEVICE void finish(const Params &p, Summary summary, const Quad &, u32 entry, u32 row, u32 col) {
+DEVICE void finish(const Params &p, Summary summary, const Quad &, const Quad &, u32 entry, u32 row, u32 col) {
     if (col != 0) return;
     if (are_long(p.y)) {
         *p.y.at<u64>(entry, row, 0) = summary.col;

@@ -41,8 +41,7 @@ DEVICE Summary settled(const Params &p, Summary summary) {
     return {summary.peak, 1 / square_root(mean)};
 }
 
-DEVICE void finish(const Params &p, Summary summary, Quad x, u32 entry, u32 row, u32 col) {
-    const Quad weight = load_quad<WEIGHT_TYPE, WEIGHT_WIDE>(p.weight, entry, row, col, p.n);
-    UNROLLED for (int i = 0; i < 4; i++) x.at[i] = scaled(x.at[i], summary.peak) * summary.sum * weight.at[i];
+DEVICE void finish(const Params &p, Summary summary, Quad x, const Quad &weights, u32 entry, u32 row, u32 col) {
+    UNROLLED for (int i = 0; i < 4; i++) x.at[i] = scaled(x.at[i], summary.peak) * summary.sum * weights.at[i];
     store_quad<Y_TYPE, Y_WIDE>(p.y, entry, row, col, p.n, x);
 }

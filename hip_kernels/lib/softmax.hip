@@ -40,7 +40,7 @@ DEVICE Summary settled(const Params &, Summary summary) {
     return {summary.peak, is_finite(value_of(summary.peak)) ? 1 / summary.sum : bit_cast<float>(u32(NOT_A_NUMBER))};
 }
 
-DEVICE void finish(const Params &p, Summary summary, Quad x, u32 entry, u32 row, u32 col) {
+DEVICE void finish(const Params &p, Summary summary, Quad x, const Quad &, u32 entry, u32 row, u32 col) {
     UNROLLED for (int i = 0; i < 4; i++) x.at[i] = share_of(x.at[i], summary.peak) * summary.sum;
     store_quad<Y_TYPE, Y_WIDE>(p.y, entry, row, col, p.n, x);
 }

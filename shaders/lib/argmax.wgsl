@@ -36,7 +36,7 @@ fn settled(summary: Summary) -> Summary {
     return summary;
 }
 
-fn finish(summary: Summary, bits: vec4u, entry: u32, row: u32, col: u32) {
+fn finish(summary: Summary, bits: vec4u, weights: Quad, entry: u32, row: u32, col: u32) {
     if col != 0u {
         return;
     }

@@ -54,12 +54,12 @@ fn settled(summary: Summary) -> Summary {
     return Summary(summary.peak, inverseSqrt(fma(summary.sum, real_from(p.inverse_width), root * root)));
 }
 
-fn finish(summary: Summary, bits: vec4u, entry: u32, row: u32, col: u32) {
+fn finish(summary: Summary, bits: vec4u, weights: Quad, entry: u32, row: u32, col: u32) {
     let spoiled = select(0u, NOT_A_NUMBER, (summary.peak == 0u) | (summary.peak >= PLUS_INFINITY));
     // A compiler that regrouped these products could make them overflow. `reads_x` is 0 or 1.
     let hidden_zero = vec4u(p.reads_x >> 1u);
     let near_one = bitcast<vec4f>(bitcast<vec4u>(all_scaled(bits, summary.peak)) ^ hidden_zero);
     let normal = bitcast<vec4f>(bitcast<vec4u>(near_one * summary.sum) ^ hidden_zero);
-    let values = normal * load_quad_weight(entry, row, col);
+    let values = normal * weights;
     store_quad_y(entry, row, col, bitcast<vec4f>(bitcast<vec4u>(values) | vec4u(spoiled)));
 }

@@ -48,7 +48,7 @@ fn settled(summary: Summary) -> Summary {
     return Summary(summary.peak, 1.0 / summary.sum);
 }
 
-fn finish(summary: Summary, bits: vec4u, entry: u32, row: u32, col: u32) {
+fn finish(summary: Summary, bits: vec4u, weights: Quad, entry: u32, row: u32, col: u32) {
     let spoiled = select(0u, NOT_A_NUMBER, (bits_of(summary.peak) & PLUS_INFINITY) == PLUS_INFINITY);
     let values = shares_of(bits, summary.peak) * summary.sum;
     store_quad_y(entry, row, col, bitcast<vec4f>(bitcast<vec4u>(values) | vec4u(spoiled)));
