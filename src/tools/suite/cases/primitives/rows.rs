@@ -50,7 +50,8 @@ fn each_way(
             Ok(())
         })
     };
-    usual.into_iter().chain(quick.map(|lie| (lie, "long", Level::Full, LONG))).map(case).collect()
+    let long = quick.map(|lie| case((lie, "long", Level::Full, LONG)).standing_for("primitives: long rows"));
+    usual.into_iter().map(case).chain(long).collect()
 }
 
 fn softmaxes<X: Element<Compute = f32>, Y: Element<Compute = f32>>(quick: Option<Lie>) -> Vec<Case> {

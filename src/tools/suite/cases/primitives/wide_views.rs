@@ -10,7 +10,7 @@ use crate::{ElementType::F32, MatView};
 const SIZES: [u64; 3] = [3, 4, 7];
 
 pub(super) fn cases() -> Vec<Case> {
-    vec![Case::new(Level::Full, "primitives/wide-views", wide_views)]
+    vec![Case::new(Level::Full, "primitives/wide-views", wide_views).standing_for("primitives: work that is split")]
 }
 
 /// A few elements spread over half as much again as a view may span, along each axis of the input and of the output
