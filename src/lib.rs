@@ -104,6 +104,8 @@ pub use base::report::{Progress, Report, Stop};
 pub use base::selector::Selector;
 pub use base::summation::Summation;
 pub use gemm::{Gemm, Groups};
+pub use formats::{Checkpoint, Tensor};
+pub use gemm::Gemm;
 pub use half::{bf16, f16};
 pub use io::HostMatrix;
 pub use krylov::{Baseline, Krylov, Norm};
@@ -126,4 +128,5 @@ pub use vector::{Granularity, Quantizable};
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/dot.md"), include_str!("../docs/fp8.md"), include_str!("../docs/primitives.md"), include_str!("../docs/sparse.md"), include_str!("../docs/solvers.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/dot.md"), include_str!("../docs/fp8.md"), include_str!("../docs/formats.md"), include_str!("../docs/sparse.md"), include_str!("../docs/solvers.md"))]
 struct Manual;

@@ -8,6 +8,7 @@ mod dense;
 mod device;
 mod pointwise;
 mod primitives;
+mod quantize;
 mod residual;
 mod sparse;
 mod trsm;

@@ -15,6 +15,7 @@ mod pick;
 mod pivots;
 mod pointwise;
 mod product;
+mod quantize;
 mod residual;
 mod rowwise;
 mod scales;
@@ -51,6 +52,7 @@ macro_rules! families {
             pivots::Pivots(Pivots),
             pointwise::Pointwise(Box<Pointwise>),
             product::Product(Box<Product>),
+            quantize::Quantize(Box<Quantize>),
             residual::Residual(Box<Residual>),
             rowwise::Rowwise(Box<Rowwise>),
             scales::Scales(Scales),

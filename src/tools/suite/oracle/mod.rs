@@ -6,6 +6,7 @@ mod bounds;
 mod dense;
 pub(crate) mod epilogue;
 pub(crate) mod primitives;
+pub(crate) mod formats;
 mod sparse;
 mod system;
 
