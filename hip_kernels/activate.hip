@@ -1,4 +1,5 @@
-// D = epilogue(f(Z)); src/op/family/activate.rs has the functions. One thread writes one element, or one aligned run of four.
+// D = epilogue(f(Z)); src/op/family/activate.rs has the functions. One thread writes one element, or one aligned run of
+// four.
 
 #ifdef QUADS
 constexpr int RUN = 4;
@@ -28,18 +29,21 @@ template <class... Terms> DEVICE Real polynomial(Real t, Terms... terms) {
     return sum;
 }
 
-// The normal distribution below x, and its density there. The tail is the density's exponential times a fitted polynomial.
+// The normal distribution below x, and its density there. The tail is the density's exponential times a fitted
+// polynomial.
 DEVICE Both normal(Real x) {
     const Real u = least(magnitude(x), FAR), t = (4 - u) / (4 + u);
     const Real series =
-        IS_SINGLE ? polynomial(t, 0.000113815705, 0.000216519753, -0.00158052886, -0.00353122624, 0.00753408162,
-                               0.0604068552, 0.186521991, 0.38713672, 0.607896643, 0.755285138)
-                  : polynomial(t, 7.2934049155358395e-10, -2.5320700842798198e-9, -1.9176202654888451e-9, 1.9648164841999321e-8,
-    -1.3301598871898361e-8, -8.544101581566927e-8, 1.5500221720664896e-7, 2.7182242883728201e-7,
-    -1.0215860046791969e-6, -6.2970023068258101e-7, 5.9201892294913782e-6, 7.1666537988922676e-7,
-    -3.5144690911602129e-5, -1.9082577403532002e-6, 0.00023109493608240817, 0.00013334431222793907,
-    -0.0016308184576903223, -0.003479692367371954, 0.0075401889667329307, 0.060396574890935349,
-    0.18652185795965708, 0.38713740074221457, 0.60789664197189211, 0.75528513041575149);
+        IS_SINGLE
+            ? polynomial(t, 0.000113815705, 0.000216519753, -0.00158052886, -0.00353122624, 0.00753408162, 0.0604068552,
+                         0.186521991, 0.38713672, 0.607896643, 0.755285138)
+            : polynomial(t, 7.2934049155358395e-10, -2.5320700842798198e-9, -1.9176202654888451e-9,
+                         1.9648164841999321e-8, -1.3301598871898361e-8, -8.544101581566927e-8, 1.5500221720664896e-7,
+                         2.7182242883728201e-7, -1.0215860046791969e-6, -6.2970023068258101e-7, 5.9201892294913782e-6,
+                         7.1666537988922676e-7, -3.5144690911602129e-5, -1.9082577403532002e-6, 0.00023109493608240817,
+                         0.00013334431222793907, -0.0016308184576903223, -0.003479692367371954, 0.0075401889667329307,
+                         0.060396574890935349, 0.18652185795965708, 0.38713740074221457, 0.60789664197189211,
+                         0.75528513041575149);
     const Real bell = magnitude(x) > FAR ? 0 : exponential(Real(-0.5) * u * u), tail = bell * series / (4 + u);
     return {x < 0 ? tail : 1 - tail, bell * Real(0.3989422804014327)};
 }

@@ -103,9 +103,8 @@ pub use base::layout::{Layout, MatLayout, VecLayout};
 pub use base::report::{Progress, Report, Stop};
 pub use base::selector::Selector;
 pub use base::summation::Summation;
-pub use gemm::{Gemm, Groups};
 pub use formats::{Checkpoint, Tensor};
-pub use gemm::Gemm;
+pub use gemm::{Gemm, Groups};
 pub use half::{bf16, f16};
 pub use io::HostMatrix;
 pub use krylov::{Baseline, Krylov, Norm};
@@ -127,6 +126,16 @@ pub use vector::{Granularity, Quantizable};
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/dot.md"), include_str!("../docs/fp8.md"), include_str!("../docs/primitives.md"), include_str!("../docs/sparse.md"), include_str!("../docs/solvers.md"))]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/dense.md"), include_str!("../docs/dot.md"), include_str!("../docs/fp8.md"), include_str!("../docs/formats.md"), include_str!("../docs/sparse.md"), include_str!("../docs/solvers.md"))]
+#[doc = concat!(
+    include_str!("../README.md"),
+    include_str!("../docs/dense.md"),
+    include_str!("../docs/epilogues.md"),
+    include_str!("../docs/grouped.md"),
+    include_str!("../docs/dot.md"),
+    include_str!("../docs/fp8.md"),
+    include_str!("../docs/formats.md"),
+    include_str!("../docs/primitives.md"),
+    include_str!("../docs/sparse.md"),
+    include_str!("../docs/solvers.md"),
+)]
 struct Manual;

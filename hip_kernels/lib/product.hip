@@ -58,7 +58,8 @@ DEVICE Tile tile_at(const Params &p, u32 index) {
     // A group's tiles start at the place `start / TILE_M + its number`, which leaves room for all of the group before.
     const u32 place = top + in_band % band, entry = group_at(p, place, TILE_M, 1), start = group_edge(p, entry, p.m);
     const u64 row = start + u64(place - entry - start / TILE_M) * TILE_M;
-    const bool is_used = index < down * across && entry + start / TILE_M <= place && row < group_edge(p, entry + 1, p.m);
+    const bool is_used =
+        index < down * across && entry + start / TILE_M <= place && row < group_edge(p, entry + 1, p.m);
     return {is_used ? entry : p.results, row, u64(in_band / band) * TILE_N};
 #else
     return {index / (down * across), u64(top + in_band % band) * TILE_M, u64(in_band / band) * TILE_N};

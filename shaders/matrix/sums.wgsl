@@ -14,6 +14,9 @@ fn finished_run(i: u32) -> vec4f {
 fn begin_sums(entry: u32) {
     if p.extent == PLAIN {
         output = Output(entry, entry, entry, true, false, true, host_value(p.factors[ALPHA]), 0.0, 1.0, 0.0);
+{% if by_rows %}
+        rows_end = group_edge(entry + 1u, p.m);
+{% endif %}
     } else {
         begin_epilogue(entry);
     }

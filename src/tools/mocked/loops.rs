@@ -140,6 +140,26 @@ fn long_rows_are_divided_among_workgroups_and_allocate_once() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn the_largest_block_that_is_quantized() {
+    stays_short(|_, q| {
+        let (one, row) = (q.zeros::<f32>(1)?, MatLayout::strided(4, crate::op::MAX_BLOCK, 0, 0));
+        q.quantize_blocks(one.view(row)?, crate::BlockFormat::INT8).map(drop)
+    });
+}
+
+#[test]
+fn deep_products_in_block_formats() {
+    stays_short(|device, q| {
+        let (k, one, mut d) = (1 << 20, q.zeros::<f32>(1)?, q.zeros::<f32>(1)?);
+        let w = crate::Blocked::from_parts(crate::BlockFormat::INT8, &[1, k], q.zeros::<i8>(k)?, q.zeros::<f32>(1)?)?;
+        let (gemm, single) =
+            (Gemm::new(one.view(MatLayout::strided(1, k, 0, 0))?, w.view().t()), MatLayout::row_major(1, 1));
+        let algorithms = gemm.algorithms(device, d.view_mut(single)?)?;
+        algorithms.iter().try_for_each(|it| gemm.clone().algorithm(it).run(q, d.view_mut(single)?))
+    });
+}
+
 /// A diagonal that dominates, and ones at these places.
 fn matrix(q: &Queue, n: u64, places: impl Iterator<Item = (u64, u64)>) -> Result<Csr<f32>> {
     let (rows, cols): (Vec<_>, Vec<_>) = (0..n).map(|i| (i, i)).chain(places).unzip();

@@ -23,6 +23,20 @@ fn a_warm_call_allocates_nothing() -> Result<()> {
 }
 
 #[test]
+fn quantizing_again_allocates_nothing_and_moves_nothing() -> Result<()> {
+    let (device, counts) = open(Quirk::None);
+    let (q, ones) = (device.queue(), device.queue().full(256, 1.0f32)?);
+    for (name, format) in crate::BlockFormat::NAMED {
+        let x = ones.view(MatLayout::row_major(2, 64).packed(2))?;
+        let mut y = q.quantize_blocks(x, format)?;
+        assert!(counts().allocated > 0);
+        let warm = q.quantize_blocks_into(x, &mut y).map(|()| counts())?;
+        assert_eq!((warm.allocated, warm.moved), (0, 0), "{name}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_product_allocates_the_workspace_that_it_reports() -> Result<()> {
     let (device, counts) = open(Quirk::None);
     let (q, row, one) = (device.queue(), MatLayout::row_major(1, 1 << 16), MatLayout::row_major(1, 1));

@@ -144,6 +144,16 @@ fn large_steps_between_products() {
 }
 
 #[test]
+fn quantizing_long_and_many_blocks() {
+    for format in [crate::BlockFormat::INT8, crate::BlockFormat::NVFP4, crate::BlockFormat::E4M3_BLOCKS] {
+        is_cut_short(|q| {
+            let (one, layout) = (q.zeros::<f32>(1)?, MatLayout::strided(160, crate::op::MAX_BLOCK, 0, 0));
+            q.quantize_blocks(one.view(layout)?, format).map(drop)
+        });
+    }
+}
+
+#[test]
 fn a_sparse_product_with_many_columns() {
     is_cut_short(|q| {
         let ([n, columns], one) = ([1 << 10, 1 << 12], q.zeros::<f32>(1)?);

@@ -5,8 +5,8 @@
 mod bounds;
 mod dense;
 pub(crate) mod epilogue;
-pub(crate) mod primitives;
 pub(crate) mod formats;
+pub(crate) mod primitives;
 mod sparse;
 mod system;
 

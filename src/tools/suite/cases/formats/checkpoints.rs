@@ -122,7 +122,7 @@ impl Int4 {
     }
 
     fn decoded(&self) -> Wide {
-        let sorted = self.sorted.decoded();
+        let sorted = self.sorted.decoded::<crate::Complex64>();
         Wide::from_fn(sorted.grid, |entry, row, col| sorted.get(entry, row, self.order[col as usize]))
     }
 }
