@@ -24,6 +24,8 @@
 //! | Copying, filling, scaling and adding | [`Queue::copy`], [`Queue::fill`], [`Queue::scale`], [`Queue::axpby`] |
 //! | FP8 and other conversions | [`Queue::quantize`], [`Queue::convert`] |
 //! | The steps between a model's products | [`Queue::softmax_rows`], [`Queue::rms_norm_rows`], [`Queue::multiply`], [`Queue::gather_rows`], [`Queue::argmax_rows`] |
+//! | 4- and 8-bit weights with a scale for each block | [`Blocked`], [`Queue::quantize_blocks`], [`Checkpoint`] |
+//! | Mixtures of experts | [`Groups`] |
 //! | `op(A) X = alpha B` for a sparse triangle | [`Triangular`] |
 //! | Sparse products | [`Queue::spmv`], [`Queue::spmm`] |
 //! | `A x = b` by iteration | [`Krylov`], [`Ilu0`], [`Ic0`], [`Jacobi`] |
