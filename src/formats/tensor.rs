@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use crate::base::element::ElementType;
-use crate::base::error::{Result, require, zeroed_vec};
+use crate::base::error::{Result, error, require, zeroed_vec};
 
 /// One tensor of a checkpoint, borrowed: row-major and little-endian, at any alignment. It is checked when a
 /// [`Checkpoint`](crate::Checkpoint) takes it, so that an error can say which tensor is wrong.
@@ -25,15 +25,18 @@ impl<'a> Tensor<'a> {
     /// The tensor, if it has elements, is of one of these types, and has the bytes that its shape says.
     pub(super) fn checked(self, name: &'static str, types: &[ElementType]) -> Result<Part<'a>> {
         let Self { dtype, mut shape, bytes } = self;
-        let ty = dtype.parse::<ElementType>().ok().filter(|ty| types.contains(ty));
-        let names = || Vec::from_iter(types.iter().map(|ty| ty.name())).join(" or ");
-        require!(ty.is_some(), "{name} is {dtype}, but must be {}", names());
-        let (ty, given) = (ty.unwrap_or(types[0]), shape.clone());
+        let Some(ty) = dtype.parse::<ElementType>().ok().filter(|ty| types.contains(ty)) else {
+            let names = Vec::from_iter(types.iter().map(|ty| ty.name())).join(" or ");
+            return Err(error!(InvalidArgument, "{name} is {dtype}, but must be {names}"));
+        };
+        let given = shape.clone();
         require!(!shape.contains(&0), "{name} is {given:?}, which has no elements");
-        if dtype.eq_ignore_ascii_case("f4") {
-            let is_whole = shape.last().is_some_and(|len| len.is_multiple_of(2));
-            require!(is_whole, "{name} is {given:?} of F4, but its rows must be whole bytes of two elements");
-            shape.iter_mut().rev().take(1).for_each(|len| *len /= 2);
+        if let Some(len) = shape.last_mut().filter(|_| dtype.eq_ignore_ascii_case("f4")) {
+            require!(
+                len.is_multiple_of(2),
+                "{name} is {given:?} of F4, but its rows must be whole bytes of two elements"
+            );
+            *len /= 2;
         }
         let (found, wanted) = (bytes.len() as u64, shape.iter().fold(ty.size(), |all, &len| all.saturating_mul(len)));
         require!(found == wanted, "{name} has {found} bytes, but {given:?} of {dtype} takes {wanted}");
