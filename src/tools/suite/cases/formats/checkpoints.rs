@@ -9,20 +9,35 @@ use crate::tools::suite::inputs::quantized::{Blocks, Quantized};
 use crate::tools::suite::inputs::sample::{Grid, Sample, Values, Wide};
 use crate::{BlockFormat, Checkpoint, Gemm, MatLayout, Tensor};
 
+/// How far a loaded weight is taken. Each kind of code needs product kernels of its own, which are slow to compile.
+#[derive(Clone, Copy, PartialEq)]
+enum Until {
+    Decoded,
+    Multiplied,
+}
+
 pub(super) fn cases() -> Vec<Case> {
-    fn case(name: &str, steps: impl AsyncFn(&mut Trial) -> Checked + Send + Sync + 'static) -> Case {
-        Case::new(Level::Full, format!("formats/checkpoint/{name}"), steps).standing_for(format!("checkpoint: {name}"))
+    fn both(name: &str, steps: impl AsyncFn(&mut Trial, Until) -> Checked + Copy + Send + Sync + 'static) -> [Case; 2] {
+        let id = |end| format!("formats/checkpoint/{name}/{end}");
+        let product =
+            Case::new(Level::Full, id("multiplied"), async move |trial| steps(trial, Until::Multiplied).await);
+        [
+            Case::quick(id("decoded"), async move |trial| steps(trial, Until::Decoded).await),
+            if name == "gptq-act-order" { product.standing_for("a product in act-order") } else { product },
+        ]
     }
-    vec![
-        case("gptq", gptq),
-        case("awq", awq),
-        case("compressed-int4", compressed_int4),
-        case("mx", mx),
-        case("nvfp4", nvfp4),
-        case("block-fp8", block_fp8),
-        case("int8", int8),
-        case("gguf", gguf),
+    [
+        both("gptq", async |trial, until| gptq(trial, until, false).await),
+        both("gptq-act-order", async |trial, until| gptq(trial, until, true).await),
+        both("awq", awq),
+        both("compressed-int4", compressed_int4),
+        both("mx", mx),
+        both("nvfp4", nvfp4),
+        both("block-fp8", block_fp8),
+        both("int8", int8),
+        both("gguf", gguf),
     ]
+    .concat()
 }
 
 /// A tensor that owns its bytes, which start at an odd address as a file's may.
@@ -55,14 +70,18 @@ fn weight(trial: &mut Trial, format: BlockFormat, sizes: [u64; 3]) -> Quantized 
 }
 
 /// Gives the bytes that it takes on the device.
-async fn check(trial: &mut Trial<'_>, checkpoint: Checkpoint<'_>, wanted: &Wide) -> Checked<u64> {
+async fn check(trial: &mut Trial<'_>, until: Until, checkpoint: Checkpoint<'_>, wanted: &Wide) -> Checked<u64> {
     const M: u64 = 3;
     let (q, [count, n, k], w) = (trial.q, wanted.grid.sizes, checkpoint.upload(trial.q)?);
     let within = |step: &str| format!("{step} {checkpoint:?}");
-    let mut y = q.full(count * n * k, f32::NAN)?;
-    q.dequantize(w.view(), y.view_mut(wanted.grid.matrices())?)?;
+    // At an odd offset, every size takes the same kernel.
+    let mut y = q.full(1 + count * n * k, f32::NAN)?;
+    q.dequantize(w.view(), y.view_mut(wanted.grid.matrices().offset(1))?)?;
     let elements = Vec::from_iter(wanted.data.iter().map(|it| it.re as f32));
-    same(&q.read(&y).await?, &elements).map_err(|fault| fault.within(within("decoding")))?;
+    same(&q.read(&y).await?[1..], &elements).map_err(|fault| fault.within(within("decoding")))?;
+    if until == Until::Decoded {
+        return Ok(w.bytes());
+    }
 
     let x = Sample::<f32>::new(Grid::packed(count, M, k), Values::Integers, &mut trial.rng);
     let sum = |e, i, j| (0..k).map(|l| x.get(e, i, l).re * wanted.get(e, j, l).re).sum::<f64>();
@@ -127,10 +146,10 @@ impl Int4 {
     }
 }
 
-async fn gptq(trial: &mut Trial<'_>) -> Checked {
+async fn gptq(trial: &mut Trial<'_>, until: Until, is_shuffled: bool) -> Checked {
     // 192 columns in two groups are not 96 in each.
-    for (less, sizes @ [n, k], group_size, is_shuffled) in
-        [(1, [40, 192], 128, false), (1, [16, 320], 32, true), (0, [8, 72], -1, false), (0, [24, 80], 32, true)]
+    for (less, sizes @ [n, k], group_size) in
+        [(1, [40, 192], 128), (0, [24, 80], 32), (1, [8, 72], -1)].into_iter().filter(|it| it.2 > 0 || !is_shuffled)
     {
         let w = Int4::new(trial, sizes, group_size, Some(less), is_shuffled)?;
         let qweight = Saved::words([k / 8, n], |word, row, i| w.code(row, 8 * word + i));
@@ -138,27 +157,32 @@ async fn gptq(trial: &mut Trial<'_>) -> Checked {
         let (scales, g_idx, load) = (w.scales_by_group(), w.g_idx(), [Checkpoint::gptq_v2, Checkpoint::gptq]);
         let g_idx = (group_size > 0).then(|| g_idx.tensor());
         let loaded = load[usize::from(less)](qweight.tensor(), qzeros.tensor(), scales.tensor(), g_idx, group_size)?;
-        let bytes = check(trial, loaded, &w.decoded()).await?;
+        let bytes = check(trial, until, loaded, &w.decoded()).await?;
         let wanted = n * k / 2 + 3 * n * w.groups + if is_shuffled { 4 * k } else { 0 };
         ensure!(bytes == wanted, "{n}x{k} takes {bytes} bytes, expected {wanted}: only act-order keeps its indices");
     }
     Ok(())
 }
 
-async fn awq(trial: &mut Trial<'_>) -> Checked {
+async fn awq(trial: &mut Trial<'_>, until: Until) -> Checked {
     let output = |word: u64, place: u64| 8 * word + [0, 2, 4, 6, 1, 3, 5, 7][place as usize];
     for (sizes @ [n, k], group_size) in [([40, 256], 64), ([16, 37], -1)] {
         let w = Int4::new(trial, sizes, group_size, Some(0), false)?;
         let qweight = Saved::words([k, n / 8], |col, word, i| w.code(output(word, i), col));
         let qzeros = Saved::words([w.groups, n / 8], |group, word, i| w.zero(output(word, i), group));
         let scales = w.scales_by_group();
-        check(trial, Checkpoint::awq(qweight.tensor(), qzeros.tensor(), scales.tensor(), group_size)?, &w.decoded())
-            .await?;
+        check(
+            trial,
+            until,
+            Checkpoint::awq(qweight.tensor(), qzeros.tensor(), scales.tensor(), group_size)?,
+            &w.decoded(),
+        )
+        .await?;
     }
     Ok(())
 }
 
-async fn compressed_int4(trial: &mut Trial<'_>) -> Checked {
+async fn compressed_int4(trial: &mut Trial<'_>, until: Until) -> Checked {
     for (sizes @ [n, k], group_size, zeros, is_shuffled) in
         [([13, 96], 32, Some(0), true), ([16, 256], 128, None, false), ([35, 40], -1, Some(0), false)]
     {
@@ -169,7 +193,7 @@ async fn compressed_int4(trial: &mut Trial<'_>) -> Checked {
         let g_idx = if is_shuffled { w.g_idx() } else { Saved::new("I32", &[k], vec![0xff; 4 * k as usize]) };
         let (points, g_idx) = (zeros.map(|_| points.tensor()), (group_size > 0).then(|| g_idx.tensor()));
         let loaded = Checkpoint::compressed_int4(packed.tensor(), scales.tensor(), points, g_idx, group_size)?;
-        check(trial, loaded, &w.decoded()).await?;
+        check(trial, until, loaded, &w.decoded()).await?;
     }
     Ok(())
 }
@@ -181,7 +205,7 @@ fn codes(w: &Quantized, dtype: &str, shape: &[u64]) -> Saved {
     }
 }
 
-async fn mx(trial: &mut Trial<'_>) -> Checked {
+async fn mx(trial: &mut Trial<'_>, until: Until) -> Checked {
     let layouts: [(_, _, &[u64], &[u64]); _] = [
         (BlockFormat::MXFP8, "F8_E4M3", &[5, 64], &[5, 2]),
         (BlockFormat::MXFP8_E5M2, "F8_E5M2", &[3, 5, 64], &[3, 5, 2]),
@@ -195,12 +219,12 @@ async fn mx(trial: &mut Trial<'_>) -> Checked {
         let exponents = w.scales.iter().map(|scale| (scale.log2() + 127.0) as u8);
         let (codes, scales) = (codes(&w, dtype, shape), Saved::new(["U8", "F8_E8M0"][i % 2], scale_shape, exponents));
         let load = if format == BlockFormat::MXFP4 { Checkpoint::mxfp4 } else { Checkpoint::mxfp8 };
-        check(trial, load(codes.tensor(), scales.tensor())?, &w.decoded()).await?;
+        check(trial, until, load(codes.tensor(), scales.tensor())?, &w.decoded()).await?;
     }
     Ok(())
 }
 
-async fn nvfp4(trial: &mut Trial<'_>) -> Checked {
+async fn nvfp4(trial: &mut Trial<'_>, until: Until) -> Checked {
     for (experts, whole) in [(&[][..], vec![0.25]), (&[2], vec![4.0, 0.5])] {
         let sizes = [whole.len() as u64, 7, 48];
         let w = Quantized { tensor_scales: Some(whole.clone()), ..weight(trial, BlockFormat::NVFP4, sizes) };
@@ -208,32 +232,42 @@ async fn nvfp4(trial: &mut Trial<'_>) -> Checked {
         let scales = Saved::floats(E4M3, &[experts, &[7, 3]].concat(), w.scales.clone());
         let [direct, inverse] =
             [1, -1].map(|power| Saved::floats(F32, experts, whole.iter().map(|t| t.powi(power).into())));
-        check(trial, Checkpoint::modelopt_nvfp4(codes.tensor(), scales.tensor(), direct.tensor())?, &w.decoded())
-            .await?;
-        check(trial, Checkpoint::compressed_nvfp4(codes.tensor(), scales.tensor(), inverse.tensor())?, &w.decoded())
-            .await?;
+        check(
+            trial,
+            until,
+            Checkpoint::modelopt_nvfp4(codes.tensor(), scales.tensor(), direct.tensor())?,
+            &w.decoded(),
+        )
+        .await?;
+        check(
+            trial,
+            until,
+            Checkpoint::compressed_nvfp4(codes.tensor(), scales.tensor(), inverse.tensor())?,
+            &w.decoded(),
+        )
+        .await?;
     }
     Ok(())
 }
 
-async fn block_fp8(trial: &mut Trial<'_>) -> Checked {
+async fn block_fp8(trial: &mut Trial<'_>, until: Until) -> Checked {
     let mut w = weight(trial, BlockFormat::E4M3_BLOCKS, [1, 130, 264]);
     w.scales = (-3..3).map(|exponent| 2f64.powi(exponent)).collect();
     let (codes, scales) = (codes(&w, "F8_E4M3", &[130, 264]), Saved::floats(F32, &[2, 3], w.scales.clone()));
-    check(trial, Checkpoint::block_fp8(codes.tensor(), scales.tensor())?, &w.decoded()).await.map(drop)
+    check(trial, until, Checkpoint::block_fp8(codes.tensor(), scales.tensor())?, &w.decoded()).await.map(drop)
 }
 
-async fn int8(trial: &mut Trial<'_>) -> Checked {
+async fn int8(trial: &mut Trial<'_>, until: Until) -> Checked {
     for (ty, shape) in [(F32, &[9, 1][..]), (Bf16, &[9]), (F16, &[])] {
         let (mut w, len) = (weight(trial, BlockFormat::INT8, [1, 9, 40]), shape.iter().product::<u64>() as usize);
         w.scales[len - 1..].fill(0.25);
         let (codes, scales) = (codes(&w, "I8", &[9, 40]), Saved::floats(ty, shape, w.scales[..len].to_vec()));
-        check(trial, Checkpoint::int8(codes.tensor(), scales.tensor())?, &w.decoded()).await?;
+        check(trial, until, Checkpoint::int8(codes.tensor(), scales.tensor())?, &w.decoded()).await?;
     }
     Ok(())
 }
 
-async fn gguf(trial: &mut Trial<'_>) -> Checked {
+async fn gguf(trial: &mut Trial<'_>, until: Until) -> Checked {
     for (format, count, shape) in [(BlockFormat::Q4_0, 2, &[2, 7, 96][..]), (BlockFormat::Q8_0, 1, &[7, 96])] {
         let (w, mut bytes) = (weight(trial, format, [count, 7, 96]), Vec::new());
         for (codes, &scale) in w.codes.chunks(32).zip(&w.scales) {
@@ -243,7 +277,7 @@ async fn gguf(trial: &mut Trial<'_>) -> Checked {
                 false => bytes.extend(codes),
             }
         }
-        check(trial, Checkpoint::gguf(format, shape, &bytes)?, &w.decoded()).await?;
+        check(trial, until, Checkpoint::gguf(format, shape, &bytes)?, &w.decoded()).await?;
     }
     Ok(())
 }

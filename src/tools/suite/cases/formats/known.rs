@@ -6,6 +6,9 @@ use crate::{BlockFormat, Checkpoint, MatLayout, Tensor};
 
 const WORKED: [f32; 4] = [1.0, -2.5, 7.0, 0.3];
 
+/// The bytes of a scale, of the first codes, and of a zero point or a tensor scale.
+type Parts<'a> = [&'a [u8]; 3];
+
 pub(super) fn cases() -> Vec<Case> {
     vec![
         Case::quick("formats/quantize/known-bytes", quantizing),
@@ -17,8 +20,8 @@ fn padded<T: Clone>(start: &[T], filler: T, len: usize) -> Vec<T> {
     start.iter().cloned().chain(std::iter::repeat(filler)).take(len).collect()
 }
 
-/// One row of `start` and then zeros must give this scale, these first codes, and this zero point or tensor scale.
-async fn gives(trial: &Trial<'_>, name: &str, start: &[f32], [scale, codes, extra]: [&[u8]; 3]) -> Checked {
+/// One row of `start` and then zeros must give these parts.
+async fn gives(trial: &Trial<'_>, name: &str, start: &[f32], [scale, codes, extra]: Parts<'_>) -> Checked {
     let (q, len) = (trial.q, if name == "nvfp4" { 16 } else { 32 });
     let x = q.upload(&padded(start, 0.0, len))?;
     let y = q.quantize_blocks(x.view(MatLayout::row_major(1, len as u64))?, name.parse()?)?;
@@ -32,7 +35,7 @@ async fn gives(trial: &Trial<'_>, name: &str, start: &[f32], [scale, codes, extr
 async fn quantizing(trial: &mut Trial<'_>) -> Checked {
     let (e4m3, e5m2, int8) = ([0x68, 0xf2, 0x7e, 0x5a, 0], [0x70, 0xf5, 0x7b, 0x69, 0], [0x12, 0xd3, 0x7f, 0x05, 0]);
     let [power, seventh, tensor, one] = [0.015625, 7.0 / 127.0, 1.0 / 384.0, 1.0].map(f32::to_le_bytes);
-    let rows: [(&str, &[f32], [&[u8]; 3]); _] = [
+    let rows: [(&str, &[f32], Parts); _] = [
         ("mxfp8", &WORKED, [&[0x79], &e4m3, &[]]),
         ("mxfp8-up", &WORKED, [&[0x79], &e4m3, &[]]),
         ("mxfp8-e5m2", &WORKED, [&[0x72], &e5m2, &[]]),
@@ -72,10 +75,10 @@ async fn quantizing(trial: &mut Trial<'_>) -> Checked {
 /// The first row must start with these values, and have only zeros after them.
 async fn decodes(trial: &Trial<'_>, checkpoint: Checkpoint<'_>, start: [f32; 4]) -> Checked {
     let (q, w) = (trial.q, checkpoint.upload(trial.q)?);
-    let mut y = q.full(w.nrows() * w.ncols(), f32::NAN)?;
-    q.dequantize(w.view(), y.view_mut(MatLayout::row_major(w.nrows(), w.ncols()))?)?;
+    let mut y = q.full(1 + w.nrows() * w.ncols(), f32::NAN)?;
+    q.dequantize(w.view(), y.view_mut(MatLayout::row_major(w.nrows(), w.ncols()).offset(1))?)?;
     let (got, k) = (q.read(&y).await?, w.ncols() as usize);
-    same(&got[..k], &padded(&start, 0.0, k)).map_err(|fault| fault.within(format!("{checkpoint:?}")))
+    same(&got[1..=k], &padded(&start, 0.0, k)).map_err(|fault| fault.within(format!("{checkpoint:?}")))
 }
 
 async fn checkpoints(trial: &mut Trial<'_>) -> Checked {
