@@ -268,12 +268,10 @@ fn main(
 ) {
 {% if by_rows %}
     let tile = tile_of(group_index(group, groups), {{ tile.m }}u, {{ tile.n }}u);
-    // Not an `if`, for the reason that `if_working` has.
-    switch min(tile.result / p.results, 1u) {
-        case 1u: {
-            return;
-        }
-        default: {}
+    // The rest is left as `if_working` leaves its work, since naga would refuse the matrices after this `return`.
+    switch 0u { default: {
+    if tile.result >= p.results {
+        break;
     }
 {% else %}
     // Spelled out, since naga takes any function's result as divergent and then forbids the matrices.
@@ -344,4 +342,7 @@ fn main(
     {{ store_scaled_sums() }}
 {% endif %}
     {{ store_sums() }}
+{% if by_rows %}
+    }}
+{% endif %}
 }

@@ -31,6 +31,7 @@ const ON_DEFAULTS: &[&str] = &[
     "primitives/refusals",
     "primitives/wide-views",
     "gemm/unlike/int8/exact",
+    "gemm/grouped/far-apart",
 ];
 
 /// The width of a subgroup reaches the waiting solve. This run also goes without bounds checks,

@@ -127,8 +127,8 @@ fn block_scales_groups_and_the_epilogues_of_training_run() {
             ("-m 4 -n 5 -k 6 --gradient --bias_vector --bias_source b --bias_type f32_r", 240.0),
         ],
     );
-    let named = |i: usize, name| lines[i].to_string().contains(name);
-    assert!(named(1, "mxfp4,mxfp8-e5m2") && named(2, "4x5x6 NN in 3 groups"), "{lines:#?}");
+    let named = |i: usize| calls(lines[i]["command"].as_str().unwrap().as_bytes()).remove(0);
+    assert_eq!([named(1), named(2)], ["1 1 gemm mxfp4,mxfp8-e5m2 4x5x64 TN", "1 1 gemm f16 4x5x6 NN in 3 groups"]);
 }
 
 #[test]

@@ -133,7 +133,7 @@ impl Later {
         require!((rows, cols) == (m, width), "d is {rows}x{cols} but the result is {m}x{width}");
 
         let keeps_y = self.sums_y() && self.changes_z(request);
-        let bytes = |cols: u64| (count * m).saturating_mul(cols).saturating_mul(compute.size());
+        let bytes = |cols: u64| count.saturating_mul(m).saturating_mul(cols).saturating_mul(compute.size());
         stages.workspace = bytes(n).saturating_add(if keeps_y { bytes(width) } else { 0 });
         let (needed, limit) = (stages.workspace, request.max_workspace);
         let max_workspace = limit.checked_sub(needed).ok_or_else(|| {

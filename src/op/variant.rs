@@ -281,7 +281,7 @@ impl GemmKernel {
     }
 
     /// A variant's form for aligned A times transposed B, and then one for each other way to fetch A and B, with the
-    /// ways to store in turn.
+    /// ways to store in turn. Last come those for unlike inputs and for groups.
     pub fn samples(variant: &Arc<GemmVariant>) -> Vec<Self> {
         if variant.decodes() {
             return Self::coded_samples(variant);
@@ -294,6 +294,9 @@ impl GemmKernel {
             let quads = [Some(input), Some(compute), None][i % 3].filter(|_| compute == ElementType::F32);
             let form = Self::new(variant, fetch(bits), fetch(bits / 4), Store::new(compute, quads));
             forms.extend((!forms.contains(&form)).then_some(form));
+        }
+        if input == ElementType::F32 && variant.engine != Engine::MatrixCores {
+            forms.push(Self { b: variant.fetch(ElementType::Bf16, true, |_| true), ..forms[0].clone() });
         }
         forms.extend(forms[0].grouped());
         forms

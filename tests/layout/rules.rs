@@ -13,7 +13,7 @@ const LAYERS: [&[&str]; 10] = [
     &["backend"],
     &["operand"],
     &["runtime"],
-    &["vector", "gemm", "primitives", "sparse", "krylov", "io"],
+    &["vector", "gemm", "formats", "primitives", "sparse", "krylov", "io"],
     &["interop"],
     &["tools"],
     &["__private", "bin"],

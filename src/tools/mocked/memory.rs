@@ -37,6 +37,26 @@ fn quantizing_again_allocates_nothing_and_moves_nothing() -> Result<()> {
 }
 
 #[test]
+fn groups_and_two_batch_axes_take_one_launch_and_nothing_from_the_host() -> Result<()> {
+    let (device, counts) = open(Quirk::None);
+    let (q, square) = (device.queue(), MatLayout::row_major(8, 8));
+    let (ones, ends, mut out) = (q.full(4 * 64, 1.0f32)?, q.upload(&[2, 2, 5, 8])?, q.zeros::<f32>(4 * 64)?);
+    let (single, four) = (ones.view(square)?, ones.view(square.packed(4))?);
+    let products = [
+        (Gemm::new(single, four).grouped(crate::Groups::by_row_ends(&ends)), square),
+        (Gemm::new(four, single).grouped(crate::Groups::by_col_ends(&ends)), square),
+        (Gemm::new(single, single).grouped(crate::Groups::by_inner_ends(&ends)), square.packed(4)),
+        (Gemm::new(four, ones.view(square.batched(2, 0).batched(2, 64))?), square.packed(4)),
+    ];
+    for (gemm, layout) in products {
+        let mut call = || gemm.run(q, out.view_mut(layout)?).map(|()| counts());
+        let warm = call().and_then(|_| call())?;
+        assert_eq!((warm.fast_launches, warm.moved, warm.allocated), (1, 0, 0));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_product_allocates_the_workspace_that_it_reports() -> Result<()> {
     let (device, counts) = open(Quirk::None);
     let (q, row, one) = (device.queue(), MatLayout::row_major(1, 1 << 16), MatLayout::row_major(1, 1));

@@ -106,6 +106,23 @@ fn a_deep_product_still_runs_with_no_workspace() -> Result<()> {
 }
 
 #[test]
+fn products_in_block_formats_and_in_groups() {
+    const N: u64 = 4096;
+    let (square, repeated) = (MatLayout::row_major(N, N), MatLayout::strided(N, N, 0, 0));
+    is_cut_short(|q| {
+        let (one, mut d) = (q.zeros::<f32>(1)?, q.zeros::<f32>(N * N)?);
+        let w =
+            crate::Blocked::from_parts(crate::BlockFormat::INT8, &[N, N], q.zeros::<i8>(N * N)?, q.zeros::<f32>(1)?)?;
+        Gemm::new(one.view(repeated)?, w.view().t()).run(q, d.view_mut(square)?)
+    });
+    is_cut_short(|q| {
+        let (one, ends, mut d) = (q.zeros::<f32>(1)?, q.upload(&[7, N as i32])?, q.zeros::<f32>(N * N)?);
+        let gemm = Gemm::new(one.view(repeated)?, one.view(repeated.batched(2, 0))?);
+        gemm.grouped(crate::Groups::by_row_ends(&ends)).run(q, d.view_mut(square)?)
+    });
+}
+
+#[test]
 fn long_and_many_dots() {
     for (count, n) in [(1, 1 << 34), (1 << 10, 1 << 26), (1 << 24, 1 << 10)] {
         is_cut_short(|q| {

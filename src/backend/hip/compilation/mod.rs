@@ -21,7 +21,7 @@ use super::target::Target;
 use crate::backend::gpu::cache::Cache;
 use crate::base::element::ElementType::{self, F16, F32};
 use crate::base::error::Result;
-use crate::op::{Capabilities, Engine, GemmKernel, Kernel, SolveKernel};
+use crate::op::{Capabilities, Engine, GemmKernel, Grouping, Kernel, SolveKernel};
 
 /// The inputs that all matrix cores take, as they are or widened.
 fn narrow_types() -> impl Iterator<Item = ElementType> {
@@ -86,7 +86,16 @@ fn kernels(target: &Target, matrix_inputs: &[ElementType], within_kind: Turn, wi
                 F16 if is_matrix && (is_due || turn.0 == 0) && variant.tile[0] >= 128 => 2,
                 _ => usize::from(all || is_due || is_new),
             };
-            kernels.extend(GemmKernel::samples(variant).into_iter().take(count).map(Kernel::Product));
+            let is_for_experts = is_due && variant.input == F16 && variant.tile[0] >= 128;
+            let is_wanted = |(i, form): &(usize, GemmKernel)| match form.store.grouping {
+                _ if *i < count || (all && (variant.decodes() || form.a.ty != form.b.ty)) => true,
+                Some(grouping) => {
+                    (all && matches!(variant.input, F32 | F16)) || (is_for_experts && grouping == Grouping::Rows)
+                }
+                None => false,
+            };
+            let forms = GemmKernel::samples(variant).into_iter().enumerate().filter(is_wanted);
+            kernels.extend(forms.map(|(_, form)| Kernel::Product(form)));
         }
     }
     kernels

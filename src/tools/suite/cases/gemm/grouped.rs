@@ -160,6 +160,28 @@ async fn without_sums(trial: &mut Trial<'_>) -> Checked {
     same(&q.read(&d).await?[1..], &[0.0, 9.0])
 }
 
+/// D's rows and the experts each span more than WebGPU's default limit on a binding, so launches start within a group,
+/// within a block of scales, and at later groups.
+async fn far_apart(trial: &mut Trial<'_>) -> Checked {
+    let (q, [m, n, k], count) = (trial.q, [LEN, 4, 8], ENDS.len() as u64);
+    let a = Quantized::new(BlockFormat::E4M3_BLOCKS, [1, m, k], F32, false, Values::Integers, &mut trial.rng);
+    let a = Quantized { scales: vec![1.0, -2.0], ..a }.upload(q)?;
+    let (ends, weights) =
+        (q.upload(&ENDS)?, Vec::from_iter((0..count * k * n).map(|_| f32::from(trial.rng.i8(-2..=2)))));
+    let run = async |apart: i64, clamps: bool| {
+        let experts = MatLayout::row_major(k, n).batched(count, 28 * apart);
+        let rows = MatLayout::strided(m, n, apart, 1);
+        let (mut b, mut d) = (q.zeros::<f32>(experts.required_len()?)?, q.zeros::<f32>(rows.required_len()?)?);
+        q.write(b.view_mut(experts)?, &weights)?;
+        let gemm = Gemm::new(a.view(), b.view(experts)?).grouped(Groups::by_row_ends(&ends));
+        if clamps { gemm.clamp(-1e6, 1e6) } else { gemm }.run(q, d.view_mut(rows)?)?;
+        q.read(d.view(rows)?).await
+    };
+    let near = run(4, false).await?;
+    same(&run(210_000, false).await?, &near)?;
+    same(&run(210_000, true).await?, &near)
+}
+
 async fn refusals(trial: &mut Trial<'_>) -> Checked {
     let (q, one) = (trial.q, MatLayout::row_major(2, 2));
     let (x, ends, mut d, mut sums) = (q.zeros::<f32>(12)?, q.upload(&[1, 2])?, q.full(8, 7.0f32)?, q.zeros::<f32>(2)?);
@@ -206,6 +228,9 @@ pub(super) fn cases() -> Vec<Case> {
             cases.push(if b == int4 && by != By::Rows { case } else { case.standing_for(option) });
         }
     }
+    cases.push(
+        Case::new(Level::Full, "gemm/grouped/far-apart", far_apart).standing_for("gemm: groups in several launches"),
+    );
     cases.extend([
         Case::quick("gemm/grouped/without-sums", without_sums),
         Case::quick("gemm/grouped/refusals", refusals),
