@@ -87,6 +87,19 @@ beside_the_others
 layer mpi mpi "The MPI example, on one rank and on two"
 step call ranks_agree
 
+layer llama nothing "The language model example, on a tiny seeded model"
+step call llama_tests
+
+# It builds the library again, and its model is too small to repay optimising that.
+llama_tests() {
+    local said
+    said="$(CARGO_PROFILE_DEV_OPT_LEVEL=0 WAVELIN_DEVICE=cpu cargo test --locked --quiet --no-default-features \
+        --manifest-path examples/llama/Cargo.toml --target-dir "$target_dir" 2>&1)" &&
+        [[ $said == *"test result: ok. "[1-9]* ]] && return
+    echo "$said"
+    return 1
+}
+
 # The ranks use the CPU, which saves building wgpu again.
 ranks_agree() {
     local one two

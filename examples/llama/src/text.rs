@@ -18,8 +18,8 @@ impl Text {
     /// Reads `tokenizer.json` in `folder`.
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join("tokenizer.json");
-        let tokenizer =
-            tokenizers::from_file(&path).map_err(|e| anyhow!(e)).with_context(|| path.display().to_string())?;
+        let read = || tokenizers::from_bytes(std::fs::read(&path)?);
+        let tokenizer = read().map_err(|e| anyhow!(e)).with_context(|| path.display().to_string())?;
         let end_of_turn = tokenizer.token_to_id("<|im_start|>").and(tokenizer.token_to_id("<|im_end|>"));
         Ok(Self { tokenizer, end_of_turn })
     }

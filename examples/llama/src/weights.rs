@@ -46,6 +46,7 @@ impl fmt::Display for Format {
 }
 
 /// A row for each output and a column for each input, so that `y = x Wᵀ`.
+#[expect(clippy::large_enum_variant, reason = "a layer has only four")]
 pub(crate) enum Matrix {
     Dense(DynBuffer, MatLayout),
     Blocked(Blocked),

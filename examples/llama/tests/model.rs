@@ -61,8 +61,9 @@ impl Tiny {
         });
         let config = json!({
             "model_type": "llama", "vocab_size": VOCABULARY, "hidden_size": HIDDEN, "intermediate_size": INNER,
-            "num_hidden_layers": LAYERS, "num_attention_heads": HEADS, "num_key_value_heads": KV_HEADS, "head_dim": WIDTH,
-            "max_position_embeddings": 200, "rms_norm_eps": EPS, "rope_theta": THETA, "rope_scaling": null,
+            "num_hidden_layers": LAYERS, "num_attention_heads": HEADS, "num_key_value_heads": KV_HEADS,
+            "head_dim": WIDTH, "max_position_embeddings": 200, "rms_norm_eps": EPS, "rope_theta": THETA,
+            "rope_scaling": null,
         });
         Self { config, tensors: tensors.collect() }
     }
