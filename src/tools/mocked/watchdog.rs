@@ -107,7 +107,7 @@ fn a_deep_product_still_runs_with_no_workspace() -> Result<()> {
 
 #[test]
 fn products_in_block_formats_and_in_groups() {
-    const N: u64 = 4096;
+    const N: u64 = 6144;
     let (square, repeated) = (MatLayout::row_major(N, N), MatLayout::strided(N, N, 0, 0));
     is_cut_short(|q| {
         let (one, mut d) = (q.zeros::<f32>(1)?, q.zeros::<f32>(N * N)?);
