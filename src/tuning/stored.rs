@@ -17,7 +17,7 @@ const FORMAT: u64 = 2;
 const MAX_BYTES: u64 = 16 << 20;
 
 /// The winners of every device that has been tuned.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub struct TuningFile(Contents);
 
 /// A field that this release does not know would be lost on saving, so it makes the file a damaged one.
@@ -134,7 +134,7 @@ fn saving_again_keeps_every_field_of_either_format() {
         );
         format!(r#"{{"format":{format},"devices":[{{"backend":"cpu","name":"n","gemm":[{winner}]}}]}}"#)
     };
-    let saved = |text: &str| TuningFile::read(text.as_bytes()).map(|file| serde_json::to_string(&file.0).unwrap()).ok();
+    let saved = |text: &str| TuningFile::read(text.as_bytes()).map(|file| serde_json::to_string(&file).unwrap()).ok();
     let (old, new, mixed) = (r#""type":"e4m3""#, r#""a":"e4m3","b":"e4m3""#, file(2, r#""a":"bf16","b":"int4-g32""#));
     assert_eq!(saved(&file(1, old)), Some(file(2, new)));
     assert_eq!(saved(&mixed), Some(mixed));
