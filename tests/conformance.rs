@@ -30,7 +30,7 @@ const ON_DEFAULTS: &[&str] = &[
     "refuse/",
     "primitives/refusals",
     "primitives/wide-views",
-    "gemm/unlike/int8/exact",
+    "gemm/unlike/bf16,int4/",
     "gemm/grouped/far-apart",
 ];
 
@@ -38,6 +38,7 @@ const ON_DEFAULTS: &[&str] = &[
 /// which reach every kernel, so it takes one type through each.
 const ON_WIDE_SUBGROUPS: &[&str] = &[
     "gemm/f32/variants",
+    "gemm/unlike/bf16,int4/",
     "trsm/f32/",
     "trsm/patient",
     "dot/f32/",

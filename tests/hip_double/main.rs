@@ -28,12 +28,26 @@ const TARGETS: [Layer; 3] = [
     GFX942,
     Layer {
         name: "gfx1100",
-        differs_in: Some(&["gemm/f32/variants", "gemm/f16/variants", "gemm/bf16/variants", "dot/f32/", "trsm/f32/"]),
+        differs_in: Some(&[
+            "gemm/f32/variants",
+            "gemm/f16/variants",
+            "gemm/bf16/variants",
+            "gemm/unlike/bf16,int4/",
+            "dot/f32/",
+            "trsm/f32/",
+        ]),
         ..GFX942
     },
     Layer {
         name: "gfx1201",
-        differs_in: Some(&["gemm/f32/variants", "gemm/f16/variants", "gemm/e4m3/variants", "dot/f32/", "trsm/patient"]),
+        differs_in: Some(&[
+            "gemm/f32/variants",
+            "gemm/f16/variants",
+            "gemm/e4m3/variants",
+            "gemm/unlike/bf16,int4/",
+            "dot/f32/",
+            "trsm/patient",
+        ]),
         ..GFX942
     },
 ];
@@ -46,6 +60,7 @@ const GFX950: (usize, Layer) = (
             "gemm/f32/variants",
             "gemm/bf16/variants",
             "gemm/e4m3/variants",
+            "gemm/unlike/bf16,int4/",
             "dot/f32/",
             "trsm/patient",
         ]),
