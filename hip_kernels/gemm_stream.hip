@@ -24,6 +24,13 @@ template <class Input, bool ALONG_K, int COUNT> struct Blocks {
     }
 };
 
+// The tiles whose loads are in flight at once. AMD's compilers keep an address for each element that is loaded alone.
+#ifdef KEEPS_ADDRESSES
+constexpr int AT_ONCE = DOWN * ACROSS > 1 && !(A_WIDE && B_WIDE) ? 1 : 2;
+#else
+constexpr int AT_ONCE = 2;
+#endif
+
 typedef Cursor<A_TYPE, A_ALONG_K, A_WIDE> Left;
 typedef Cursor<B_TYPE, B_ALONG_K, B_WIDE> Right;
 
@@ -67,7 +74,9 @@ KERNEL run(const Params p) {
     Left a(p.a, stretch.a, tile.row, p.m, share / ABREAST * SHARE_M, stretch.first + k);
     Right b(p.b, stretch.b, tile.col, p.n, share % ABREAST * SHARE_N, stretch.first + k);
     Quad sums[SHARE_M][ACROSS] = {};
-    ROLLED for (; k + TILE_K + 4 <= stretch.len; k += 2 * TILE_K) add_blocks<2, false>(a, b, sums, 0);
+    ROLLED for (; k + (AT_ONCE - 1) * TILE_K + 4 <= stretch.len; k += AT_ONCE * TILE_K) {
+        add_blocks<AT_ONCE, false>(a, b, sums, 0);
+    }
     ROLLED for (; k < stretch.len; k += TILE_K) add_blocks<1, true>(a, b, sums, stretch.len - k);
 
     // Four neighbouring slices each add one row of a block. One thread for each row then adds what they made.

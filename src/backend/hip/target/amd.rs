@@ -2,7 +2,7 @@
 
 use super::{Target, rated};
 use crate::base::element::ElementType::{self, Bf16, E4M3, E4M3Fnuz, E5M2, E5M2Fnuz, F16, F32, F64};
-use crate::op::{Extent, GemmVariant, Program, Setting, Tiling};
+use crate::op::{Engine, Extent, GemmVariant, Program, Setting, Tiling};
 use crate::tuning::SpeedModel;
 
 /// A family of matrix instructions with one lane layout.
@@ -143,6 +143,17 @@ pub(super) fn has_fp8(target: &Target, ty: ElementType) -> bool {
         "gfx950" | "gfx1200" | "gfx1201" => matches!(ty, E4M3 | E5M2),
         _ => false,
     }
+}
+
+/// A plain program as AMD's compilers can take it. On unaligned inputs the streaming kernel's larger shares would spill,
+/// and the largest does even with one tile's loads in flight.
+pub(super) fn without_spills(mut program: Program) -> Option<Program> {
+    let Tiling { engine, share, .. } = program.tiling;
+    if engine != Engine::Stream || share.m * share.n <= 16 {
+        return Some(program);
+    }
+    program.settings.push(("keeps_addresses", Setting::Flag(true)));
+    (share.m * share.n <= 32).then_some(program)
 }
 
 pub(super) fn variants(target: &Target, input: ElementType, model: &SpeedModel) -> Vec<GemmVariant> {

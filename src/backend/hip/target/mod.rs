@@ -129,6 +129,8 @@ impl Target {
         for &input in ElementType::ALL {
             let plain = Tiling::COMMON.into_iter().filter(|tiling| tiling.takes(input));
             let plain = plain.map(|tiling| Program::plain(tiling, input)).filter(|program| self.fits(program));
+            let plain =
+                plain.filter_map(|it| if self.platform == Platform::Amd { amd::without_spills(it) } else { Some(it) });
             let matrices = match self.platform {
                 Platform::Amd => amd::variants(self, input, model),
                 Platform::Nvidia => nvidia::variants(self, input, model),
