@@ -9,7 +9,7 @@ use crate::operand::argument::Argument;
 use crate::operand::batch::Batch;
 use crate::operand::view::MatViewMut;
 use crate::runtime::queue::Queue;
-use crate::vector::elementwise;
+use crate::vector::{check_sizes, elementwise};
 
 impl Queue {
     /// `y = round(x)`, where `x` is the view of a [`Blocked`](crate::Blocked) or of a [`DynBuffer`](crate::DynBuffer). Each
@@ -38,13 +38,7 @@ fn ops(queue: &Queue, x: &Argument, y: &Argument) -> Result<Vec<Op>> {
     queue.check_owner("x", x.device)?;
     queue.check_input("y", y)?;
     require!(x.is_strided(), "x lists its entries or has two batch axes, but must be a strided batch");
-    let (from, to) = (x.operand.shape, y.operand.shape);
-    require!(
-        from.sizes() == to.sizes(),
-        "x is {} of {from} but y is {} of {to}; they must match",
-        from.count(),
-        to.count()
-    );
+    check_sizes(x, y)?;
     let Some(coding) = &x.coding else {
         let mut ops = Vec::new();
         elementwise(queue.backend(), Some(&x.operand), &Epilogue::plain(y.operand.clone()), &mut ops);
@@ -55,7 +49,7 @@ fn ops(queue: &Queue, x: &Argument, y: &Argument) -> Result<Vec<Op>> {
     let [entry, row, _] = coded.codes.byte_strides();
     let block = block_size(sizes, queue.info().max_view_bytes, |_| [y.byte_strides(), [entry, row, 0]]);
     let op = |part: [_; 3]| {
-        let (epilogue, [entries, rows, cols]) = (Epilogue::plain(y.reshaped(y.shape.part(part.clone()))), part);
+        let (epilogue, [entries, rows, cols]) = (Epilogue::plain(y.part(part.clone())), part);
         Op::Dequantize(Box::new(Dequantize {
             a: coded.map(|it| it.entries(entries.clone())).block(rows, cols),
             epilogue,

@@ -160,7 +160,7 @@ impl Cuts {
         let (sizes, format) = (x.shape.sizes(), y.format);
         let unit @ [_, height, width] = block_of(format, sizes);
         let first_span = |part: &Operand, cols| {
-            let bytes = part.reshaped(part.shape.part([0..1, 0..height, 0..cols])).byte_span();
+            let bytes = part.part([0..1, 0..height, 0..cols]).byte_span();
             bytes.end - bytes.start
         };
         let (spread, is_contiguous) = (first_span(x, width), height == 1 && x.shape.cols.is_contiguous());
@@ -184,7 +184,7 @@ impl Cuts {
 /// The parts of `y` that belong to some whole blocks.
 fn encoded(y: &Coded, [entries, rows, cols]: [Range<u64>; 3]) -> Encoded {
     let (format, width) = (y.format, y.format.width.unwrap_or(MAX_LEN));
-    let cut = |part: &Operand, rows, cols| part.reshaped(part.shape.part([entries.clone(), rows, cols]));
+    let cut = |part: &Operand, rows, cols| part.part([entries.clone(), rows, cols]);
     let shrunk = |range: &Range<u64>, by: u64| range.start / by..range.end.div_ceil(by);
     let of_blocks = |part: &Operand| cut(part, shrunk(&rows, format.height), shrunk(&cols, width));
     let tensor_scales = y.tensor_scale.as_ref().map(|all| all.entries(entries.clone()));
@@ -214,7 +214,7 @@ fn ops(queue: &Queue, x: &Operand, y: &Coded) -> Result<Vec<Op>> {
     // A tensor scale needs all of an entry to be measured before any of it is encoded.
     for encodes in [false, true].into_iter().filter(|&encodes| encodes || largest.is_some()) {
         for part in blocks(sizes, piece) {
-            let mut x = x.reshaped(x.shape.part(part.clone()));
+            let mut x = x.part(part.clone());
             if let Some(memory) = &gathered {
                 let [count, rows, cols] = x.shape.sizes();
                 let together = Operand::new(memory.clone(), x.ty, Shape::packed(count, rows, cols));

@@ -173,11 +173,6 @@ impl Epilogue {
         }
     }
 
-    /// Whether transposing would bring D's columns closer together, which is how kernels store best.
-    pub fn is_column_major(&self) -> bool {
-        self.d.shape.is_column_major()
-    }
-
     pub fn block(&self, [entries, rows, cols]: &[Range<u64>; 3]) -> Self {
         let cut = |operand: &Operand| operand.entries_unless(&self.table, entries);
         Self {

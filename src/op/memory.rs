@@ -88,7 +88,7 @@ impl Operand {
     }
 
     pub fn entries(&self, entries: Range<u64>) -> Self {
-        self.reshaped(self.shape.part([entries, 0..self.shape.rows.len, 0..self.shape.cols.len]))
+        self.part([entries, 0..self.shape.rows.len, 0..self.shape.cols.len])
     }
 
     /// As `entries`, but a table numbers the entries of the whole operand, which then stays whole.
@@ -117,6 +117,11 @@ impl Operand {
 
     pub fn reshaped(&self, shape: Shape) -> Self {
         Self { shape, ..self.clone() }
+    }
+
+    /// Some entries, rows and columns.
+    pub fn part(&self, ranges: [Range<u64>; 3]) -> Self {
+        self.reshaped(self.shape.part(ranges))
     }
 
     pub fn transposed(self) -> Self {

@@ -1,6 +1,6 @@
 //! Rows of a table, chosen by ids that stay on the device.
 
-use super::operands::{check_one_or_each, one_for_each_row, part, span_limit};
+use super::operands::{check_one_or_each, one_for_each_row, span_limit};
 use crate::base::element::{Element, Real, Storable};
 use crate::base::error::{Result, error, require};
 use crate::base::layout::MatLayout;
@@ -93,11 +93,11 @@ fn ops(table: &Operand, ids: &Operand, out: &Operand, limit: u64) -> Result<Vec<
     for [entries, rows, cols] in blocks([count, m, n], block) {
         ops.extend(stretches(0..sizes[3], piece).map(|piece| {
             Op::Gather(Gather {
-                table: part(table, [entries.clone(), piece.start..piece.end.min(table_rows), cols.clone()]),
+                table: table.part([entries.clone(), piece.start..piece.end.min(table_rows), cols.clone()]),
                 first: piece.start,
                 table_rows,
-                ids: part(ids, [entries.clone(), rows.clone(), 0..1]),
-                out: part(out, [entries.clone(), rows.clone(), cols.clone()]),
+                ids: ids.part([entries.clone(), rows.clone(), 0..1]),
+                out: out.part([entries.clone(), rows.clone(), cols.clone()]),
             })
         }));
     }

@@ -1,6 +1,6 @@
 //! The product of two operands, element by element.
 
-use super::operands::{check_same_size, part, span_limit};
+use super::operands::{check_same_size, span_limit};
 use crate::base::element::{Element, Real};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
@@ -61,7 +61,7 @@ fn multiply(queue: &Queue, x: Argument, y: Argument, z: Argument) -> Result<()> 
     let block = block_size(sizes, span_limit(queue), |_| operands.iter().map(Operand::byte_strides));
     check_count(sizes, block)?;
     let op = |block: [_; 3]| {
-        let [x, y, z] = operands.each_ref().map(|operand| part(operand, block.clone()));
+        let [x, y, z] = operands.each_ref().map(|operand| operand.part(block.clone()));
         Op::Multiply(Multiply { x, y, z })
     };
     queue.submit(&Vec::from_iter(blocks(sizes, block).map(op)))

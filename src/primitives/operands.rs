@@ -1,7 +1,5 @@
 //! Fitting arguments to each other, and to a launch.
 
-use std::ops::Range;
-
 use crate::base::error::{Result, require};
 use crate::base::shape::{Axis, Shape};
 use crate::op::Operand;
@@ -10,10 +8,6 @@ use crate::runtime::queue::Queue;
 /// The most bytes that an operand of one launch may span. Within 2 GiB, a kernel counts its items in 32 bits.
 pub(super) fn span_limit(queue: &Queue) -> u64 {
     queue.info().max_view_bytes.min(1 << 31)
-}
-
-pub(super) fn part(operand: &Operand, block: [Range<u64>; 3]) -> Operand {
-    operand.reshaped(operand.shape.part(block))
 }
 
 pub(super) fn check_same_size((name, a): (&str, &Operand), (other, b): (&str, &Operand)) -> Result<()> {

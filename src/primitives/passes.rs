@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::operands::part;
 use crate::base::error::{Result, error};
 use crate::base::shape::Shape;
 use crate::op::blocks::{block_size, blocks, check_count, stretches};
@@ -76,13 +75,13 @@ impl Rows {
     }
 
     fn pass(&self, block: [Range<u64>; 3], given: Option<Operand>, found: Option<Operand>) -> Op {
-        let (cut, [entries, rows, cols]) = (|operand| part(operand, block.clone()), block.clone());
+        let (cut, [entries, rows, cols]) = (|operand: &Operand| operand.part(block.clone()), block.clone());
         let (formula, y) = match &self.formula {
             RowFormula::Softmax => (RowFormula::Softmax, cut(&self.y)),
             RowFormula::RmsNorm { eps, weight } => {
                 (RowFormula::RmsNorm { eps: *eps, weight: cut(weight) }, cut(&self.y))
             }
-            RowFormula::Argmax => (RowFormula::Argmax, part(&self.y, [entries, rows, 0..1])),
+            RowFormula::Argmax => (RowFormula::Argmax, self.y.part([entries, rows, 0..1])),
         };
         let (x, first, width) = (cut(&self.x), cols.start, self.x.shape.cols.len);
         Op::Rowwise(Box::new(Rowwise { formula, x, y, first, width, given, found }))

@@ -108,12 +108,7 @@ impl Queue {
     pub(crate) fn copy_ops(&self, src: &Operand, dst: &Operand) -> Vec<Op> {
         let sizes = dst.shape.sizes();
         let block = block_size(sizes, self.info().max_view_bytes, |_| [src.byte_strides(), dst.byte_strides()]);
-        let op = |part: [_; 3]| {
-            Op::BitCopy(BitCopy {
-                src: src.reshaped(src.shape.part(part.clone())),
-                dst: dst.reshaped(dst.shape.part(part)),
-            })
-        };
+        let op = |part: [_; 3]| Op::BitCopy(BitCopy { src: src.part(part.clone()), dst: dst.part(part) });
         blocks(sizes, block).map(op).collect()
     }
 

@@ -126,7 +126,7 @@ impl Queue {
     }
 }
 
-fn check_sizes(x: &Argument, y: &Argument) -> Result<[u64; 3]> {
+pub(crate) fn check_sizes(x: &Argument, y: &Argument) -> Result<[u64; 3]> {
     let (x, y) = (x.operand.shape, y.operand.shape);
     require!(x.sizes() == y.sizes(), "x is {} of {x} but y is {} of {y}; they must match", x.count(), y.count());
     Ok(x.sizes())
@@ -138,14 +138,16 @@ fn scaled(scale: Factor, plain: Epilogue) -> Epilogue {
 
 /// The ops that put `x`, or zeros, through an epilogue.
 pub(crate) fn elementwise(backend: &dyn Backend, x: Option<&Operand>, epilogue: &Epilogue, ops: &mut Vec<Op>) {
-    let turn =
-        |operand: &Operand| if epilogue.is_column_major() { operand.clone().transposed() } else { operand.clone() };
+    // Kernels store best where D's columns are closest together.
+    let turn = |operand: &Operand| {
+        if epilogue.d.shape.is_column_major() { operand.clone().transposed() } else { operand.clone() }
+    };
     let (x, epilogue) = (x.map(turn), epilogue.map(turn));
     let sizes = epilogue.sizes();
     // A table's entries already fit.
     let operands = |_| epilogue.matrices().chain(&x).filter(|_| epilogue.table.is_none()).map(Operand::byte_strides);
     ops.extend(blocks(sizes, block_size(sizes, backend.info().max_view_bytes, operands)).map(|block| {
-        let terms = x.as_ref().map(|x| x.reshaped(x.shape.part(block.clone())));
+        let terms = x.as_ref().map(|x| x.part(block.clone()));
         Op::Combine(Box::new(Combine { parts: terms.is_some().into(), terms, epilogue: epilogue.block(&block) }))
     }));
 }

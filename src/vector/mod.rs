@@ -7,5 +7,5 @@ mod quantize;
 mod reduce;
 mod self_test;
 
-pub(crate) use elementwise::elementwise;
+pub(crate) use elementwise::{check_sizes, elementwise};
 pub use quantize::{Granularity, Quantizable};

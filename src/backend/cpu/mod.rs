@@ -64,7 +64,7 @@ fn store(operand: &Operand, values: &[Complex64]) {
 fn value(factor: &Factor) -> Complex64 {
     match factor {
         Factor::Host(value) => *value,
-        Factor::Device(operand) => load(&operand.reshaped(operand.shape.part([0..1, 0..1, 0..1])))[0],
+        Factor::Device(operand) => load(&operand.part([0..1, 0..1, 0..1]))[0],
     }
 }
 

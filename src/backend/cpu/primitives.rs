@@ -9,12 +9,8 @@ use crate::op::{GROUP, Gather, Multiply, Operand, RowFormula, Rowwise};
 /// Bounds the temporaries.
 const BLOCK: u64 = 4096;
 
-fn part(operand: &Operand, block: &[std::ops::Range<u64>; 3]) -> Operand {
-    operand.reshaped(operand.shape.part(block.clone()))
-}
-
 fn row_of(operand: &Operand, entry: u64, row: u64) -> Operand {
-    part(operand, &[entry..entry + 1, row..row + 1, 0..operand.shape.cols.len])
+    operand.part([entry..entry + 1, row..row + 1, 0..operand.shape.cols.len])
 }
 
 fn each_row(operand: &Operand) -> impl Iterator<Item = (u64, u64)> {
@@ -47,8 +43,8 @@ impl Reference for Multiply {
     fn run(&self) {
         let sizes = self.z.shape.sizes();
         for block in blocks(sizes, [1, BLOCK.div_ceil(sizes[2]), BLOCK]) {
-            let [x, y] = [&self.x, &self.y].map(|input| reals(&part(input, &block)));
-            store_reals(&part(&self.z, &block), x.zip(y).map(|(x, y)| x * y));
+            let [x, y] = [&self.x, &self.y].map(|input| reals(&input.part(block.clone())));
+            store_reals(&self.z.part(block), x.zip(y).map(|(x, y)| x * y));
         }
     }
 }

@@ -127,7 +127,7 @@ impl Encoded {
 }
 
 fn element(part: &Operand, place: [u64; 3]) -> Operand {
-    part.reshaped(part.shape.part(place.map(|at| at..at + 1)))
+    part.part(place.map(|at| at..at + 1))
 }
 
 fn store_byte(part: &Operand, [entry, row, col]: [u64; 3], byte: u8) {
@@ -138,7 +138,7 @@ impl Reference for Quantize {
     fn run(&self) {
         let (Self { x, largest, encoded }, [height, width]) = (self, self.block());
         for block in blocks(x.shape.sizes(), [1, height, width]) {
-            let (corner, part) = (block.each_ref().map(|range| range.start), x.reshaped(x.shape.part(block)));
+            let (corner, part) = (block.each_ref().map(|range| range.start), x.part(block));
             let values = Vec::from_iter(load(&part).into_iter().map(|value| value.re));
             let largest = largest.as_ref().map(|all| element(all, [corner[0], 0, 0]));
             let amax = largest.as_ref().map(|it| load(it)[0].re);

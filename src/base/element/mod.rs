@@ -112,11 +112,6 @@ impl ElementType {
         matches!(self.class(), ElementClass::Fp8(_))
     }
 
-    /// Whether it is one of the integer types, which no routine computes with.
-    pub const fn is_integer(self) -> bool {
-        matches!(self.class(), ElementClass::Integer)
-    }
-
     /// Whether it is summed in a wider type than itself.
     pub(crate) const fn is_narrow(self) -> bool {
         matches!(self.class(), ElementClass::Half { .. } | ElementClass::Fp8(_))
