@@ -1,17 +1,31 @@
-// D = epilogue(A B) where either input is in a block format, and k is made of whole runs of eight.
+// D = epilogue(A B) where either input is in a block format, and k is made of whole chunks of SHARE_K steps.
 //
-// Nothing is staged: a thread decodes a run of each of its rows and columns into registers, multiplies the codes, and
-// then scales each run's sum. The threads that have the same share split k, and add their sums in a fixed order.
+// Nothing is staged: a thread decodes a chunk of each of its rows and columns into registers, multiplies the codes, and
+// then scales each block's sum. The threads that have the same share split k, and add their sums in a fixed order.
 
 constexpr int ABREAST = TILE_N / 4;
 
-typedef Pack<Sum, 4> Sums;
-static_assert(SHARE_N == 4 && SLICE_K == 8 && THREADS * sizeof(Sums) <= SHARED_BYTES, "the sums fit");
+// This many neighbouring threads have the same share. Together they load a whole line of the cache from each row.
+constexpr int TOGETHER = SHARE_K > 8 ? 8 : SLICES;
 
-DEVICE float run_sum(const Run &x, const Run &y) {
-    float sum = x.values[0] * y.values[0];
-    UNROLLED for (int j = 1; j < 8; j++) sum = multiply_add(x.values[j], y.values[j], sum);
-    return sum;
+// The steps that have one scale in both inputs.
+constexpr int SPAN = !A_SPAN || (B_SPAN && B_SPAN < A_SPAN) ? B_SPAN : A_SPAN;
+
+typedef Pack<Sum, 4> Sums;
+static_assert(SHARE_N == 4 && SLICE_K == SHARE_K && THREADS * sizeof(Sums) <= SHARED_BYTES, "the sums fit");
+
+DEVICE void add_scaled(Sums &sums, const Quad &raw, float of_row, const Quad &of_cols) {
+    bool are_usual = is_usual(of_row);
+    UNROLLED for (const float scale : of_cols.at) are_usual &= is_usual(scale);
+    // One scale alone cannot leave the range on the way.
+    if (IS_EXACT) {
+        UNROLLED for (int c = 0; c < 4; c++) sums.at[c] += Sum(raw.at[c]);
+    } else if (!A_SPAN || !B_SPAN || are_usual) {
+        UNROLLED for (int c = 0; c < 4; c++) sums.at[c] =
+            multiply_add(raw.at[c], of_row * of_cols.at[c], float(sums.at[c]));
+    } else {
+        UNROLLED for (int c = 0; c < 4; c++) sums.at[c] += scaled(raw.at[c], unbound(of_row), unbound(of_cols.at[c]));
+    }
 }
 
 KERNEL run(const Params p) {
@@ -21,29 +35,31 @@ KERNEL run(const Params p) {
     const Stretch stretch = stretch_of(p, tile.result);
     const auto a = INPUT_A;
     const auto b = INPUT_B;
-    const int local = local_index(), slice = local % SLICES;
-    const u32 row = tile.row + local / SLICES / ABREAST * SHARE_M, col = tile.col + local / SLICES % ABREAST * 4;
+    const int share = local_index() / TOGETHER % TEAM;
+    const int slice = local_index() / TOGETHER / TEAM * TOGETHER + local_index() % TOGETHER,
+              local = share * SLICES + slice;
+    const u32 row = tile.row + share / ABREAST * SHARE_M, col = tile.col + share % ABREAST * 4;
     // The last row and column stand in for those past the edge, whose sums are never stored.
     const u32 last_row = p.m - 1, last_col = p.n - 1;
     Sums sums[SHARE_M] = {};
-    ROLLED for (int k = 8 * slice; k < stretch.len; k += TILE_K) {
-        Run y[4];
-        UNROLLED for (int c = 0; c < 4; c++) y[c] = b.run(stretch.b, least(col + c, last_col), stretch.first + k);
-        const bool are_usual =
-            is_usual(y[0].scale) & is_usual(y[1].scale) & is_usual(y[2].scale) & is_usual(y[3].scale);
-        UNROLLED for (int r = 0; r < SHARE_M; r++) {
-            const Run x = a.run(stretch.a, least(row + r, last_row), stretch.first + k);
-            Quad raw;
-            UNROLLED for (int c = 0; c < 4; c++) raw.at[c] = run_sum(x, y[c]);
-            Sum(&sum)[4] = sums[r].at;
-            if (IS_EXACT) {
-                UNROLLED for (int c = 0; c < 4; c++) sum[c] += Sum(raw.at[c]);
-            } else if (are_usual & is_usual(x.scale)) {
-                UNROLLED for (int c = 0; c < 4; c++) sum[c] =
-                    multiply_add(raw.at[c], x.scale * y[c].scale, float(sum[c]));
-            } else {
-                UNROLLED for (int c = 0; c < 4; c++) sum[c] += scaled(raw.at[c], unbound(x.scale), unbound(y[c].scale));
+    InputA::Chunks<SHARE_M, SHARE_K> x(a, stretch.a, spaced<SHARE_M>(row, p.m).at);
+    InputB::Chunks<4, SHARE_K> y(b, stretch.b, spaced<4>(col, p.n).at);
+    ROLLED for (int k = SHARE_K * slice; k < stretch.len; k += TILE_K) {
+        y.fetch(stretch.first + k), x.fetch(stretch.first + k);
+        UNROLLED for (int block = 0; block < SHARE_K; block += SPAN) {
+            x.open(block), y.open(block);
+            Quad raw[SHARE_M] = {};
+            UNROLLED for (int step = block; step < block + SPAN; step += 8) {
+                const Run right[4] = {y.run(0, step), y.run(1, step), y.run(2, step), y.run(3, step)};
+                UNROLLED for (int r = 0; r < SHARE_M; r++) {
+                    const Run left = x.run(r, step);
+                    UNROLLED for (int i = 0; i < 32; i++) {
+                        raw[r].at[i % 4] = multiply_add(left.at[i / 4], right[i % 4].at[i / 4], raw[r].at[i % 4]);
+                    }
+                }
             }
+            const Quad of_cols = {{y.scale(0), y.scale(1), y.scale(2), y.scale(3)}};
+            UNROLLED for (int r = 0; r < SHARE_M; r++) add_scaled(sums[r], raw[r], x.scale(r), of_cols);
         }
     }
 
@@ -60,9 +76,9 @@ KERNEL run(const Params p) {
     }
     if (slice >= SHARE_M) return;
     const Unbounded factor = a.row_factor(stretch.a, least(row + slice, last_row));
-    Quad y;
+    Quad whole;
     UNROLLED for (int c = 0; c < 4; c++) {
-        y.at[c] = scaled(total.at[c], factor, b.row_factor(stretch.b, least(col + c, last_col)));
+        whole.at[c] = scaled(total.at[c], factor, b.row_factor(stretch.b, least(col + c, last_col)));
     }
-    Output(p, tile.result).store_quad(row + slice, col, y);
+    Output(p, tile.result).store_quad(row + slice, col, whole);
 }

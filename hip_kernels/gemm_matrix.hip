@@ -5,9 +5,8 @@ KERNEL run(const Params p) {
     follow_last_launch();
     const Tile tile = uniform(tile_of(p));
     if (tile.result >= p.results) return;
-    const int wave = uniform(member() / WAVE);
-    const int first_row = wave / (TILE_N / SHARE_N) * SHARE_M, first_col = wave % (TILE_N / SHARE_N) * SHARE_N;
+    const Share share(p, tile, uniform(member() / WAVE));
     Sums sums[DOWN][ACROSS] = {};
-    sum_products(p, tile, stretch_of(p, tile.result), first_row, first_col, sums);
-    finish(p, tile, first_row, first_col, sums);
+    sum_products(p, tile, stretch_of(p, tile.result), share.row, share.col, sums);
+    finish(p, tile, share.row, share.col, sums);
 }

@@ -3,8 +3,8 @@
 {% import "lib/coded.wgsl" as coded %}
 {% include "lib/epilogue.wgsl" %}
 
-{{ coded.common() }}
-{{ coded.input("a", a, false, false) }}
+{{ coded.common(sides) }}
+{{ coded.terms("a", a, false) }}
 
 fn element(entry: u32, row: u32, col: u32) -> f32 {
     let term = term_a(entry, row, col);

@@ -4,9 +4,9 @@
 {% import "lib/coded.wgsl" as coded %}
 {% include "lib/product.wgsl" %}
 
-{{ coded.common() }}
-{{ coded.input("a", a, false, is_exact) }}
-{{ coded.input("b", b, false, is_exact) }}
+{{ coded.common(sides) }}
+{{ coded.terms("a", a, is_exact) }}
+{{ coded.terms("b", b, is_exact) }}
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {

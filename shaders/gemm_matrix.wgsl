@@ -12,6 +12,7 @@ enable f16;
 {% endif %}
 enable wgpu_cooperative_matrix;
 {% import "lib/macros.wgsl" as lib %}
+{% from "matrix/working.wgsl" import if_working %}
 {% include "lib/product.wgsl" %}
 
 {% set down, across = share.m // fragment_m, share.n // fragment_n %}
@@ -149,22 +150,6 @@ fn stage(position: u32, four: vec4<{{ scalar }}>) {
 {% endif %}
 {% endmacro %}
 
-{# Leaves out the subgroups that have no work. naga refuses matrices under an `if` that it cannot tell is uniform. #}
-{% macro if_working() %}
-{% if may_be_narrower %}
-    switch 0u {
-        default: {
-            if subgroup >= {{ workers }}u {
-                break;
-            }
-            {{ caller() }}
-        }
-    }
-{% else %}
-    {{ caller() }}
-{% endif %}
-{% endmacro %}
-
 {# The element at a row of A or a column of B, and a step of k. #}
 {% macro staged_at(input, outer, k) -%}
 ({{ outer if input.along_k else k }} * {{ input.pitch // lanes }}u + {{ k if input.along_k else outer }} / {{ lanes }}u)
@@ -203,7 +188,7 @@ fn stage(position: u32, four: vec4<{{ scalar }}>) {
     if p.extent != FUSED && !output.uses_c && output.uses_sum && output.is_tame {
         var ends = NO_ENDS;
 {% for i in range(patches) %}
-{% call if_working() %}
+{% call if_working(may_be_narrower, workers) %}
         {{ finish_patch(i) }}
 {% endcall %}
         workgroupBarrier();
@@ -229,7 +214,7 @@ fn stage(position: u32, four: vec4<{{ scalar }}>) {
     }
 {% endif %}
     for (var i = 0u; i < {{ patches }}u + hidden_zero(); i++) {
-{% call if_working() %}
+{% call if_working(may_be_narrower, workers) %}
         switch i {
 {% for i in range(patches) %}
             {{ "default" if loop.last else "case " ~ i ~ "u" }}: {
@@ -323,7 +308,7 @@ fn main(
         // With no test, the compiler can spread these loads among the multiplies.
         {{ fetch_burst() }}
 {% endif %}
-{% call if_working() %}
+{% call if_working(may_be_narrower, workers) %}
         {{ multiply_tile() }}
 {% endcall %}
 {% endfor %}

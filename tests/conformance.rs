@@ -30,7 +30,7 @@ const ON_DEFAULTS: &[&str] = &[
     "refuse/",
     "primitives/refusals",
     "primitives/wide-views",
-    "gemm/unlike/bf16,int4/",
+    "x672/",
     "gemm/grouped/far-apart",
 ];
 
@@ -38,7 +38,7 @@ const ON_DEFAULTS: &[&str] = &[
 /// which reach every kernel, so it takes one type through each.
 const ON_WIDE_SUBGROUPS: &[&str] = &[
     "gemm/f32/variants",
-    "gemm/unlike/bf16,int4/",
+    "x672/",
     "trsm/f32/",
     "trsm/patient",
     "dot/f32/",

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
-use wavelin::__private::timing::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
-use wavelin::{Device, Element, F8E4M3, Field, HostCsr, Summation, bf16, f16};
+use wavelin::__private::timing::{
+    self, DotInput, ExpertsInput, GemmInput, GemmShape, Measured, SolveInput, UnlikeInput,
+};
+use wavelin::{BlockFormat, Device, Element, ElementType, F8E4M3, Field, HostCsr, Summation, bf16, f16};
 
 use crate::vendor::Vendor;
 use crate::{Outcome, budgets};
@@ -36,6 +38,12 @@ pub const CASES: &[Case] = &[
     case("gemm-tiny-batch", |bench| bench.gemm::<f32>(GemmShape { batch: 250_000, ..GemmShape::new(4, 6, 5) })),
     case("dot-f32", |bench| bench.dot(1 << 27, 1)),
     case("dot-batched", |bench| worst([bench.dot(1024, 65536), bench.dot(65536, 1024)])),
+    case("gemm-int8", int8),
+    case("gemm-e4m3-blocks", |bench| block_fp8(bench, Summation::Full)),
+    case("gemm-e4m3-blocks-short", |bench| block_fp8(bench, Summation::Short)),
+    case("gemm-4bit-skinny", four_bits),
+    case("gemm-experts-few", |bench| experts(bench, 512)),
+    case("gemm-experts-many", |bench| experts(&bench.rested(), 16384)),
     case("trsv-2d", |bench| bench.solve("1024x1024", timing::laplacian::<f32>(&[1024; 2])?, 1)),
     case("trsv-3d", |bench| bench.solve("128x128x128", timing::laplacian::<f32>(&[128; 3])?, 1)),
     case("trsv-3d-f64", |bench| bench.solve("128x128x128", timing::laplacian::<f64>(&[128; 3])?, 1)),
@@ -60,6 +68,51 @@ fn skinny(m: u64) -> GemmShape {
 fn real_shapes<T: Element>(bench: &Bench) -> Outcome<Timings> {
     let shapes = timing::ShapesFile::open(&bench.data_path("gemm_shapes.csv"))?.shapes;
     geometric_mean(shapes.into_iter().map(|shape| bench.brief().gemm::<T>(shape)))
+}
+
+fn int8(bench: &Bench) -> Outcome<Timings> {
+    let input = UnlikeInput::new([BlockFormat::INT8.into(); 2], transpose_pairs()[1], &bench.devices[0])?;
+    bench.rested().compare(
+        input.shape,
+        |device| input.measure(device, bench.duration, Summation::Full),
+        |vendor| vendor.int8(&input, bench.duration),
+    )
+}
+
+fn block_fp8(bench: &Bench, summation: Summation) -> Outcome<Timings> {
+    let formats = [BlockFormat::E4M3_GROUPS, BlockFormat::E4M3_BLOCKS].map(Into::into);
+    let input = UnlikeInput::new(formats, transpose_pairs()[1], &bench.devices[0])?;
+    bench.rested().compare(
+        input.shape,
+        |device| input.measure(device, bench.duration, summation),
+        |vendor| vendor.block_fp8(&input, bench.duration),
+    )
+}
+
+/// The vendor has no such format, so it multiplies weights of the same shape in bf16.
+fn four_bits(bench: &Bench) -> Outcome<Timings> {
+    let (device, mut runs) = (&bench.devices[0], Vec::new());
+    for shape in [1, 16].map(skinny) {
+        let dense = GemmInput::<bf16>::new(shape, device)?;
+        for format in [BlockFormat::MXFP4, BlockFormat::INT4] {
+            let input = UnlikeInput::<bf16>::new([ElementType::Bf16.into(), format.into()], shape, device)?;
+            runs.push(bench.compare(
+                format!("{shape} by {format}"),
+                |device| input.measure(device, bench.duration, Summation::Full),
+                |vendor| vendor.gemm(&dense, bench.duration),
+            ));
+        }
+    }
+    worst(runs)
+}
+
+fn experts(bench: &Bench, rows: u64) -> Outcome<Timings> {
+    let input = ExpertsInput::new(64, [rows, 1408, 2048], &bench.devices[0])?;
+    bench.compare(
+        format!("{rows} rows among 64 experts"),
+        |device| input.measure(device, bench.duration),
+        |vendor| vendor.experts(&input, bench.duration),
+    )
 }
 
 fn real_matrices(bench: &Bench) -> Outcome<Timings> {

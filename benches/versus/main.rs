@@ -107,7 +107,7 @@ fn main() -> Outcome {
                 let peer = peer_ms
                     .zip(ratio)
                     .map_or(String::new(), |(ms, ratio)| format!("   {other} {ms:>9.4} ms   ratio {ratio:>5.2}"));
-                println!("{:<19} {:<5} {ms:>9.4} ms{peer}", case.name, info.backend);
+                println!("{:<22} {:<5} {ms:>9.4} ms{peer}", case.name, info.backend);
             }
         }
     }

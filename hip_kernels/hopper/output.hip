@@ -45,7 +45,7 @@ struct HurriedOutput : Output {
     template <int APART, int PITCH>
     DEVICE bool store_at_once(u64 row, u64 col, const Parts *of_first, const Num *sums) {
         constexpr int ROWS = 16 / APART;
-        if (row + 16 - APART >= p.m || col >= p.n || uses_c || !uses_sum) return false;
+        if (row + 16 - APART >= rows_end() || col >= p.n || uses_c || !uses_sum) return false;
         Pack<Quad, ROWS> quads;
         UNROLLED for (int i = 0; i < ROWS; i++) quads.at[i] = load<Num, 4>(sums + i * APART * PITCH);
         auto y = bit_cast<Pack<Num, 4 * ROWS>>(quads);

@@ -7,7 +7,8 @@ template <bool RIGHT> DEVICE Fragment landed_fragment(const u8 *lines, int step)
     return load_blocks<false>(shared_address(lines) + LINE * line + 16 * (piece ^ lane % 8));
 }
 
-DEVICE void multiply(int steps, int row, int col, Turn &turn, Sums (&sums)[DOWN][ACROSS]) {
+DEVICE void multiply(const Share &share, const Stretch &stretch, Turn &turn, Sums (&sums)[DOWN][ACROSS]) {
+    const int steps = div_ceil(stretch.len, TILE_K), row = share.row, col = share.col;
     static_assert(DOWN == 1, "one fragment holds the rows");
     constexpr int DEEP = TILE_K / MMA_K;
     ROLLED for (int step = 0; step < steps; step++, turn.advance()) {

@@ -13,8 +13,7 @@ template <class Work> DEVICE void each_tile(const Params &p, Work work) {
     Turn turn;
     ROLLED for (u64 i = group_x(); i < p.grid.across; i += gridDim.x) {
         const Tile tile = tile_at(p, p.grid.first + i);
-        if (tile.result >= p.results) return;
-        work(tile, stretch_of(p, tile.result), turn);
+        if (tile.result < p.results) work(tile, stretch_of(p, tile.result), turn);
     }
 }
 
@@ -45,12 +44,12 @@ KERNEL run(const __grid_constant__ Mapped mapped) {
 #if HANDS_OVER
         asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(DECODERS ? 224 : 232));
 #endif
-        const int first_row = wave / (TILE_N / SHARE_N) * SHARE_M, first_col = wave % (TILE_N / SHARE_N) * SHARE_N;
         each_tile(p, [&](Tile tile, Stretch stretch, Turn &turn) {
+            const Share share(p, tile, wave);
             prefetch_terms(p, tile);
             Sums sums[DOWN][ACROSS] = {};
-            multiply(div_ceil(stretch.len, TILE_K), first_row, first_col, turn, sums);
-            finish<Multipliers>(p, tile, first_row, first_col, sums);
+            multiply(share, stretch, turn, sums);
+            finish<Multipliers>(p, tile, share.row, share.col, sums);
         });
     }
 }

@@ -3,6 +3,7 @@
 // hipRTC cannot include files, so the backend joins the files of a kernel into one text. Only compiler
 // built-ins are used, since ROCm's own declarations change between releases. WAVE is the wave width.
 
+typedef signed char i8;
 typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
@@ -39,7 +40,7 @@ extern __shared__ __attribute__((aligned(16))) u8 shared_memory[];
 template <class T> DEVICE T *shared() { return reinterpret_cast<T *>(&shared_memory[0]); }
 
 // N elements that move as one access.
-template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
+template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : alignof(T) > 16 ? alignof(T) : 16) Pack {
     T at[N];
 };
 
@@ -91,6 +92,16 @@ DEVICE float exponential(float x) {
 DEVICE float quick_divide(float a, float b) {
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(b));
     return a * b;
+}
+// `x & mask ^ flip`. With two constants, the compiler would take two instructions.
+DEVICE u32 masked_flip(u32 x, u32 mask, u32 flip) {
+    asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(x) : "r"(mask), "r"(flip));
+    return x;
+}
+// Each byte of `choice` picks one: 0 to 3 are the bytes of `low`, and 4 to 7 those of `high`.
+DEVICE u32 permute(u32 high, u32 low, u32 choice) {
+    return __byte_perm(low, high,
+                       (choice & 7) | (choice >> 4 & 0x70) | (choice >> 8 & 0x700) | (choice >> 12 & 0x7000));
 }
 
 DEVICE u32 atomic_load(const u32 *word) {
@@ -155,7 +166,7 @@ DEVICE float lesser_magnitude(float a, float b) { return least(absolute(a), abso
 DEVICE float clamped(float x, float low, float high) { return least(-least(-x, -low), high); }
 DEVICE float exponential(float x) { return __builtin_expf(x); }
 DEVICE float quick_divide(float a, float b) { return a / b; }
-// Each byte of `choice` picks one: 0 to 3 are the bytes of `low`, and 4 to 7 those of `high`.
+DEVICE u32 masked_flip(u32 x, u32 mask, u32 flip) { return (x & mask) ^ flip; }
 DEVICE u32 permute(u32 high, u32 low, u32 choice) { return __builtin_amdgcn_perm(high, low, choice); }
 
 // Agent scope, because an MI300 has a cache for each die and a narrower scope would poll a stale line.

@@ -20,6 +20,6 @@ DEVICE int sum_col(int lane, int) { return lane % 16; }
 typedef Operand Fragment;
 
 DEVICE void multiply(const Fragment &a, const Fragment &b, Sums &sums) {
-    VECTOR(Result, Num, SUMS);
+    VECTOR(Result, Accumulator, SUMS);
     sums = bit_cast<Sums>(Result(INSTRUCTION(a, b, bit_cast<Result>(sums))));
 }

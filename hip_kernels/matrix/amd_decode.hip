@@ -35,9 +35,8 @@ template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded_in_words(
     UNROLLED for (int j = 0; j < N / 2; j++) {
         pairs.at[j] = as_halves(T{}, words.at[j / 2], j % 2);
         if constexpr (SAME<Staged, bf16>) {
-            // No value has more than four bits, so the top half of its f32 is all of it.
             const Halves both = bit_cast<Halves>(pairs.at[j]);
-            pairs.at[j] = permute(bit_cast<u32>(float(both[1])), bit_cast<u32>(float(both[0])), 0x07060302);
+            pairs.at[j] = as_bf16_pair(both[0], both[1]);
         }
     }
     return bit_cast<Pack<Staged, N>>(pairs);

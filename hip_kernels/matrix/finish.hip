@@ -23,6 +23,17 @@ DEVICE void finish(const Params &p, const Tile &tile, int first_row, int first_c
     const Num *const of_share = scratch + member() / WAVE * 16 * PITCH;
     typename Crew::Stores output(p, tile.result);
     if (!Crew::IS_ALONE || p.extent == FUSED) Crew::meet();
+#if DECODES
+    Unbounded *const factors = reinterpret_cast<Unbounded *>(shared<u8>() + Crew::END_BYTE - RowFactors::BYTES);
+    static_assert(Crew::FIRST_BYTE + FINISHED * sizeof(Num) + (TILE_M + TILE_N) * 16 + RowFactors::BYTES <=
+                      Crew::END_BYTE,
+                  "the factors fit too");
+    if (RowFactors::are_present(p)) {
+        if (Crew::IS_ALONE) Crew::meet();
+        RowFactors::tabulate(p, tile, Crew::COUNT, factors);
+        Crew::meet();
+    }
+#endif
 #ifdef QUADS
     Output::Parts *const table = reinterpret_cast<Output::Parts *>(scratch + FINISHED);
     if (p.extent == FUSED) {
@@ -45,6 +56,12 @@ DEVICE void finish(const Params &p, const Tile &tile, int first_row, int first_c
         }
         Crew::meet_wave();
         const int top = first_row + i / PIECES * 16, left = first_col + i % PIECES * COLS;
+#if DECODES
+        if (RowFactors::are_present(p)) {
+            RowFactors::apply<COLS, PITCH>(factors, top, left, finished);
+            Crew::meet_wave();
+        }
+#endif
         ROLLED for (int col = lane % ABREAST * 4; col < COLS; col += 4 * ABREAST) {
 #ifdef QUADS
             if (p.extent == FUSED) {

@@ -46,6 +46,15 @@ DEVICE void multiply(const Fragment &a, const Fragment &b, Pack<float, SUMS> &su
     }
 }
 
+DEVICE void multiply(const Fragment &a, const Fragment &b, Pack<int, SUMS> &sums) {
+    UNROLLED for (int half = 0; half < 2; half++) {
+        int *c = sums.at + 4 * half;
+        asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+            : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])
+            : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[2 * half]), "r"(b.at[2 * half + 1]));
+    }
+}
+
 DEVICE void multiply(const Fragment &left, const Fragment &right, Pack<double, SUMS> &sums) {
     const auto a = bit_cast<Pack<double, 2>>(left), b = bit_cast<Pack<double, 2>>(right);
     UNROLLED for (int half = 0; half < 2; half++) {

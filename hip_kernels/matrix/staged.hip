@@ -7,7 +7,27 @@
 
 constexpr int DOWN = SHARE_M / 16, ACROSS = SHARE_N / 16;
 constexpr int STAGED_SIZE = sizeof(A_STAGED), SUMS = 16 * 16 / WAVE;
-typedef Pack<Num, SUMS> Sums;
+#if STAGED_IS_I8
+typedef int Accumulator;
+#else
+typedef Num Accumulator;
+#endif
+typedef Pack<Accumulator, SUMS> Sums;
+
+// A wave's part of a tile starts at this row and column of it.
+struct Share {
+    const Params &p;
+    Tile tile;
+    int row, col;
+
+    DEVICE Share(const Params &p, const Tile &tile, int wave)
+        : p(p), tile(tile), row(wave / (TILE_N / SHARE_N) * SHARE_M), col(wave % (TILE_N / SHARE_N) * SHARE_N) {}
+};
+
+// For values that are exact in bf16.
+DEVICE u32 as_bf16_pair(float first, float second) {
+    return permute(bit_cast<u32>(second), bit_cast<u32>(first), 0x07060302);
+}
 
 #ifndef __CUDACC_RTC__
 template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded_in_words(const Pack<T, N> &piece);
@@ -31,6 +51,9 @@ template <class Staged, class T, int N> DEVICE Pack<Staged, N> decoded(const Pac
             } else {
                 DECODE("e5m2x2");
             }
+        }
+        if constexpr (SAME<Staged, bf16>) {
+            UNROLLED for (u32 &pair : halves.at) pair = as_bf16_pair(from_half(pair), from_half(pair >> 16));
         }
         return bit_cast<Pack<Staged, N>>(halves);
 #endif

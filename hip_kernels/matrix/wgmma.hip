@@ -1,6 +1,6 @@
-// Hopper's matrix instruction: four waves together multiply 64 rows by SHARE_N columns of 16-bit inputs. It reads them
-// from shared memory by itself, and runs while the waves go on. Each wave's sums lie as fragments of mma_sync.hip
-// do.
+// Hopper's matrix instruction: four waves together multiply 64 rows by SHARE_N columns of 16-bit inputs, or of int8. It
+// reads them from shared memory by itself, and runs while the waves go on. Each wave's sums lie as fragments of
+// mma_sync.hip do.
 
 // Lines of 128 bytes from `offset` bytes past `start`, where the eight pieces of each line are exchanged by the line's
 // number. The fields count 16 bytes: the address, the distances between panels and between groups of eight lines, and
@@ -12,7 +12,7 @@ DEVICE u64 descriptor(const void *start, int offset, int panel_bytes = 0) {
 // A staged tile as the instruction reads it: in panels 128 bytes wide, where the eight pieces of each line
 // are exchanged by the line's number. PITCH is right for steps of eight lines.
 template <bool ALONG_K, int LINES, int LEN, int> struct Staging {
-    static constexpr int PITCH = 64, PANEL = LINES * PITCH, SIZE = LINES * LEN, IS_TRANSPOSED = !ALONG_K;
+    static constexpr int PITCH = 128 / STAGED_SIZE, PANEL = LINES * PITCH, SIZE = LINES * LEN, IS_TRANSPOSED = !ALONG_K;
 
     static DEVICE int at(int line, int along) {
         return along / PITCH * PANEL + line * PITCH + (along % PITCH ^ line % 8 * 8);
@@ -20,15 +20,20 @@ template <bool ALONG_K, int LINES, int LEN, int> struct Staging {
 
     // From a row that is a multiple of 64, and `k` steps in.
     static DEVICE u64 from(const A_STAGED *tile, int row, int k) {
-        return descriptor(tile + (ALONG_K ? row * PITCH : row / PITCH * PANEL), 2 * (ALONG_K ? k : k * PITCH),
-                          2 * PANEL);
+        return descriptor(tile + (ALONG_K ? row * PITCH : row / PITCH * PANEL), STAGED_SIZE * (ALONG_K ? k : k * PITCH),
+                          STAGED_SIZE * PANEL);
     }
 };
 
 // Makes what this thread has staged visible to the instruction, once a barrier has followed.
 DEVICE void release_tiles() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-#define TWO(c, s) "+f"(sums[c].at[s]), "+f"(sums[c].at[s + 1])
+#if STAGED_IS_I8
+#define ONE(c, s) "+r"(sums[c].at[s])
+#else
+#define ONE(c, s) "+f"(sums[c].at[s])
+#endif
+#define TWO(c, s) ONE(c, s), ONE(c, s + 1)
 #define FRAGMENT(c) TWO(c, 0), TWO(c, 2), TWO(c, 4), TWO(c, 6)
 #define FRAGMENTS(c) FRAGMENT(c), FRAGMENT(c + 1), FRAGMENT(c + 2), FRAGMENT(c + 3)
 #define FIRST_32                                                                                                       \
@@ -44,7 +49,13 @@ DEVICE void release_tiles() { asm volatile("fence.proxy.async.shared::cta;" ::: 
                  : __VA_ARGS__                                                                                         \
                  : "l"(a), "l"(b), "n"(Left::IS_TRANSPOSED), "n"(Right::IS_TRANSPOSED)                                 \
                  : "memory")
-#if SHARE_N == 64
+#if STAGED_IS_I8
+#define MULTIPLY(type)                                                                                                 \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n256k32.s32.s8.s8 {" FIRST_128 "}, %128, %129, 1;"                   \
+                 : FRAGMENTS(0), FRAGMENTS(4), FRAGMENTS(8), FRAGMENTS(12)                                             \
+                 : "l"(a), "l"(b)                                                                                      \
+                 : "memory")
+#elif SHARE_N == 64
 #define MULTIPLY(type) INSTRUCTION(64, type, FIRST_32 "}, %32, %33, 1, 1, 1, %34, %35;", FRAGMENTS(0))
 #elif SHARE_N == 128
 #define MULTIPLY(type) INSTRUCTION(128, type, FIRST_64 "}, %64, %65, 1, 1, 1, %66, %67;", FRAGMENTS(0), FRAGMENTS(4))
@@ -60,14 +71,14 @@ DEVICE void close_products() { asm volatile("wgmma.commit_group.sync.aligned;" :
 
 // Keeps the compiler from reading these sums before the wait that precedes this.
 template <int N> DEVICE void settle(Sums (&sums)[N]) {
-    UNROLLED for (int i = 0; i < N * SUMS; i++) asm volatile("" : "+f"(sums[i / SUMS].at[i % SUMS])::"memory");
+    UNROLLED for (int i = 0; i < N * SUMS; i++) asm volatile("" : ONE(i / SUMS, i % SUMS)::"memory");
 }
 
 // Starts the products of one whole tile, for the wave whose share starts at `row`.
 template <class Left, class Right>
 DEVICE void begin_products(const A_STAGED *left, int row, const A_STAGED *right, Sums (&sums)[ACROSS]) {
     open_products();
-    UNROLLED for (int k = 0; k < TILE_K; k += 16) {
+    UNROLLED for (int k = 0; k < TILE_K; k += 32 / STAGED_SIZE) {
         const u64 a = Left::from(left, row / 64 * 64, k), b = Right::from(right, 0, k);
         if constexpr (SAME<A_STAGED, bf16>) {
             MULTIPLY("bf16");

@@ -21,6 +21,14 @@ impl InputType {
         if let Self::Blocks(format) = self { Some(format) } else { None }
     }
 
+    /// The type of its elements or of its codes.
+    pub(crate) fn storage(self) -> ElementType {
+        match self {
+            Self::Dense(ty) => ty,
+            Self::Blocks(format) => format.code.storage(),
+        }
+    }
+
     /// Of one element, without its share of a scale.
     pub(crate) fn bytes(self) -> f64 {
         match self {

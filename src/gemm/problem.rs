@@ -11,8 +11,8 @@ use crate::base::shape::{Axis, Shape};
 use crate::base::summation::Summation;
 use crate::op::blocks::{MAX_LEN, block_size, blocks, check_count, stretches};
 use crate::op::{
-    Coded, Combine, Epilogue, Fetch, GemmKernel, GemmProblem, GemmVariant, Grouping, MAX_TRIPS, Memory, Op, Operand,
-    Product,
+    Coded, Combine, Epilogue, GemmKernel, GemmProblem, GemmVariant, Grouping, MAX_SPAN, MAX_TRIPS, Memory, Op, Operand,
+    Packing, Product, stored_inputs,
 };
 use crate::runtime::queue::Queue;
 use crate::tuning::GemmKey;
@@ -67,7 +67,8 @@ impl Problem {
             [[a_batch, a_row, 0, a_col], [b_batch, 0, b_col, b_row], workspace].into_iter().chain(results)
         });
         if has_blocks && block[3] < k {
-            block[3] = (block[3] / RUN).max(1) * RUN;
+            let unit = if block[3] < MAX_SPAN { RUN } else { MAX_SPAN };
+            block[3] = (block[3] / unit).max(1) * unit;
         }
         Self { a, b, coded, epilogue, block }
     }
@@ -86,26 +87,40 @@ impl Problem {
             |len: u64, axis| if grouping == Some(axis) { len.div_ceil(all[0].epilogue.sizes()[0].max(1)) } else { len };
         let (m, k) = (each(m, Grouping::Rows), each(k, Grouping::Inner));
         let key = GemmKey { a, b, batch, m, n, k, a_along_k, b_along_k };
-        GemmProblem { key, is_regular: all.iter().all(Self::is_regular), is_grouped: grouping.is_some(), summation }
+        GemmProblem {
+            key,
+            is_regular: all.iter().all(Self::is_regular),
+            packing: all.iter().map(Self::packing).min().unwrap_or(Packing::Scattered),
+            has_zero_points: all[0].coded.iter().flatten().any(|it| it.zero_points.is_some()),
+            is_grouped: grouping.is_some(),
+            summation,
+        }
     }
 
-    /// A block that is cut from within a matrix might not start on a whole vector.
+    /// A block that is cut from within a matrix might not start on a whole vector, and nor might a group.
     fn is_regular(&self) -> bool {
-        if self.coded.iter().any(Option::is_some) {
-            let starts_anywhere = self.epilogue.grouping() == Some(Grouping::Inner);
-            return !starts_anywhere && self.coded.iter().flatten().all(Coded::has_whole_runs);
-        }
-        let runs_forwards = |operand: &Operand, k: Axis, outer: Axis| {
+        let runs_forwards = |input: &Operand| {
+            let Shape { rows: outer, cols: k, batch, .. } = input.shape;
             let (line, across) = if lies_along(k, outer) { (k, outer) } else { (outer, k) };
             let is_apart = across.len == 1 || across.stride >= line.len as i64;
-            operand.is_aligned(line, across, operand.lanes()) && is_apart && operand.shape.batch.stride >= 0
+            input.is_aligned(line, across, input.lanes()) && is_apart && batch.stride >= 0
         };
         let (a, b) = (self.a.shape, self.b.shape);
         self.epilogue.table.is_none()
-            && self.epilogue.groups.is_none()
+            && self.epilogue.grouping().is_none_or(|it| it == Grouping::Rows && lies_along(a.cols, a.rows))
             && self.block[1..] == [a.rows.len, b.cols.len, a.cols.len]
-            && runs_forwards(&self.a, a.cols, a.rows)
-            && runs_forwards(&self.b, b.rows, b.cols)
+            && stored_inputs([&self.a, &self.b], &self.coded).iter().all(runs_forwards)
+    }
+
+    fn packing(&self) -> Packing {
+        let of_codes = self.coded.iter().flatten().map(|it| it.packing(self.block[3])).min();
+        // A group of k starts anywhere.
+        let Some(packing) = of_codes.filter(|_| self.epilogue.grouping() != Some(Grouping::Inner)) else {
+            return Packing::Scattered;
+        };
+        let is_aligned = |it: &Operand| it.is_aligned(it.shape.cols, it.shape.rows, it.lanes());
+        let are_aligned = stored_inputs([&self.a, &self.b], &self.coded).iter().all(is_aligned);
+        if are_aligned { packing } else { packing.min(Packing::Runs) }
     }
 
     pub fn k(&self) -> u64 {
@@ -242,7 +257,7 @@ fn kernel(
     epilogue: &Epilogue,
 ) -> GemmKernel {
     let fetch = |operand: &Operand, ty, k: Axis, outer: Axis, divided_by| match ty {
-        InputType::Blocks(format) => Fetch::coded(format.code),
+        InputType::Blocks(format) => variant.fetch_codes(format),
         InputType::Dense(ty) => variant.fetch(ty, lies_along(k, outer), |along_k| {
             let (line, across) = if along_k { (k, outer) } else { (outer, k) };
             // A group may start anywhere in a line.

@@ -8,7 +8,8 @@ use crate::base::error::Result;
 use crate::base::format::{BlockFormat, Code, RUN};
 use crate::base::shape::{Axis, Shape};
 use crate::op::{
-    Coded, Engine, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, GroupEnds, Grouping, Op, Operand, Product,
+    CHUNK, Coded, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, GroupEnds, Grouping, MAX_SPAN, Op, Operand, Pairs,
+    Product,
 };
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
@@ -29,7 +30,7 @@ pub(super) fn smallest_fp8(ty: ElementType) -> f64 {
 /// `2 tiny`. That is 0 except on RDNA 3's matrix instruction, where it is still far below the smallest term, 1.
 pub(super) fn drift(queue: &Queue, variant: &GemmVariant, k: u64, tiny: f64) -> f64 {
     let drifts = queue.backend().capabilities().matrix_sums_drift;
-    if !(drifts && variant.engine == Engine::MatrixCores && variant.input.is_narrow()) {
+    if !(drifts && variant.multiplies_narrow_floats()) {
         return 0.0;
     }
     // The instruction aligns a subnormal factor as if it were the least normal one.
@@ -72,39 +73,49 @@ fn padded(
     Ok(queue.upload_repeating(ty, values, (lines * pitch) as usize)?.reshaped(shape))
 }
 
-/// A matrix of values from -2 to 2 in these codes. Its scales, and its zero points if it can have any, differ from each
-/// block to the next.
+/// A or B as this kernel takes it, with values from -2 to 2. Its scales, and its zero points if it can have any, differ
+/// from each block to the next.
 fn coded(
     queue: &Queue,
-    code: Code,
-    is_exact: bool,
+    kernel: &GemmKernel,
+    is_b: bool,
     [rows, k]: [u64; 2],
     value: impl Fn(u64, u64) -> f64,
 ) -> Result<Coded> {
-    let format = BlockFormat { code, width: (!is_exact).then_some(RUN), ..BlockFormat::INT8 };
-    let across = format.scale_shape(rows, k)?.1;
-    let block = |i: u64, l: u64| (i * across + l * across / k) % 3;
-    let (scale, zero) = (|block| [0.5, 1.0, -1.0][block as usize], |block| 4 + block as u8);
+    let (fetch, pairs) = (if is_b { kernel.b } else { kernel.a }, kernel.variant.pairs());
+    let code = fetch.code.expect("the input has codes");
+    let height = if is_b && pairs == Some(Pairs::Fp8Blocks) { MAX_SPAN } else { 1 };
+    let format = BlockFormat { code, height, width: (!kernel.is_exact).then_some(fetch.span), ..BlockFormat::INT8 };
+    let (down, across) = format.scale_shape(rows, k)?;
+    let block = |i: u64, l: u64| (i / height + format.width.map_or(0, |width| l / width)) % 3;
+    // A scale of 2 makes a code of a half, which is E2M1's subnormal.
+    let scales = match pairs {
+        Some(Pairs::Microscaled) => [0.5, 2.0, 1.0],
+        _ => [0.5, if code.is_integer() { 1.0 } else { 2.0 }, -1.0],
+    };
+    let has_zero_points = code.is_integer() && pairs != Some(Pairs::Integers);
+    let (scale, zero) = (|block| scales[block as usize], |block| if has_zero_points { 4 + block as u8 } else { 0 });
     let bits = |i, l| {
         let number: f64 = value(i, l) / scale(block(i, l));
         match code {
             Code::E4M3 => crate::base::fp8::F8E4M3::from_f32(number as f32).to_bits(),
             Code::E5M2 => crate::base::fp8::F8E5M2::from_f32(number as f32).to_bits(),
-            Code::E2M1 => [0, 2, 4, 5, 6][number.abs() as usize] | u8::from(number < 0.0) << 3,
+            Code::E2M1 => [0, 1, 2, 3, 4, 4, 5, 5, 6][(2.0 * number.abs()) as usize] | u8::from(number < 0.0) << 3,
             Code::Int8 | Code::Uint4 => zero(block(i, l)).wrapping_add_signed(number as i8),
         }
     };
     let (pitch, each) = (format.row_bytes(k), 8 / code.bits());
     let byte = |at: u64| (0..each).map(|j| bits(at / pitch, at % pitch * each + j) << (4 * j)).sum::<u8>();
-    let part = |memory, ty, cols| Operand::new(memory, ty, Shape::packed(1, rows, cols));
-    let blocks = || (0..rows * across).map(|block| block % 3);
+    let codes = queue.upload_raw(&Vec::from_iter((0..rows * pitch).map(byte)))?;
+    let part = |memory, ty| Operand::new(memory, ty, Shape::packed(1, down, across));
+    let blocks = || (0..down * across).map(|block| (block / across + block % across) % 3);
     let scales = queue.upload_raw(&Vec::from_iter(blocks().map(|block| scale(block) as f32)))?;
-    let zero_points = code.is_integer().then(|| queue.upload_raw(&Vec::from_iter(blocks().map(zero)))).transpose()?;
+    let zero_points = has_zero_points.then(|| queue.upload_raw(&Vec::from_iter(blocks().map(zero)))).transpose()?;
     Ok(Coded {
         format,
-        codes: part(queue.upload_raw(&Vec::from_iter((0..rows * pitch).map(byte)))?, code.storage(), pitch),
-        scales: part(scales, ElementType::F32, across),
-        zero_points: zero_points.map(|memory| part(memory, code.storage(), across)),
+        codes: Operand::new(codes, code.storage(), Shape::packed(1, rows, pitch)),
+        scales: part(scales, ElementType::F32),
+        zero_points: zero_points.map(|memory| part(memory, code.storage())),
         tensor_scale: None,
         groups: None,
         first_row: 0,
@@ -136,7 +147,11 @@ fn repeated(queue: &Queue, ty: ElementType, [m, n]: [u64; 2], term: Term) -> Res
 /// `A B / 4 - D`. Another has a separate C and, for a real type, every other term of the epilogue. Both are repeated
 /// with a beta of zero, for which kernels have shorter ways to store.
 pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> Result<Pending<'static, bool>> {
-    let ragged = if variant.decodes() { RUN } else { 3 };
+    let ragged = match variant.pairs() {
+        None => 3,
+        Some(Pairs::Any | Pairs::InRuns) => RUN,
+        Some(_) => CHUNK,
+    };
     let [m, n, k] = [variant.tile[0] + 3, variant.tile[1] + 4, 4 * variant.tile[2] + ragged];
     let output = kernel.store.quads.unwrap_or(kernel.store.compute);
     let small = move |i, j, salt| small(output, i, j, salt);
@@ -165,8 +180,10 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
             .map(Operand::transposed),
     };
     let input = |outer, fetch: Fetch, salt| -> Result<_> {
-        let Some(code) = fetch.code else { return Ok((dense(outer, fetch, salt)?, None)) };
-        let coded = coded(queue, code, kernel.is_exact, [outer, k], |i, l| element(i, l, salt).re)?;
+        if fetch.code.is_none() {
+            return Ok((dense(outer, fetch, salt)?, None));
+        }
+        let coded = coded(queue, kernel, salt == 1, [outer, k], |i, l| element(i, l, salt).re)?;
         Ok((coded.codes.reshaped(Shape::packed(1, outer, k)), Some(coded)))
     };
     let ((a, coded_a), (b, coded_b)) = (input(m, kernel.a, 0)?, input(n, kernel.b, 1)?);

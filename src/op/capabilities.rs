@@ -46,7 +46,7 @@ impl Capabilities {
 
     /// The variant that takes any dense product of this type.
     pub fn baseline(&self, input: ElementType) -> Option<&Arc<GemmVariant>> {
-        self.gemm.iter().find(|it| it.input == input && it.engine == Engine::Baseline && !it.decodes())
+        self.gemm.iter().find(|it| it.input == input && it.engine == Engine::Baseline && it.pairs().is_none())
     }
 
     pub fn slicing(&self) -> Slicing {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::description::Setting;
 use super::memory::Operand;
+use super::pairs::{CHUNK, MAX_SPAN, Packing};
 use super::parameters::Parameters;
 use crate::base::element::ElementType;
 use crate::base::format::{BlockFormat, Code, MAX_COLS, RUN};
@@ -35,9 +36,17 @@ impl Coded {
         [self.codes.shape.count(), self.codes.shape.rows.len, self.cols.end - self.cols.start]
     }
 
-    /// Whether each row is aligned runs, and each run has one scale.
-    pub fn has_whole_runs(&self) -> bool {
-        self.cols.end.is_multiple_of(RUN) && self.groups.is_none()
+    /// For a product whose launches take `depth` steps of k.
+    pub fn packing(&self, depth: u64) -> Packing {
+        let (k, codes) = (self.cols.end, &self.codes);
+        let is_aligned = codes.is_aligned(codes.shape.cols, codes.shape.rows, codes.lanes());
+        match k {
+            _ if !k.is_multiple_of(RUN) || self.groups.is_some() => Packing::Scattered,
+            _ if k.is_multiple_of(CHUNK) && is_aligned && (depth >= k || depth.is_multiple_of(MAX_SPAN)) => {
+                Packing::Chunks
+            }
+            _ => Packing::Runs,
+        }
     }
 
     /// Applies `change`, which chooses entries, to every part that has them.
@@ -93,15 +102,20 @@ impl Parameters<'_, '_, Coded> {
     }
 }
 
-impl Code {
-    /// What `lib/coded` is told of an input with these codes.
-    pub(super) fn settings(self) -> Vec<(&'static str, Setting)> {
-        let (name, ty) = match self {
-            Self::E4M3 | Self::E5M2 => ("fp8", self.storage()),
-            Self::E2M1 => ("e2m1", ElementType::U8),
-            Self::Int8 => ("signed8", ElementType::U8),
-            Self::Uint4 => ("unsigned4", ElementType::U8),
-        };
-        vec![("is_coded", Setting::Flag(true)), ("code", Setting::Word(name)), ("type", Setting::Type(Some(ty)))]
-    }
+/// What `lib/coded` is told of an input of this type, whose codes have one scale for at least `span` steps of k.
+pub(super) fn input_settings(ty: ElementType, code: Option<Code>, span: u64) -> Vec<(&'static str, Setting)> {
+    let word = match code {
+        None => "none",
+        Some(Code::E4M3 | Code::E5M2) => "fp8",
+        Some(Code::E2M1) => "e2m1",
+        Some(Code::Int8) => "signed8",
+        Some(Code::Uint4) => "unsigned4",
+    };
+    vec![
+        ("type", Setting::Type(Some(ty))),
+        ("is_coded", Setting::Flag(code.is_some())),
+        ("code", Setting::Word(word)),
+        ("bits", Setting::Count(code.map_or(8 * ty.size(), Code::bits))),
+        ("span", Setting::Count(span)),
+    ]
 }

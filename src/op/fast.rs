@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::family::DotKernel;
-use super::variant::GemmKernel;
+use super::form::GemmKernel;
 use crate::base::element::ElementType;
 
 /// A compiled kernel that must pass a self-test before use.
@@ -17,7 +17,7 @@ pub(crate) enum FastKernel {
 impl fmt::Display for FastKernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Gemm(GemmKernel { variant, a, b, .. }) if a.ty != b.ty || variant.decodes() => {
+            Self::Gemm(GemmKernel { variant, a, b, .. }) if a.ty != b.ty || variant.pairs().is_some() => {
                 write!(f, "gemm/{} for {a} by {b}", variant.name)
             }
             Self::Gemm(kernel) => write!(f, "gemm/{} for {}", kernel.variant.name, kernel.a.ty),

@@ -1,6 +1,7 @@
 //! The geometry of a GEMM variant, which the GPU backends describe alike.
 
 use super::GROUP;
+use super::pairs::{CHUNK, Pairs};
 use crate::base::element::ElementType;
 use crate::base::format::RUN;
 
@@ -39,8 +40,8 @@ pub(crate) struct Tiling {
     pub stages: u64,
     /// The workgroups that a compute unit should have registers for, where a compiler can be told.
     pub resident: u64,
-    /// Whether it is for the products that have an input in a block format. No other takes those.
-    pub decodes: bool,
+    /// Present if it is for products that have an input in a block format. No other takes those.
+    pub pairs: Option<Pairs>,
 }
 
 const fn extent([m, n, k]: [u64; 3]) -> Extent {
@@ -49,7 +50,7 @@ const fn extent([m, n, k]: [u64; 3]) -> Extent {
 
 impl Tiling {
     /// The variants that need no matrix instruction and that both backends have.
-    pub const COMMON: [Self; 13] = [
+    pub const COMMON: [Self; 14] = [
         Self::registers("direct", [1, 1, 8], [1, 1], 8).on(Engine::Baseline, 1, 0),
         Self::stream("stream", [4, 32], [4, 4], 2),
         Self::stream("stream-4x8", [4, 8], [4, 4], 2),
@@ -59,15 +60,16 @@ impl Tiling {
         Self::registers("registers-64x64", [64, 64, 8], [8, 8], 6),
         Self::registers("registers-64x64x16", [64, 64, 16], [8, 8], 3).sliced(2),
         Self::registers("registers-128x128", [128, 128, 16], [8, 8], 2),
-        Self { decodes: true, ..Self::registers("coded-direct", [1, 1, RUN], [1, 1], 4).on(Engine::Baseline, 1, 0) },
-        Self::coded("coded-1x32", [1, 32], 1),
-        Self::coded("coded-4x32", [4, 32], 4),
-        Self::coded("coded-16x32", [16, 32], 4),
+        Self::registers("coded-direct", [1, 1, RUN], [1, 1], 4).on(Engine::Baseline, 1, 0).of(Pairs::Any),
+        Self::coded("coded-1x32", [1, 32], 1, RUN).of(Pairs::InRuns),
+        Self::coded("coded-4x32", [4, 32], 4, RUN).of(Pairs::InRuns),
+        Self::coded("coded-16x32", [16, 32], 4, RUN).of(Pairs::InRuns),
+        Self::coded("chunks-1x32", [1, 32], 1, CHUNK).of(Pairs::InChunks),
     ];
 
     pub const fn registers(name: &'static str, tile: [u64; 3], [m, n]: [u64; 2], resident: u64) -> Self {
         let (tile, share) = (extent(tile), extent([m, n, 1]));
-        Self { name, engine: Engine::Registers, tile, share, slices: 1, stages: 2, resident, decodes: false }
+        Self { name, engine: Engine::Registers, tile, share, slices: 1, stages: 2, resident, pairs: None }
     }
 
     /// It has as many slices of four steps as fill a workgroup.
@@ -76,11 +78,10 @@ impl Tiling {
         Self::registers(name, [m, n, 4 * slices], share, resident).on(Engine::Stream, 4, 0).sliced(slices)
     }
 
-    /// It has as many slices of one run as fill a workgroup, and four columns in a share.
-    const fn coded(name: &'static str, [m, n]: [u64; 2], rows: u64) -> Self {
+    /// It has as many slices of `depth` steps as fill a workgroup, and four columns in a share.
+    const fn coded(name: &'static str, [m, n]: [u64; 2], rows: u64, depth: u64) -> Self {
         let slices = GROUP / (m / rows) / (n / 4);
-        let tiling = Self::registers(name, [m, n, RUN * slices], [rows, 4], 2).on(Engine::Stream, RUN, 0);
-        Self { decodes: true, ..tiling.sliced(slices) }
+        Self::registers(name, [m, n, depth * slices], [rows, 4], 2).on(Engine::Stream, depth, 0).sliced(slices)
     }
 
     pub const fn matrix(name: &'static str, tile: [u64; 3], [m, n, k]: [u64; 3], stages: u64, resident: u64) -> Self {
@@ -93,6 +94,10 @@ impl Tiling {
 
     pub const fn sliced(self, slices: u64) -> Self {
         Self { slices, ..self }
+    }
+
+    pub const fn of(self, pairs: Pairs) -> Self {
+        Self { pairs: Some(pairs), ..self }
     }
 
     pub fn shares(&self) -> u64 {
@@ -121,7 +126,7 @@ impl Tiling {
     /// kernel stages only its sums.
     pub fn staged_bytes(&self, size: u64) -> u64 {
         if self.engine == Engine::Stream {
-            return if self.decodes { 1 } else { 4 } * 4 * size * self.threads(1);
+            return if self.pairs.is_some() { 1 } else { 4 } * 4 * size * self.threads(1);
         }
         let input = |side| {
             let [across, along] =
@@ -141,7 +146,7 @@ impl Tiling {
     pub fn takes(&self, input: ElementType) -> bool {
         let bytes = self.share.m * self.share.n * input.compute().size();
         match self.engine {
-            _ if self.decodes => input == ElementType::F32,
+            _ if self.pairs.is_some() => input == ElementType::F32,
             Engine::Stream if self.name == "stream" => input.compute() == ElementType::F32,
             // Narrower types leave small products to matrix cores.
             _ if self.slices > 1 => input == ElementType::F32,

@@ -1,16 +1,16 @@
-//! One record for each GEMM kernel that a device offers, and the forms that it is compiled in.
+//! One record for each GEMM kernel that a device offers.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
 use super::GROUP;
 use super::description::Setting;
-use super::epilogue::Store;
-use super::groups::Grouping;
+use super::fetch::Fetch;
+use super::pairs::{Packing, Pairs};
 use super::tiling::{Engine, Tiling};
 use crate::base::element::ElementType;
-use crate::base::format::Code;
+use crate::base::format::BlockFormat;
+use crate::base::input::InputType;
 use crate::base::summation::Summation;
 use crate::tuning::{GemmKey, Rate};
 
@@ -27,9 +27,11 @@ pub(crate) const VENDOR: &str = "vendor";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct GemmProblem {
     pub key: GemmKey,
-    /// Whether both inputs are strided batches of lines that start on whole vectors and run forwards. For a
-    /// product with a block format, whether that [has whole runs](super::Coded::has_whole_runs).
+    /// Whether both inputs are strided batches of lines that start on whole vectors and run forwards.
     pub is_regular: bool,
+    /// These two matter only where an input is in a block format.
+    pub packing: Packing,
+    pub has_zero_points: bool,
     /// Whether it has groups. The key then has the sizes of an average one, and k is never split.
     pub is_grouped: bool,
     /// The least that the caller allows.
@@ -40,7 +42,8 @@ impl GemmProblem {
     /// With regular inputs and the default summation.
     #[cfg(any(test, feature = "cli"))]
     pub fn usual(key: GemmKey) -> Self {
-        Self { key, is_regular: true, is_grouped: false, summation: Summation::Full }
+        let (packing, summation) = (Packing::Chunks, Summation::Full);
+        Self { key, is_regular: true, packing, has_zero_points: false, is_grouped: false, summation }
     }
 }
 
@@ -71,12 +74,16 @@ pub(crate) struct Program {
     pub parts: &'static [&'static str],
     pub settings: Vec<(&'static str, Setting)>,
     pub threads: u64,
+    /// The most that any of its forms needs.
     pub shared_bytes: u64,
+    /// What the form for these inputs needs, where that is often far less.
+    pub shared_for: Option<fn(&Tiling, [Fetch; 2]) -> u64>,
     /// Whether a copy engine feeds it, which takes only regular inputs. Its workgroups then take tile after tile.
     pub is_bulk: bool,
     /// Whether it has shared memory for a table of the epilogue's terms.
     pub tabulates: bool,
-    /// If both inputs are among these types, they are staged in shared memory as they are.
+    /// If both inputs are among these types, they are staged in shared memory as they are. For
+    /// [`Pairs::Halves`] these are the 16-bit types that it multiplies, and codes are decoded to the other input's.
     pub staged_raw: Vec<ElementType>,
     /// What they are converted to otherwise. Without this, it takes only those types, and only along k.
     pub staged_as: Option<ElementType>,
@@ -91,6 +98,7 @@ impl Program {
             settings: Vec::new(),
             threads: tiling.threads(1),
             shared_bytes: tiling.staged_bytes(input.compute().size()),
+            shared_for: None,
             is_bulk: false,
             tabulates: false,
             staged_raw: Vec::new(),
@@ -100,8 +108,26 @@ impl Program {
 
     /// The types in which it holds these inputs in shared memory.
     pub fn staged(&self, inputs: [ElementType; 2]) -> [ElementType; 2] {
+        if self.tiling.pairs == Some(Pairs::Halves)
+            && let Some(half) = inputs.into_iter().find(|ty| self.staged_raw.contains(ty))
+        {
+            return [half; 2];
+        }
         let is_raw = inputs.iter().all(|ty| self.staged_raw.contains(ty));
         self.staged_as.filter(|_| !is_raw).map_or(inputs, |ty| [ty; 2])
+    }
+
+    /// Whether a kernel for [`Pairs::Halves`] has a 16-bit type for these inputs, or else why not.
+    pub(super) fn has_halves_for(&self, inputs: [InputType; 2]) -> Result<(), String> {
+        use ElementType::{Bf16, F16};
+        let has = |ty: ElementType| inputs.contains(&ty.into());
+        // A chip stages codes as bf16 if it flushes the subnormals of f16, and only E5M2 has any of those.
+        let flushes = self.staged_as == Some(Bf16) && inputs.iter().any(|it| it.storage() == ElementType::E5M2);
+        match [F16, Bf16].into_iter().find(|&ty| has(ty) && (!self.staged_raw.contains(&ty) || (ty == F16 && flushes)))
+        {
+            Some(ty) => Err(format!("it cannot decode these codes to {ty}")),
+            None => Ok(()),
+        }
     }
 }
 
@@ -145,40 +171,65 @@ impl GemmVariant {
         self.program.as_ref().filter(|program| program.is_bulk)
     }
 
-    /// Whether it is one of our kernels for block formats.
-    pub fn decodes(&self) -> bool {
-        self.program.as_ref().is_some_and(|program| program.tiling.decodes)
+    /// What it takes, if it is one of our kernels for block formats.
+    pub fn pairs(&self) -> Option<Pairs> {
+        self.program.as_ref()?.tiling.pairs
+    }
+
+    /// Whether it multiplies floats of 16 bits or fewer on matrix cores.
+    pub fn multiplies_narrow_floats(&self) -> bool {
+        self.engine == Engine::MatrixCores && self.pairs().map_or(self.input.is_narrow(), |it| it != Pairs::Integers)
     }
 
     /// Whether it takes this product, or else why not.
-    pub fn admits(&self, &GemmProblem { key, is_regular, summation, .. }: &GemmProblem) -> Result<(), String> {
-        let GemmKey { a, b, .. } = key;
+    pub fn admits(&self, problem: &GemmProblem) -> Result<(), String> {
+        let key @ GemmKey { a, b, .. } = problem.key;
+        match (self.program.as_ref(), self.pairs()) {
+            _ if key.ty() != self.input => Err(format!("it is for {} inputs, and a is {a} and b is {b}", self.input)),
+            (_, Some(_)) if !key.has_blocks() => Err("it is for block formats".into()),
+            (Some(program), Some(pairs)) => {
+                pairs.admits([a, b], problem.packing, problem.has_zero_points)?;
+                if pairs == Pairs::Halves { program.has_halves_for([a, b]) } else { Ok(()) }
+            }
+            (Some(_), None) if key.has_blocks() => Err("it decodes no block format".into()),
+            _ => self.admits_dense(key),
+        }?;
+        if self.bulk().is_some() && !problem.is_regular {
+            return Err("it needs aligned, strided inputs".into());
+        }
+        if self.summation != Summation::Full && self.summation != problem.summation {
+            return Err("its sums are short".into());
+        }
+        Ok(())
+    }
+
+    fn admits_dense(&self, key @ GemmKey { a, b, .. }: GemmKey) -> Result<(), String> {
         let is_raw = |program: &Program| program.staged_raw.iter().any(|&ty| b == ty.into());
         match self.raw_only() {
-            _ if key.ty() != self.input => Err(format!("it is for {} inputs, and a is {a} and b is {b}", self.input)),
-            _ if self.decodes() && !key.has_blocks() => Err("it is for block formats".into()),
-            _ if self.decodes() && self.engine != Engine::Baseline && !is_regular => {
-                Err("it needs k to be a multiple of 8, and groups that lie in order".into())
-            }
-            _ if !self.decodes() && key.has_blocks() && self.program.is_some() => {
-                Err("it decodes no block format".into())
-            }
             _ if self.engine == Engine::MatrixCores && a != b && !self.input.is_fp8() => {
                 Err(format!("it cannot multiply {a} by {b}"))
             }
             Some(program) if !is_raw(program) => Err(format!("it cannot decode {b} in registers")),
             Some(_) if !(key.a_along_k && key.b_along_k) => Err("it needs both inputs to lie along k".into()),
-            _ if self.bulk().is_some() && !is_regular => Err("it needs aligned, strided inputs".into()),
-            _ if self.summation != Summation::Full && self.summation != summation => Err("its sums are short".into()),
             _ => Ok(()),
         }
+    }
+
+    /// The way to load an input in this format.
+    pub fn fetch_codes(&self, format: BlockFormat) -> Fetch {
+        let span = self.program.as_ref().map_or(0, |program| program.tiling.span(format));
+        Fetch { code: Some(format.code), span, ..Fetch::dense(format.code.storage(), true, true) }
     }
 
     /// The way to load an input, given which way it lies and whether its lines that way start on whole vectors.
     pub fn fetch(&self, ty: ElementType, lies_along_k: bool, is_aligned: impl FnOnce(bool) -> bool) -> Fetch {
         let is_tiled = self.engine != Engine::Baseline;
-        if self.decodes() {
-            return Fetch::dense(ty, true, is_tiled && lies_along_k && is_aligned(true));
+        match self.pairs() {
+            Some(Pairs::Any | Pairs::InRuns) => {
+                return Fetch::dense(ty, true, is_tiled && lies_along_k && is_aligned(true));
+            }
+            Some(_) => return Fetch::dense(ty, true, true),
+            None => {}
         }
         let can_be_wide = self.engine == Engine::MatrixCores || (is_tiled && ty.compute() == ElementType::F32);
         // A block of one row or column lies neither way, whatever the product that it was cut from does.
@@ -227,103 +278,5 @@ impl Hash for GemmVariant {
 impl fmt::Debug for GemmVariant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)
-    }
-}
-
-/// How a kernel loads A or B.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Fetch {
-    pub ty: ElementType,
-    /// Neighbouring invocations walk along k, not along m or n.
-    pub along_k: bool,
-    /// Lines in that direction are contiguous and start on a whole vector. Only for types that compute
-    /// in f32, or on matrix cores.
-    pub wide: bool,
-    /// Present for a block format, and `ty` is then the codes' storage.
-    pub code: Option<Code>,
-}
-
-impl Fetch {
-    pub fn dense(ty: ElementType, along_k: bool, wide: bool) -> Self {
-        Self { ty, along_k, wide, code: None }
-    }
-
-    pub fn coded(code: Code) -> Self {
-        Self { ty: code.storage(), along_k: true, wide: false, code: Some(code) }
-    }
-}
-
-impl fmt::Display for Fetch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.code {
-            Some(code) => write!(f, "{} codes", format!("{code:?}").to_lowercase()),
-            None => self.ty.fmt(f),
-        }
-    }
-}
-
-/// Everything that a GEMM kernel is compiled for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct GemmKernel {
-    pub variant: Arc<GemmVariant>,
-    pub a: Fetch,
-    pub b: Fetch,
-    pub store: Store,
-    /// Whether it [sums in integers](crate::base::input::InputType::is_exact_with).
-    pub is_exact: bool,
-}
-
-impl GemmKernel {
-    /// A baseline stores one element at a time, whatever D allows.
-    pub fn new(variant: &Arc<GemmVariant>, a: Fetch, b: Fetch, store: Store) -> Self {
-        let quads = store.quads.filter(|_| variant.engine != Engine::Baseline);
-        Self { variant: Arc::clone(variant), a, b, store: Store { quads, ..store }, is_exact: false }
-    }
-
-    /// A variant's form for aligned A times transposed B, and then one for each other way to fetch A and B, with the
-    /// ways to store in turn. Last come those for unlike inputs and for groups.
-    pub fn samples(variant: &Arc<GemmVariant>) -> Vec<Self> {
-        if variant.decodes() {
-            return Self::coded_samples(variant);
-        }
-        // Two bits for each input, in an order that puts the unlike ones first.
-        const FETCHES: [usize; 16] = [15, 10, 1, 11, 14, 4, 0, 5, 2, 3, 6, 7, 8, 9, 12, 13];
-        let (input, compute, mut forms) = (variant.input, variant.input.compute(), Vec::new());
-        for (i, bits) in FETCHES.into_iter().enumerate() {
-            let fetch = |bits: usize| variant.fetch(input, bits & 1 != 0, |_| bits & 2 != 0);
-            let quads = [Some(input), Some(compute), None][i % 3].filter(|_| compute == ElementType::F32);
-            let form = Self::new(variant, fetch(bits), fetch(bits / 4), Store::new(compute, quads));
-            forms.extend((!forms.contains(&form)).then_some(form));
-        }
-        if input == ElementType::F32 && variant.engine != Engine::MatrixCores {
-            forms.push(Self { b: variant.fetch(ElementType::Bf16, true, |_| true), ..forms[0].clone() });
-        }
-        forms.extend(forms[0].grouped());
-        forms
-    }
-
-    /// The same form for each kind of groups, as a mixture of experts and its weight gradient would get it.
-    fn grouped(&self) -> Vec<Self> {
-        let with = |grouping, along_k| {
-            let fetch = self.variant.fetch(self.variant.input, along_k, |is_along_k| is_along_k == along_k);
-            Self { a: fetch, b: fetch, store: Store { grouping: Some(grouping), ..self.store }, ..self.clone() }
-        };
-        let forms = [with(Grouping::Rows, true), with(Grouping::Inner, false)];
-        forms.into_iter().filter(|_| self.variant.bulk().is_none()).collect()
-    }
-
-    /// Each code as B against a dense A, the other way round, and with itself.
-    fn coded_samples(variant: &Arc<GemmVariant>) -> Vec<Self> {
-        use ElementType::{Bf16, E4M3, F32};
-        let dense = |i: usize| variant.fetch([Bf16, F32, E4M3][i % 3], true, |_| i.is_multiple_of(2));
-        let pairs = |(i, code)| [[dense(i), code], [code, dense(i + 1)], [code; 2]];
-        let form = |(i, [a, b]): (usize, [Fetch; 2])| {
-            let store = Store {
-                grouping: (i % 4 == 3).then_some(Grouping::Rows),
-                ..Store::new(F32, [Some(Bf16), None][i % 2])
-            };
-            Self { is_exact: [a.code, b.code] == [Some(Code::Int8); 2], ..Self::new(variant, a, b, store) }
-        };
-        Code::ALL.map(Fetch::coded).into_iter().enumerate().flat_map(pairs).enumerate().map(form).collect()
     }
 }

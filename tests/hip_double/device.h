@@ -10,11 +10,13 @@
 // gfx950 has gfx942's instructions, and deeper ones.
 enum class DoubleFamily { Mfma, MfmaGfx950, DeepMfma, WmmaGfx11, WmmaGfx12 };
 // gfx942 reads Fp8 and Bf8 as FNUZ, and the others as OCP.
-enum class DoubleType { F64, F32, F16, Bf16, Fp8, Bf8 };
+enum class DoubleType { F64, F32, F16, Bf16, Fp8, Bf8, Fp4, I8 };
 
 struct DoubleInstruction {
     DoubleFamily family;
     DoubleType a, b;
+    // A lane's scales of A and B, as exponents.
+    int scales[2] = {127, 127};
 };
 
 // What a buffer descriptor says.
@@ -97,18 +99,25 @@ Sums double_instruction(DoubleInstruction instruction, Operand a, Operand b, Sum
 
 #define DOUBLE_CALL(family, left, right, a, b, c, ...)                                                                 \
     double_instruction(DoubleInstruction{DoubleFamily::family, DoubleType::left, DoubleType::right}, a, b, c)
+#define DOUBLE_SIGNED(family, a_is_signed, a, b_is_signed, b, c, clamps)                                               \
+    (a_is_signed && b_is_signed && !clamps ? void() : __builtin_trap(), DOUBLE_CALL(family, I8, I8, a, b, c))
 
 // A target has only its own instructions.
 #if defined(DOUBLE_gfx950)
 #define __builtin_amdgcn_mfma_f32_16x16x32_f16(...) DOUBLE_CALL(DeepMfma, F16, F16, __VA_ARGS__)
 #define __builtin_amdgcn_mfma_f32_16x16x32_bf16(...) DOUBLE_CALL(DeepMfma, Bf16, Bf16, __VA_ARGS__)
-// LLVM takes scales of constant zero to mean none. Formats 0 and 1 are FP8 and BF8, and the others are narrower.
-template <int A, int B, int SCALES> constexpr DoubleInstruction double_f8f6f4() {
-    static_assert((A | B) >> 1 == 0 && SCALES == 0, "only unscaled 8-bit operands are modelled");
-    return {DoubleFamily::DeepMfma, A ? DoubleType::Bf8 : DoubleType::Fp8, B ? DoubleType::Bf8 : DoubleType::Fp8};
+// LLVM takes scales of constant zero to mean none. Formats 2 and 3 have six bits, and are not modelled.
+template <int A, int B, int BYTES> DoubleInstruction double_f8f6f4(bool is_scaled, int scale_a, int scale_b) {
+    static_assert((A | B) / 2 % 2 == 0 && BYTES == 0, "only 4 or 8 bits, and a scale in the low byte");
+    const auto type = [](int format) {
+        return format == 4 ? DoubleType::Fp4 : format ? DoubleType::Bf8 : DoubleType::Fp8;
+    };
+    return {
+        DoubleFamily::DeepMfma, type(A), type(B), {is_scaled ? scale_a & 255 : 127, is_scaled ? scale_b & 255 : 127}};
 }
 #define __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(a, b, c, of_a, of_b, byte_a, scale_a, byte_b, scale_b)        \
-    double_instruction(double_f8f6f4<of_a, of_b, scale_a | scale_b>(), a, b, c)
+    double_instruction(                                                                                                \
+        double_f8f6f4<of_a, of_b, byte_a | byte_b>(sizeof #scale_a #scale_b > sizeof "00", scale_a, scale_b), a, b, c)
 #define DOUBLE_MFMA(...) DOUBLE_CALL(MfmaGfx950, __VA_ARGS__)
 #elif defined(DOUBLE_gfx942)
 #define DOUBLE_MFMA(...) DOUBLE_CALL(Mfma, __VA_ARGS__)
@@ -123,10 +132,13 @@ template <int A, int B, int SCALES> constexpr DoubleInstruction double_f8f6f4() 
 #define __builtin_amdgcn_mfma_f32_16x16x32_fp8_bf8(...) DOUBLE_MFMA(Fp8, Bf8, __VA_ARGS__)
 #define __builtin_amdgcn_mfma_f32_16x16x32_bf8_fp8(...) DOUBLE_MFMA(Bf8, Fp8, __VA_ARGS__)
 #define __builtin_amdgcn_mfma_f32_16x16x32_bf8_bf8(...) DOUBLE_MFMA(Bf8, Bf8, __VA_ARGS__)
+#define __builtin_amdgcn_mfma_i32_16x16x32_i8(...) DOUBLE_MFMA(I8, I8, __VA_ARGS__)
 #elif defined(DOUBLE_gfx1100)
+#define __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(...) DOUBLE_SIGNED(WmmaGfx11, __VA_ARGS__)
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(...) DOUBLE_CALL(WmmaGfx11, F16, F16, __VA_ARGS__)
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(...) DOUBLE_CALL(WmmaGfx11, Bf16, Bf16, __VA_ARGS__)
 #elif defined(DOUBLE_gfx1201)
+#define __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(...) DOUBLE_SIGNED(WmmaGfx12, __VA_ARGS__)
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(...) DOUBLE_CALL(WmmaGfx12, F16, F16, __VA_ARGS__)
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12(...) DOUBLE_CALL(WmmaGfx12, Bf16, Bf16, __VA_ARGS__)
 #define __builtin_amdgcn_wmma_f32_16x16x16_fp8_fp8_w32_gfx12(...) DOUBLE_CALL(WmmaGfx12, Fp8, Fp8, __VA_ARGS__)

@@ -36,6 +36,7 @@ bool is_allocated(int device, const void *address, size_t bytes);
 struct LaneOperands {
     const void *a, *b;
     void *sums;
+    int scales[2];
 };
 
 // One matrix instruction on the registers of a whole wave. Returns what went wrong, if anything did.

@@ -257,7 +257,7 @@ EXPORT void double_atomic(const void *address, unsigned bytes, bool writes) {
 }
 
 EXPORT void double_multiply(DoubleInstruction instruction, const void *a, const void *b, void *sums) {
-    current->operands = {a, b, sums};
+    current->operands = {a, b, sums, {instruction.scales[0], instruction.scales[1]}};
     with_wave([=](Thread *lanes) {
         std::vector<LaneOperands> operands;
         for (unsigned i = 0; i < wave; i++) operands.push_back(lanes[i].operands);

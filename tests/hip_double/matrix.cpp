@@ -26,20 +26,20 @@ Layout layout_of(DoubleInstruction instruction) {
     const auto in_fours = [](int g, int i) { return 4 * g + i; };
     const auto in_eights = [](int g, int i) { return 8 * g + i; };
     const auto group = [](int g, int) { return g; };
-    const bool is_fp8 = instruction.a >= DoubleType::Fp8;
+    const bool has_bytes = instruction.a >= DoubleType::Fp8;
     switch (instruction.family) {
     case DoubleFamily::DeepMfma:
-        if (is_fp8) return {64, 128, 32, 4, [](int g, int e) { return 64 * (e / 16) + 16 * g + e % 16; }, in_fours};
+        if (has_bytes) return {64, 128, 32, 4, [](int g, int e) { return 64 * (e / 16) + 16 * g + e % 16; }, in_fours};
         return {64, 32, 8, 4, in_eights, in_fours};
     case DoubleFamily::Mfma:
     case DoubleFamily::MfmaGfx950:
         if (instruction.a == DoubleType::F64) return {64, 4, 1, 4, group, [](int g, int r) { return 4 * r + g; }};
         if (instruction.a == DoubleType::F32) return {64, 4, 1, 4, group, in_fours};
-        return is_fp8 ? Layout{64, 32, 8, 4, in_eights, in_fours} : Layout{64, 16, 4, 4, in_fours, in_fours};
+        return has_bytes ? Layout{64, 32, 8, 4, in_eights, in_fours} : Layout{64, 16, 4, 4, in_fours, in_fours};
     case DoubleFamily::WmmaGfx11:
         return {32, 16, 16, 8, [](int, int e) { return e; }, [](int g, int r) { return 2 * r + g; }};
     default:
-        if (is_fp8) return {32, 16, 8, 8, in_eights, in_eights};
+        if (has_bytes) return {32, 16, 8, 8, in_eights, in_eights};
         return {32, 16, 8, 8, [](int g, int e) { return 8 * (e / 4) + 4 * g + e % 4; }, in_eights};
     }
 }
@@ -62,6 +62,12 @@ double element(DoubleFamily family, DoubleType type, const void *operand, int e)
         float value;
         const uint32_t bits = uint32_t(static_cast<const uint16_t *>(operand)[e]) << 16;
         return memcpy(&value, &bits, sizeof value), value;
+    }
+    case DoubleType::I8: return static_cast<const int8_t *>(operand)[e];
+    case DoubleType::Fp4: {
+        constexpr double MAGNITUDES[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
+        const int code = static_cast<const uint8_t *>(operand)[e / 2] >> e % 2 * 4;
+        return code & 8 ? -MAGNITUDES[code & 7] : MAGNITUDES[code & 7];
     }
     default:
         return fp8(static_cast<const uint8_t *>(operand)[e], type == DoubleType::Fp8 ? 3 : 2,
@@ -138,9 +144,13 @@ std::string multiply(DoubleInstruction instruction, const std::vector<LaneOperan
     for (unsigned lane = 0; lane < layout.wave; lane++) {
         for (int side = 0; side < 2; side++) {
             for (int e = 0; e < layout.elements; e++) {
-                const int m = lane % 16, k = layout.k(lane / 16, e);
-                const double value = element(instruction.family, side ? instruction.b : instruction.a,
-                                             side ? lanes[lane].b : lanes[lane].a, e);
+                const DoubleType type = side ? instruction.b : instruction.a;
+                // As Composable Kernel's tests have it, each group of lanes holds one block's scale, and its 4-bit
+                // codes.
+                const int m = lane % 16, k = type == DoubleType::Fp4 ? lane / 16 * 32 + e : layout.k(lane / 16, e);
+                const int exponent = lanes[k / 32 * 16 + m].scales[side];
+                const double code = element(instruction.family, type, side ? lanes[lane].b : lanes[lane].a, e);
+                const double value = exponent == 127 ? code : exponent == 255 ? NAN : ldexp(code, exponent - 127);
                 if (held[side][m][k] && memcmp(&operands[side][m][k], &value, sizeof value)) {
                     return "the two halves of a wave hold different operands";
                 }
@@ -149,10 +159,11 @@ std::string multiply(DoubleInstruction instruction, const std::vector<LaneOperan
             }
         }
     }
-    const bool is_narrow = instruction.a != DoubleType::F64 && instruction.a != DoubleType::F32;
+    const bool is_integer = instruction.a == DoubleType::I8;
+    const bool is_narrow = instruction.a != DoubleType::F64 && instruction.a != DoubleType::F32 && !is_integer;
     const std::string fault = is_narrow ? planted_fault(operands[0][0], std::size(operands[0][0]), layout.depth) : "";
     if (!fault.empty()) spoil_a_term(fault, operands[0][0], operands[1][0], layout.depth, layout.sums, lanes);
-    const bool is_rdna3 = instruction.family == DoubleFamily::WmmaGfx11 || fault == "rdna3";
+    const bool is_rdna3 = is_narrow && (instruction.family == DoubleFamily::WmmaGfx11 || fault == "rdna3");
     for (unsigned lane = 0; lane < layout.wave; lane++) {
         for (int r = 0; r < layout.sums; r++) {
             const double *a = operands[0][layout.row(lane / 16, r)], *b = operands[1][lane % 16];
@@ -164,6 +175,8 @@ std::string multiply(DoubleInstruction instruction, const std::vector<LaneOperan
             const double sum = std::inner_product(a, a + layout.depth, b, 0.0);
             if (instruction.a == DoubleType::F64) {
                 static_cast<double *>(lanes[lane].sums)[r] += sum;
+            } else if (is_integer) {
+                static_cast<uint32_t *>(lanes[lane].sums)[r] += int32_t(sum);
             } else {
                 static_cast<float *>(lanes[lane].sums)[r] += sum;
             }

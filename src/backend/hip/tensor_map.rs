@@ -14,12 +14,10 @@ const BOX_ROWS: u64 = 64;
 /// Appends the maps of A and B to a kernel's `Params`, which makes its `Mapped`.
 pub(super) fn append(driver: &Driver, context: &Context, product: &Product, words: &mut Vec<u64>) -> Result<()> {
     let (kernel, [m, n, k]) = (&product.kernel, product.kernel.variant.tile);
-    let (a, b) = (product.a.shape, product.b.shape);
+    let [a, b] = &product.stored_inputs();
     words.resize(words.len().next_multiple_of(align_of::<TensorMap>() / size_of::<u64>()), 0);
-    for (operand, fetch, outer, inner, side) in
-        [(&product.a, kernel.a, a.rows, a.cols, m), (&product.b, kernel.b, b.cols, b.rows, n)]
-    {
-        let (outer, inner) = ((outer, side.min(BOX_ROWS)), (inner, k));
+    for (operand, fetch, side) in [(a, kernel.a, m), (b, kernel.b, n)] {
+        let (outer, inner) = ((operand.shape.rows, side.min(BOX_ROWS)), (operand.shape.cols, k));
         words.extend(encode(driver, context, operand, if fetch.along_k { [inner, outer] } else { [outer, inner] })?.0);
     }
     Ok(())

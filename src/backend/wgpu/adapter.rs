@@ -30,7 +30,7 @@ pub(crate) fn wanted_features(adapter: &wgpu::Adapter) -> Features {
     Report::of(adapter).wanted_features()
 }
 
-/// What one cooperative multiply takes: `m` by `k` times `k` by `n`, with f32 sums.
+/// What one cooperative multiply takes: `m` by `k` times `k` by `n`, with f32 sums, or i32 for int8.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Fragment {
     pub input: ElementType,
@@ -42,7 +42,7 @@ pub(super) struct Fragment {
 impl Fragment {
     /// Whether WGSL can declare it. Any other needs its SPIR-V amended.
     pub fn is_plain(&self) -> bool {
-        self.input != ElementType::Bf16 && self.m == self.n && self.m == self.k
+        matches!(self.input, ElementType::F16 | ElementType::F32) && self.m == self.n && self.m == self.k
     }
 }
 
@@ -91,7 +91,7 @@ impl Report {
         }
     }
 
-    /// The hardware's, with sides of 8 and 16, whether or not a kernel can be compiled for them.
+    /// The hardware's, with m and n of 8 or 16 and k up to 32 bytes, whether or not a kernel can be compiled for them.
     fn fragments(&self) -> impl Iterator<Item = Fragment> {
         let listed = self.matrices.iter().filter_map(|it| {
             let input = match (it.ab_type, it.cr_type) {
@@ -102,9 +102,12 @@ impl Report {
             Some((input, [it.m_size, it.n_size, it.k_size]))
         });
         let of_bf16 = self.vulkan.iter().flat_map(|it| &it.bf16_shapes).map(|&sides| (ElementType::Bf16, sides));
+        let of_int8 = self.vulkan.iter().flat_map(|it| &it.int8_shapes).map(|&sides| (ElementType::I8, sides));
         listed
             .chain(of_bf16)
-            .filter(|(_, sides)| !self.emulates_matrices() && sides.iter().all(|side| matches!(side, 8 | 16)))
+            .chain(of_int8)
+            .filter(|it| matches!(it, (_, [8 | 16, 8 | 16, 8 | 16]) | (ElementType::I8, [8 | 16, 8 | 16, 32])))
+            .filter(|_| !self.emulates_matrices())
             // Lavapipe lists its matrices at every width. It crashes on wider subgroups, and refuses narrower ones.
             .filter(|(_, [m, ..])| self.info.device_type != DeviceType::Cpu || *m == self.info.subgroup_max_size)
             .map(|(input, [m, n, k])| Fragment { input, m: m.into(), n: n.into(), k: k.into() })
@@ -114,7 +117,7 @@ impl Report {
         let mut wanted = MATRICES | DOUBLES | F64_AMAX | F64_POLLING | Features::PIPELINE_CACHE;
         // wgpu offers the feature on the strength of that list, and panics if the driver then refuses it.
         wanted.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, self.fragments().next().is_some());
-        let amends = |driver: &vulkan::Extras| driver.keeps_subnormals || self.fragments().any(|it| !it.is_plain());
+        let amends = |driver: &vulkan::Extras| driver.keeps_subnormals || self.fragments().next().is_some();
         wanted.set(Features::PASSTHROUGH_SHADERS, self.vulkan.as_ref().is_some_and(amends));
         self.features & wanted
     }

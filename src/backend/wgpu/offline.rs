@@ -2,7 +2,7 @@
 
 use super::adapter::{Fragment, Profile};
 use super::source;
-use crate::base::element::ElementType;
+use crate::base::element::ElementType::{Bf16, F16, I8};
 use crate::base::error::Result;
 use crate::base::info::BackendKind;
 use crate::op::{Capabilities, Kernel, Waiting};
@@ -27,7 +27,7 @@ pub(super) fn profile(subgroup: u64) -> Profile {
         waiting: Waiting::Offered,
         driver: None,
         subgroups: subgroup..=subgroup,
-        fragments: [ElementType::F16, ElementType::Bf16].map(|input| Fragment { input, m: 16, n: 16, k: 16 }).into(),
+        fragments: [(F16, 16), (Bf16, 16), (I8, 32)].map(|(input, k)| Fragment { input, m: 16, n: 16, k }).into(),
         checked: true,
         spirv: Some((1, 6)),
         preserving: false,

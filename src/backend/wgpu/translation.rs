@@ -126,7 +126,8 @@ fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() 
     let mut profile = profile(32);
     profile.limits.max_compute_workgroup_storage_size = u32::MAX;
     for variant in profile.capabilities().gemm {
-        let is_like_f16 = variant.engine == Engine::MatrixCores && variant.input != ElementType::F16;
+        let is_like_f16 =
+            variant.engine == Engine::MatrixCores && variant.input != ElementType::F16 && variant.pairs().is_none();
         check_product(&variant, &profile, if is_like_f16 { 5 } else { usize::MAX });
     }
 }
@@ -153,6 +154,7 @@ fn laptop(
     let fragments = inputs.map(|input| Fragment { input, m, n, k }).into();
     let mut profile = Profile { subgroups, fragments, ..profile(32) };
     profile.hardware.vendor = vendor;
+    profile.spirv = profile.spirv.filter(|_| vendor != Vendor::Apple);
     profile.limits.max_compute_workgroup_storage_size = 32 << 10;
     let mut variants = profile.capabilities().gemm;
     variants.retain(|variant| variant.engine == Engine::MatrixCores);
@@ -171,6 +173,13 @@ fn amds_and_intels_matrix_kernels_fit_32_kib_and_can_be_amended() {
         [(Vendor::Amd, 32..=64, [16; 3]), (Vendor::Intel, 8..=32, [8, 8, 16]), (Vendor::Intel, 16..=32, [8, 16, 16])];
     for (vendor, subgroups, sides) in gpus {
         let (profile, variants) = laptop(vendor, subgroups, [F16, Bf16], sides);
+        let coded = Vec::from_iter(variants.iter().filter(|it| it.pairs().is_some()));
+        assert!(!coded.is_empty(), "{vendor:?}");
+        for kernel in coded.into_iter().flat_map(|it| GemmKernel::samples(it).into_iter().take(3)).map(Kernel::Product)
+        {
+            let text = source::render(&kernel, &profile).unwrap();
+            assert!(Amendments::of(&kernel, &profile).module(&text, &profile).unwrap().is_some(), "{kernel:?}");
+        }
         for variant in variants.iter().filter(|it| matches!(it.input, Bf16 | E4M3)) {
             check_product(variant, &profile, 5);
             // That form has both kinds of load, and stores one element at a time.

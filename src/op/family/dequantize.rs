@@ -2,11 +2,11 @@
 
 use super::Family;
 use crate::base::element::ElementType;
-use crate::base::format::Code;
+use crate::base::format::{Code, RUN};
 #[cfg(test)]
 use crate::op::audit::{Audit, Work, all};
 use crate::op::capabilities::Capabilities;
-use crate::op::coded::{A_PARTS, Coded};
+use crate::op::coded::{A_PARTS, Coded, input_settings};
 use crate::op::cost::Grid;
 use crate::op::description::{Description, Setting};
 use crate::op::epilogue::{Epilogue, Store};
@@ -31,7 +31,9 @@ impl Family for Dequantize {
 
     fn describe(&(code, store): &Self::Form) -> Description {
         let description = store.describe("dequantize", false).after(&["lib/coded"]);
-        description.with("a", Setting::Group(code.settings())).with("is_exact", Setting::Flag(false))
+        description
+            .with("a", Setting::Group(input_settings(code.storage(), Some(code), RUN)))
+            .with("is_exact", Setting::Flag(false))
     }
 
     fn parameters(&(_, store): &Self::Form, p: &mut Parameters<Self>) {

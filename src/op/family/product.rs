@@ -5,17 +5,18 @@ use crate::base::element::ElementType;
 #[cfg(test)]
 use crate::op::audit::{Audit, ReadWords, Work, all};
 use crate::op::capabilities::Capabilities;
-use crate::op::coded::{A_PARTS, B_PARTS, Coded};
+use crate::op::coded::{A_PARTS, B_PARTS, Coded, input_settings};
 use crate::op::cost::{Cost, Grid};
 use crate::op::description::{Description, Setting};
 use crate::op::epilogue::Epilogue;
+use crate::op::fetch::Fetch;
+use crate::op::form::GemmKernel;
 use crate::op::groups::Grouping;
 use crate::op::memory::{Operand, WORD};
 use crate::op::parameters::Access::Read;
 use crate::op::parameters::{Item, Parameters};
 use crate::op::tiling::Engine;
 use crate::op::tiling::Extent;
-use crate::op::variant::{Fetch, GemmKernel};
 
 /// The sums of `A B` for `count` entries, through an epilogue. No size is zero, except k for a baseline with groups of rows.
 ///
@@ -36,6 +37,11 @@ pub(crate) struct Product {
 }
 
 impl Product {
+    /// A and the transposed B as they lie in memory.
+    pub fn stored_inputs(&self) -> [Operand; 2] {
+        stored_inputs([&self.a, &self.b], &self.coded)
+    }
+
     /// Whether it has no table, no groups and no split, and 31 bits can number its elements and reach its inputs.
     fn is_compact(&self) -> bool {
         const REACH: u64 = 1 << 31;
@@ -50,6 +56,12 @@ impl Product {
     }
 }
 
+/// The codes of each input that has any, and otherwise A or the transposed B.
+pub(crate) fn stored_inputs([a, b]: [&Operand; 2], coded: &[Option<Coded>; 2]) -> [Operand; 2] {
+    let [of_a, of_b] = coded.each_ref().map(|coded| coded.as_ref().map(|it| it.codes.clone()));
+    [of_a.unwrap_or_else(|| a.clone()), of_b.unwrap_or_else(|| b.clone().transposed())]
+}
+
 impl Family for Product {
     type Form = GemmKernel;
 
@@ -61,30 +73,28 @@ impl Family for Product {
     fn describe(form: &GemmKernel) -> Description {
         let program = form.variant.program.as_ref().expect("only our own kernels are compiled");
         let (tiling, staged) = (&program.tiling, program.staged([form.a.ty, form.b.ty]));
+        let decodes = tiling.pairs.is_some();
         let file = match tiling.engine {
-            Engine::Baseline if tiling.decodes => "gemm_coded_direct",
-            _ if tiling.decodes => "gemm_coded",
+            Engine::MatrixCores if program.is_bulk => "hopper/run",
+            Engine::MatrixCores if decodes => "gemm_coded_matrix",
+            Engine::Baseline if decodes => "gemm_coded_direct",
+            _ if decodes => "gemm_coded",
             Engine::Baseline => "gemm_direct",
             Engine::Stream => "gemm_stream",
             Engine::Registers => "gemm_registers",
-            Engine::MatrixCores if program.is_bulk => "hopper/run",
             Engine::MatrixCores => "gemm_matrix",
         };
         let input = |fetch: Fetch, side, staged: ElementType| {
-            if tiling.decodes {
-                let dense = [("is_coded", false), ("wide", fetch.wide)].map(|(name, flag)| (name, Setting::Flag(flag)));
-                let dense = [&dense[..], &[("type", Setting::Type(Some(fetch.ty)))]].concat();
-                return Setting::Group(fetch.code.map_or(dense, |code| code.settings()));
-            }
             let [lines, pitch] = tiling.staging(side, fetch.along_k, staged.size());
-            Setting::Group(vec![
-                ("type", Setting::Type(Some(fetch.ty))),
+            let mut settings = input_settings(fetch.ty, fetch.code, fetch.span);
+            settings.extend([
                 ("along_k", Setting::Flag(fetch.along_k)),
                 ("wide", Setting::Flag(fetch.wide)),
                 ("staged", Setting::Type(Some(staged))),
                 ("lines", Setting::Count(lines)),
                 ("pitch", Setting::Count(pitch)),
-            ])
+            ]);
+            Setting::Group(settings)
         };
         let sides = |Extent { m, n, k }| {
             Setting::Group([("m", m), ("n", n), ("k", k)].map(|(name, len)| (name, Setting::Count(len))).into())
@@ -92,7 +102,7 @@ impl Family for Product {
         let mut description = form
             .store
             .describe(file, program.tabulates)
-            .after(&["lib/product"])
+            .after(if decodes { &["lib/product", "lib/coded"] } else { &["lib/product"] })
             .after(program.parts)
             .with("a", input(form.a, tiling.tile.m, staged[0]))
             .with("b", input(form.b, tiling.tile.n, staged[1]))
@@ -102,9 +112,10 @@ impl Family for Product {
             .with("share", sides(tiling.share))
             .with("slices", Setting::Count(tiling.slices))
             .with("stages", Setting::Count(tiling.stages))
-            .sharing(program.shared_bytes);
-        if tiling.decodes {
-            description = description.after(&["lib/coded"]).with("is_exact", Setting::Flag(form.is_exact));
+            .sharing(program.shared_for.map_or(program.shared_bytes, |bytes| bytes(tiling, [form.a, form.b])));
+        if decodes {
+            description =
+                description.with("decodes", Setting::Flag(true)).with("is_exact", Setting::Flag(form.is_exact));
         }
         description.settings.extend_from_slice(&program.settings);
         // Wider sums need all the registers that a thread can have.
@@ -135,7 +146,7 @@ impl Family for Product {
         p.size("k", |op| op.a.shape.cols.len);
         p.size("count", |op| op.count).called("the batch count");
         p.size("depth", |op| op.depth).called("the depth");
-        if form.variant.engine == Engine::Baseline && !form.variant.decodes() {
+        if form.variant.engine == Engine::Baseline && form.variant.pairs().is_none() {
             p.flag("is_compact", Self::is_compact);
         }
     }
@@ -160,8 +171,9 @@ impl Family for Product {
 #[cfg(test)]
 impl Audit for Product {
     const LOOPS: &[(&str, usize)] = &[
-        ("gemm_coded", 1),
+        ("gemm_coded", 2),
         ("gemm_coded_direct", 1),
+        ("gemm_coded_matrix", 4),
         ("gemm_direct", 2),
         ("gemm_matrix", 4),
         ("gemm_registers", 3),
@@ -171,7 +183,10 @@ impl Audit for Product {
 
     fn trips(&self, _: ReadWords) -> u64 {
         let variant = &self.kernel.variant;
-        self.depth.min(self.a.shape.cols.len) / if variant.name == "coded-direct" { 1 } else { variant.tile[2] }
+        let trips =
+            self.depth.min(self.a.shape.cols.len) / if variant.name == "coded-direct" { 1 } else { variant.tile[2] };
+        // Unusual scales take a trip for each of the 16 sums of a share, in each of a chunk's two blocks.
+        if variant.engine == Engine::Stream && variant.pairs().is_some() { 33 * trips } else { trips }
     }
 
     fn work(&self) -> Work {

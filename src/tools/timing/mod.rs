@@ -1,6 +1,7 @@
 //! Checked timings of the public API, shared by `wavelin bench`, the tour and `benches/versus`.
 
 mod dense;
+mod experts;
 mod shapes;
 mod sparse;
 mod tune;
@@ -11,9 +12,11 @@ use std::time::{Duration, Instant};
 pub use crate::base::input::InputType;
 pub use crate::tuning::TuningFile;
 pub use dense::{DotInput, GemmInput};
+pub use experts::ExpertsInput;
 pub use shapes::{GemmShape, ShapesFile};
 pub use sparse::{SolveInput, laplacian, with_lower_pattern_of};
 pub use tune::{Timing, Timings, tune, tune_unlike, usual_shapes};
+pub use unlike::UnlikeInput;
 
 use super::suite::Checked;
 use crate::{Device, Result};

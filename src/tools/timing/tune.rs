@@ -67,9 +67,9 @@ pub fn tune_unlike(
     duration: Duration,
     progress: &dyn Fn(&Algorithm),
 ) -> Result<Timings> {
-    let input = UnlikeInput::new(types, shape, device)?;
+    let input = UnlikeInput::<f32>::new(types, shape, device)?;
     let judge = |data, on_matrix_cores| input.judge(data, on_matrix_cores);
-    Trials { device, duration, progress, d: input.d }.run(input.upload(device)?, UnlikeInput::gemm, &judge)
+    Trials { device, duration, progress, d: input.d }.run(input.upload(device)?, UnlikeInput::<f32>::gemm, &judge)
 }
 
 #[derive(Clone, Copy)]

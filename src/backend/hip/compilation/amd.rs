@@ -1,11 +1,12 @@
 //! What each AMD target's machine code must hold.
 
 use super::amd_tools::{Compile, hiprtc, target};
-use super::{Turn, figures, is_waiting, kernels, narrow_types, on_matrix_cores};
+use super::{Turn, coded_families, figures, is_waiting, kernels, narrow_types, on_matrix_cores};
 use crate::backend::hip::driver::Driver;
 use crate::backend::hip::raw::Platform;
 use crate::backend::hip::source::Source;
 use crate::base::element::ElementType::{self, Bf16, E4M3, E4M3Fnuz, E5M2, E5M2Fnuz, F16, F32, F64};
+use crate::op::{Fetch, GemmKernel};
 
 const MFMA: &str = "v_mfma_";
 const WMMA: &str = "v_wmma_";
@@ -46,9 +47,32 @@ impl Chip {
         }
     }
 
-    /// Whether the line has the matrix instruction for this input.
-    fn multiplies(&self, input: ElementType, line: &str) -> bool {
+    fn coded_families(&self) -> &'static [&'static str] {
+        match self.matrix {
+            _ if self.name == "gfx950" => &["decoded", "int8", "scaled"],
+            Some(_) => &["decoded", "int8"],
+            None => &[],
+        }
+    }
+
+    /// Whether the line has the matrix instruction for this product.
+    fn multiplies(&self, GemmKernel { variant, a, b, .. }: &GemmKernel, line: &str) -> bool {
+        let input = a.ty;
+        if variant.name.starts_with("scaled") {
+            let has_4_bits = |mark, input: &Fetch| line.contains(mark) == (input.bits() == 4);
+            return line.contains("v_mfma_scale_f32_16x16x128") && has_4_bits("cbsz:4", a) && has_4_bits("blgp:4", b);
+        }
         let operands = match input {
+            _ if variant.name.starts_with("int8") => {
+                if self.matrix == Some(WMMA) {
+                    "iu8"
+                } else {
+                    "i8"
+                }
+            }
+            _ if variant.name.starts_with("decoded") => {
+                [a.ty, b.ty].into_iter().find(|ty| ty.size() == 2).unwrap_or(self.fp8.1).name()
+            }
             E4M3 | E4M3Fnuz if self.fp8.0.contains(&input) => "fp8_fp8",
             E5M2 | E5M2Fnuz if self.fp8.0.contains(&input) => "bf8_bf8",
             _ if input.is_fp8() => self.fp8.1.name(),
@@ -68,13 +92,14 @@ impl Chip {
 fn check(architecture: &str, compile: &Compile) {
     let (place, target) = (CHIPS.iter().position(|chip| chip.name == architecture).unwrap(), target(architecture));
     let (chip, mut faults) = (&CHIPS[place], figures::faults(architecture, compile));
+    assert_eq!(Vec::from_iter(coded_families(&target)), chip.coded_families(), "{architecture}");
     for kernel in &kernels(&target, &chip.matrix_inputs(), chip.within_kind, Turn(place, CHIPS.len())) {
         let listing = compile.listing(kernel, &Source::new(kernel, &target), architecture);
         let mut expect = |holds: bool, what: &str| faults.extend((!holds).then(|| format!("{kernel:?}: {what}")));
         expect(!listing.spills(), "spills");
         expect(listing.note(".wavefront_size:") == chip.wave, "has another wave width");
         if let Some(product) = on_matrix_cores(kernel) {
-            expect(listing.0.lines().any(|line| chip.multiplies(product.a.ty, line)), "lacks its matrix instruction");
+            expect(listing.0.lines().any(|line| chip.multiplies(product, line)), "lacks its matrix instruction");
         }
         if is_waiting(kernel) {
             let marked = |access: &str, mark: &str| {

@@ -10,7 +10,7 @@ mod figures;
 mod nvidia;
 mod trip;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::process::Command;
 use std::{env, fs};
@@ -53,7 +53,14 @@ fn on_matrix_cores(kernel: &Kernel) -> Option<&GemmKernel> {
     }
 }
 
-/// The kernels to compile for a target, which must have matrix kernels for just `matrix_inputs`.
+/// The families of a target's matrix kernels for block formats, as their names start.
+fn coded_families(target: &Target) -> BTreeSet<&'static str> {
+    let variants = capabilities(target).gemm.into_iter();
+    let coded = variants.filter(|variant| variant.engine == Engine::MatrixCores && variant.pairs().is_some());
+    coded.filter_map(|variant| variant.name.split('-').next()).collect()
+}
+
+/// The kernels to compile for a target, which must have matrix kernels for just the dense `matrix_inputs`.
 ///
 /// With `WAVELIN_TEST_ALL` that is all of them. Otherwise it is each tile, each input of the matrix cores and one
 /// waiting solve. Of the other matrix kernels it takes its turn `within_kind`, among the targets that have the same
@@ -63,7 +70,7 @@ fn kernels(target: &Target, matrix_inputs: &[ElementType], within_kind: Turn, wi
     let device = capabilities(target);
     let (matrices, plain): (Vec<_>, Vec<_>) =
         device.gemm.iter().partition(|variant| variant.engine == Engine::MatrixCores);
-    let inputs: HashSet<_> = matrices.iter().map(|variant| variant.input).collect();
+    let inputs: HashSet<_> = matrices.iter().filter(|it| it.pairs().is_none()).map(|it| it.input).collect();
     assert_eq!(inputs, matrix_inputs.iter().copied().collect(), "the inputs of {}'s matrix kernels", target.name);
 
     let every = ElementType::ALL.iter().flat_map(|&ty| Kernel::all(ty, &device));
@@ -88,7 +95,9 @@ fn kernels(target: &Target, matrix_inputs: &[ElementType], within_kind: Turn, wi
             };
             let is_for_experts = is_due && variant.input == F16 && variant.tile[0] >= 128;
             let is_wanted = |(i, form): &(usize, GemmKernel)| match form.store.grouping {
-                _ if *i < count || (all && (variant.decodes() || form.a.ty != form.b.ty)) => true,
+                _ if *i < count || (all && (variant.pairs().is_some() || form.a.ty != form.b.ty)) => true,
+                // The targets divide the forms for block formats between them.
+                _ if is_matrix && variant.pairs().is_some() => i % 8 == within_vendor.0,
                 Some(grouping) => {
                     (all && matches!(variant.input, F32 | F16)) || (is_for_experts && grouping == Grouping::Rows)
                 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::env;
 use std::path::Path;
 
-use super::{Turn, capabilities, is_waiting, kernels, listing, narrow_types, on_matrix_cores, tool};
+use super::{Turn, capabilities, coded_families, is_waiting, kernels, listing, narrow_types, on_matrix_cores, tool};
 use crate::backend::hip::compiler::Compiler;
 use crate::backend::hip::library;
 use crate::backend::hip::raw::Platform;
@@ -46,14 +46,21 @@ impl Chip {
 fn instructions(GemmKernel { variant, a, b, .. }: &GemmKernel) -> Vec<&'static str> {
     if variant.bulk().is_some() {
         let multiplies = match (variant.name, a.ty) {
-            ("bulk-short", _) => "QGMMA.64x128x32.F32",
-            ("bulk-256x128", _) => "HGMMA.64x128x16.F32 ",
+            ("bulk-int8", _) => "IGMMA.64x256x32.S8.S8",
+            ("bulk-short" | "bulk-blocks-short", _) => "QGMMA.64x128x32.F32",
+            ("bulk-256x128" | "bulk-blocks", _) => "HGMMA.64x128x16.F32 ",
             ("bulk-128x256", _) => "HGMMA.64x256x16.F32",
             ("bulk-128x128", _) => "HGMMA.64x128x16.F32",
             ("bulk-128x64" | "bulk-64x64", _) => "HGMMA.64x64x16.F32",
             _ => "HMMA.16816.F32",
         };
         return vec![multiplies, "UTMALDG"];
+    }
+    if variant.name.starts_with("int8") {
+        return vec!["IMMA.16832.S8.S8", "LDGSTS"];
+    }
+    if variant.name.starts_with("decoded") {
+        return vec![if [a.ty, b.ty].contains(&Bf16) { "HMMA.16816.F32.BF16 " } else { "HMMA.16816.F32 " }];
     }
     let mut wanted = vec![match a.ty {
         F64 => "DMMA",
@@ -97,6 +104,8 @@ fn check(place: usize) {
     let device = capabilities(&target);
     let on_wgmma = device.gemm.iter().filter(|variant| variant.name.starts_with("wgmma"));
     assert_eq!(on_wgmma.map(|variant| variant.input).collect::<Vec<_>>(), chip.wgmma, "the inputs of wgmma");
+    let bulk = (!chip.wgmma.is_empty()).then_some("bulk");
+    assert_eq!(coded_families(&target), ["decoded", "int8"].into_iter().chain(bulk).collect());
 
     let inputs = Vec::from_iter(narrow_types().chain(chip.has_fast_f64.then_some(F64)));
     // AMD's compilers take every kernel that has no matrix instruction, so a few of those are enough here.
@@ -152,7 +161,7 @@ fn a_kernel_that_may_start_early_waits_before_it_touches_memory() {
     const TOUCHES: [&str; 8] = [" LD.", " LDG", " ST.", " STG", " ATOM", " RED", " UTMALDG", " EXIT"];
     let (target, compiler, mut files) = (CHIPS[2].target(), nvrtc(), HashSet::new());
     let device = capabilities(&target);
-    for kernel in Kernel::all(F16, &device) {
+    for kernel in [F16, F32].into_iter().flat_map(|ty| Kernel::all(ty, &device)) {
         let source = Source::new(&kernel, &target);
         if !(source.overlaps && files.insert(kernel.describe().file)) {
             continue;
@@ -161,7 +170,7 @@ fn a_kernel_that_may_start_early_waits_before_it_touches_memory() {
         let (before, _) = listing.split_once("ACQBULK").unwrap_or_else(|| panic!("{kernel:?} never waits"));
         assert_eq!(TOUCHES.iter().find(|it| before.contains(*it)), None, "{kernel:?}");
     }
-    assert_eq!(files.len(), 6, "{files:?}");
+    assert_eq!(files.len(), 9, "{files:?}");
     assert!(!Source::new(&product(&device, "direct", F32, [false; 2], false), &CHIPS[1].target()).overlaps);
 }
 

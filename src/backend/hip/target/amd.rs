@@ -2,7 +2,7 @@
 
 use super::{Target, rated};
 use crate::base::element::ElementType::{self, Bf16, E4M3, E4M3Fnuz, E5M2, E5M2Fnuz, F16, F32, F64};
-use crate::op::{Engine, Extent, GemmVariant, Program, Setting, Tiling};
+use crate::op::{Engine, Extent, GemmVariant, Pairs, Program, Setting, Tiling};
 use crate::tuning::SpeedModel;
 
 /// A family of matrix instructions with one lane layout.
@@ -36,6 +36,40 @@ impl Instruction {
             Self::Mfma => ring!("mfma"),
             Self::WmmaGfx11 => ring!("wmma_gfx11"),
             Self::WmmaGfx12 => ring!("wmma_gfx12"),
+        }
+    }
+
+    /// The files of its kernels for [`Pairs::Halves`] and for [`Pairs::Integers`].
+    fn coded_parts(self) -> [&'static [&'static str]; 2] {
+        macro_rules! both {
+            ($family:literal) => {
+                [
+                    coded![
+                        $family,
+                        "matrix/amd",
+                        "matrix/amd_decode",
+                        "coded/amd",
+                        "coded/decode",
+                        "coded/stager",
+                        "coded/halves",
+                        "coded/loop"
+                    ],
+                    coded![
+                        $family,
+                        "matrix/amd",
+                        "matrix/amd_fragment",
+                        "matrix/padded",
+                        "matrix/stager",
+                        "matrix/ring_loop",
+                        "matrix/ring"
+                    ],
+                ]
+            };
+        }
+        match self {
+            Self::Mfma => both!("matrix/mfma"),
+            Self::WmmaGfx11 => both!("matrix/wmma_gfx11"),
+            Self::WmmaGfx12 => both!("matrix/wmma_gfx12"),
         }
     }
 }
@@ -136,6 +170,35 @@ const SLICED: [Tiling; 2] = [
 /// For the exact instructions on f32 and f64.
 const EXACT_MATRICES: [Tiling; 1] = [Tiling::matrix("matrix-64x64", [64, 64, 16], [32, 32, 4], 2, 2)];
 
+const DECODED: [Tiling; 2] = [
+    Tiling::matrix("decoded-16x64", [16, 64, 256], [16, 16, 16], 1, 2).sliced(2),
+    Tiling::matrix("decoded-64x128", [64, 128, 64], [32, 32, 16], 1, 2),
+];
+const INT8: [Tiling; 2] = [
+    Tiling::matrix("int8-16x64", [16, 64, 256], [16, 16, 32], 2, 1),
+    Tiling::matrix("int8-128x128", [128, 128, 64], [64, 32, 32], 2, 1),
+];
+
+/// For gfx950's instruction that applies the scales of MX formats.
+const SCALED: [Tiling; 2] = [
+    Tiling::matrix("scaled-16x64", [16, 64, 512], [16, 16, 128], 1, 2).sliced(2),
+    Tiling::matrix("scaled-128x128", [128, 128, 256], [64, 32, 128], 1, 1),
+];
+const SCALED_PARTS: &[&str] = coded!["matrix/mfma_gfx950", "matrix/amd", "coded/stager", "coded/scaled", "coded/loop"];
+
+/// The programs for block formats, where codes that meet no 16-bit input are decoded to `half`.
+fn coded_programs(target: &Target, instruction: Instruction, half: ElementType) -> Vec<Program> {
+    let ([of_halves, of_integers], name) = (instruction.coded_parts(), target.architecture());
+    let halves: &[_] = if name == "gfx908" { &[F16] } else { &[F16, Bf16] };
+    let decoded = DECODED.iter().filter_map(|it| target.coded(of_halves, it.of(Pairs::Halves), halves, half));
+    let depth = ("integer_depth", Setting::Count(if matches!(name, "gfx942" | "gfx950") { 32 } else { 16 }));
+    let integers = INT8.iter().filter_map(|it| target.integers(of_integers, it.of(Pairs::Integers)));
+    let integers = integers.map(|program| Program { settings: vec![depth.clone()], ..program });
+    let scaled = SCALED.iter().filter(|_| name == "gfx950");
+    let scaled = scaled.filter_map(|it| target.coded(SCALED_PARTS, it.of(Pairs::Microscaled), &[], E4M3));
+    decoded.chain(integers).chain(scaled).collect()
+}
+
 /// Rescaling would not turn one family of FP8 into the other, since their -0 and NaN differ.
 pub(super) fn has_fp8(target: &Target, ty: ElementType) -> bool {
     match target.architecture() {
@@ -166,12 +229,9 @@ pub(super) fn variants(target: &Target, input: ElementType, model: &SpeedModel) 
         (Instruction::Mfma, _) => &[&SLICED, &WAVE64_MATRICES],
         (Instruction::WmmaGfx11 | Instruction::WmmaGfx12, _) => &[&SLICED, &WAVE32_MATRICES],
     };
-    let staged_as = match input {
-        _ if !input.is_fp8() => input,
-        // Its instructions flush subnormals, which some FP8 values are in f16 but none in bf16.
-        _ if target.architecture() == "gfx90a" => Bf16,
-        _ => F16,
-    };
+    // Its instructions flush subnormals, which some FP8 values are in f16 but none in bf16.
+    let half = if target.architecture() == "gfx90a" { Bf16 } else { F16 };
+    let staged_as = if input.is_fp8() { half } else { input };
     let staged_raw: Vec<_> = ElementType::ALL.iter().copied().filter(|&ty| has_fp8(target, ty)).collect();
     let rings = tilings
         .concat()
@@ -182,7 +242,9 @@ pub(super) fn variants(target: &Target, input: ElementType, model: &SpeedModel) 
     let dies = matches!(target.architecture(), "gfx942" | "gfx950").then_some(("dies", Setting::Count(8)));
     let variant = |mut program: Program| {
         program.settings.extend(dies.clone());
-        rated(Program { staged_raw: staged_raw.clone(), ..program }, input, model)
+        rated(program, input, model)
     };
-    rings.chain(pipeline.and_then(|it| it.program(target, input, staged_as))).map(variant).collect()
+    let dense = rings.chain(pipeline.and_then(|it| it.program(target, input, staged_as)));
+    let coded = if input == F32 { coded_programs(target, instruction, half) } else { Vec::new() };
+    dense.map(|program| Program { staged_raw: staged_raw.clone(), ..program }).chain(coded).map(variant).collect()
 }

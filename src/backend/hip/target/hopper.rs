@@ -1,9 +1,9 @@
 //! The variants that Hopper's copy engine feeds. hip_kernels/hopper/stages.hip lays out their shared memory.
 
-use super::rated;
-use crate::base::element::ElementType::{self, Bf16, E4M3, E5M2, F16};
+use super::{factor_bytes, rated};
+use crate::base::element::ElementType::{self, Bf16, E4M3, E5M2, F16, F32, I8};
 use crate::base::summation::Summation;
-use crate::op::{GemmVariant, Program, Setting, Tiling};
+use crate::op::{GemmVariant, Pairs, Program, Setting, Tiling};
 use crate::tuning::SpeedModel;
 
 const WAVE: u64 = 32;
@@ -27,7 +27,9 @@ impl Loop {
                     $instruction,
                     "hopper/bulk",
                     "hopper/stages",
+                    "hopper/promotion",
                     $main_loop,
+                    "coded/factors",
                     "hopper/output",
                     "matrix/finish",
                 ]
@@ -43,12 +45,13 @@ impl Loop {
 
     fn program(self, tiling: Tiling, input: ElementType) -> Program {
         let (tile, is_wgmma, decodes) = (tiling.tile, self != Self::Rows, self == Self::Decoded);
-        let stage = (tile.m + tile.n + if decodes { 2 * tile.n } else { 0 }) * tile.k * input.size();
+        let stored = tiling.pairs.map_or(input, |pairs| if pairs == Pairs::Integers { I8 } else { E4M3 });
+        let stage = (tile.m + tile.n + if decodes { 2 * tile.n } else { 0 }) * tile.k * stored.size();
         let (gates, finished) = (3 * 8, tiling.shares() * 16 * (32 + 8) * input.compute().size());
         let decoders = if decodes { 3 * WAVE } else { 0 };
         let mut settings = vec![("bulk", Setting::Flag(true)), ("decoders", Setting::Count(decoders))];
         // The widest sums need the registers of the waves that fetch, and those change hands only between groups of four.
-        let hands_over = tile.m * tile.n > 128 * 128;
+        let hands_over = tile.m * tile.n > 128 * 128 || decodes;
         settings.push(("hands_over", Setting::Flag(hands_over)));
         settings.extend(is_wgmma.then_some(("wgmma", Setting::Flag(true))));
         Program {
@@ -56,11 +59,12 @@ impl Loop {
             parts: self.parts(),
             settings,
             threads: tiling.threads(WAVE) + if hands_over { 4 * WAVE } else { WAVE },
-            shared_bytes: tiling.stages * (stage + gates) + finished + tiling.table_bytes(),
+            shared_bytes: tiling.stages * (stage + gates) + finished + tiling.table_bytes() + factor_bytes(&tiling),
+            shared_for: None,
             is_bulk: true,
             tabulates: true,
-            staged_raw: if input.is_fp8() { vec![E4M3, E5M2] } else { vec![input] },
-            staged_as: (self == Self::Halves).then_some(input),
+            staged_raw: if stored.is_fp8() { vec![E4M3, E5M2] } else { vec![stored] },
+            staged_as: (self == Self::Halves).then_some(stored),
         }
     }
 }
@@ -81,11 +85,21 @@ const FP8: &[Design] = &[
     (Loop::Decoded, Tiling::matrix("bulk-256x128", [256, 128, 64], [32, 128, 16], 5, 1), Some("matrix-128x256x128")),
     (Loop::Short, Tiling::matrix("bulk-short", [128, 256, 128], [16, 256, 32], 4, 1), Some("bulk-256x128")),
 ];
+const CODED: &[Design] = &[
+    (Loop::Halves, Tiling::matrix("bulk-int8", [128, 256, 128], [16, 256, 32], 4, 1).of(Pairs::Integers), None),
+    (Loop::Decoded, Tiling::matrix("bulk-blocks", [128, 128, 64], [16, 128, 16], 6, 1).of(Pairs::Fp8Blocks), None),
+    (
+        Loop::Short,
+        Tiling::matrix("bulk-blocks-short", [128, 256, 128], [16, 256, 32], 4, 1).of(Pairs::Fp8Blocks),
+        Some("bulk-blocks"),
+    ),
+];
 
 pub(super) fn variants(input: ElementType, model: &SpeedModel) -> Vec<GemmVariant> {
     let designs = match input {
         F16 | Bf16 => HALVES,
         E4M3 | E5M2 => FP8,
+        F32 => CODED,
         _ => &[],
     };
     let variant = |&(it, tiling, fallback): &Design| {
@@ -103,12 +117,13 @@ fn they_take_only_regular_inputs_and_short_sums_only_when_allowed() {
         super::Target { platform: super::Platform::Nvidia, name: "sm_90".into(), wave: 32, shared_bytes: 227 << 10 };
     let all = target.variants(&target.model("", Class::Discrete));
     let bulk = Vec::from_iter(all.iter().filter(|variant| variant.bulk().is_some()));
-    assert_eq!(bulk.len(), 16);
+    assert_eq!(bulk.len(), 19);
     for variant in bulk {
-        let key = GemmKey::usual(variant.input, [512; 3]);
+        let [a, b] = variant.pairs().map_or([variant.input.into(); 2], |pairs| pairs.samples()[0]);
+        let key = GemmKey { a, b, ..GemmKey::usual(variant.input, [512; 3]) };
         let usual = GemmProblem::usual(key);
         let short = GemmProblem { summation: Summation::Short, ..usual };
-        assert_eq!(variant.admits(&usual).is_ok(), variant.name != "bulk-short");
+        assert_eq!(variant.admits(&usual).is_ok(), !variant.name.ends_with("-short"));
         assert!(variant.admits(&short).is_ok() && variant.admits(&GemmProblem { is_regular: false, ..short }).is_err());
         assert!(target.fits(variant.bulk().unwrap()));
         let is_offered = |name| all.iter().any(|other| other.name == name && other.input == variant.input);

@@ -5,7 +5,13 @@ macro_rules! matrix {
     ($($part:literal),+) => { &["matrix/staged", $(concat!("matrix/", $part),)+ "matrix/finish"] };
 }
 
+/// The same for block formats.
+macro_rules! coded {
+    ($($part:literal),+) => { &["matrix/staged", $($part,)+ "coded/factors", "matrix/finish"] };
+}
+
 mod amd;
+mod coded;
 mod hopper;
 mod nvidia;
 
@@ -98,15 +104,13 @@ impl Target {
         staged_as: ElementType,
         staged_bytes: u64,
     ) -> Program {
-        // The same memory later holds a row of each wave's fragments, and the epilogue's table.
-        let finished =
-            tiling.shares() * tiling.slices * 16 * (tiling.share.n + 8) * input.compute().size() + tiling.table_bytes();
         Program {
             tiling,
             parts,
             settings: Vec::new(),
             threads: tiling.threads(self.wave),
-            shared_bytes: staged_bytes.max(finished),
+            shared_bytes: staged_bytes.max(finished_bytes(&tiling, input)),
+            shared_for: None,
             is_bulk: false,
             tabulates: true,
             staged_raw: Vec::new(),
@@ -140,6 +144,18 @@ impl Target {
         variants.sort_by_key(|variant| (variant.engine as u8, variant.tile[0] * variant.tile[1], variant.name));
         variants
     }
+}
+
+/// After the main loop, shared memory holds a row of each wave's fragments, and the tables of the epilogue and of a block
+/// format's factors.
+fn finished_bytes(tiling: &Tiling, input: ElementType) -> u64 {
+    tiling.shares() * tiling.slices * 16 * (tiling.share.n + 8) * input.compute().size()
+        + tiling.table_bytes()
+        + factor_bytes(tiling)
+}
+
+fn factor_bytes(tiling: &Tiling) -> u64 {
+    tiling.pairs.map_or(0, |_| 8 * (tiling.tile.m + tiling.tile.n))
 }
 
 fn rated(program: Program, input: ElementType, model: &SpeedModel) -> GemmVariant {

@@ -1,12 +1,23 @@
 //! The variants for NVIDIA's matrix instructions.
 
 use super::{Target, hopper, rated};
-use crate::base::element::ElementType::{self, E4M3, E5M2, F16, F64};
-use crate::op::{Extent, GemmVariant, Program, Setting, Tiling};
+use crate::base::element::ElementType::{self, Bf16, E4M3, E5M2, F16, F32, F64};
+use crate::op::{Extent, GemmVariant, Pairs, Program, Setting, Tiling};
 use crate::tuning::SpeedModel;
 
 const MMA_SYNC: &[&str] = matrix!["nvidia", "mma_sync", "padded", "stager", "ring_loop", "ring"];
 const WGMMA: &[&str] = matrix!["nvidia", "wgmma", "stager", "wgmma_loop", "ring"];
+const HALVES: &[&str] = coded![
+    "matrix/nvidia",
+    "matrix/mma_sync",
+    "coded/nvidia",
+    "coded/decode",
+    "coded/stager",
+    "coded/halves",
+    "coded/loop"
+];
+const INTEGERS: &[&str] =
+    coded!["matrix/nvidia", "matrix/mma_sync", "matrix/padded", "matrix/stager", "matrix/ring_loop", "matrix/ring"];
 
 const MATRICES: &[Tiling] = &[
     Tiling::matrix("matrix-16x128", [16, 128, 128], [16, 32, 16], 4, 1),
@@ -32,6 +43,16 @@ const HOPPER_MATRIX: Tiling = Tiling::matrix("wgmma-128x256", [128, 256, 64], [1
 const F64_MATRICES: [Tiling; 2] = [
     Tiling::matrix("matrix-64x64", [64, 64, 16], [32, 32, 4], 3, 3),
     Tiling::matrix("matrix-128x128", [128, 128, 16], [64, 32, 4], 3, 1),
+];
+
+const DECODED: &[Tiling] = &[
+    Tiling::matrix("decoded-16x64", [16, 64, 512], [16, 32, 16], 2, 2).sliced(4),
+    Tiling::matrix("decoded-64x64", [64, 64, 256], [64, 32, 16], 2, 2).sliced(2),
+];
+const INT8: &[Tiling] = &[
+    Tiling::matrix("int8-16x64", [16, 64, 256], [16, 16, 32], 4, 2),
+    Tiling::matrix("int8-64x64", [64, 64, 128], [32, 32, 32], 3, 4),
+    Tiling::matrix("int8-128x128", [128, 128, 128], [64, 64, 32], 3, 2),
 ];
 
 pub(super) fn generation(target: &Target) -> u32 {
@@ -64,6 +85,10 @@ pub(super) fn variants(target: &Target, input: ElementType, model: &SpeedModel) 
     if generation(target) == 90 && input.is_narrow() && !input.is_fp8() {
         let settings = vec![("wgmma", Setting::Flag(true))];
         programs.extend(target.ring(WGMMA, HOPPER_MATRIX, input, input).map(|ring| Program { settings, ..ring }));
+    }
+    if generation(target) >= 80 && input == F32 {
+        programs.extend(DECODED.iter().filter_map(|it| target.coded(HALVES, it.of(Pairs::Halves), &[F16, Bf16], F16)));
+        programs.extend(INT8.iter().filter_map(|it| target.integers(INTEGERS, it.of(Pairs::Integers))));
     }
     let variants = programs.into_iter().map(|program| rated(program, input, model));
     let rings = variants.flat_map(|variant| deepened(target, &variant).into_iter().chain([variant]));

@@ -95,6 +95,9 @@ fn check(chip: &Chip, gpu: &Shimmed) {
     let (device, mut faults) = (gpu.capabilities(), Vec::new());
     let types = ElementType::ALL.iter().copied().filter(|ty| chip.has_f64 || ty.real() != F64);
     assert_eq!(device.types(), Vec::from_iter(types));
+    for name in ["decoded-16x64", "decoded-64x64", "int8-16x64", "int8-128x128"] {
+        assert_eq!(device.variant(name, F32).is_some(), (chip.on_wmma)(F16), "{name}");
+    }
     for kernel in kernels(chip, device) {
         let (listing, label) = (gpu.compile(&kernel), label(&kernel));
         let product = if let Kernel::Product(form) = &kernel { Some(&form.variant) } else { None };
@@ -104,12 +107,20 @@ fn check(chip: &Chip, gpu: &Shimmed) {
             |holds: bool, what: &str| faults.extend((!holds).then(|| format!("{label} {what}: {listing}")));
         expect(!listing.spills(), "spills");
         let wmma = &listing.matrix_instructions;
-        match product.filter(|it| (chip.on_wmma)(it.input) && (is_default || it.engine == Engine::MatrixCores)) {
-            Some(variant) => {
-                let wanted = if variant.input == Bf16 { "v_wmma_f32_16x16x16_bf16" } else { "v_wmma_f32_16x16x16_f16" };
+        let is_on_wmma = |it: &&Arc<GemmVariant>| match it.pairs() {
+            Some(_) => it.engine == Engine::MatrixCores,
+            None => (chip.on_wmma)(it.input) && (is_default || it.engine == Engine::MatrixCores),
+        };
+        match &kernel {
+            Kernel::Product(form) if product.filter(is_on_wmma).is_some() => {
+                let wanted = match [form.a.ty, form.b.ty] {
+                    _ if form.is_exact => "v_wmma_i32_16x16x16_iu8",
+                    [Bf16, _] | [_, Bf16] => "v_wmma_f32_16x16x16_bf16",
+                    _ => "v_wmma_f32_16x16x16_f16",
+                };
                 expect(!wmma.is_empty() && wmma.iter().all(|name| name == wanted), &format!("lacks {wanted}"));
             }
-            None => expect(wmma.is_empty(), "should have no v_wmma"),
+            _ => expect(wmma.is_empty(), "should have no v_wmma"),
         }
     }
     assert!(faults.is_empty(), "{}:\n{}", gpu.name(), faults.join("\n"));

@@ -103,7 +103,7 @@ fn a_device_that_takes_no_spirv_has_only_the_matrices_of_wgsl() {
         let mut full = Profile::full(&report);
         let adopted =
             Profile::with(&report, full.features - wgpu::Features::PASSTHROUGH_SHADERS, report.limits.clone());
-        assert_eq!((full.fragments.len(), adopted.fragments.len()), (2, plain));
+        assert_eq!((full.fragments.len(), adopted.fragments.len()), (3, plain));
         full.forgo_spirv();
         assert_eq!((full.fragments, full.preserving), (adopted.fragments, adopted.preserving));
     }

@@ -1,11 +1,11 @@
 //! Gives a kernel the cooperative matrices that WGSL cannot declare.
 //!
-//! Its source declares cubes as placeholders, and does its index arithmetic for the true shape. For bf16 it declares
+//! Its source declares cubes as placeholders, and does its index arithmetic for the true shape. For bf16 and int8 it declares
 //! f16, and uses that type only to carry 16 bits.
 
 use naga::valid::ModuleInfo;
 use naga::{Expression, Literal, Scalar};
-use spirv::{Capability, CooperativeMatrixUse, FPEncoding, Op};
+use spirv::{Capability, CooperativeMatrixOperands, CooperativeMatrixUse, FPEncoding, Op};
 
 use super::Refusal;
 use super::words::{Instruction, Module};
@@ -49,6 +49,36 @@ pub(super) fn encode_as_bf16(module: &mut Module) -> Result<(), Refusal> {
     module.require(Capability::BFloat16CooperativeMatrixKHR);
     module.extend("SPV_KHR_bfloat16");
     Ok(())
+}
+
+/// Makes the inputs' matrices signed bytes, and the sums i32. Their bits still move through arrays of f16 and f32.
+pub(super) fn encode_as_integers(module: &mut Module) -> Result<(), Refusal> {
+    let signed = module.instructions.iter().position(|it| it.op == Op::TypeInt && it.operands[1..] == [32, 1]);
+    let signed = module.instructions.remove(signed.ok_or("it has no i32")?);
+    let (word, byte) = (signed.operands[0], module.new_id());
+    let first = module.position(Op::TypeCooperativeMatrixKHR)?.min(module.position(Op::TypeVoid)?);
+    module.instructions.splice(first..first, [signed, Instruction::new(Op::TypeInt, [byte, 8, 1])]);
+    let half = module.instructions.iter().find(|it| it.op == Op::TypeFloat && it.operands[1..] == [16]);
+    let half = half.ok_or("it has no 16-bit floats")?.operands[0];
+    let all_signed = CooperativeMatrixOperands::all() - CooperativeMatrixOperands::SATURATING_ACCUMULATION_KHR;
+    for Instruction { op, operands } in &mut module.instructions {
+        match op {
+            Op::TypeCooperativeMatrixKHR => operands[1] = if operands[1] == half { byte } else { word },
+            Op::CooperativeMatrixMulAddKHR => operands.push(all_signed.bits()),
+            _ => {}
+        }
+    }
+    module.require(Capability::Int8);
+    Ok(())
+}
+
+/// Turns each difference of two matrices into the product of their elements, which WGSL cannot write.
+pub(super) fn multiply_for_subtract(module: &mut Module) {
+    let matrices = module.instructions.iter().filter(|it| it.op == Op::TypeCooperativeMatrixKHR);
+    let matrices = Vec::from_iter(matrices.map(|it| it.operands[0]));
+    let differences =
+        module.instructions.iter_mut().filter(|it| it.op == Op::FSub && matrices.contains(&it.operands[0]));
+    differences.for_each(|it| it.op = Op::FMul);
 }
 
 /// Refuses a source that takes an f16 for a number. SPIR-V has no arithmetic on bf16, and a constant or a conversion

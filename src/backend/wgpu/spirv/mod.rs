@@ -15,7 +15,7 @@ use super::adapter::{Fragment, Profile};
 use super::tiles;
 use crate::base::element::ElementType;
 use crate::base::error::{Result, error};
-use crate::op::Kernel;
+use crate::op::{Kernel, Pairs};
 use crate::tuning::Vendor;
 
 type Refusal = Box<dyn std::error::Error>;
@@ -26,6 +26,8 @@ pub(super) struct Amendments {
     keeps_subnormals: bool,
     /// The matrices that the source has placeholders for.
     fragment: Option<Fragment>,
+    /// Whether the source writes a difference of two matrices for the product of their elements.
+    scales_matrices: bool,
     /// NVIDIA's compiler makes eight copies of a matrix kernel's main loop, and a first call waits for that.
     rolls_loops: bool,
 }
@@ -36,6 +38,7 @@ impl Amendments {
         Self {
             keeps_subnormals: profile.preserving,
             fragment: fragment.filter(|it| !it.is_plain()),
+            scales_matrices: matches!(kernel, Kernel::Product(form) if form.variant.pairs() == Some(Pairs::Halves)),
             rolls_loops: fragment.is_some() && profile.spirv.is_some() && profile.hardware.vendor == Vendor::Nvidia,
         }
     }
@@ -57,6 +60,12 @@ impl Amendments {
                 matrices::check_carrier(&parsed, &info)?;
                 matrices::encode_as_bf16(&mut module)?;
             }
+            if fragment.input == ElementType::I8 {
+                matrices::encode_as_integers(&mut module)?;
+            }
+        }
+        if self.scales_matrices {
+            matrices::multiply_for_subtract(&mut module);
         }
         if self.rolls_loops {
             let loops = module.instructions.iter_mut().filter(|it| it.op == Op::LoopMerge);

@@ -69,7 +69,7 @@ fn staged_types(input: ElementType) -> &'static [ElementType] {
 }
 
 /// The widest subgroup that a pipeline will get. A kernel is sized for that one, and is right on any narrower.
-fn widest(profile: &Profile) -> u64 {
+pub(super) fn widest(profile: &Profile) -> u64 {
     let most = *profile.subgroups.end();
     // Metal reports one range for the GPUs of every maker.
     if profile.hardware.vendor == Vendor::Apple { most.min(32) } else { most }
@@ -142,5 +142,5 @@ pub(in crate::backend::wgpu) fn fragment_of(kernel: &Kernel) -> Option<Fragment>
         _ => None,
     };
     let (m, n) = (side("fragment_m")?, side("fragment_n")?);
-    Some(Fragment { input: program.staged_as?, m, n, k: program.tiling.share.k })
+    Some(Fragment { input: program.staged([form.a.ty, form.b.ty])[0], m, n, k: program.tiling.share.k })
 }

@@ -1,5 +1,6 @@
 //! The GEMM variants, and which of them fit a device.
 
+mod coded;
 mod matrix;
 mod registers;
 #[cfg(all(test, feature = "cli"))]
@@ -25,7 +26,8 @@ fn rated(program: Program, input: ElementType, profile: &Profile) -> GemmVariant
 
 pub(super) fn offered(profile: &Profile) -> Vec<Arc<GemmVariant>> {
     let of_type = |&input| registers::variants(input, profile).into_iter().chain(matrix::variants(input, profile));
-    let mut variants = Vec::from_iter(ElementType::ALL.iter().flat_map(of_type).map(Arc::new));
+    let mut variants =
+        Vec::from_iter(ElementType::ALL.iter().flat_map(of_type).chain(coded::variants(profile)).map(Arc::new));
     variants.sort_by_key(|variant| (variant.engine as u8, variant.tile[0] * variant.tile[1]));
     variants
 }

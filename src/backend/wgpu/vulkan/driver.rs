@@ -68,34 +68,60 @@ pub fn extras(adapter: &wgpu::Adapter) -> Option<Extras> {
         log::debug!("an adapter has no matrices of bf16: {cause}");
         Vec::new()
     });
+    let int8_shapes = int8_shapes(&adapter).unwrap_or_else(|cause| {
+        log::debug!("an adapter has no matrices of int8: {cause}");
+        Vec::new()
+    });
     let has_mixed_dots = dots.integer_dot_product4x8_bit_packed_mixed_signedness_accelerated == vk::TRUE;
-    Some(Extras { spirv, keeps_subnormals: widths == [vk::TRUE; 3], has_mixed_dots, bf16_shapes })
+    Some(Extras { spirv, keeps_subnormals: widths == [vk::TRUE; 3], has_mixed_dots, bf16_shapes, int8_shapes })
 }
 
-/// For an adapter with Vulkan 1.2.
+/// For an adapter with Vulkan 1.2, and a structure of features that it has.
+fn query(adapter: &Adapter, offered: &mut impl vk::ExtendsPhysicalDeviceFeatures2) {
+    let mut features = vk::PhysicalDeviceFeatures2::default().push_next(offered);
+    let instance = adapter.shared_instance().raw_instance();
+    // SAFETY: the physical device is this instance's, Vulkan 1.2 has the call, and the caller checked for the structure.
+    unsafe { instance.get_physical_device_features2(adapter.raw_physical_device(), &mut features) };
+}
+
+fn require(adapter: &Adapter, extension: &CStr) -> Result<(), String> {
+    let is_offered = adapter.physical_device_capabilities().supports_extension(extension);
+    if is_offered { Ok(()) } else { Err(format!("its driver lacks {extension:?}")) }
+}
+
+/// The m, n and k of a subgroup's matrices of these types.
+fn shapes(adapter: &Adapter, input: vk::ComponentTypeKHR, sums: vk::ComponentTypeKHR) -> Result<Vec<[u32; 3]>, String> {
+    require(adapter, khr::cooperative_matrix::NAME)?;
+    let instance = adapter.shared_instance();
+    let extension = khr::cooperative_matrix::Instance::new(instance.entry(), instance.raw_instance());
+    // SAFETY: the physical device is this instance's, and has the extension.
+    let listed = unsafe { extension.get_physical_device_cooperative_matrix_properties(adapter.raw_physical_device()) }
+        .map_err(|cause| format!("its driver does not list its matrices: {cause:?}"))?;
+    let wanted = listed.iter().filter(|it| {
+        (it.scope, it.saturating_accumulation) == (vk::ScopeKHR::SUBGROUP, vk::FALSE)
+            && [it.a_type, it.b_type, it.c_type, it.result_type] == [input, input, sums, sums]
+    });
+    Ok(wanted.map(|it| [it.m_size, it.n_size, it.k_size]).collect())
+}
+
 fn bf16_shapes(adapter: &Adapter) -> Result<Vec<[u32; 3]>, String> {
-    let has = |name| adapter.physical_device_capabilities().supports_extension(name);
-    if let Some(name) = [khr::cooperative_matrix::NAME, BF16_EXTENSION].into_iter().find(|name| !has(name)) {
-        return Err(format!("its driver lacks {name:?}"));
-    }
-    let (instance, physical) = (adapter.shared_instance(), adapter.raw_physical_device());
+    require(adapter, BF16_EXTENSION)?;
     let mut offered = Bf16Features::new(vk::FALSE);
-    let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut offered);
-    // SAFETY: the physical device is this instance's, Vulkan 1.2 has the call, and the extension has the structure.
-    unsafe { instance.raw_instance().get_physical_device_features2(physical, &mut features) };
+    query(adapter, &mut offered);
     if [offered.scalars, offered.matrices] != [vk::TRUE; 2] {
         return Err("its driver lacks shaderBFloat16Type or shaderBFloat16CooperativeMatrix".into());
     }
-    let extension = khr::cooperative_matrix::Instance::new(instance.entry(), instance.raw_instance());
-    // SAFETY: the physical device is this instance's, and has the extension.
-    let listed = unsafe { extension.get_physical_device_cooperative_matrix_properties(physical) }
-        .map_err(|cause| format!("its driver does not list its matrices: {cause:?}"))?;
-    let sums = vk::ComponentTypeKHR::FLOAT32;
-    let of_bf16 = listed.iter().filter(|it| {
-        it.scope == vk::ScopeKHR::SUBGROUP
-            && [it.a_type, it.b_type, it.c_type, it.result_type] == [BF16, BF16, sums, sums]
-    });
-    Ok(of_bf16.map(|it| [it.m_size, it.n_size, it.k_size]).collect())
+    shapes(adapter, BF16, vk::ComponentTypeKHR::FLOAT32)
+}
+
+/// wgpu enables shaderInt8 wherever it is offered.
+fn int8_shapes(adapter: &Adapter) -> Result<Vec<[u32; 3]>, String> {
+    let mut offered = vk::PhysicalDeviceShaderFloat16Int8Features::default();
+    query(adapter, &mut offered);
+    if offered.shader_int8 != vk::TRUE {
+        return Err("its driver lacks shaderInt8".into());
+    }
+    shapes(adapter, vk::ComponentTypeKHR::SINT8, vk::ComponentTypeKHR::SINT32)
 }
 
 /// Whether the device was opened with the extension for bf16. Vulkan cannot be asked for a device's features.

@@ -37,4 +37,6 @@ pub(super) struct Extras {
     pub has_mixed_dots: bool,
     /// The m, n and k of a subgroup's matrices of bf16 with f32 sums.
     pub bf16_shapes: Vec<[u32; 3]>,
+    /// The same for signed bytes with i32 sums.
+    pub int8_shapes: Vec<[u32; 3]>,
 }

@@ -50,8 +50,12 @@ impl Trial<'_> {
 
     /// How this algorithm sums products of small integers.
     pub fn integer_sums(&self, input: ElementType, algorithm: &Algorithm) -> Sums {
-        let drifts = self.q.backend().capabilities().matrix_sums_drift;
-        if drifts && algorithm.uses_matrix_cores() && input.is_narrow() { Sums::Drifting(input) } else { Sums::Exact }
+        let device = self.q.backend().capabilities();
+        let is_narrow = match device.variant(algorithm.variant, input) {
+            Some(ours) => ours.multiplies_narrow_floats(),
+            None => algorithm.uses_matrix_cores() && input.is_narrow(),
+        };
+        if device.matrix_sums_drift && is_narrow { Sums::Drifting(input) } else { Sums::Exact }
     }
 
     /// Notes that this algorithm was pinned, and that its result was right.

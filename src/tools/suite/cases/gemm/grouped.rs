@@ -30,7 +30,7 @@ const BAD_ENDS: [i32; 7] = [i32::MAX, -5, 100, 7, i32::MIN, 169, 1 << 20];
 #[derive(Clone, Copy)]
 struct Grouped {
     by: By,
-    a: crate::ElementType,
+    a: InputType,
     b: InputType,
     /// Of A, B and D.
     storage: [Storage; 3],
@@ -48,7 +48,8 @@ fn part(sample: &Wide, entry: u64, rows: Option<&Range<u64>>, cols: Option<&Rang
 
 impl Grouped {
     async fn check<S: ComputeType>(self, trial: &mut Trial<'_>) -> Checked {
-        trial.needs(self.a)?;
+        let input = self.a.with(self.b);
+        trial.needs(input)?;
         let (q, rng, count) = (trial.q, &mut trial.rng, ENDS.len() as u64);
         let ([m, n, k], [a_count, b_count, d_count]) = match self.by {
             By::Rows => ([LEN, 36, 96], [1, count, 1]),
@@ -56,22 +57,24 @@ impl Grouped {
             By::Inner => ([19, 36, LEN], [1, 1, count]),
         };
         let grid = |i: usize, count, rows, cols| Grid::stored(self.storage[i], count, rows, cols);
-        let a = Wide::of(self.a, grid(0, a_count, m, k), Values::Random, rng);
-        let (b_type, b, quantized) = match self.b {
-            Dense(ty) => (ty, Wide::of(ty, grid(1, b_count, k, n), Values::Random, rng), None),
+        let mut draw = |ty, grid: Grid| match ty {
+            Dense(ty) => (Wide::of(ty, grid, Values::Random, rng), None),
             Blocks(format) => {
-                let quantized = Quantized::new(format, [b_count, n, k], F32, true, Values::Random, rng);
-                let Wide { grid, data } = quantized.decoded();
-                (F32, Wide { grid: grid.t(), data }, Some(quantized))
+                let quantized =
+                    Quantized::new(format, grid.sizes, F32, format != BlockFormat::INT8, Values::Random, rng);
+                (quantized.decoded(), Some(quantized))
             }
         };
+        let ((a, coded_a), (b, coded_b)) =
+            (draw(self.a, grid(0, a_count, m, k)), draw(self.b, grid(1, b_count, k, n).t()));
+        let b = Wide { grid: b.grid.t(), ..b };
         let d = Wide::of(S::TYPE, grid(2, d_count, m, n), Values::Random, rng).guarded();
         let has_bias = self.is_fused && S::TYPE == F32;
         let bias = Wide::of(S::TYPE, Grid::guarded([count, m, n], [n as i64, 0, 1], 0), Values::Random, rng);
         let amax = Wide::from_fn(Grid::guarded([1, count, 1], [0, 1, 1], 0), |_, _, _| f64::NAN);
         let hold = |sample| Held::new(q, S::TYPE, sample, false);
-        let held_a = HeldInput::new(q, self.a, &a, false, None)?;
-        let held_b = HeldInput::new(q, b_type, &b, false, quantized.as_ref())?;
+        let held_a = HeldInput::new(q, self.a.storage(), &a, false, coded_a.as_ref())?;
+        let held_b = HeldInput::new(q, self.b.storage(), &b, false, coded_b.as_ref())?;
         let (beta, activation) = (if self.is_fused { -1.0 } else { 0.0 }, has_bias.then_some(Activation::Relu));
         let (good, bad) = (q.upload(&ENDS)?, q.upload(&BAD_ENDS)?);
         let gemm = |ends| {
@@ -80,7 +83,6 @@ impl Grouped {
                 .map(|it| it.grouped(groups[self.by as usize].clone()).beta(S::narrow(beta)))
         };
 
-        let input = Dense(self.a).with(self.b);
         for algorithm in &trial.choose(input, &S::algorithms(&gemm(&good)?, trial.device, &mut hold(&d)?)?) {
             let run = async |ends| -> Checked<(Wide, Vec<Complex64>)> {
                 let (mut extras, mut held_d) = (Extras { activation, ..Extras::default() }, hold(&d)?);
@@ -135,7 +137,7 @@ impl Grouped {
         Case::new(
             Level::Full,
             id.to_lowercase(),
-            async move |trial| with_element!(a.compute(), S in Field => self.check::<S>(trial).await),
+            async move |trial| with_element!(a.with(b).compute(), S in Field => self.check::<S>(trial).await),
         )
     }
 }
@@ -211,7 +213,7 @@ pub(super) fn cases() -> Vec<Case> {
     for (by, storage) in
         [(By::Rows, [RowAligned, ColAligned, RowAligned]), (By::Inner, [ColAligned, RowAligned, RowAligned])]
     {
-        let case = Grouped { by, a: F16, b: Dense(F16), storage, is_fused: by == By::Rows }.case();
+        let case = Grouped { by, a: Dense(F16), b: Dense(F16), storage, is_fused: by == By::Rows }.case();
         let case = case.standing_for(format!("gemm: groups of {by:?}"));
         cases.push(if by == By::Rows { case.with_every_algorithm() } else { case });
     }
@@ -222,11 +224,18 @@ pub(super) fn cases() -> Vec<Case> {
     for (i, (a, b)) in inputs.enumerate() {
         for (j, by) in [By::Rows, By::Cols, By::Inner].into_iter().enumerate() {
             let storage = [i + j, i + 2 * j + 1, 2 * i + j].map(|way| Storage::ALL[way % Storage::ALL.len()]);
-            let case = Grouped { by, a, b, storage, is_fused: (i + j) % 2 == 1 }.case();
+            let case = Grouped { by, a: Dense(a), b, storage, is_fused: (i + j) % 2 == 1 }.case();
             let option =
                 if b == int4 { format!("gemm: groups of {by:?} in blocks") } else { format!("gemm: groups of {by:?}") };
             cases.push(if b == int4 && by != By::Rows { case } else { case.standing_for(option) });
         }
+    }
+    // Quantized experts, as the kernels on matrix cores take them.
+    let [mxfp4, int8, groups, blocks] =
+        [BlockFormat::MXFP4, BlockFormat::INT8, BlockFormat::E4M3_GROUPS, BlockFormat::E4M3_BLOCKS].map(Blocks);
+    for (i, [a, b]) in [[Dense(Bf16), mxfp4], [Dense(F16), mxfp4], [int8; 2], [groups, blocks]].into_iter().enumerate()
+    {
+        cases.push(Grouped { by: By::Rows, a, b, storage: [RowAligned; 3], is_fused: i % 2 == 1 }.case());
     }
     cases.push(
         Case::new(Level::Full, "gemm/grouped/far-apart", far_apart).standing_for("gemm: groups in several launches"),

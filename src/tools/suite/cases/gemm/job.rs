@@ -37,6 +37,8 @@ pub(super) struct Job {
     pub has_amax: bool,
     pub is_exact: bool,
     pub summation: Summation,
+    /// How the names start of the algorithms that other cases stand for, and that this one need not compile.
+    pub leaves_out: &'static [&'static str],
 }
 
 impl Job {
@@ -58,6 +60,7 @@ impl Job {
             has_amax: false,
             is_exact: true,
             summation: Summation::Full,
+            leaves_out: &[],
         }
     }
 
@@ -130,7 +133,9 @@ impl Job {
         let mut judged: Option<(Sums, Wide)> = None;
         let plain = Reference::plain(&self.a, &self.b, Sums::Exact);
         let mut product = Reference { alpha: alpha.widen(), addend, fusion, output: d_type, ..plain };
-        for algorithm in &trial.choose(input, &algorithms) {
+        let is_left_out =
+            |it: &&Algorithm| **it != algorithms[0] && self.leaves_out.iter().any(|name| it.name().starts_with(name));
+        for algorithm in trial.choose(input, &algorithms).iter().filter(|it| !is_left_out(it)) {
             ensure!([Summation::Full, self.summation].contains(&algorithm.summation()), "{algorithm} has short sums");
             let sums = match self.is_exact {
                 true => trial.integer_sums(input, algorithm),

@@ -1,5 +1,6 @@
 //! Dense products, and the narrow types that they take.
 
+mod chunks;
 mod faults;
 mod fp8;
 mod grouped;
@@ -11,5 +12,14 @@ mod unlike;
 use crate::tools::suite::harness::Case;
 
 pub(super) fn cases() -> Vec<Case> {
-    [faults::cases(), options::cases(), fp8::cases(), unlike::cases(), grouped::cases(), later::cases()].concat()
+    [
+        faults::cases(),
+        options::cases(),
+        fp8::cases(),
+        unlike::cases(),
+        chunks::cases(),
+        grouped::cases(),
+        later::cases(),
+    ]
+    .concat()
 }

@@ -12,16 +12,20 @@ use crate::tools::suite::inputs::sample::{Grid, Storage, Values, Wide};
 use crate::{Activation, BlockFormat, Blocked, DynBuffer, ErrorKind, Gemm, MatLayout, bf16};
 
 #[derive(Clone, Copy)]
-struct Unlike {
-    inputs: [InputType; 2],
-    size: [u64; 3],
-    values: Values,
+pub(super) struct Unlike {
+    pub inputs: [InputType; 2],
+    pub size: [u64; 3],
+    pub values: Values,
     /// Chooses the storage, the batching, the types of D and of the scales, and whether there is an epilogue.
-    turn: usize,
+    pub turn: usize,
+    /// Whether both inputs are aligned and lie along k whatever the turn, as the fast kernels need.
+    pub is_aligned: bool,
+    /// As a [`Job`] has it.
+    pub leaves_out: &'static [&'static str],
 }
 
 /// `A B` into NaN, where B is given as n by k.
-fn of_blocks(inputs: [Quantized; 2]) -> Job {
+pub(super) fn of_blocks(inputs: [Quantized; 2]) -> Job {
     let [a, b]: [Wide; 2] = inputs.each_ref().map(Quantized::decoded);
     let d = poisoned(F32, Grid::stored(Storage::RowAligned, a.grid.sizes[0], a.grid.sizes[1], b.grid.sizes[1]));
     Job { quantized: inputs.map(Some), ..Job::exact([F32; 3], a, Wide { grid: b.grid.t(), ..b }, d) }
@@ -35,7 +39,10 @@ impl Unlike {
             ..Grid::stored(Storage::ALL[way % Storage::ALL.len()], count, rows, cols)
         };
         let mut input = |side: usize, rows| match self.inputs[side] {
-            Dense(ty) => (ty, Wide::of(ty, stored(turn + side * (turn / 2), rows, k), values, rng), None),
+            Dense(ty) => {
+                let way = if self.is_aligned { 0 } else { turn + side * (turn / 2) };
+                (ty, Wide::of(ty, stored(way, rows, k), values, rng), None)
+            }
             Blocks(format) => {
                 let entries = if turn % 4 == 2 && side == 1 { 1 } else { count };
                 let scale_type = [F32, F16, Bf16][(turn + side) % 3];
@@ -50,6 +57,7 @@ impl Unlike {
         let (b, d) = (Wide { grid: b.grid.t(), ..b }, Wide::of(d_type, d_grid, values, rng));
         let plain = Job::exact([a_type, b_type, d_type], a, b, d);
         let mut job = Job { quantized: [coded_a, coded_b], is_exact: values == Values::Integers, ..plain };
+        job.leaves_out = self.leaves_out;
         if turn % 2 == 1 {
             job.fusion.bias = Some(Wide::of(d_type, Grid::guarded([count, m, n], [0, 0, 1], 0), values, rng));
             job.fusion.activation = Some(Activation::Relu);
@@ -58,8 +66,8 @@ impl Unlike {
         job
     }
 
-    fn case(self) -> Case {
-        let Self { inputs: [a, b], size: [m, n, k], values, turn } = self;
+    pub fn case(self) -> Case {
+        let Self { inputs: [a, b], size: [m, n, k], values, turn, .. } = self;
         let id = format!("gemm/unlike/{a},{b}/{m}x{n}x{k}/{values:?}/{turn}").to_lowercase();
         Case::new(Level::Full, id, async move |trial| self.job(&mut trial.rng).check(trial).await)
     }
@@ -182,18 +190,26 @@ pub(super) fn cases() -> Vec<Case> {
         let [m, n, k] = SIZES[turn % SIZES.len()];
         let fits = |k| inputs.iter().filter_map(|input| input.format()).all(|format| format.scale_shape(1, k).is_ok());
         let size = [m, n, if fits(k) { k } else { k.next_multiple_of(32) }];
-        Unlike { inputs, size, values: [Values::Random, Values::Integers][turn / 3 % 2], turn }
+        Unlike {
+            inputs,
+            size,
+            values: [Values::Random, Values::Integers][turn / 3 % 2],
+            turn,
+            is_aligned: false,
+            leaves_out: &[],
+        }
     };
     let mut cases = Vec::from_iter(pairs.into_iter().enumerate().map(unlike).map(Unlike::case));
 
-    let usual = |inputs, size, turn| Unlike { inputs, size, values: Values::Random, turn };
+    let usual =
+        |inputs, size, turn| Unlike { inputs, size, values: Values::Random, turn, is_aligned: false, leaves_out: &[] };
     let for_variants = [
         usual([Dense(Bf16), Blocks(BlockFormat::INT4)], [19, 36, 712], 15),
         usual([Dense(F32), Dense(Bf16)], [19, 36, 200], 0),
     ];
     // Several of one code share a kernel.
     let for_codes = [BlockFormat::NVFP4, BlockFormat::E4M3_BLOCKS, BlockFormat::MXFP8_E5M2, BlockFormat::Q8_0];
-    cases.push(for_variants[0].case().standing_for("gemm: every variant for block formats").with_every_algorithm());
+    cases.push(for_variants[0].case().standing_for("gemm: block formats in runs"));
     cases.push(for_variants[1].case().standing_for("gemm: unlike floats"));
     for format in named {
         let case = Case::new(Level::Full, format!("gemm/unlike/{format}/every-code"), async move |trial| {
