@@ -22,6 +22,8 @@ DEVICE void multiply(const Share &share, const Stretch &stretch, Turn &turn, Sum
         UNROLLED for (int k = 0; k < DEEP; k++) {
             UNROLLED for (int c = 0; c < ACROSS; c++) multiply(left[k], right[k][c], sums[0][c]);
         }
+        // The arrival can overtake these loads, and the copy engine would then overwrite what they have yet to read.
+        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
         __syncwarp();
         turn.free();
     }

@@ -26,6 +26,7 @@ pub(crate) enum Packing {
 pub(crate) enum Pairs {
     Any,
     InRuns,
+    /// Those with no FP8, which takes too many registers to decode a chunk at a time.
     InChunks,
     /// Those whose every value, short of its scale, is exact in a 16-bit float.
     Halves,
@@ -69,7 +70,7 @@ impl Pairs {
             Self::Any => return Ok(()),
             Self::InRuns if packing >= Packing::Runs => return Ok(()),
             Self::InRuns => return Err(format!("it needs k to be a multiple of {RUN}, and groups that lie in order")),
-            Self::InChunks => true,
+            Self::InChunks => !inputs.iter().any(|it| it.storage().is_fp8()),
             Self::Halves => !inputs.contains(&Dense(F32)) && !a.is_exact_with(b),
             Self::Integers if has_zero_points => return Err("it takes no zero points".into()),
             Self::Integers => a.is_exact_with(b),
@@ -108,12 +109,14 @@ impl Pairs {
             [nvfp4, nvfp4],
             [q8_0, q4_0],
         ];
-        match self {
+        let mut samples: Vec<_> = match self {
             Self::Halves => halves.into(),
             Self::Integers => vec![[int8; 2]; 2],
             Self::Fp8Blocks => vec![[groups, blocks]; 2],
             Self::Microscaled => vec![[mxfp4; 2], [mxfp8, mxfp4], [mxfp8; 2], [mxfp4, e5m2]],
             _ => halves.into_iter().chain([[int8; 2], [f32, int4], [mxfp8, f32]]).collect(),
-        }
+        };
+        samples.retain(|&inputs| self.admits(inputs, Packing::Chunks, false).is_ok());
+        samples
     }
 }

@@ -174,6 +174,21 @@ fn a_kernel_that_may_start_early_waits_before_it_touches_memory() {
     assert!(!Source::new(&product(&device, "direct", F32, [false; 2], false), &CHIPS[1].target()).overlaps);
 }
 
+/// The other main loops free a stage only once an instruction has used what they read from it.
+#[test]
+#[ignore = "needs NVRTC, which scripts/test installs"]
+fn fragments_are_read_before_their_stage_is_freed() {
+    let (target, compiler) = (CHIPS[2].target(), nvrtc());
+    for ty in [F16, E4M3] {
+        let kernel = product(&capabilities(&target), "bulk-16x128", ty, [true; 2], true);
+        let source = Source::new(&kernel, &target);
+        let listing = listing(&kernel, &source, &compiler.version, || Ok(disassembled(&compiler.compile(&source)?)));
+        let (_, rest) = listing.rsplit_once("LDSM").expect("it loads fragments");
+        let (between, _) = rest.split_once("SYNCS.ARRIVE").expect("it frees the stage after its last load");
+        assert!(between.contains("FENCE.VIEW.ASYNC"), "{ty}: {between}");
+    }
+}
+
 /// It takes all of a thread's 128 registers, and a spill costs a quarter of its speed on an H100.
 #[test]
 #[ignore = "needs NVRTC, which scripts/test installs"]

@@ -190,7 +190,9 @@ const SCALED_PARTS: &[&str] = coded!["matrix/mfma_gfx950", "matrix/amd", "coded/
 fn coded_programs(target: &Target, instruction: Instruction, half: ElementType) -> Vec<Program> {
     let ([of_halves, of_integers], name) = (instruction.coded_parts(), target.architecture());
     let halves: &[_] = if name == "gfx908" { &[F16] } else { &[F16, Bf16] };
-    let decoded = DECODED.iter().filter_map(|it| target.coded(of_halves, it.of(Pairs::Halves), halves, half));
+    // Its sums have registers of their own, which leaves too few for the large tile.
+    let decoded = DECODED.iter().take(if name == "gfx908" { 1 } else { DECODED.len() });
+    let decoded = decoded.filter_map(|it| target.coded(of_halves, it.of(Pairs::Halves), halves, half));
     let depth = ("integer_depth", Setting::Count(if matches!(name, "gfx942" | "gfx950") { 32 } else { 16 }));
     let integers = INT8.iter().filter_map(|it| target.integers(of_integers, it.of(Pairs::Integers)));
     let integers = integers.map(|program| Program { settings: vec![depth.clone()], ..program });

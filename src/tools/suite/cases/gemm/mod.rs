@@ -7,6 +7,7 @@ mod grouped;
 mod job;
 mod later;
 mod options;
+mod repeats;
 mod unlike;
 
 use crate::tools::suite::harness::Case;
@@ -20,6 +21,7 @@ pub(super) fn cases() -> Vec<Case> {
         chunks::cases(),
         grouped::cases(),
         later::cases(),
+        repeats::cases(),
     ]
     .concat()
 }
