@@ -53,7 +53,7 @@ alias Item_{{ name }} = {{ lib.words_type([share.k * it.bits // 32, 4] | min) }}
 {% endmacro %}
 
 {% macro open_blocks(name, it, step) %}
-            let {{ name }}_blocks = {{ "open_blocks_%s(%s_column%d)" | format(name, name, step // it.span) if it.is_coded else "Blocks(vec4f(), vec4f(1.0))" }};
+            let {{ name }}_blocks = {{ "open_blocks_%s(%s_column%d)" | format(name, name, step // it.span) if it.is_coded else "Blocks(vec4f(0.0), vec4f(1.0))" }};
 {% endmacro %}
 
 {% macro run(name, it, row, step) -%}

@@ -31,7 +31,7 @@ pub fn draw(card: &str, bars: &[(&str, BackendKind, f64)]) -> Result<String, Box
                 ("sans-serif", 18),
             )
             .margin(12)
-            .margin_left(150)
+            .margin_left(170)
             .margin_right(40)
             .x_label_area_size(24)
             .build_cartesian_2d(low..high, -(rows as f64)..0.0)?;

@@ -62,7 +62,7 @@ fn scales_of(kind: u32, bits: vec4u) -> vec4f {
 {% endfor %}
     // The least power of two is a subnormal, and the last byte is NaN.
     let exponents = bits & vec4u(0xffu);
-    return bitcast<vec4f>((exponents << vec4u(23u)) | select(vec4u(0x400000u), vec4u(), exponents - 1u < vec4u(254u)));
+    return bitcast<vec4f>((exponents << vec4u(23u)) | select(vec4u(0x400000u), vec4u(0u), exponents - 1u < vec4u(254u)));
 }
 
 // Two such scales can be multiplied plainly.
