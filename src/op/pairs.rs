@@ -1,6 +1,5 @@
 //! Which products each kind of kernel for block formats takes.
 
-use super::tiling::Tiling;
 use crate::base::element::ElementType::{self, Bf16, F16, F32};
 use crate::base::format::{BlockFormat, Code, RUN, Scaling};
 use crate::base::input::InputType::{self, Blocks, Dense};
@@ -46,18 +45,16 @@ impl BlockFormat {
     }
 }
 
-impl Tiling {
-    /// The steps of k that its kernel takes to have one scale in this format.
-    pub fn span(&self, format: BlockFormat) -> u64 {
-        match (self.pairs, format.span()) {
-            (Some(Pairs::InChunks), Some(span)) => span.min(CHUNK),
-            (Some(Pairs::Any | Pairs::InRuns), _) | (_, None) => RUN,
+impl Pairs {
+    /// The steps of k that a kernel for these pairs takes to have one scale in this format.
+    pub fn span(self, format: BlockFormat) -> u64 {
+        match (self, format.span()) {
+            (Self::InChunks, Some(span)) => span.min(CHUNK),
+            (Self::Any | Self::InRuns, _) | (_, None) => RUN,
             (_, Some(span)) => span,
         }
     }
-}
 
-impl Pairs {
     /// Whether these inputs are such a pair, or else why not.
     pub fn admits(
         self,

@@ -217,7 +217,7 @@ impl GemmVariant {
 
     /// The way to load an input in this format.
     pub fn fetch_codes(&self, format: BlockFormat) -> Fetch {
-        let span = self.program.as_ref().map_or(0, |program| program.tiling.span(format));
+        let span = self.pairs().map_or(0, |pairs| pairs.span(format));
         Fetch { code: Some(format.code), span, ..Fetch::dense(format.code.storage(), true, true) }
     }
 
