@@ -113,7 +113,7 @@ impl Chip {
             keeps_subnormals: true,
             has_mixed_dots: self.has_mixed_dots,
             bf16_shapes: Vec::from_iter(bf16.map(|it| it.shape)),
-            // From Mesa's source. Intel's instruction is twice as deep on bytes.
+            // Assumed, not taken from a report: the shape for f16, and on Intel twice as deep.
             int8_shapes: match matrices.shape {
                 [0, ..] => Vec::new(),
                 [8, n, k] => vec![[8, n, 2 * k]],
