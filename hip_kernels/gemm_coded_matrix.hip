@@ -5,7 +5,7 @@ KERNEL run(const Params p) {
     follow_last_launch();
     const Tile tile = uniform(tile_of(p));
     if (tile.result >= p.results) return;
-    const Share share(p, tile, uniform(member() / WAVE));
+    const Share share(tile, uniform(member() / WAVE));
     Stretch stretch = stretch_of(p, tile.result);
     // The loop for integers knows nothing of formats.
     if (IS_EXACT) stretch.first += INPUT_A.first_column();

@@ -5,7 +5,7 @@ KERNEL run(const Params p) {
     follow_last_launch();
     const Tile tile = uniform(tile_of(p));
     if (tile.result >= p.results) return;
-    const Share share(p, tile, uniform(member() / WAVE));
+    const Share share(tile, uniform(member() / WAVE));
     Sums sums[DOWN][ACROSS] = {};
     sum_products(p, tile, stretch_of(p, tile.result), share.row, share.col, sums);
     finish(p, tile, share.row, share.col, sums);

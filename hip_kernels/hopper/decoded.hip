@@ -37,8 +37,8 @@ DEVICE void begin_product(u32 a0, u32 a1, u32 a2, u32 a3, u64 b, Sums (&sums)[8]
                  : "memory");
 }
 
-// Adds the products of `steps` stages.
-DEVICE void multiply_stages(int steps, int row, Turn &turn, Sums (&sums)[DOWN][ACROSS]) {
+// Starts the products of `steps` stages. Gives the last of them, which is not yet free.
+DEVICE Turn begin_stages(int steps, int row, Turn &turn, Sums (&sums)[DOWN][ACROSS]) {
     const int lane = local_index() % WAVE, line = row + lane % 16;
     Turn last = turn;
     ROLLED for (int step = 0; step < steps; step++, last = turn, turn.advance()) {
@@ -65,24 +65,29 @@ DEVICE void multiply_stages(int steps, int row, Turn &turn, Sums (&sums)[DOWN][A
             if (half == 0 && step > 0) last.free();
         }
     }
+    return last;
+}
+
+DEVICE void end_stages(const Turn &last, Sums (&sums)[DOWN][ACROSS]) {
     await_products<0>();
     last.free();
     UNROLLED for (auto &each : sums) settle(each);
 }
 
-DEVICE void multiply(const Share &share, const Stretch &stretch, Turn &turn, Sums (&sums)[DOWN][ACROSS]) {
+DEVICE void multiply(const Params &, const Share &share, const Stretch &stretch, Turn &turn,
+                     Sums (&sums)[DOWN][ACROSS]) {
     const int steps = div_ceil(stretch.len, TILE_K);
-#if DECODES
-    Promotion promotion(share.p, share, stretch);
+#if SCALES
     ROLLED for (int step = 0, count; step < steps; step += count) {
         // A stretch may start halfway through a block.
         count = least(2 - int(stretch.first / TILE_K + step) % 2, steps - step);
         Sums parts[1][ACROSS] = {};
-        promotion.advance();
-        multiply_stages(count, share.row, turn, parts);
-        promotion.add(0, parts[0], sums[0]);
+        const Turn last = begin_stages(count, share.row, turn, parts);
+        const Promotion promotion(last.scales(), share.row, 0);
+        end_stages(last, parts);
+        promotion.add(parts[0], sums[0]);
     }
 #else
-    multiply_stages(steps, share.row, turn, sums);
+    end_stages(begin_stages(steps, share.row, turn, sums), sums);
 #endif
 }

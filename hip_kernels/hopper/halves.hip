@@ -1,6 +1,7 @@
 // The main loop for 16-bit inputs and for int8, which the instruction reads where they land.
 
-DEVICE void multiply(const Share &share, const Stretch &stretch, Turn &turn, Sums (&sums)[DOWN][ACROSS]) {
+DEVICE void multiply(const Params &, const Share &share, const Stretch &stretch, Turn &turn,
+                     Sums (&sums)[DOWN][ACROSS]) {
     const int steps = div_ceil(stretch.len, TILE_K), row = share.row;
     typedef Staging<A_ALONG_K, TILE_K, 64, 0> Left;
     typedef Staging<B_ALONG_K, TILE_K, 64, 0> Right;

@@ -70,11 +70,11 @@ struct HurriedOutput : Output {
 // The crew of finish.hip. It stores a tile while the ring fills for the next, so it has shared memory of its own.
 struct Multipliers {
     typedef HurriedOutput Stores;
-    static constexpr int COUNT = MULTIPLIERS, COLS = 32;
-    static constexpr int FIRST_BYTE = STAGES * STAGE_BYTES, END_BYTE = SHARED_BYTES - GATES_BYTES;
+    static constexpr int COUNT = MULTIPLIERS, COLS = SHARE_N < 32 ? SHARE_N : 32;
+    static constexpr int FIRST_BYTE = STAGES * STAGE_BYTES, END_BYTE = SCALES_START;
     static constexpr bool IS_ALONE = true;
     static DEVICE void meet() { asm volatile("bar.sync 1, %0;" ::"n"(COUNT) : "memory"); }
-    static DEVICE void meet_wave() { __syncwarp(); }
+    static DEVICE void meet_wave() { SLICES == 1 ? __syncwarp() : meet(); }
 };
 
 // Brings the tile's scales and bias into the nearest cache while it is multiplied. Each would otherwise stall the

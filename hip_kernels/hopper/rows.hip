@@ -7,7 +7,8 @@ template <bool RIGHT> DEVICE Fragment landed_fragment(const u8 *lines, int step)
     return load_blocks<false>(shared_address(lines) + LINE * line + 16 * (piece ^ lane % 8));
 }
 
-DEVICE void multiply(const Share &share, const Stretch &stretch, Turn &turn, Sums (&sums)[DOWN][ACROSS]) {
+DEVICE void multiply(const Params &, const Share &share, const Stretch &stretch, Turn &turn,
+                     Sums (&sums)[DOWN][ACROSS]) {
     const int steps = div_ceil(stretch.len, TILE_K), row = share.row, col = share.col;
     static_assert(DOWN == 1, "one fragment holds the rows");
     constexpr int DEEP = TILE_K / MMA_K;
@@ -22,9 +23,6 @@ DEVICE void multiply(const Share &share, const Stretch &stretch, Turn &turn, Sum
         UNROLLED for (int k = 0; k < DEEP; k++) {
             UNROLLED for (int c = 0; c < ACROSS; c++) multiply(left[k], right[k][c], sums[0][c]);
         }
-        // The arrival can overtake these loads, and the copy engine would then overwrite what they have yet to read.
-        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-        __syncwarp();
-        turn.free();
+        turn.free_after_loads();
     }
 }

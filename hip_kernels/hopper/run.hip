@@ -33,7 +33,7 @@ KERNEL run(const __grid_constant__ Mapped mapped) {
         // These four waves hand most of their registers to the eight that hold sums.
         asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(DECODERS ? 56 : 40));
 #endif
-        if (local_index() == MULTIPLIERS) {
+        if (local_index() < MULTIPLIERS + FETCHERS) {
             each_tile(p, [&](Tile tile, Stretch stretch, Turn &turn) { fetch(p, mapped.maps, tile, stretch, turn); });
 #if DECODERS
         } else if (wave > MULTIPLIERS / WAVE) {
@@ -45,10 +45,10 @@ KERNEL run(const __grid_constant__ Mapped mapped) {
         asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(DECODERS ? 224 : 232));
 #endif
         each_tile(p, [&](Tile tile, Stretch stretch, Turn &turn) {
-            const Share share(p, tile, wave);
+            const Share share(tile, SLICES == 1 ? wave : wave % (TEAM / WAVE));
             prefetch_terms(p, tile);
             Sums sums[DOWN][ACROSS] = {};
-            multiply(share, stretch, turn, sums);
+            multiply(p, share, stretch, turn, sums);
             finish<Multipliers>(p, tile, share.row, share.col, sums);
         });
     }

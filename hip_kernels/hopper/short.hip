@@ -14,10 +14,10 @@ template <bool ADDS> DEVICE void begin_product(u64 a, u64 b, Sums (&sums)[8]) {
     if constexpr (SAME<A_TYPE, e5m2> && SAME<B_TYPE, e5m2>) MULTIPLY_FP8("e5m2.e5m2");
 }
 
-DEVICE void multiply(const Share &share, const Stretch &stretch, Turn &turn, Sums (&sums)[DOWN][ACROSS]) {
+DEVICE void multiply(const Params &p, const Share &share, const Stretch &stretch, Turn &turn,
+                     Sums (&sums)[DOWN][ACROSS]) {
     const int steps = div_ceil(stretch.len, TILE_K), row = share.row;
     Sums short_sums[8] = {};
-    Promotion promotion(share.p, share, stretch);
     ROLLED for (int step = 0; step < steps; step++, turn.advance()) {
         turn.landed().await(turn.parity);
         UNROLLED for (int half = 0; half < 2; half++) {
@@ -28,11 +28,11 @@ DEVICE void multiply(const Share &share, const Stretch &stretch, Turn &turn, Sum
                 begin_product<true>(descriptor(left, k), descriptor(turn.b(), 2 * half * BOX + k), short_sums);
             }
             close_products();
-            if (half == 0) promotion.advance();
+            const Promotion promotion(turn.scales(), row, half);
             await_products<0>();
             if (half == 1) turn.free();
             settle(short_sums);
-            promotion.add(half, short_sums, sums[0] + 8 * half);
+            promotion.add(short_sums, sums[0] + 8 * half);
         }
     }
 }

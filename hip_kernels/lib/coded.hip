@@ -100,14 +100,13 @@ template <class Input, int N> struct Blocks {
         u32 scales[N], zeros[N];
     };
 
-    DEVICE u32 kind() const { return input.scales.kind; }
-    DEVICE int size() const { return kind() == F32 ? 4 : kind() == F16 || kind() == BF16 ? 2 : 1; }
+    static constexpr u32 KIND = Input::SCALE_KIND, SIZE = KIND == F32 ? 4 : KIND == F16 || KIND == BF16 ? 2 : 1;
 
     DEVICE Blocks(const Input &input, u64 entry, const u32 (&rows)[N]) : input(input) {
         const u8 *const start = static_cast<u8 *>(input.scales.start);
         UNROLLED for (int i = 0; i < N; i++) {
             const u32 down = input.height == 1 ? rows[i] : u32(input.first_row + rows[i]) / u32(input.height);
-            scale_rows[i] = start + (input.scales.template at<u8>(entry, down, 0) - start) * size();
+            scale_rows[i] = start + (input.scales.template at<u8>(entry, down, 0) - start) * SIZE;
             zero_rows[i] = input.zero_points.template at<u8>(entry, down, 0);
         }
     }
@@ -119,8 +118,8 @@ template <class Input, int N> struct Blocks {
             UNROLLED for (int i = 0; i < N; i++) column.scales[i] =
                 reinterpret_cast<const decltype(word) *>(scale_rows[i])[col];
         };
-        size() == 4 ? fetch_as(u32{}) : size() == 2 ? fetch_as(u16{}) : fetch_as(u8{});
-        if (Input::HAS_ZEROS && input.zero_points.start) {
+        SIZE == 4 ? fetch_as(u32{}) : SIZE == 2 ? fetch_as(u16{}) : fetch_as(u8{});
+        if (Input::HAS_ZERO_POINTS) {
             UNROLLED for (int i = 0; i < N; i++) column.zeros[i] = zero_rows[i][col];
         }
         return column;
@@ -132,11 +131,11 @@ template <class Input, int N> struct Blocks {
         const auto widen_by = [&](auto widen) INLINED {
             UNROLLED for (int i = 0; i < N; i++) terms.at[i].scale = widen(column.scales[i]);
         };
-        if (size() == 4 || kind() == BF16) {
-            widen_by([&](u32 bits) INLINED { return bit_cast<float>(bits << (size() == 4 ? 0 : 16)); });
-        } else if (size() == 2) {
+        if (SIZE == 4 || KIND == BF16) {
+            widen_by([&](u32 bits) INLINED { return bit_cast<float>(bits << (SIZE == 4 ? 0 : 16)); });
+        } else if (SIZE == 2) {
             widen_by([](u32 bits) INLINED { return from_half(bits); });
-        } else if (kind() == E4M3) {
+        } else if (KIND == E4M3) {
             widen_by([](u32 bits) INLINED { return e4m3{u8(bits)}.widen(); });
         } else {
             // The least power of two is a subnormal, and the last byte is NaN.
@@ -144,18 +143,19 @@ template <class Input, int N> struct Blocks {
         }
         UNROLLED for (int i = 0; i < N; i++) {
             const u32 byte = column.zeros[i];
-            terms.at[i].value = Input::CODE != Code::unsigned4 ? i8(byte) : input.zero_points.start ? int(byte) : 8;
+            terms.at[i].value = Input::CODE != Code::unsigned4 ? i8(byte) : Input::HAS_ZERO_POINTS ? int(byte) : 8;
         }
         return terms;
     }
 };
 
 // If a product is exact, the scale is part of the row's factor.
-template <Code KIND, class Element, int SPAN> struct CodedInput {
+template <Code KIND, class Element, int SPAN, u32 SCALED_BY, bool STORES_ZEROS, bool IS_WIDER> struct CodedInput {
     typedef Element Type;
     static constexpr Code CODE = KIND;
     static constexpr int BITS = CODE == Code::e2m1 || CODE == Code::unsigned4 ? 4 : 8;
-    static constexpr bool HAS_ZEROS = CODE == Code::signed8 || CODE == Code::unsigned4;
+    static constexpr bool HAS_ZEROS = CODE == Code::signed8 || CODE == Code::unsigned4, HAS_ZERO_POINTS = STORES_ZEROS;
+    static constexpr u32 SCALE_KIND = SCALED_BY;
 
     const Matrix &codes, &scales, &zero_points, &tensor_scale, &groups;
     u64 height, width, first_row, first_col;
@@ -166,11 +166,8 @@ template <Code KIND, class Element, int SPAN> struct CodedInput {
     }
     DEVICE i64 row_bytes() const { return codes.row; }
 
-    // The column of blocks that a step of k is in. Most formats' blocks spare it the division.
-    DEVICE u32 block_col(u32 k) const {
-        if (u32(width) == SPAN) return (u32(first_col) + k) / SPAN;
-        return (u32(first_col) + k) / u32(width);
-    }
+    // The column of blocks that a step of k is in.
+    DEVICE u32 block_col(u32 k) const { return (u32(first_col) + k) / (IS_WIDER ? u32(width) : SPAN); }
 
     // The zero point and the scale of a row's block.
     DEVICE Term block(u64 entry, u32 row, u32 col) const {
@@ -246,7 +243,7 @@ template <Code KIND, class Element, int SPAN> struct CodedInput {
               p.x##_first_row, p.x##_first_col})
 
 #if A_IS_CODED
-typedef CodedInput<Code::A_CODE, A_TYPE, A_SPAN> InputA;
+typedef CodedInput<Code::A_CODE, A_TYPE, A_SPAN, A_SCALE_KIND, A_HAS_ZERO_POINTS, A_IS_WIDER> InputA;
 #define INPUT_A CODED_INPUT(a, A)
 #else
 typedef DenseInput<A_TYPE, A_WIDE> InputA;
@@ -254,7 +251,7 @@ typedef DenseInput<A_TYPE, A_WIDE> InputA;
 #endif
 
 #if B_IS_CODED
-typedef CodedInput<Code::B_CODE, B_TYPE, B_SPAN> InputB;
+typedef CodedInput<Code::B_CODE, B_TYPE, B_SPAN, B_SCALE_KIND, B_HAS_ZERO_POINTS, B_IS_WIDER> InputB;
 #define INPUT_B CODED_INPUT(b, B)
 #elif defined(B_TYPE)
 typedef DenseInput<B_TYPE, B_WIDE> InputB;

@@ -20,7 +20,11 @@ DEVICE Stretch stretch_of(const Params &p, u64 result) {
 }
 
 // The threads of a workgroup are SLICES teams. Each has the whole tile, for its own SLICE_K steps of the tile's depth.
-constexpr int TEAM = THREADS / SLICES, SLICE_K = TILE_K / SLICES;
+// Some kernels have HELPERS after those.
+#ifndef HELPERS
+#define HELPERS 0
+#endif
+constexpr int TEAM = (THREADS - HELPERS) / SLICES, SLICE_K = TILE_K / SLICES;
 DEVICE int slice() { return SLICES == 1 ? 0 : local_index() / TEAM; }
 DEVICE int member() { return SLICES == 1 ? local_index() : local_index() % TEAM; }
 

@@ -67,7 +67,7 @@ DEVICE void finish(const Params &p, const Tile &tile, int first_row, int first_c
             if (p.extent == FUSED) {
                 UNROLLED for (int j = 0; j < 4; j++) output.of_cols[j] = table[TILE_M + left + col + j];
             }
-            if constexpr (Crew::IS_ALONE) {
+            if constexpr (Crew::IS_ALONE && SLICES == 1) {
                 const int own = lane / ABREAST;
                 const bool is_stored = output.template store_at_once<WAVE / ABREAST, PITCH>(
                     tile.row + top + own, tile.col + left + col, table + top + own, finished + own * PITCH + col);

@@ -1,7 +1,17 @@
 // What both of NVIDIA's instructions share: where a lane's sums lie, and how operands reach registers.
 
+#if SWAPS_OPERANDS
+// B is the instruction's left operand, and neighbouring columns of its right one are four rows of A apart.
+DEVICE int sum_row(int lane, int r) { return lane % 4 + (r & 1) * 4 + (r & 4) * 2; }
+DEVICE int sum_col(int lane, int r) { return lane / 4 + (r & 2) * 4; }
+#else
 DEVICE int sum_row(int lane, int r) { return lane / 4 + (r & 2) * 4; }
 DEVICE int sum_col(int lane, int r) { return lane % 4 * 2 + (r & 1) + (r & 4) * 2; }
+#endif
+
+// Puts this thread's uses of shared memory before those of Hopper's instruction and copy engine, once a barrier has
+// followed.
+DEVICE void release_tiles() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // Four blocks of 8 by 8 halves from shared memory. Each lane names one line of one block.
 template <bool TRANSPOSED> DEVICE Pack<u32, 4> load_blocks(u32 address) {

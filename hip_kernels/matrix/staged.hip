@@ -16,12 +16,11 @@ typedef Pack<Accumulator, SUMS> Sums;
 
 // A wave's part of a tile starts at this row and column of it.
 struct Share {
-    const Params &p;
     Tile tile;
     int row, col;
 
-    DEVICE Share(const Params &p, const Tile &tile, int wave)
-        : p(p), tile(tile), row(wave / (TILE_N / SHARE_N) * SHARE_M), col(wave % (TILE_N / SHARE_N) * SHARE_N) {}
+    DEVICE Share(const Tile &tile, int wave)
+        : tile(tile), row(wave / (TILE_N / SHARE_N) * SHARE_M), col(wave % (TILE_N / SHARE_N) * SHARE_N) {}
 };
 
 // For values that are exact in bf16.

@@ -25,9 +25,6 @@ template <bool ALONG_K, int LINES, int LEN, int> struct Staging {
     }
 };
 
-// Makes what this thread has staged visible to the instruction, once a barrier has followed.
-DEVICE void release_tiles() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
-
 #if STAGED_IS_I8
 #define ONE(c, s) "+r"(sums[c].at[s])
 #else

@@ -96,32 +96,25 @@ vec4f({% for j in range(first, first + 4) %}{{ value(it, word, j % (32 // it.bit
    nothing waits for memory until `open_blocks_NAME`. If a product `is_exact`, the scale is part of the row's factor. #}
 {% macro blocks(name, it, is_exact) %}
 {% if it.is_coded %}
-{% set has_zeros = it.code in ["signed8", "unsigned4"] %}
 // The rows of blocks that these rows are in.
 fn block_rows_{{ name }}(rows: vec4u) -> vec4u {
     return (p.{{ name }}_first_row + rows) / p.{{ name }}_height;
 }
 
-// Most formats' blocks spare it the division.
 fn block_col_{{ name }}(k: u32) -> u32 {
-    if p.{{ name }}_width == {{ it.span }}u {
-        return (p.{{ name }}_first_col + k) / {{ it.span }}u;
-    }
-    return (p.{{ name }}_first_col + k) / p.{{ name }}_width;
+    return (p.{{ name }}_first_col + k) / {{ "p.%s_width" | format(name) if it.is_wider else "%du" | format(it.span) }};
 }
 
 // A row's scales and zero points are contiguous.
 fn fetch_blocks_{{ name }}(entry: u32, downs: vec4u, col: u32) -> Column {
     let scales = p.{{ name }}_scales;
-    let bytes = (at(scales, entry, 0u, 0u) + downs * scales.row + col) * size_of(scales.kind);
+    let bytes = (at(scales, entry, 0u, 0u) + downs * scales.row + col) * size_of({{ it.scale_kind }}u);
     var column = Column(side_words(scales, bytes / 4u), vec4u({{ 8 if it.code == "unsigned4" else 0 }}u), bytes % 4u * 8u);
-{% if has_zeros %}
+{% if it.has_zero_points %}
     let zeros = p.{{ name }}_zero_points;
-    if zeros.place != 0u {
-        let positions = at(zeros, entry, 0u, 0u) + downs * zeros.row + col;
-        column.zeros = side_words(zeros, positions / 4u);
-        column.shifts |= positions % 4u * 8u * 32u;
-    }
+    let positions = at(zeros, entry, 0u, 0u) + downs * zeros.row + col;
+    column.zeros = side_words(zeros, positions / 4u);
+    column.shifts |= positions % 4u * 8u * 32u;
 {% endif %}
     return column;
 }
@@ -130,7 +123,7 @@ fn open_blocks_{{ name }}(column: Column) -> Blocks {
     let bytes = (column.zeros >> (column.shifts / 32u)) << vec4u(24u);
     return Blocks(
         vec4f({{ "bitcast<vec4i>(bytes)" if it.code == "signed8" else "bytes" }} >> vec4u(24u)),
-        scales_of(p.{{ name }}_scales.kind, column.scales >> (column.shifts % 32u)),
+        scales_of({{ it.scale_kind }}u, column.scales >> (column.shifts % 32u)),
     );
 }
 

@@ -6,13 +6,17 @@
 {% include "matrix/fp8.wgsl" %}
 {% endif %}
 
+// For values that are exact in it. Moving halves takes one instruction for a pair, where shifting takes two.
+fn as_bf16(x: vec4f) -> vec4h {
+    return vec4h(bitcast<vec4h>(x.xy).yw, bitcast<vec4h>(x.zw).yw);
+}
+
 // For values that are exact in the staged type.
 fn halves_of(x: vec4f) -> vec4h {
 {% if in_f16 %}
     return vec4h(x);
 {% else %}
-    let bits = bitcast<vec4u>(x);
-    return bitcast<vec4h>((bits.xz >> vec2u(16u)) | bits.yw);
+    return as_bf16(x);
 {% endif %}
 }
 
@@ -24,9 +28,12 @@ fn split(scale: f32) -> vec2f {
     return vec2f(rest, bitcast<f32>(root));
 }
 
-// Whether any root is not 1 in the burst at this step. It may also say so by chance, which changes no result.
+// Whether any root is not 1 in the burst at this step. It may also say so by chance, which changes no result. The step is
+// kept in the padding of the first staged line.
+const ROOTS = {{ pitch - 1 }}u;
+
 fn has_roots(burst: u32) -> bool {
-    return finished[0].x == f32(burst);
+    return bitcast<vec2u>(staged[ROOTS]).x == burst;
 }
 
 {% for x in inputs %}
@@ -51,12 +58,14 @@ fn tabulate_{{ n }}(column: Column, entry: u32, burst: u32) {
         let both = transpose(mat4x2f({% for j in range(4) %}split(blocks.scales[{{ j }}]), {% endfor %}));
         blocks.scales = both[0];
         roots = both[1];
-        finished[0].x = f32(burst);
+        staged[ROOTS] = bitcast<vec4h>(vec2u(burst));
     }
     finished[slot + {{ x.plane }}u] = roots;
 {% endif %}
-    finished[slot] = blocks.scales;
-{% if "signed" in it.code %}
+    finished[slot] = blocks.scales{{ " / E2M1_GAIN" if is_packed and it.code == "e2m1" }};
+{% if "signed" in it.code and is_packed %}
+    staged[{{ zeros_table }}u + slot] = halves_of(blocks.zeros);
+{% elif "signed" in it.code %}
     finished[slot + {{ 2 * x.plane }}u] = blocks.zeros;
 {% endif %}
 }
@@ -66,21 +75,17 @@ fn tabulated_{{ n }}(plane: u32, line: u32, step: u32) -> f32 {
 }
 {% endif %}
 
+{% if not is_packed %}
 // The piece is this many steps into its burst.
-fn land_{{ n }}(piece: vec4u, line: u32, step: u32, is_within: bool) {
+fn land_{{ n }}(piece: vec4u, line: u32, step: u32, is_within: bool, with_nan: bool) {
     let bits = select(vec4u(), piece, is_within);
     let slot = ({{ x.base }}u + line) * {{ pitch }}u + step % {{ depth }}u / {{ four }}u;
 {% if is_exact or it.bits == 16 %}
     staged[slot] = bitcast<vec4h>(bits.xy);
     staged[slot + 1u] = bitcast<vec4h>(bits.zw);
 {% elif in_f16 and it.type.is_fp8 %}
-    // NaN is rare, so it is looked for once.
-    if ((0u{% for i in range(4) %} | nan_marks({{ it.type.kind }}, bits[{{ i }}]){% endfor %}) & 0x80808080u) != 0u {
-{% for with_nan in ["true", "false"] %}
 {% for i in range(4) %}
-        staged[slot + {{ i }}u] = decode_word({{ it.type.kind }}, bits[{{ i }}], {{ with_nan }}){{ ".xzyw" if not (a.type.is_fp8 and b.type.is_fp8) }};
-{% endfor %}
-    }{{ " else {" if loop.first }}
+    staged[slot + {{ i }}u] = decode_word({{ it.type.kind }}, bits[{{ i }}], with_nan){{ ".xzyw" if not (a.type.is_fp8 and b.type.is_fp8) }};
 {% endfor %}
 {% else %}
     let zero = {{ "select(0.0, tabulated_%s(2u, line, step), is_within)" | format(n) if "signed" in it.code else "0.0" }};
@@ -93,6 +98,7 @@ fn land_{{ n }}(piece: vec4u, line: u32, step: u32, is_within: bool) {
 {% endfor %}
 {% endif %}
 }
+{% endif %}
 {% endfor %}
 
 // The factors of the tile's rows, and then of its columns, take the place of the inputs.

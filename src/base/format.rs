@@ -164,6 +164,16 @@ impl BlockFormat {
         Ok((rows.div_ceil(self.height), cols.div_ceil(width)))
     }
 
+    /// The type in which quantizing stores its scales.
+    pub(crate) fn scale_type(self) -> ElementType {
+        match self.scaling {
+            Scaling::PowerOfTwo | Scaling::PowerOfTwoRoundedUp => ElementType::U8,
+            Scaling::TwoLevel => ElementType::E4M3,
+            Scaling::Largest => ElementType::F32,
+            Scaling::Range | Scaling::Gguf => ElementType::F16,
+        }
+    }
+
     /// The bytes of one row's codes.
     pub(crate) fn row_bytes(self, cols: u64) -> u64 {
         cols.div_ceil(8 / self.code.bits())

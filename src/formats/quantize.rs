@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::base::element::ElementType::{self, E4M3, F16, F32, U8};
+use crate::base::element::ElementType::{self, F32, U8};
 use crate::base::element::{Element, with_element};
 use crate::base::error::{Error, Result, error, require};
 use crate::base::format::{BlockFormat, Scaling};
@@ -76,15 +76,6 @@ impl Queue {
     }
 }
 
-fn scale_type(format: BlockFormat) -> ElementType {
-    match format.scaling {
-        Scaling::PowerOfTwo | Scaling::PowerOfTwoRoundedUp => U8,
-        Scaling::TwoLevel => E4M3,
-        Scaling::Largest => F32,
-        Scaling::Range | Scaling::Gguf => F16,
-    }
-}
-
 /// The sizes of an input that can be put into this format.
 fn check_source(queue: &Queue, x: &Argument, format: BlockFormat) -> Result<[u64; 3]> {
     queue.check_input("x", x)?;
@@ -111,7 +102,7 @@ fn into_new(queue: &Queue, x: &Argument, format: BlockFormat) -> Result<Blocked>
         Ok::<DynBuffer, Error>(with_element!(ty, T in Storable => queue.zeros::<T>(len)?.into()))
     };
     let codes = part(format.code.storage(), rows, format.row_bytes(cols))?;
-    let y = Blocked::from_parts(format, &sizes, codes, part(scale_type(format), down, across)?)?;
+    let y = Blocked::from_parts(format, &sizes, codes, part(format.scale_type(), down, across)?)?;
     let y = match format.scaling {
         Scaling::Range => y.with_zero_points(part(U8, down, across)?)?,
         Scaling::TwoLevel => y.with_tensor_scale(part(F32, 1, 1)?)?,
@@ -132,7 +123,7 @@ fn into_given(queue: &Queue, x: &Argument, y: &Blocked) -> Result<()> {
         sizes[0],
         x.operand.shape
     );
-    let (found, wanted) = (coded.scales.ty, scale_type(format));
+    let (found, wanted) = (coded.scales.ty, format.scale_type());
     require!(found == wanted, "y's scales are {found}, but quantizing to {format} writes {wanted}");
     let blocks = coded.scales.shape.elements();
     for (name, part, wanted) in [

@@ -12,7 +12,7 @@ use crate::base::summation::Summation;
 use crate::op::blocks::{MAX_LEN, block_size, blocks, check_count, stretches};
 use crate::op::{
     Coded, Combine, Epilogue, GemmKernel, GemmProblem, GemmVariant, Grouping, MAX_SPAN, MAX_TRIPS, Memory, Op, Operand,
-    Packing, Product, stored_inputs,
+    Packing, Product, Stored, stored_inputs,
 };
 use crate::runtime::queue::Queue;
 use crate::tuning::GemmKey;
@@ -50,8 +50,7 @@ impl Problem {
         let shallowest = if has_blocks { 1 } else { SHALLOWEST_TILE };
         let mut deepest = if backend.capabilities().short_loops { MAX_TRIPS * shallowest } else { MAX_LEN };
         if of_a.is_exact_with(of_b) {
-            let has_zero_points = coded.iter().flatten().any(|it| it.zero_points.is_some());
-            deepest = deepest.min(DEEPEST_EXACT[usize::from(has_zero_points)]);
+            deepest = deepest.min(DEEPEST_EXACT[usize::from(has_zero_points(&coded))]);
         }
         let sum_bytes = epilogue.d.ty.compute().size();
         // A table's entries already fit.
@@ -91,7 +90,7 @@ impl Problem {
             key,
             is_regular: all.iter().all(Self::is_regular),
             packing: all.iter().map(Self::packing).min().unwrap_or(Packing::Scattered),
-            has_zero_points: all[0].coded.iter().flatten().any(|it| it.zero_points.is_some()),
+            has_zero_points: has_zero_points(&all[0].coded),
             is_grouped: grouping.is_some(),
             summation,
         }
@@ -99,11 +98,10 @@ impl Problem {
 
     /// A block that is cut from within a matrix might not start on a whole vector, and nor might a group.
     fn is_regular(&self) -> bool {
-        let runs_forwards = |input: &Operand| {
-            let Shape { rows: outer, cols: k, batch, .. } = input.shape;
+        let runs_forwards = |&Stored { operand, outer, k }: &Stored| {
             let (line, across) = if lies_along(k, outer) { (k, outer) } else { (outer, k) };
             let is_apart = across.len == 1 || across.stride >= line.len as i64;
-            input.is_aligned(line, across, input.lanes()) && is_apart && batch.stride >= 0
+            operand.is_aligned(line, across, operand.lanes()) && is_apart && operand.shape.batch.stride >= 0
         };
         let (a, b) = (self.a.shape, self.b.shape);
         self.epilogue.table.is_none()
@@ -118,7 +116,7 @@ impl Problem {
         let Some(packing) = of_codes.filter(|_| self.epilogue.grouping() != Some(Grouping::Inner)) else {
             return Packing::Scattered;
         };
-        let is_aligned = |it: &Operand| it.is_aligned(it.shape.cols, it.shape.rows, it.lanes());
+        let is_aligned = |it: &Stored| it.operand.is_aligned(it.k, it.outer, it.operand.lanes());
         let are_aligned = stored_inputs([&self.a, &self.b], &self.coded).iter().all(is_aligned);
         if are_aligned { packing } else { packing.min(Packing::Runs) }
     }
@@ -188,7 +186,7 @@ impl Problem {
                     self.coded[i].as_ref().map(|coded| coded.map(cut).block(outer.clone(), inner.clone()))
                 });
                 Op::Product(Box::new(Product {
-                    kernel: kernel(variant, &a, &b, self.types(), &epilogue),
+                    kernel: kernel(variant, &a, &b, &coded, &epilogue),
                     a,
                     b,
                     coded,
@@ -244,6 +242,10 @@ fn types(dense: [&Operand; 2], coded: &[Option<Coded>; 2]) -> [InputType; 2] {
     [0, 1].map(|i| coded[i].as_ref().map_or(dense[i].ty.into(), |coded| coded.format.into()))
 }
 
+fn has_zero_points(coded: &[Option<Coded>; 2]) -> bool {
+    coded.iter().flatten().any(|it| it.zero_points.is_some())
+}
+
 fn lies_along(k: Axis, outer: Axis) -> bool {
     k.stride == 1 || (outer.stride != 1 && k.gap() <= outer.gap())
 }
@@ -253,21 +255,22 @@ fn kernel(
     variant: &Arc<GemmVariant>,
     a: &Operand,
     b: &Operand,
-    [of_a, of_b]: [InputType; 2],
+    coded: &[Option<Coded>; 2],
     epilogue: &Epilogue,
 ) -> GemmKernel {
-    let fetch = |operand: &Operand, ty, k: Axis, outer: Axis, divided_by| match ty {
-        InputType::Blocks(format) => variant.fetch_codes(format),
-        InputType::Dense(ty) => variant.fetch(ty, lies_along(k, outer), |along_k| {
+    let fetch = |operand: &Operand, coded: &Option<Coded>, k: Axis, outer: Axis, divided_by| match coded {
+        Some(coded) => coded.fetch(variant.span(coded.format)),
+        None => variant.fetch(operand.ty, lies_along(k, outer), |along_k| {
             let (line, across) = if along_k { (k, outer) } else { (outer, k) };
             // A group may start anywhere in a line.
             let is_divided = epilogue.grouping() == if along_k { Some(Grouping::Inner) } else { divided_by };
             !(is_divided && epilogue.groups.is_some()) && operand.is_aligned(line, across, operand.lanes())
         }),
     };
+    let [of_a, of_b] = types([a, b], coded);
     let (a, b) = (
-        fetch(a, of_a, a.shape.cols, a.shape.rows, Some(Grouping::Rows)),
-        fetch(b, of_b, b.shape.rows, b.shape.cols, None),
+        fetch(a, &coded[0], a.shape.cols, a.shape.rows, Some(Grouping::Rows)),
+        fetch(b, &coded[1], b.shape.rows, b.shape.cols, None),
     );
     GemmKernel { is_exact: of_a.is_exact_with(of_b), ..GemmKernel::new(variant, a, b, epilogue.store()) }
 }

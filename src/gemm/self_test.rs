@@ -8,8 +8,8 @@ use crate::base::error::Result;
 use crate::base::format::{BlockFormat, Code, RUN};
 use crate::base::shape::{Axis, Shape};
 use crate::op::{
-    CHUNK, Coded, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, GroupEnds, Grouping, MAX_SPAN, Op, Operand, Pairs,
-    Product,
+    BlockForm, CHUNK, Coded, Epilogue, Factor, Fetch, GemmKernel, GemmVariant, GroupEnds, Grouping, MAX_SPAN, Op,
+    Operand, Pairs, Product,
 };
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
@@ -73,7 +73,7 @@ fn padded(
     Ok(queue.upload_repeating(ty, values, (lines * pitch) as usize)?.reshaped(shape))
 }
 
-/// A or B as this kernel takes it, with values from -2 to 2. Its scales, and its zero points if it can have any, differ
+/// A or B as this kernel takes it, with values from -2 to 2. Its scales, and its zero points if it has any, differ
 /// from each block to the next.
 fn coded(
     queue: &Queue,
@@ -85,16 +85,18 @@ fn coded(
     let (fetch, pairs) = (if is_b { kernel.b } else { kernel.a }, kernel.variant.pairs());
     let code = fetch.code.expect("the input has codes");
     let height = if is_b && pairs == Some(Pairs::Fp8Blocks) { MAX_SPAN } else { 1 };
-    let format = BlockFormat { code, height, width: (!kernel.is_exact).then_some(fetch.span), ..BlockFormat::INT8 };
+    let BlockForm { scales: scale_type, has_zero_points, is_wider } = fetch.blocks;
+    let width = (!kernel.is_exact).then_some(fetch.span << u64::from(is_wider));
+    let format = BlockFormat { code, height, width, ..BlockFormat::INT8 };
     let (down, across) = format.scale_shape(rows, k)?;
     let block = |i: u64, l: u64| (i / height + format.width.map_or(0, |width| l / width)) % 3;
     // A scale of 2 makes a code of a half, which is E2M1's subnormal.
-    let scales = match pairs {
-        Some(Pairs::Microscaled) => [0.5, 2.0, 1.0],
+    let scales = match scale_type {
+        ElementType::U8 => [0.5, 2.0, 1.0],
         _ => [0.5, if code.is_integer() { 1.0 } else { 2.0 }, -1.0],
     };
-    let has_zero_points = code.is_integer() && pairs != Some(Pairs::Integers);
-    let (scale, zero) = (|block| scales[block as usize], |block| if has_zero_points { 4 + block as u8 } else { 0 });
+    let scale = |block| -> f64 { scales[block as usize] };
+    let zero = |block| if has_zero_points { 4 + block as u8 } else { 8 * u8::from(code == Code::Uint4) };
     let bits = |i, l| {
         let number: f64 = value(i, l) / scale(block(i, l));
         match code {
@@ -109,12 +111,16 @@ fn coded(
     let codes = queue.upload_raw(&Vec::from_iter((0..rows * pitch).map(byte)))?;
     let part = |memory, ty| Operand::new(memory, ty, Shape::packed(1, down, across));
     let blocks = || (0..down * across).map(|block| (block / across + block % across) % 3);
-    let scales = queue.upload_raw(&Vec::from_iter(blocks().map(|block| scale(block) as f32)))?;
+    let exponent = |block| ((scale(block) as f32).to_bits() >> 23) as u8;
+    let scales = match scale_type {
+        ElementType::U8 => queue.upload_raw(&Vec::from_iter(blocks().map(exponent)))?,
+        ty => queue.upload_as(ty, &Vec::from_iter(blocks().map(|block| scale(block).into())))?.memory,
+    };
     let zero_points = has_zero_points.then(|| queue.upload_raw(&Vec::from_iter(blocks().map(zero)))).transpose()?;
     Ok(Coded {
         format,
         codes: Operand::new(codes, code.storage(), Shape::packed(1, rows, pitch)),
-        scales: part(scales, ElementType::F32),
+        scales: part(scales, scale_type),
         zero_points: zero_points.map(|memory| part(memory, code.storage())),
         tensor_scale: None,
         groups: None,

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::description::Setting;
+use super::fetch::{BlockForm, Fetch};
 use super::memory::Operand;
 use super::pairs::{CHUNK, MAX_SPAN, Packing};
 use super::parameters::Parameters;
-use crate::base::element::ElementType;
 use crate::base::format::{BlockFormat, Code, MAX_COLS, RUN};
 
 /// A batch of matrices whose element `(i, j)` is `(code - zero point) * scale * tensor scale`, or some of their rows and
@@ -36,17 +36,21 @@ impl Coded {
         [self.codes.shape.count(), self.codes.shape.rows.len, self.cols.end - self.cols.start]
     }
 
-    /// For a product whose launches take `depth` steps of k.
+    /// For a product whose launches take `depth` steps of k, if both of its inputs are aligned.
     pub fn packing(&self, depth: u64) -> Packing {
-        let (k, codes) = (self.cols.end, &self.codes);
-        let is_aligned = codes.is_aligned(codes.shape.cols, codes.shape.rows, codes.lanes());
+        let k = self.cols.end;
         match k {
             _ if !k.is_multiple_of(RUN) || self.groups.is_some() => Packing::Scattered,
-            _ if k.is_multiple_of(CHUNK) && is_aligned && (depth >= k || depth.is_multiple_of(MAX_SPAN)) => {
-                Packing::Chunks
-            }
+            _ if k.is_multiple_of(CHUNK) && (depth >= k || depth.is_multiple_of(MAX_SPAN)) => Packing::Chunks,
             _ => Packing::Runs,
         }
+    }
+
+    /// For a kernel that counts on one scale for `span` steps of k.
+    pub fn fetch(&self, span: u64) -> Fetch {
+        let usual = Fetch::codes(self.format, span);
+        let blocks = BlockForm { scales: self.scales.ty, has_zero_points: self.zero_points.is_some(), ..usual.blocks };
+        Fetch { blocks, ..usual }
     }
 
     /// Applies `change`, which chooses entries, to every part that has them.
@@ -102,8 +106,8 @@ impl Parameters<'_, '_, Coded> {
     }
 }
 
-/// What `lib/coded` is told of an input of this type, whose codes have one scale for at least `span` steps of k.
-pub(super) fn input_settings(ty: ElementType, code: Option<Code>, span: u64) -> Vec<(&'static str, Setting)> {
+/// What `lib/coded` is told of an input.
+pub(super) fn input_settings(fetch @ Fetch { ty, code, span, blocks, .. }: Fetch) -> Vec<(&'static str, Setting)> {
     let word = match code {
         None => "none",
         Some(Code::E4M3 | Code::E5M2) => "fp8",
@@ -115,7 +119,10 @@ pub(super) fn input_settings(ty: ElementType, code: Option<Code>, span: u64) -> 
         ("type", Setting::Type(Some(ty))),
         ("is_coded", Setting::Flag(code.is_some())),
         ("code", Setting::Word(word)),
-        ("bits", Setting::Count(code.map_or(8 * ty.size(), Code::bits))),
+        ("bits", Setting::Count(fetch.bits())),
         ("span", Setting::Count(span)),
+        ("scale_kind", Setting::Count(blocks.scales as u64)),
+        ("has_zero_points", Setting::Flag(blocks.has_zero_points)),
+        ("is_wider", Setting::Flag(blocks.is_wider)),
     ]
 }

@@ -68,13 +68,13 @@ impl GemmKernel {
         let form = |(i, inputs): (usize, [InputType; 2])| {
             let [a, b] = inputs.map(|input| match input {
                 InputType::Dense(ty) => variant.fetch(ty, true, |_| i % 3 != 2),
-                InputType::Blocks(format) => variant.fetch_codes(format),
+                InputType::Blocks(format) => Fetch::codes(format, pairs.span(format)),
             });
             let grouping = (i % 4 == 1).then_some(Grouping::Rows);
             let store = Store { grouping, ..Store::new(F32, [Some(Bf16), Some(F32), None][i % 3]) };
             Self { is_exact: inputs[0].is_exact_with(inputs[1]), ..Self::new(variant, a, b, store) }
         };
-        let is_taken = |&inputs: &[InputType; 2]| pairs != Pairs::Halves || program.has_halves_for(inputs).is_ok();
+        let is_taken = |&inputs: &[InputType; 2]| !pairs.are_halves() || program.has_halves_for(inputs).is_ok();
         pairs.samples().into_iter().filter(is_taken).enumerate().map(form).collect()
     }
 }

@@ -29,6 +29,8 @@ pub(crate) enum Pairs {
     InChunks,
     /// Those whose every value, short of its scale, is exact in a 16-bit float.
     Halves,
+    /// Those among them that are a 16-bit float by 4-bit codes, in blocks of whole chunks.
+    Nibbles,
     /// int8 by int8, with no zero points.
     Integers,
     /// E4M3 with a scale for each 128 of a row, by E4M3 with one for each 128 by 128.
@@ -46,6 +48,11 @@ impl BlockFormat {
 }
 
 impl Pairs {
+    /// Whether their kernels decode codes to the other input's 16-bit type.
+    pub fn are_halves(self) -> bool {
+        matches!(self, Self::Halves | Self::Nibbles)
+    }
+
     /// The steps of k that a kernel for these pairs takes to have one scale in this format.
     pub fn span(self, format: BlockFormat) -> u64 {
         match (self, format.span()) {
@@ -69,6 +76,10 @@ impl Pairs {
             Self::InRuns => return Err(format!("it needs k to be a multiple of {RUN}, and groups that lie in order")),
             Self::InChunks => !inputs.iter().any(|it| it.storage().is_fp8()),
             Self::Halves => !inputs.contains(&Dense(F32)) && !a.is_exact_with(b),
+            Self::Nibbles => {
+                let has_nibbles = |it: BlockFormat| it.code.bits() == 4 && it.span() >= Some(CHUNK);
+                matches!(a, Dense(F16 | Bf16)) && formats[1].is_some_and(has_nibbles)
+            }
             Self::Integers if has_zero_points => return Err("it takes no zero points".into()),
             Self::Integers => a.is_exact_with(b),
             Self::Fp8Blocks => {
@@ -108,6 +119,7 @@ impl Pairs {
         ];
         let mut samples: Vec<_> = match self {
             Self::Halves => halves.into(),
+            Self::Nibbles => vec![[bf16, int4], [bf16, mxfp4], [f16, q4_0], [f16, mxfp4]],
             Self::Integers => vec![[int8; 2]; 2],
             Self::Fp8Blocks => vec![[groups, blocks]; 2],
             Self::Microscaled => vec![[mxfp4; 2], [mxfp8, mxfp4], [mxfp8; 2], [mxfp4, e5m2]],

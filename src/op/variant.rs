@@ -83,7 +83,7 @@ pub(crate) struct Program {
     /// Whether it has shared memory for a table of the epilogue's terms.
     pub tabulates: bool,
     /// If both inputs are among these types, they are staged in shared memory as they are. For
-    /// [`Pairs::Halves`] these are the 16-bit types that it multiplies, and codes are decoded to the other input's.
+    /// pairs that [are halves](Pairs::are_halves) these are the 16-bit types that it multiplies, and codes are decoded to the other input's.
     pub staged_raw: Vec<ElementType>,
     /// What they are converted to otherwise. Without this, it takes only those types, and only along k.
     pub staged_as: Option<ElementType>,
@@ -108,7 +108,7 @@ impl Program {
 
     /// The types in which it holds these inputs in shared memory.
     pub fn staged(&self, inputs: [ElementType; 2]) -> [ElementType; 2] {
-        if self.tiling.pairs == Some(Pairs::Halves)
+        if self.tiling.pairs.is_some_and(Pairs::are_halves)
             && let Some(half) = inputs.into_iter().find(|ty| self.staged_raw.contains(ty))
         {
             return [half; 2];
@@ -117,7 +117,7 @@ impl Program {
         self.staged_as.filter(|_| !is_raw).map_or(inputs, |ty| [ty; 2])
     }
 
-    /// Whether a kernel for [`Pairs::Halves`] has a 16-bit type for these inputs, or else why not.
+    /// Whether a kernel that decodes to halves has a 16-bit type for these inputs, or else why not.
     pub(super) fn has_halves_for(&self, inputs: [InputType; 2]) -> Result<(), String> {
         use ElementType::{Bf16, F16};
         let has = |ty: ElementType| inputs.contains(&ty.into());
@@ -189,7 +189,7 @@ impl GemmVariant {
             (_, Some(_)) if !key.has_blocks() => Err("it is for block formats".into()),
             (Some(program), Some(pairs)) => {
                 pairs.admits([a, b], problem.packing, problem.has_zero_points)?;
-                if pairs == Pairs::Halves { program.has_halves_for([a, b]) } else { Ok(()) }
+                if pairs.are_halves() { program.has_halves_for([a, b]) } else { Ok(()) }
             }
             (Some(_), None) if key.has_blocks() => Err("it decodes no block format".into()),
             _ => self.admits_dense(key),
@@ -215,10 +215,9 @@ impl GemmVariant {
         }
     }
 
-    /// The way to load an input in this format.
-    pub fn fetch_codes(&self, format: BlockFormat) -> Fetch {
-        let span = self.pairs().map_or(0, |pairs| pairs.span(format));
-        Fetch { code: Some(format.code), span, ..Fetch::dense(format.code.storage(), true, true) }
+    /// The steps of k that it takes to have one scale in this format.
+    pub fn span(&self, format: BlockFormat) -> u64 {
+        self.pairs().map_or(0, |pairs| pairs.span(format))
     }
 
     /// The way to load an input, given which way it lies and whether its lines that way start on whole vectors.

@@ -2,7 +2,7 @@
 
 use super::Family;
 use crate::base::element::ElementType;
-use crate::base::format::{Code, RUN};
+use crate::base::format::{BlockFormat, Code, RUN};
 #[cfg(test)]
 use crate::op::audit::{Audit, Work, all};
 use crate::op::capabilities::Capabilities;
@@ -10,6 +10,7 @@ use crate::op::coded::{A_PARTS, Coded, input_settings};
 use crate::op::cost::Grid;
 use crate::op::description::{Description, Setting};
 use crate::op::epilogue::{Epilogue, Store};
+use crate::op::fetch::Fetch;
 use crate::op::parameters::Access::Read;
 use crate::op::parameters::{Item, Parameters};
 
@@ -21,19 +22,19 @@ pub(crate) struct Dequantize {
 }
 
 impl Family for Dequantize {
-    type Form = (Code, Store);
+    type Form = (Fetch, Store);
 
     fn forms(input: ElementType, _: &Capabilities) -> Vec<Self::Form> {
         let compute = ElementType::F32;
         let stores = [Some(compute), None].map(|quads| Store::new(compute, quads));
-        Vec::from_iter(Code::ALL.into_iter().zip(stores.into_iter().cycle()).filter(|_| input == compute))
+        let of_code = |code| BlockFormat::NAMED.into_iter().find(|(_, format)| format.code == code);
+        let fetches = Code::ALL.into_iter().filter_map(of_code).map(|(_, format)| Fetch::codes(format, RUN));
+        Vec::from_iter(fetches.zip(stores.into_iter().cycle()).filter(|_| input == compute))
     }
 
-    fn describe(&(code, store): &Self::Form) -> Description {
+    fn describe(&(fetch, store): &Self::Form) -> Description {
         let description = store.describe("dequantize", false).after(&["lib/coded"]);
-        description
-            .with("a", Setting::Group(input_settings(code.storage(), Some(code), RUN)))
-            .with("is_exact", Setting::Flag(false))
+        description.with("a", Setting::Group(input_settings(fetch))).with("is_exact", Setting::Flag(false))
     }
 
     fn parameters(&(_, store): &Self::Form, p: &mut Parameters<Self>) {
@@ -44,7 +45,7 @@ impl Family for Dequantize {
     }
 
     fn form(&self) -> Self::Form {
-        (self.a.format.code, self.epilogue.store())
+        (self.a.fetch(RUN), self.epilogue.store())
     }
 
     fn grid(&self) -> Grid {

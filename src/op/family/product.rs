@@ -2,6 +2,7 @@
 
 use super::Family;
 use crate::base::element::ElementType;
+use crate::base::shape::Axis;
 #[cfg(test)]
 use crate::op::audit::{Audit, ReadWords, Work, all};
 use crate::op::capabilities::Capabilities;
@@ -37,8 +38,7 @@ pub(crate) struct Product {
 }
 
 impl Product {
-    /// A and the transposed B as they lie in memory.
-    pub fn stored_inputs(&self) -> [Operand; 2] {
+    pub fn stored_inputs(&self) -> [Stored<'_>; 2] {
         stored_inputs([&self.a, &self.b], &self.coded)
     }
 
@@ -56,10 +56,19 @@ impl Product {
     }
 }
 
-/// The codes of each input that has any, and otherwise A or the transposed B.
-pub(crate) fn stored_inputs([a, b]: [&Operand; 2], coded: &[Option<Coded>; 2]) -> [Operand; 2] {
-    let [of_a, of_b] = coded.each_ref().map(|coded| coded.as_ref().map(|it| it.codes.clone()));
-    [of_a.unwrap_or_else(|| a.clone()), of_b.unwrap_or_else(|| b.clone().transposed())]
+/// A or B as it lies in memory, which for a block format is its codes.
+#[derive(Clone, Copy)]
+pub(crate) struct Stored<'a> {
+    pub operand: &'a Operand,
+    /// Along m or n.
+    pub outer: Axis,
+    pub k: Axis,
+}
+
+pub(crate) fn stored_inputs<'a>([a, b]: [&'a Operand; 2], coded: &'a [Option<Coded>; 2]) -> [Stored<'a>; 2] {
+    let by_rows = |operand: &'a Operand| Stored { operand, outer: operand.shape.rows, k: operand.shape.cols };
+    let [of_a, of_b] = coded.each_ref().map(|coded| coded.as_ref().map(|it| by_rows(&it.codes)));
+    [of_a.unwrap_or(by_rows(a)), of_b.unwrap_or(Stored { operand: b, outer: b.shape.cols, k: b.shape.rows })]
 }
 
 impl Family for Product {
@@ -86,7 +95,7 @@ impl Family for Product {
         };
         let input = |fetch: Fetch, side, staged: ElementType| {
             let [lines, pitch] = tiling.staging(side, fetch.along_k, staged.size());
-            let mut settings = input_settings(fetch.ty, fetch.code, fetch.span);
+            let mut settings = input_settings(fetch);
             settings.extend([
                 ("along_k", Setting::Flag(fetch.along_k)),
                 ("wide", Setting::Flag(fetch.wide)),
@@ -179,14 +188,20 @@ impl Audit for Product {
         ("gemm_registers", 3),
         ("gemm_stream", 2),
         ("groups", 1),
+        ("nibbles", 1),
     ];
 
     fn trips(&self, _: ReadWords) -> u64 {
         let variant = &self.kernel.variant;
         let trips =
             self.depth.min(self.a.shape.cols.len) / if variant.name == "coded-direct" { 1 } else { variant.tile[2] };
-        // Unusual scales take a trip for each of the 16 sums of a share, in each of a chunk's two blocks.
-        if variant.engine == Engine::Stream && variant.pairs().is_some() { 33 * trips } else { trips }
+        match variant.pairs() {
+            // Unusual scales take a trip for each of the 16 sums of a share, in each of a chunk's two blocks.
+            Some(_) if variant.engine == Engine::Stream => 33 * trips,
+            // Each of eight fragments takes a trip for each pair of an invocation's elements.
+            Some(crate::op::Pairs::Nibbles) => 65 * trips,
+            _ => trips,
+        }
     }
 
     fn work(&self) -> Work {

@@ -57,7 +57,7 @@ fn stays_short(work: impl FnOnce(&Device, &Queue) -> Result<()>) {
 #[test]
 fn every_loop_in_the_shaders_is_accounted_for() {
     let (root, mut found) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("shaders"), BTreeMap::new());
-    let files = [root.join("lib"), root].into_iter().flat_map(|folder| folder.read_dir().unwrap());
+    let files = [root.join("lib"), root.join("matrix"), root].into_iter().flat_map(|folder| folder.read_dir().unwrap());
     for path in files.map(|file| file.unwrap().path()).filter(|path| path.is_file()) {
         let starts_loop =
             |line: &&str| ["for (", "while ", "loop {"].iter().any(|it| line.trim_start().starts_with(it));

@@ -179,13 +179,15 @@ fn a_kernel_that_may_start_early_waits_before_it_touches_memory() {
 #[ignore = "needs NVRTC, which scripts/test installs"]
 fn fragments_are_read_before_their_stage_is_freed() {
     let (target, compiler) = (CHIPS[2].target(), nvrtc());
-    for ty in [F16, E4M3] {
-        let kernel = product(&capabilities(&target), "bulk-16x128", ty, [true; 2], true);
+    let device = capabilities(&target);
+    let nibbles = Kernel::Product(GemmKernel::samples(device.variant("bulk-nibbles", F32).unwrap()).remove(0));
+    let dense = [F16, E4M3].map(|ty| product(&device, "bulk-16x128", ty, [true; 2], true));
+    for kernel in dense.into_iter().chain([nibbles]) {
         let source = Source::new(&kernel, &target);
         let listing = listing(&kernel, &source, &compiler.version, || Ok(disassembled(&compiler.compile(&source)?)));
         let (_, rest) = listing.rsplit_once("LDSM").expect("it loads fragments");
         let (between, _) = rest.split_once("SYNCS.ARRIVE").expect("it frees the stage after its last load");
-        assert!(between.contains("FENCE.VIEW.ASYNC"), "{ty}: {between}");
+        assert!(between.contains("FENCE.VIEW.ASYNC"), "{kernel:?}: {between}");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Target, finished_bytes};
 use crate::base::element::ElementType::{self, F32, I8};
-use crate::base::format::{Code, RUN};
+use crate::base::format::{BlockFormat, RUN};
 use crate::op::{CHUNK, Fetch, Program, Tiling};
 
 /// Of one input's tile as it is stored, and of its blocks' scales and zero points, as hip_kernels/coded/stager.hip lays
@@ -29,13 +29,13 @@ impl Target {
         staged_as: ElementType,
     ) -> Option<Program> {
         let widest = Fetch::dense(ElementType::F16, true, true);
-        let codes = Fetch { code: Some(Code::Int8), span: CHUNK, ..widest };
+        let codes = Fetch::codes(BlockFormat::Q8_0, CHUNK);
         let program = |tiling: Tiling| {
             let most = shared_for(&tiling, [widest, codes]).max(shared_for(&tiling, [codes, widest]));
             let program = self.program(parts, tiling, F32, staged_as, most);
             Program { shared_for: Some(shared_for), staged_raw: staged_raw.into(), ..program }
         };
-        (1..=tiling.stages).rev().map(|stages| program(Tiling { stages, ..tiling })).find(|it| self.fits(it))
+        self.longest(tiling, 1, program)
     }
 
     /// A ring whose instruction takes int8.

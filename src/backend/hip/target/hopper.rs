@@ -15,20 +15,21 @@ enum Loop {
     Decoded,
     Short,
     Rows,
+    Nibbles,
 }
 
 impl Loop {
     fn parts(self) -> &'static [&'static str] {
         macro_rules! around {
-            ($instruction:literal, $main_loop:literal) => {
+            ($instruction:literal, $($main_loop:literal),+) => {
                 &[
                     "matrix/staged",
                     "matrix/nvidia",
                     $instruction,
                     "hopper/bulk",
                     "hopper/stages",
-                    "hopper/promotion",
-                    $main_loop,
+                    $($main_loop,)+
+                    "hopper/fetch",
                     "coded/factors",
                     "hopper/output",
                     "matrix/finish",
@@ -37,33 +38,56 @@ impl Loop {
         }
         match self {
             Self::Halves => around!("matrix/wgmma", "hopper/halves"),
-            Self::Decoded => around!("matrix/wgmma", "hopper/decoded"),
-            Self::Short => around!("matrix/wgmma", "hopper/short"),
+            Self::Decoded => around!("matrix/wgmma", "hopper/promotion", "hopper/decoded"),
+            Self::Short => around!("matrix/wgmma", "hopper/promotion", "hopper/short"),
             Self::Rows => around!("matrix/mma_sync", "hopper/rows"),
+            Self::Nibbles => around!("matrix/mma_sync", "coded/nvidia", "coded/decode", "hopper/nibbles"),
         }
     }
 
     fn program(self, tiling: Tiling, input: ElementType) -> Program {
-        let (tile, is_wgmma, decodes) = (tiling.tile, self != Self::Rows, self == Self::Decoded);
-        let stored = tiling.pairs.map_or(input, |pairs| if pairs == Pairs::Integers { I8 } else { E4M3 });
-        let stage = (tile.m + tile.n + if decodes { 2 * tile.n } else { 0 }) * tile.k * stored.size();
-        let (gates, finished) = (3 * 8, tiling.shares() * 16 * (32 + 8) * input.compute().size());
+        let (tile, is_wgmma, decodes) =
+            (tiling.tile, !matches!(self, Self::Rows | Self::Nibbles), self == Self::Decoded);
+        let staged_raw = match tiling.pairs {
+            Some(Pairs::Integers) => vec![I8],
+            Some(Pairs::Nibbles) => vec![F16, Bf16],
+            None if !input.is_fp8() => vec![input],
+            _ => vec![E4M3, E5M2],
+        };
+        let stored = staged_raw[0];
+        // As many rows of A take the room that B does.
+        let of_b = match self {
+            Self::Nibbles => tile.n / 4,
+            Self::Decoded => 3 * tile.n,
+            _ => tile.n,
+        };
+        let stage = (tile.m + of_b) * tile.k * stored.size();
+        // Those of each row, and of up to two blocks of columns.
+        let scales = if tiling.pairs == Some(Pairs::Fp8Blocks) { tile.m + 2 } else { 0 };
+        let beside_stage = 3 * 8 + scales * F32.size();
+        let finished = tiling.shares() * tiling.slices * 16 * (tiling.share.n.min(32) + 8) * input.compute().size();
         let decoders = if decodes { 3 * WAVE } else { 0 };
         let mut settings = vec![("bulk", Setting::Flag(true)), ("decoders", Setting::Count(decoders))];
+        settings.push(("scales", Setting::Count(scales)));
         // The widest sums need the registers of the waves that fetch, and those change hands only between groups of four.
         let hands_over = tile.m * tile.n > 128 * 128 || decodes;
-        settings.push(("hands_over", Setting::Flag(hands_over)));
+        let helpers = if hands_over { 4 * WAVE } else { WAVE };
+        settings.extend([("hands_over", Setting::Flag(hands_over)), ("helpers", Setting::Count(helpers))]);
         settings.extend(is_wgmma.then_some(("wgmma", Setting::Flag(true))));
+        settings.extend((self == Self::Nibbles).then_some(("swaps_operands", Setting::Flag(true))));
         Program {
             tiling,
             parts: self.parts(),
             settings,
-            threads: tiling.threads(WAVE) + if hands_over { 4 * WAVE } else { WAVE },
-            shared_bytes: tiling.stages * (stage + gates) + finished + tiling.table_bytes() + factor_bytes(&tiling),
+            threads: tiling.threads(WAVE) + helpers,
+            shared_bytes: tiling.stages * (stage + beside_stage)
+                + finished
+                + tiling.table_bytes()
+                + factor_bytes(&tiling),
             shared_for: None,
             is_bulk: true,
             tabulates: true,
-            staged_raw: if stored.is_fp8() { vec![E4M3, E5M2] } else { vec![stored] },
+            staged_raw,
             staged_as: (self == Self::Halves).then_some(stored),
         }
     }
@@ -87,6 +111,11 @@ const FP8: &[Design] = &[
 ];
 const CODED: &[Design] = &[
     (Loop::Halves, Tiling::matrix("bulk-int8", [128, 256, 128], [16, 256, 32], 4, 1).of(Pairs::Integers), None),
+    (
+        Loop::Nibbles,
+        Tiling::matrix("bulk-nibbles", [16, 64, 256], [16, 32, 16], 4, 2).sliced(2).of(Pairs::Nibbles),
+        None,
+    ),
     (Loop::Decoded, Tiling::matrix("bulk-blocks", [128, 128, 64], [16, 128, 16], 6, 1).of(Pairs::Fp8Blocks), None),
     (
         Loop::Short,
@@ -117,7 +146,7 @@ fn they_take_only_regular_inputs_and_short_sums_only_when_allowed() {
         super::Target { platform: super::Platform::Nvidia, name: "sm_90".into(), wave: 32, shared_bytes: 227 << 10 };
     let all = target.variants(&target.model("", Class::Discrete));
     let bulk = Vec::from_iter(all.iter().filter(|variant| variant.bulk().is_some()));
-    assert_eq!(bulk.len(), 19);
+    assert_eq!(bulk.len(), 20);
     for variant in bulk {
         let [a, b] = variant.pairs().map_or([variant.input.into(); 2], |pairs| pairs.samples()[0]);
         let key = GemmKey { a, b, ..GemmKey::usual(variant.input, [512; 3]) };

@@ -92,7 +92,12 @@ impl Target {
     ) -> Option<Program> {
         let program =
             |tiling: Tiling| self.program(parts, tiling, input, staged_as, tiling.staged_bytes(staged_as.size()));
-        (2..=tiling.stages).rev().map(|stages| program(Tiling { stages, ..tiling })).find(|it| self.fits(it))
+        self.longest(tiling, 2, program)
+    }
+
+    /// The program with as many of the tiling's stages as fit, if `least` do.
+    fn longest(&self, tiling: Tiling, least: u64, program: impl Fn(Tiling) -> Program) -> Option<Program> {
+        (least..=tiling.stages).rev().map(|stages| program(Tiling { stages, ..tiling })).find(|it| self.fits(it))
     }
 
     /// The program of a matrix kernel whose main loop needs `staged_bytes` of shared memory.

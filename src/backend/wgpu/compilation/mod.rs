@@ -95,7 +95,7 @@ fn check(chip: &Chip, gpu: &Shimmed) {
     let (device, mut faults) = (gpu.capabilities(), Vec::new());
     let types = ElementType::ALL.iter().copied().filter(|ty| chip.has_f64 || ty.real() != F64);
     assert_eq!(device.types(), Vec::from_iter(types));
-    for name in ["decoded-16x64", "decoded-64x64", "int8-16x64", "int8-128x128"] {
+    for name in ["decoded-16x64", "decoded-64x64", "nibbles-16x64", "int8-16x64", "int8-128x128"] {
         assert_eq!(device.variant(name, F32).is_some(), (chip.on_wmma)(F16), "{name}");
     }
     for kernel in kernels(chip, device) {

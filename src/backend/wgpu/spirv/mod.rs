@@ -2,6 +2,7 @@
 //!
 //! A kernel that needs any of it is translated here as wgpu would translate it, amended, and passed through.
 
+mod elements;
 mod matrices;
 pub(super) mod subnormals;
 #[cfg(test)]
@@ -28,6 +29,8 @@ pub(super) struct Amendments {
     fragment: Option<Fragment>,
     /// Whether the source writes a difference of two matrices for the product of their elements.
     scales_matrices: bool,
+    /// Whether the source has placeholders for the way to a matrix's elements.
+    opens_matrices: bool,
     /// NVIDIA's compiler makes eight copies of a matrix kernel's main loop, and a first call waits for that.
     rolls_loops: bool,
 }
@@ -35,10 +38,12 @@ pub(super) struct Amendments {
 impl Amendments {
     pub fn of(kernel: &Kernel, profile: &Profile) -> Self {
         let fragment = tiles::fragment_of(kernel);
+        let pairs = if let Kernel::Product(form) = kernel { form.variant.pairs() } else { None };
         Self {
             keeps_subnormals: profile.preserving,
             fragment: fragment.filter(|it| !it.is_plain()),
-            scales_matrices: matches!(kernel, Kernel::Product(form) if form.variant.pairs() == Some(Pairs::Halves)),
+            scales_matrices: pairs.is_some_and(Pairs::are_halves),
+            opens_matrices: pairs == Some(Pairs::Nibbles),
             rolls_loops: fragment.is_some() && profile.spirv.is_some() && profile.hardware.vendor == Vendor::Nvidia,
         }
     }
@@ -70,6 +75,9 @@ impl Amendments {
         if self.rolls_loops {
             let loops = module.instructions.iter_mut().filter(|it| it.op == Op::LoopMerge);
             loops.for_each(|it| it.operands[2] = LoopControl::DONT_UNROLL.bits());
+        }
+        if self.opens_matrices {
+            elements::open(&mut module)?;
         }
         if self.keeps_subnormals {
             subnormals::amend(&mut module)?;

@@ -145,6 +145,28 @@ fn nvidias_matrix_kernels_alone_forbid_unrolling() {
 }
 
 #[test]
+fn placeholders_reach_a_matrixs_elements_in_a_loop_that_is_unrolled() {
+    let mut profile = profile(32);
+    profile.hardware.vendor = crate::tuning::Vendor::Nvidia;
+    let device = profile.capabilities();
+    let kernel = Kernel::Product(GemmKernel::samples(device.variant("nibbles-16x64", F32).unwrap()).remove(0));
+    let amendments = Amendments::of(&kernel, &profile);
+    let module = amended(amendments, &source::render(&kernel, &profile).unwrap(), &profile);
+    let ops = Vec::from_iter(module.instructions.iter().map(|it| it.op));
+    let bodies: [&[Op]; 3] = [
+        &[Op::Label, Op::CooperativeMatrixLengthKHR, Op::ReturnValue, Op::FunctionEnd],
+        &[Op::Label, Op::AccessChain, Op::Load, Op::ReturnValue, Op::FunctionEnd],
+        &[Op::Label, Op::AccessChain, Op::Store, Op::Return, Op::FunctionEnd],
+    ];
+    for body in bodies {
+        assert_eq!(ops.windows(body.len()).filter(|run| *run == body).count(), 1, "{body:?}");
+    }
+    let loops = module.instructions.iter().filter(|it| it.op == Op::LoopMerge);
+    assert_eq!(loops.filter(|it| it.operands[2] == spirv::LoopControl::UNROLL.bits()).count(), 1);
+    assert!(amendments.module(&multiply(""), &profile).unwrap_err().to_string().contains("pointer to a matrix"));
+}
+
+#[test]
 fn kernels_that_keep_subnormals_declare_it_for_every_width() {
     use Capability::{CooperativeMatrixKHR, DenormPreserve, Float64, Shader};
 

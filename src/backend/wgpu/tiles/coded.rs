@@ -23,14 +23,25 @@ const fn design(name: &'static str, tile: [u64; 3], [m, n]: [u64; 2], staged: u6
     Design { tiling: Tiling::matrix(name, tile, [m, n, 0], 1, 1), staged, burst }
 }
 
+impl Design {
+    const fn sliced(self, slices: u64) -> Self {
+        Self { tiling: self.tiling.sliced(slices), ..self }
+    }
+}
+
 /// For fragments of 16 rows, and then for those of 8, which come with far fewer registers.
 const HALVES: [&[Design]; 2] = [
     &[
         design("decoded-16x64", [16, 64, 256], [16, 16], 64, 256),
         design("decoded-64x64", [64, 64, 128], [32, 32], 64, 128),
-        design("decoded-128x128", [128, 128, 128], [64, 32], 32, 128),
+        design("decoded-128x128", [128, 128, 128], [32, 64], 64, 128),
     ],
     &[design("decoded-32x64", [32, 64, 128], [16, 16], 64, 64)],
+];
+/// Decoding in registers is worth it only where few rows share each code.
+const NIBBLES: [&[Design]; 2] = [
+    &[design("nibbles-16x64", [16, 64, 256], [16, 32], 256, 256).sliced(4)],
+    &[design("nibbles-16x64", [16, 64, 128], [16, 16], 128, 128).sliced(2)],
 ];
 const INTEGERS: [&[Design]; 2] = [
     &[
@@ -46,16 +57,25 @@ fn program(design: Design, pairs: Pairs, fragment: Fragment, profile: &Profile) 
     tiling.share.k = fragment.k;
     if profile.hardware.class == Class::Software {
         // It gains nothing from depth, and takes seconds to compile each piece and fragment.
-        (tiling.tile.k, staged, burst) = (2 * CHUNK, CHUNK, 2 * CHUNK);
+        (tiling.tile.k, staged, burst) = (2 * CHUNK, tiling.slices * CHUNK, 2 * CHUNK);
     }
-    let lines = tiling.tile.m + tiling.tile.n;
-    // The tables, which have up to three floats for each block after a vector for a flag, later hold the sums.
-    let tables = if pairs == Pairs::Halves { 4 + 3 * lines * burst / CHUNK } else { 0 };
-    let finished = tables.max(tiling.shares() * fragment.m * PATCH);
+    let (tile, blocks, is_packed) = (tiling.tile, burst / CHUNK, pairs == Pairs::Nibbles);
+    let line = staged * fragment.input.size() + 16;
+    // A block has up to three floats in the tables. Packed codes lie two rows to a line, and keep their zero points.
+    let (of_b, tables) = match pairs {
+        Pairs::Nibbles => (tile.n / 2 * (staged + 16) + 2 * tile.n * blocks, 2 * tile.n * blocks),
+        Pairs::Halves => (tile.n * line, 3 * (tile.m + tile.n) * blocks),
+        _ => (tile.n * line, 0),
+    };
+    // The tables later hold the sums.
+    let sums = if tiling.slices > 1 { tile.m * tile.n } else { tiling.shares() * fragment.m * PATCH };
+    let finished = sums.max(tables);
+    // Loads that start early need registers of their own, which costs a smaller tile a workgroup on each compute unit.
+    let loads_early = is_packed || (pairs == Pairs::Halves && tile.m >= 128);
     let has = |&input: &_| profile.fragments.contains(&Fragment { input, ..fragment });
     Program {
         threads: tiling.threads(width),
-        shared_bytes: lines * (staged * fragment.input.size() + 16) + finished * F32.size(),
+        shared_bytes: tile.m * line + of_b + finished * F32.size(),
         settings: vec![
             ("fragment_m", Setting::Count(fragment.m)),
             ("fragment_n", Setting::Count(fragment.n)),
@@ -63,9 +83,11 @@ fn program(design: Design, pairs: Pairs, fragment: Fragment, profile: &Profile) 
             ("may_be_narrower", Setting::Flag(*profile.subgroups.start() < width)),
             ("depth", Setting::Count(staged)),
             ("burst", Setting::Count(burst)),
+            ("is_packed", Setting::Flag(is_packed)),
+            ("loads_early", Setting::Flag(loads_early)),
             ("patch", Setting::Count(PATCH)),
         ],
-        staged_raw: [F16, Bf16].into_iter().filter(|ty| pairs == Pairs::Halves && has(ty)).collect(),
+        staged_raw: [F16, Bf16].into_iter().filter(|ty| pairs.are_halves() && has(ty)).collect(),
         staged_as: Some(fragment.input),
         ..Program::plain(tiling.of(pairs), F32)
     }
@@ -76,9 +98,13 @@ pub(super) fn variants(profile: &Profile) -> Vec<GemmVariant> {
         let fragments = profile.fragments.iter().filter(|it| it.input == input && profile.spirv.is_some());
         let largest = fragments.max_by_key(|it| it.m * it.n * it.k);
         largest.into_iter().flat_map(move |&fragment| {
-            designs[usize::from(fragment.m < 16)].iter().map(move |&design| program(design, pairs, fragment, profile))
+            let designs = designs[usize::from(fragment.m < 16)].iter();
+            // A share takes its packed codes two fragments at a time.
+            let designs = designs.filter(move |it| pairs != Pairs::Nibbles || it.tiling.share.n >= 2 * fragment.n);
+            designs.map(move |&design| program(design, pairs, fragment, profile))
         })
     };
-    let programs = [(Pairs::Halves, F16, HALVES), (Pairs::Integers, I8, INTEGERS)].into_iter().flat_map(of_kind);
+    let kinds = [(Pairs::Halves, F16, HALVES), (Pairs::Nibbles, F16, NIBBLES), (Pairs::Integers, I8, INTEGERS)];
+    let programs = kinds.into_iter().flat_map(of_kind);
     programs.filter(|program| fits(program, profile)).map(|program| rated(program, F32, profile)).collect()
 }

@@ -1,13 +1,13 @@
 //! Products of block formats whose inputs lie as the kernels on matrix cores need them.
 
-use super::job::Job;
+use super::job::{Job, poisoned};
 use super::unlike::{Unlike, of_blocks};
-use crate::ElementType::*;
+use crate::ElementType::{self, *};
 use crate::base::input::InputType::{Blocks, Dense};
 use crate::tools::suite::checked::Checked;
 use crate::tools::suite::harness::{Case, Level, Trial};
 use crate::tools::suite::inputs::quantized::Quantized;
-use crate::tools::suite::inputs::sample::Values;
+use crate::tools::suite::inputs::sample::{Grid, Storage, Values, Wide};
 use crate::{BlockFormat, Summation};
 
 /// Some blocks of A have a scale that only B's opposite one brings into range, and some of B's codes are far below their
@@ -22,6 +22,21 @@ async fn far_scales(trial: &mut Trial<'_>, formats: [BlockFormat; 2], summation:
     let (a, mut b) = (input(formats[0], 20, -1), input(formats[1], 132, 1));
     b.zero_points.iter_mut().flatten().step_by(3).for_each(|zero| *zero = 255);
     Job { summation, is_exact: false, ..of_blocks([a, b]) }.check(trial).await
+}
+
+/// Every third block of B has a subnormal scale, and A is large enough there for that block to count as much as any.
+async fn subnormal_scales(trial: &mut Trial<'_>, ty: ElementType, format: BlockFormat) -> Checked {
+    let (m, n, k, width) = (5, 68, 768, format.width.unwrap_or(1));
+    let [lifted, ordinary] = if ty == F16 { [12, -115] } else { [100, -27] };
+    let mut b = Quantized::new(format, [1, n, k], F32, true, Values::Integers, &mut trial.rng);
+    for (block, scale) in b.scales.iter_mut().enumerate() {
+        *scale = 2f64.powi(if block % 3 == 1 { -127 } else { ordinary });
+    }
+    let element = |_, i, l| ((i + l) % 5) as f64 * 2f64.powi(if l / width % 3 == 1 { lifted } else { 0 });
+    let (a, Wide { grid, data }) = (Wide::from_fn(Grid::stored(Storage::RowAligned, 1, m, k), element), b.decoded());
+    let d = poisoned(F32, Grid::stored(Storage::RowAligned, 1, m, n));
+    let job = Job::exact([ty, F32, F32], a, Wide { grid: grid.t(), data }, d);
+    Job { quantized: [None, Some(b)], leaves_out: &["coded-"], ..job }.check(trial).await
 }
 
 /// Each code on either side, in each 16-bit type, over ragged tiles.
@@ -57,6 +72,13 @@ pub(super) fn cases() -> Vec<Case> {
     cases.extend(far.map(|(formats @ [a, b], summation)| {
         let id = format!("gemm/unlike/{a},{b}/far-scales/{summation:?}").to_lowercase();
         Case::new(Level::Full, id, async move |trial| far_scales(trial, formats, summation).await)
+    }));
+    let tiny =
+        [F16, Bf16].into_iter().flat_map(|ty| [BlockFormat::MXFP4, BlockFormat::INT4].map(|format| (ty, format)));
+    cases.extend(tiny.map(|(ty, format)| {
+        let id = format!("gemm/unlike/{ty},{format}/subnormal-scales");
+        let case = Case::new(Level::Full, id, async move |trial| subnormal_scales(trial, ty, format).await);
+        case.standing_for("gemm: subnormal scales of 4-bit codes").with_every_algorithm()
     }));
     cases
 }
