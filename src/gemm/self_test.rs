@@ -129,6 +129,13 @@ fn coded(
     })
 }
 
+/// The same MX codes, where each row's first scale is NaN and the others are 1.
+fn with_nan_scales(queue: &Queue, coded: &Coded) -> Result<Coded> {
+    let shape = coded.scales.shape;
+    let bytes = Vec::from_iter((0..shape.elements()).map(|at| if at % shape.cols.len == 0 { 255u8 } else { 127 }));
+    Ok(Coded { scales: Operand::new(queue.upload_raw(&bytes)?, ElementType::U8, shape), ..coded.clone() })
+}
+
 /// A term of the fused epilogue, by row and column.
 type Term = fn(u64, u64) -> f64;
 
@@ -195,18 +202,19 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
     let ((a, coded_a), (b, coded_b)) = (input(m, kernel.a, 0)?, input(n, kernel.b, 1)?);
     let depth = len.next_multiple_of(variant.tile[2]);
     let each = |operand: &Operand| operand.reshaped(operand.shape.repeated(count, 0));
-    let product = |epilogue: Epilogue| {
+    let product_of = |coded: [&Option<Coded>; 2], epilogue: Epilogue| {
         Op::Product(Box::new(Product {
             kernel: kernel.clone(),
             a: each(&a),
             b: each(&b).transposed(),
-            coded: [&coded_a, &coded_b].map(|coded| coded.as_ref().map(|coded| coded.map(each))),
+            coded: coded.map(|coded| coded.as_ref().map(|coded| coded.map(each))),
             table: None,
             count,
             depth,
             epilogue: Epilogue { amax: epilogue.amax.as_ref().map(each), groups: groups.clone(), ..epilogue.map(each) },
         }))
     };
+    let product = |epilogue| product_of([&coded_a, &coded_b], epilogue);
     let old_d = || padded(queue, output, [m, n, 0], PERIOD, |i, j| small(i, j, 2));
     let (alpha, beta) = (Factor::Host((0.25 / tiny).into()), Factor::Host((-1.0).into()));
     let scalars = || old_d().map(|d| Epilogue { alpha: alpha.clone(), beta: beta.clone(), ..Epilogue::plain(d) });
@@ -230,6 +238,16 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
         |with: &Epilogue| old_d().map(|d| Epilogue { d, beta: Factor::ZERO, c: None, amax: None, ..with.clone() });
     let epilogues = [without_c(&unfused)?, without_c(&fused)?, unfused, fused];
     queue.submit(&epilogues.clone().map(product))?;
+    // Only this instruction decodes scales itself, so only it could take NaN for a number.
+    let mut nans = Vec::new();
+    if variant.pairs() == Some(Pairs::Microscaled) {
+        let spoiled = |coded: &Option<Coded>| coded.as_ref().map(|it| with_nan_scales(queue, it)).transpose();
+        for coded in [[&spoiled(&coded_a)?, &coded_b], [&coded_a, &spoiled(&coded_b)?]] {
+            let d = old_d()?;
+            queue.submit(&[product_of(coded, Epilogue::plain(d.clone()))])?;
+            nans.push(queue.read_span(&d));
+        }
+    }
 
     let sums: [[Complex64; 5]; 5] = std::array::from_fn(|i| {
         std::array::from_fn(|j| (0..k).map(|l| small(i as u64, l, 0) * small(j as u64, l, 1)).sum())
@@ -263,7 +281,10 @@ pub(super) fn run(queue: &Queue, variant: &GemmVariant, kernel: &GemmKernel) -> 
                 is_unfused(pair[0][at], i, j, beta) && is_fused(pair[1][at], i, j, beta, SCALES[3](i, j), output)
             })
         };
-        let is_right = (0..m).all(|i| (0..n).all(|j| is_right_at(i, j)));
+        let mut is_right = (0..m).all(|i| (0..n).all(|j| is_right_at(i, j)));
+        for read in nans {
+            is_right &= read.await?.iter().all(|value| value.is_nan());
+        }
         let Some(amax) = amax else { return Ok(is_right) };
         Ok(is_fused(amax.await?[0], m - 1, n - 1, -1.0, 1.0, compute) && is_right)
     }))

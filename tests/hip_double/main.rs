@@ -166,6 +166,13 @@ fn trials(args: &Arguments, root: &Path) -> Vec<Trial> {
             "a race",
         ),
         planted("lane-layout", 1, "gemm/f16/sums", "2 * r + lane / 16=>8 * (lane / 16) + r", "known-answer"),
+        planted(
+            "finite-nan-scale",
+            GFX950.0,
+            "every-exponent",
+            "of_two) >> 23=>of_two) / 0x800000 % 255",
+            "known answer wrong",
+        ),
         planted("overrun", 0, "queue/f32/transfers", "index < p.count=>index <= p.count", "out of bounds"),
         planted(
             "divergent-barrier",
