@@ -1,13 +1,13 @@
 //! Products of block formats whose inputs lie as the kernels on matrix cores need them.
 
-use super::job::{Job, poisoned};
+use super::job::{Job, aligned, product};
 use super::unlike::{Unlike, of_blocks};
 use crate::ElementType::{self, *};
 use crate::base::input::InputType::{Blocks, Dense};
 use crate::tools::suite::checked::Checked;
 use crate::tools::suite::harness::{Case, Level, Trial};
 use crate::tools::suite::inputs::quantized::Quantized;
-use crate::tools::suite::inputs::sample::{Grid, Storage, Values, Wide};
+use crate::tools::suite::inputs::sample::{Values, Wide};
 use crate::{BlockFormat, Summation};
 
 /// Some blocks of A have a scale that only B's opposite one brings into range, and some of B's codes are far below their
@@ -33,9 +33,8 @@ async fn subnormal_scales(trial: &mut Trial<'_>, ty: ElementType, format: BlockF
         *scale = 2f64.powi(if block % 3 == 1 { -127 } else { ordinary });
     }
     let element = |_, i, l| ((i + l) % 5) as f64 * 2f64.powi(if l / width % 3 == 1 { lifted } else { 0 });
-    let (a, Wide { grid, data }) = (Wide::from_fn(Grid::stored(Storage::RowAligned, 1, m, k), element), b.decoded());
-    let d = poisoned(F32, Grid::stored(Storage::RowAligned, 1, m, n));
-    let job = Job::exact([ty, F32, F32], a, Wide { grid: grid.t(), data }, d);
+    let (a, Wide { grid, data }) = (Wide::from_fn(aligned(1, m, k), element), b.decoded());
+    let job = product([ty, F32, F32], a, Wide { grid: grid.t(), data });
     Job { quantized: [None, Some(b)], leaves_out: &["coded-"], ..job }.check(trial).await
 }
 
