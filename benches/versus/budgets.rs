@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use approx::{abs_diff_eq, relative_eq};
-use wavelin::__private::timing::{self, DotInput, GemmInput, GemmShape, Measured, SolveInput};
+use wavelin::__private::timing::{self, CsrArrays, DotInput, GemmInput, GemmShape, Measured, SetupInput, SolveInput};
 use wavelin::{Activation, Device, Element, F8E4M3, Gemm, MatLayout, Scale, Triangle, Triangular, f16};
 
 use crate::Outcome;
@@ -157,5 +157,22 @@ pub fn tenfold(bench: &Bench) -> Outcome<Timings> {
         scaled("gemm", &|device, i| gemms[i].measure(device, duration)),
         scaled("dot", &|device, i| dots[i].measure(device, duration)),
         scaled("trsv", &|device, i| grids[i].measure(device, duration)),
+    ])
+}
+
+/// As `tenfold`, for all that is done to a new sparse matrix.
+pub fn tenfold_sparse(bench: &Bench) -> Outcome<Timings> {
+    let scaled = |label, matrices: [CsrArrays; 2]| {
+        let inputs = matrices.map(SetupInput::new);
+        against(bench, label, |device| {
+            let [small, large] = inputs.each_ref().map(|it| seconds(it.measure_everything(device, bench.duration / 2)));
+            let (small, large) = (small?, large?);
+            eprintln!("  {label} on {}: {:.1} times as long", device.info().backend, large / small);
+            Ok((large, 11.0 * small))
+        })
+    };
+    worst([
+        scaled("grid", [20, 200].map(|depth| CsrArrays::grid(&[100, 100, depth]))),
+        scaled("dense row and column", [20_000, 200_000].map(CsrArrays::cross)),
     ])
 }

@@ -6,7 +6,8 @@ use std::thread;
 use std::time::Duration;
 
 use wavelin::__private::timing::{
-    self, DotInput, ExpertsInput, GemmInput, GemmShape, Measured, SolveInput, UnlikeInput,
+    self, CgInput, CsrArrays, DotInput, ExpertsInput, GemmInput, GemmShape, Measured, SetupInput, SolveInput,
+    SpmvInput, UnlikeInput,
 };
 use wavelin::{BlockFormat, Device, Element, ElementType, F8E4M3, Field, HostCsr, Summation, bf16, f16};
 
@@ -50,11 +51,16 @@ pub const CASES: &[Case] = &[
     case("trsm-3d-16", |bench| bench.solve("128x128x128 x16", timing::laplacian::<f32>(&[128; 3])?, 16)),
     Case { needs_data: true, ..case("trsv-real", real_matrices) },
     case("trsv-3d-total", analysis_and_solves),
+    case("ilu0-setup", ilu0_setup),
+    case("spmv", sparse_products),
+    case("cg-step-small", |bench| cg_step(bench, "128x128", &[128; 2])),
+    case("cg-step", |bench| cg_step(bench, "128x128x128", &[128; 3])),
     case("budget-host", budgets::host_time),
     case("budget-first-cold", |bench| budgets::first_calls(bench, false)),
     case("budget-first-cached", |bench| budgets::first_calls(bench, true)),
     case("budget-fused", budgets::fused_epilogue),
     case("budget-tenfold", budgets::tenfold),
+    case("budget-tenfold-sparse", budgets::tenfold_sparse),
 ];
 
 fn transpose_pairs() -> [GemmShape; 4] {
@@ -132,6 +138,41 @@ fn analysis_and_solves(bench: &Bench) -> Outcome<Timings> {
         format!("128x128x128, analysis and {SOLVES} solves"),
         |device| input.measure_with_analysis(device, bench.duration, SOLVES),
         |vendor| vendor.solve(&input, bench.duration, Some(SOLVES)),
+    )
+}
+
+fn ilu0_setup(bench: &Bench) -> Outcome<Timings> {
+    let input = SetupInput::new(CsrArrays::grid(&[128; 3]));
+    bench.compare(
+        "128x128x128",
+        |device| input.measure_ilu0(device, bench.duration),
+        |vendor| vendor.ilu0_setup(&input, bench.duration),
+    )
+}
+
+fn sparse_products(bench: &Bench) -> Outcome<Timings> {
+    let run = |label, matrix| {
+        let input = SpmvInput::new(matrix)?;
+        bench.compare(
+            label,
+            |device| input.measure(device, bench.duration),
+            |vendor| vendor.spmv(&input, bench.duration),
+        )
+    };
+    worst([
+        run("1024x1024", CsrArrays::grid(&[1024; 2])),
+        run("128x128x128", CsrArrays::grid(&[128; 3])),
+        run("brick", CsrArrays::brick(48)),
+        run("graph", CsrArrays::graph(1 << 20, 1 << 23)),
+    ])
+}
+
+fn cg_step(bench: &Bench, label: &str, sides: &[i32]) -> Outcome<Timings> {
+    let input = CgInput::new(sides)?;
+    bench.compare(
+        label,
+        |device| input.measure(device, bench.duration),
+        |vendor| vendor.cg_step(&input, bench.duration),
     )
 }
 

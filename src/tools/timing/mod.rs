@@ -4,6 +4,7 @@ mod dense;
 mod experts;
 mod shapes;
 mod sparse;
+mod systems;
 mod tune;
 mod unlike;
 
@@ -15,6 +16,7 @@ pub use dense::{DotInput, GemmInput};
 pub use experts::ExpertsInput;
 pub use shapes::{GemmShape, ShapesFile};
 pub use sparse::{SolveInput, laplacian, with_lower_pattern_of};
+pub use systems::{CgInput, CsrArrays, SetupInput, SpmvInput};
 pub use tune::{Timing, Timings, tune, tune_unlike, usual_shapes};
 pub use unlike::UnlikeInput;
 
