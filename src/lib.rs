@@ -29,6 +29,7 @@
 //! | `op(A) X = alpha B` for a sparse triangle | [`Triangular`] |
 //! | Sparse products | [`Queue::spmv`], [`Queue::spmm`] |
 //! | `A x = b` by iteration | [`Krylov`], [`Ilu0`], [`Ic0`], [`Jacobi`] |
+//! | Replaying a sequence of calls | [`Queue::record`] |
 //! | Your own wgpu or HIP code, `ndarray` and `sprs` | [`interop`] |
 //! | Matrix Market files | [`HostCsr::open_mtx`], [`HostMatrix`] |
 //!
@@ -121,6 +122,7 @@ pub use runtime::algorithm::Algorithm;
 pub use runtime::device::Device;
 pub use runtime::pending::Pending;
 pub use runtime::queue::Queue;
+pub use runtime::recording::Recording;
 pub use sparse::{
     Csr, Diagonal, HostCsr, Ic0, Ilu0, Index, IndexBase, Jacobi, Operator, Triangle, Triangular, TriangularPlan,
 };
@@ -137,6 +139,7 @@ pub use vector::{Granularity, Quantizable};
     include_str!("../docs/fp8.md"),
     include_str!("../docs/formats.md"),
     include_str!("../docs/primitives.md"),
+    include_str!("../docs/recording.md"),
     include_str!("../docs/sparse.md"),
     include_str!("../docs/solvers.md"),
 )]

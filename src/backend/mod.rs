@@ -32,7 +32,7 @@ pub(crate) use fence::{Download, Fence};
 #[cfg(feature = "cli")]
 pub(crate) use offline::Offline;
 pub(crate) use poller::Poller;
-pub(crate) use prepared::Prepared;
+pub(crate) use prepared::{Joining, Prepared};
 #[cfg(feature = "hip")]
 use vendor::Lines;
 pub(crate) use vendor::{Matmul, VendorLibrary};
@@ -67,6 +67,16 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     /// Compiles what `ops` need, checks them against the device's limits, and cuts their launches. It writes nothing.
     fn prepare<'a>(&self, ops: &'a [Op], slicing: Slicing) -> Result<Prepared<'a>>;
+
+    /// Whether [`Joining::Graph`] differs from a list here.
+    fn has_graphs(&self) -> bool {
+        false
+    }
+
+    /// One call that does what `calls` do in turn, and owns their memory. Each is from `prepare`, with this `slicing`.
+    fn join(&self, calls: &[&Prepared], slicing: Slicing, _: Joining) -> Result<Prepared<'static>> {
+        self.prepare(&Prepared::all_ops(calls), slicing).map(|whole| whole.keep())
+    }
 
     /// Enqueues all of a call with nothing between its parts, or none of it, and counts the grids that it launched.
     /// A failure half way loses the device.

@@ -16,7 +16,7 @@ use crate::runtime::queue::Queue;
 ///
 /// # Safety
 /// `stream` must be a stream of that device. It must outlive the result and everything made on it: buffers, matrices,
-/// plans and `Pending`s.
+/// plans, recordings and `Pending`s.
 ///
 /// # Errors
 /// `NoDevice` if there is no such device, or it cannot be opened.
@@ -28,12 +28,14 @@ pub unsafe fn adopt_stream(index: usize, stream: *mut c_void) -> Result<Device> 
 /// The stream that `queue` launches on. It lives as long as the device.
 ///
 /// # Errors
-/// `InvalidArgument` if it is not a HIP queue.
+/// `InvalidArgument` if it is not a HIP queue, or is being recorded.
 pub fn raw_stream(queue: &Queue) -> Result<*mut c_void> {
+    queue.check_live("raw_stream")?;
     queue.backend_as::<Hip>("raw_stream", "HIP").map(Hip::stream)
 }
 
-/// `len` elements of your device memory. Dropping the result does not free it.
+/// `len` elements of your device memory. Dropping the result does not free it. A [`Recording`](crate::Recording) that
+/// uses it refuses to run from then on.
 ///
 /// # Safety
 /// The memory must be on the queue's device, and stay allocated until the result has been dropped and the work on it has
@@ -51,15 +53,17 @@ pub unsafe fn adopt_ptr<T: Storable>(queue: &Queue, pointer: *mut T, len: u64) -
     );
     let bytes = len.checked_mul(size_of::<T>() as u64);
     let bytes = bytes.ok_or_else(|| error!(InvalidArgument, "adopt_ptr: {len} elements overflow 64-bit sizes"))?;
-    Ok(Buffer::new(backend.adopt_memory(pointer.expose_provenance() as u64, bytes)?, queue.id, len))
+    let (memory, tenant) = backend.adopt_memory(pointer.expose_provenance() as u64, bytes)?;
+    Ok(Buffer::new(memory, queue.id, len).with_tenant(tenant))
 }
 
 /// The device address of the buffer's first element. Use it on the queue's stream, and keep the buffer until that
 /// work has been enqueued.
 ///
 /// # Errors
-/// `InvalidArgument` if the queue is not the buffer's, or not a HIP one.
+/// `InvalidArgument` if the queue is not the buffer's, is not a HIP one, or is being recorded.
 pub fn raw_ptr<T: Storable>(queue: &Queue, buffer: &Buffer<T>) -> Result<*mut T> {
+    queue.check_live("raw_ptr")?;
     queue.check_owner("raw_ptr: the buffer", buffer.device)?;
     queue.backend_as::<Hip>("raw_ptr", "HIP")?;
     Ok(std::ptr::with_exposed_provenance_mut(hip::address(&buffer.memory, 0) as usize))

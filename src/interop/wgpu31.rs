@@ -42,7 +42,8 @@ pub fn raw_device(device: &Device) -> Result<(wgpu::Device, wgpu::Queue)> {
     device.queue().flush().map(|()| backend.handles())
 }
 
-/// All of your buffer, as elements of `T`. Do not destroy it while the result, or work that uses it, is alive.
+/// All of your buffer, as elements of `T`. Do not destroy it while the result, or work or a recording that uses it, is
+/// alive.
 ///
 /// # Errors
 /// `InvalidArgument` if it is on another device, lacks one of the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, or is not a
@@ -56,8 +57,9 @@ pub fn adopt_buffer<T: Storable>(queue: &Queue, buffer: &wgpu::Buffer) -> Result
 /// The wgpu buffer behind `buffer`, after flushing the queue. Its elements start at byte 0, and it is padded to 16 bytes.
 ///
 /// # Errors
-/// `InvalidArgument` if the queue is not the buffer's, or not a wgpu one. `DeviceLost`.
+/// `InvalidArgument` if the queue is not the buffer's, is not a wgpu one, or is being recorded. `DeviceLost`.
 pub fn raw_buffer<T: Storable>(queue: &Queue, buffer: &Buffer<T>) -> Result<wgpu::Buffer> {
+    queue.check_live("raw_buffer")?;
     queue.check_owner("raw_buffer: the buffer", buffer.device)?;
     let raw = queue.backend_as::<Wgpu>("raw_buffer", "wgpu")?.lend_buffer(&buffer.memory);
     queue.flush().map(|()| raw)

@@ -11,6 +11,8 @@ use crate::base::element::ElementType;
 pub(crate) enum FastKernel {
     Gemm(GemmKernel),
     Dot(DotKernel),
+    /// Not a kernel, but the driver's way to launch many. A list of launches stands behind it.
+    Graph,
     WaitingSolve(ElementType),
 }
 
@@ -22,6 +24,7 @@ impl fmt::Display for FastKernel {
             }
             Self::Gemm(kernel) => write!(f, "gemm/{} for {}", kernel.variant.name, kernel.a.ty),
             Self::Dot(kernel) => write!(f, "dot/wide for {}", kernel.input),
+            Self::Graph => f.write_str("recording/graph"),
             Self::WaitingSolve(ty) => write!(f, "trsm/waiting for {ty}"),
         }
     }

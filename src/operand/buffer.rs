@@ -1,5 +1,6 @@
 //! Typed device memory.
 
+use std::any::Any;
 use std::{fmt, marker::PhantomData};
 
 use crate::base::element::Storable;
@@ -18,12 +19,19 @@ pub struct Buffer<T> {
     pub(crate) memory: Memory,
     pub(crate) device: DeviceId,
     len: u64,
+    /// For adopted memory. Dropping it tells recordings that the owner may now free that.
+    _tenant: Option<Box<dyn Any + Send + Sync>>,
     element: PhantomData<T>,
 }
 
 impl<T: Storable> Buffer<T> {
     pub(crate) fn new(memory: Memory, device: DeviceId, len: u64) -> Self {
-        Self { memory, device, len, element: PhantomData }
+        Self { memory, device, len, _tenant: None, element: PhantomData }
+    }
+
+    #[cfg(feature = "hip")]
+    pub(crate) fn with_tenant(self, tenant: impl Any + Send + Sync) -> Self {
+        Self { _tenant: Some(Box::new(tenant)), ..self }
     }
 
     /// The number of elements.

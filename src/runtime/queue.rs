@@ -12,7 +12,8 @@ use super::algorithm::Passes;
 use super::pending::Pending;
 use super::self_test::SelfTests;
 use super::stall::StallWatch;
-use crate::backend::{Backend, Fence, Poller, Prepared};
+use super::tape::{Call, Tape};
+use crate::backend::{Backend, Fence, Joining, Poller, Prepared};
 use crate::base::element::ElementType;
 use crate::base::error::{Result, error, require};
 use crate::base::info::DeviceInfo;
@@ -26,8 +27,8 @@ const MAX_RANKINGS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
 const MAX_TABLES: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 
-/// Where a queue's calls go once they are prepared. That of a device's own queue, the *live* one, runs them.
-pub(crate) type Sink = Box<dyn Fn(&dyn Backend, &Prepared) -> Result<()> + Send + Sync>;
+/// Where a queue's calls go once they are prepared, unless they are recorded. That of a device's own queue runs them.
+pub(crate) type Sink = Arc<dyn Fn(&dyn Backend, &Prepared) -> Result<()> + Send + Sync>;
 
 /// The ways to compute one product, fastest first.
 pub(crate) struct Ranking {
@@ -54,6 +55,8 @@ pub struct Queue {
     /// Apart from the rest, since a [`Pending`] may hold them and must not hold the device open.
     pub(crate) self_tests: Arc<SelfTests>,
     sink: Sink,
+    /// Present while it is being recorded. A queue without one is *live*.
+    tape: Option<Arc<Tape>>,
     slicing: Slicing,
     /// The results of a self-test do not depend on the self-tests before it.
     is_for_self_test: bool,
@@ -74,8 +77,8 @@ pub(crate) struct DeviceState {
     derived_tables: Mutex<LruCache<Vec<i64>, Memory>>,
 }
 
-fn live() -> Sink {
-    Box::new(|backend, call| backend.run(call).map(drop))
+fn running() -> Sink {
+    Arc::new(|backend, call| backend.run(call).map(drop))
 }
 
 impl Queue {
@@ -89,13 +92,37 @@ impl Queue {
         let derived_tables = LruCache::sparse(MAX_TABLES).into();
         let shared =
             Arc::new(DeviceState { backend, poller, stalls, winners, rankings, scratch, tables, derived_tables });
-        Self { id, shared, self_tests, sink: live(), slicing, is_for_self_test: false }
+        Self { id, shared, self_tests, sink: running(), tape: None, slicing, is_for_self_test: false }
     }
 
-    /// Another queue of this device, which takes the same buffers. Its writes and reads go straight to the device.
+    /// Another live queue of this device, which takes the same buffers. Its writes and reads go straight to the device.
     pub(crate) fn with_sink(&self, slicing: Slicing, sink: Sink) -> Self {
         let (shared, self_tests) = (Arc::clone(&self.shared), Arc::clone(&self.self_tests));
-        Self { shared, self_tests, sink, slicing, ..*self }
+        Self { shared, self_tests, sink, tape: None, slicing, ..*self }
+    }
+
+    pub(super) fn with_tape(&self, tape: Option<Arc<Tape>>) -> Self {
+        Self { tape, ..self.with_sink(self.slicing, Arc::clone(&self.sink)) }
+    }
+
+    pub(super) fn tape(&self) -> Option<&Tape> {
+        self.tape.as_deref()
+    }
+
+    /// This queue, owned. It keeps the device open.
+    #[allow(dead_code)]
+    pub(crate) fn detached(&self) -> Self {
+        self.with_tape(self.tape.clone())
+    }
+
+    /// As `detached`, but its calls run even while this one is being recorded. Whatever is cached is made on such a queue.
+    pub(crate) fn live(&self) -> Self {
+        self.with_tape(None)
+    }
+
+    /// Refuses `call`, and with it the whole recording, if this queue is being recorded.
+    pub(crate) fn check_live(&self, call: &str) -> Result<()> {
+        self.tape().map_or(Ok(()), |tape| Err(tape.refuse(call)))
     }
 
     /// Which device this is, and what it offers.
@@ -109,6 +136,7 @@ impl Queue {
     /// # Errors
     /// `DeviceLost`.
     pub fn flush(&self) -> Result<()> {
+        self.check_live("flush")?;
         self.backend().flush()
     }
 
@@ -117,7 +145,10 @@ impl Queue {
     /// # Errors
     /// `DeviceLost`. `OutOfMemory` if there is no room for the few bytes that report back.
     pub fn finish(&self) -> Pending<'static, ()> {
-        Pending::start(|| Ok(self.after(self.backend().fence()?, || Ok(()))))
+        Pending::start(|| {
+            self.check_live("finish")?;
+            Ok(self.after(self.backend().fence()?, || Ok(())))
+        })
     }
 
     /// Runs `finish` on the waiting thread once the device has passed `fence`, which was just made.
@@ -147,9 +178,16 @@ impl Queue {
         self.backend().prepare(ops, self.slicing)
     }
 
+    /// As [`Backend::join`].
+    pub(super) fn join(&self, calls: &[&Prepared], joining: Joining) -> Result<Prepared<'static>> {
+        self.backend().join(calls, self.slicing, joining)
+    }
+
     /// The one place that every call passes.
     pub(super) fn send(&self, call: &Prepared) -> Result<()> {
-        (self.sink)(self.backend(), call)
+        let Some(tape) = self.tape() else { return (self.sink)(self.backend(), call) };
+        let call = Arc::new(Call { prepared: call.keep(), waiting: None });
+        tape.add(|contents| contents.calls.push(call))
     }
 
     /// Whether a fast kernel may be used. The first time, `self_test` enqueues its known answer on a live queue.
@@ -161,7 +199,7 @@ impl Queue {
         self.self_tests.passes(kernel, || {
             self_test(&Self {
                 is_for_self_test: true,
-                ..self.with_sink(self.backend().capabilities().slicing(), live())
+                ..self.with_sink(self.backend().capabilities().slicing(), running())
             })
         })
     }

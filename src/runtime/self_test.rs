@@ -97,6 +97,10 @@ impl SelfTests {
         outcome
     }
 
+    pub fn count_barred(&self) -> usize {
+        self.barred.lock().len()
+    }
+
     /// Each kernel that has come out right.
     #[cfg(feature = "suite")]
     pub fn passed(&self) -> Vec<String> {

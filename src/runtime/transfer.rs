@@ -26,6 +26,15 @@ impl Queue {
     /// # Errors
     /// `Unsupported` past the device's largest buffer, or `OutOfMemory`.
     pub fn zeros<T: Storable>(&self, len: u64) -> Result<Buffer<T>> {
+        let buffer = self.allocate(len)?;
+        if self.tape().is_some() {
+            self.submit(&Vec::from_iter(Op::fill(&buffer.memory, buffer.memory.bytes(), Default::default())))?;
+        }
+        Ok(buffer)
+    }
+
+    /// As `zeros`, but no replay clears it.
+    fn allocate<T: Storable>(&self, len: u64) -> Result<Buffer<T>> {
         let size = size_of::<T>() as u64;
         let bytes = len
             .checked_mul(size)
@@ -38,10 +47,14 @@ impl Queue {
     /// # Errors
     /// As [`zeros`](Self::zeros).
     pub fn full<T: Storable>(&self, len: u64, value: T) -> Result<Buffer<T>> {
-        let buffer = self.zeros(len)?;
+        let buffer = self.allocate(len)?;
         let value = bytemuck::bytes_of(&value);
         let pattern = std::array::from_fn(|i| value[i % value.len()]);
-        self.submit(&Op::fill(&buffer.memory, buffer.memory.bytes(), pattern).collect::<Vec<_>>())?;
+        let ops = Vec::from_iter(Op::fill(&buffer.memory, buffer.memory.bytes(), pattern));
+        if self.tape().is_some() {
+            self.live().submit(&ops)?;
+        }
+        self.submit(&ops)?;
         Ok(buffer)
     }
 
@@ -50,7 +63,17 @@ impl Queue {
     /// # Errors
     /// As [`zeros`](Self::zeros).
     pub fn upload<T: Storable>(&self, values: &[T]) -> Result<Buffer<T>> {
-        Ok(Buffer::new(self.upload_raw(values)?, self.id, values.len() as u64))
+        Ok(Buffer::new(self.upload_for_caller(values)?, self.id, values.len() as u64))
+    }
+
+    /// The caller may overwrite it, so a recording keeps a second copy, from which each replay restores it.
+    fn upload_for_caller<T: Pod>(&self, values: &[T]) -> Result<Memory> {
+        let memory = self.upload_raw(values)?;
+        if self.tape().is_some() {
+            let words = |memory: &Memory| Operand::vector(memory.clone(), ElementType::U32, memory.bytes() / WORD);
+            self.copy_bits(&words(&self.upload_raw(values)?), &words(&memory))?;
+        }
+        Ok(memory)
     }
 
     /// Overwrites a buffer or a view, after all earlier calls. `values` go entry by entry and row by row.
@@ -58,6 +81,7 @@ impl Queue {
     /// # Errors
     /// `InvalidArgument` if the numbers of elements differ or `dst` is on another device.
     pub fn write<'a, T: Storable, L: Layout>(&self, dst: impl Into<ViewMut<'a, T, L>>, values: &[T]) -> Result<()> {
+        self.check_live("write")?;
         let whole = dst.into().erase();
         self.check_owner("write: dst", whole.device)?;
         let dst = &whole.operand;
@@ -79,6 +103,7 @@ impl Queue {
     /// `InvalidArgument` if `src` is on another device; `OutOfMemory`; `DeviceLost`.
     pub fn read<'a, T: Storable, L: Layout>(&self, src: impl Into<View<'a, T, L>>) -> Pending<'static, Vec<T>> {
         Pending::start(|| {
+            self.check_live("read")?;
             let whole = src.into().erase();
             self.check_owner("read: src", whole.device)?;
             let (src, mut packed) = (&whole.operand, whole.operand.clone());
@@ -139,15 +164,16 @@ impl Queue {
         })
     }
 
+    /// It goes to the device now, and no replay repeats it. A call that may be recorded must only read the result.
     pub(crate) fn upload_raw<T: Pod>(&self, values: &[T]) -> Result<Memory> {
         let memory = self.backend().allocate(size_of_val(values) as u64)?;
         self.backend().write(&memory, 0, bytemuck::cast_slice(values))?;
         Ok(memory)
     }
 
-    /// A dense vector of 32-bit words.
+    /// As `upload_raw`, as a dense vector of 32-bit words.
     pub(crate) fn upload_words(&self, words: &[u32]) -> Result<Operand> {
-        self.upload(words).map(|buffer| buffer.whole())
+        Ok(Operand::vector(self.upload_raw(words)?, ElementType::U32, words.len() as u64))
     }
 
     /// Enqueues `first` and then a read, or neither.
@@ -158,6 +184,7 @@ impl Queue {
         bytes: Range<u64>,
     ) -> Pending<'static, Vec<T>> {
         Pending::start(|| {
+            self.check_live("a call that waits for the device")?;
             let mut values = zeroed_vec((bytes.end - bytes.start) / size_of::<T>() as u64)?;
             let download = if first.is_empty() {
                 self.backend().read(None, memory, bytes)
@@ -181,7 +208,7 @@ impl DynBuffer {
     pub fn upload(queue: &Queue, ty: ElementType, bytes: &[u8]) -> Result<Self> {
         let (len, size) = (bytes.len() as u64, ty.size());
         require!(len.is_multiple_of(size), "upload: {len} bytes are not a whole number of {size}-byte {ty} elements");
-        let memory = queue.upload_raw(bytes)?;
+        let memory = queue.upload_for_caller(bytes)?;
         Ok(with_element!(ty, T in Storable => Buffer::<T>::new(memory, queue.id, len / size).into()))
     }
 
@@ -191,6 +218,7 @@ impl DynBuffer {
     /// As [`Queue::read`].
     pub fn read(&self, queue: &Queue) -> Pending<'static, Vec<u8>> {
         Pending::start(|| {
+            queue.check_live("read")?;
             let whole = queue.own("read: the buffer", self.whole.clone())?;
             Ok(queue.read_raw(&[], &whole.memory, whole.byte_span()))
         })

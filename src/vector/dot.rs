@@ -62,6 +62,7 @@ impl Queue {
     ) -> Pending<'static, Vec<T::Compute>> {
         let (x, y) = (x.into(), y.into());
         Pending::start(|| {
+            self.check_live("dot_host")?;
             let mut out = self.zeros(x.batch_count())?;
             self.dot(x, y, &mut out)?;
             Ok(self.read(&out))

@@ -60,6 +60,12 @@ const HIP: &[Row] = &[
     ("hipMemcpyDtoHAsync", Broken, &[DeviceLost]),
     ("hipModuleLaunchKernel", Broken, &[DeviceLost]),
     ("hipEventSynchronize", Broken, &[DeviceLost]),
+    ("hipGraphCreate", Exhausted, &[]),
+    ("hipGraphAddKernelNode", Exhausted, &[]),
+    ("hipGraphInstantiateWithFlags", Exhausted, &[]),
+    ("hipGraphInstantiateWithFlags", Broken, &[]),
+    ("hipGraphLaunch", Exhausted, &[DeviceLost]),
+    ("hipGraphLaunch", Broken, &[DeviceLost]),
 ];
 
 /// wgpu gives a device up if memory runs out anywhere but in the making of a caller's buffer.

@@ -5,10 +5,11 @@ use wavelin::{Device, ErrorKind, Gemm, MatLayout, Selector};
 
 use crate::injector::{Fault, Injector};
 
-pub fn trials(selector: Selector, injector: Injector) -> [Trial; 3] {
+pub fn trials(selector: Selector, injector: Injector) -> [Trial; 4] {
     [
         Trial::test("hip/rocm/a-full-card-bars-nothing", move || a_full_card_bars_no_kernel(selector, injector)),
         Trial::test("hip/rocm/last-error", move || the_last_error_stays_the_programs_own(selector, injector)),
+        Trial::test("hip/rocm/graphs", move || graphs_are_launched_and_freed_with_no_wait(selector, injector)),
         Trial::test("hip/rocm/gpu-fault", move || a_gpu_fault_asks_for_a_restart(selector, injector)),
     ]
 }
@@ -50,5 +51,26 @@ fn a_gpu_fault_asks_for_a_restart(selector: Selector, injector: Injector) -> Res
     injector.lift();
     assert_eq!([lost.kind(), reopened.kind()], [ErrorKind::DeviceLost, ErrorKind::NoDevice]);
     assert!([lost, reopened].iter().all(|error| error.to_string().contains("restart the program")));
+    Ok(())
+}
+
+fn graphs_are_launched_and_freed_with_no_wait(selector: Selector, injector: Injector) -> Result<(), Failed> {
+    let device = Device::open_with(selector).wait()?;
+    let (q, mut x) = (device.queue(), device.queue().full(1, 1.0f32)?);
+    let mut round = || -> Result<_, Failed> {
+        let recording = q.record(|q| q.scale(-2.0, &mut x).and_then(|()| q.scale(0.5, &mut x)))?;
+        recording.run(q)?;
+        injector.arm("hipModuleLaunchKernel", 0, Fault::Broken);
+        (0..8).try_for_each(|_| recording.run(q))?;
+        assert!(!injector.lift());
+        let mut result = q.read(&x);
+        drop(recording);
+        // The double runs only a command or two for each question, so a wait in the drop would show.
+        assert!(!result.is_ready());
+        assert_eq!(result.wait()?[0].abs(), 1.0);
+        Ok(injector.live())
+    };
+    let live = (0..20).map(|_| round()).collect::<Result<Vec<_>, _>>()?;
+    assert_eq!(live[2], live[19]);
     Ok(())
 }

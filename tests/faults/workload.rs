@@ -1,7 +1,7 @@
 //! One call of each kind. Most add to what is there, so one that takes effect twice, or by half, shows.
 
 use wavelin::{
-    Buffer, Csr, Device, F8E4M3, Gemm, HostCsr, Ilu0, IndexBase, Krylov, MatLayout, Queue, Result, Triangle,
+    Buffer, Csr, Device, F8E4M3, Gemm, HostCsr, Ilu0, IndexBase, Krylov, MatLayout, Queue, Recording, Result, Triangle,
     Triangular, TriangularPlan, VecLayout,
 };
 
@@ -15,6 +15,7 @@ pub struct State {
     matrix: Option<Csr<f32>>,
     plan: Option<TriangularPlan<f32>>,
     factor: Option<Ilu0<f32>>,
+    recording: Option<Recording>,
     read: Vec<f32>,
 }
 
@@ -58,6 +59,14 @@ pub const STEPS: &[(&str, Step)] = &[
         let solver = Krylov::cg(it(&mut s.matrix)).preconditioner(it(&mut s.factor)).max_iterations(1);
         solver.solve(q, b, &mut x).wait().and_then(|_| q.axpby(1.0, &x, 1.0, it(&mut s.x)))
     }),
+    ("record", |s, q| {
+        let x = it(&mut s.x);
+        let calls = |q: &Queue| q.scale(2.0, &mut *x).and_then(|()| q.axpby(1.0, &q.upload(&[1f32; 4])?, 1.0, &mut *x));
+        q.record(calls).map(|made| s.recording = Some(made))
+    }),
+    ("replay", |s, q| it(&mut s.recording).run(q)),
+    // On HIP, this one builds a graph.
+    ("replay again", |s, q| it(&mut s.recording).run(q)),
     ("read", |s, q| q.read(it(&mut s.x).slice(..)?.rev()).wait().map(|values| s.read = values)),
     ("finish", |_, q| q.flush().and_then(|()| q.finish().wait())),
 ];

@@ -10,6 +10,7 @@ use wavelin::__private::suite::{self, Case, Level};
 use wavelin::{Device, ErrorKind, Selector};
 
 mod alone;
+mod graphs;
 #[path = "../layer/mod.rs"]
 #[expect(dead_code, reason = "every target has 64-bit floats")]
 mod layer;
@@ -192,6 +193,7 @@ fn trials(args: &Arguments, root: &Path) -> Vec<Trial> {
         Trial::test("broken-compiler", auto_moves_on_from_a_broken_compiler),
         Trial::test("several-devices", one_thread_holds_several_devices),
     ]);
+    trials.extend(graphs::trials());
     trials.extend(rdna3::trials());
     trials.extend(vendor::trials());
     #[cfg(unix)]

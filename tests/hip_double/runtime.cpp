@@ -1,5 +1,6 @@
 // libamdhip64. A stream runs as late as it may, so that memory reused or freed too early shows.
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <deque>
@@ -62,6 +63,25 @@ struct Module {
     const char *code;
     const std::string *original;
     std::shared_ptr<bool> loaded = std::make_shared<bool>();
+};
+
+using Command = std::function<std::string()>;
+
+// Only chains are supported. An executable graph is a copy, and as in ROCm 6.0 it is gone as soon as it is destroyed.
+struct Graph {
+    int device;
+    std::vector<Command> nodes;
+    std::shared_ptr<bool> alive = std::make_shared<bool>();
+};
+
+// hipKernelNodeParams.
+struct KernelNode {
+    unsigned block[3];
+    void **extra;
+    Module *function;
+    unsigned grid[3];
+    char **arguments;
+    unsigned shared_bytes;
 };
 
 struct Allocation {
@@ -129,6 +149,27 @@ Status copy(void *to, const void *from, size_t bytes, const void *on_device, con
         return "";
     });
     return status || is_pinned ? status : stream->reach(stream->end());
+}
+
+// Checks a launch, and copies its arguments into a command.
+Status command_for(const KernelNode &node, Command &command) {
+    const auto &[block, extra, function, grid, arguments, shared_bytes] = node;
+    if (!grid[0] || !grid[1] || grid[1] > 65535 || uint64_t(grid[0]) * block[0] >> 32 ||
+        grid[2] * block[1] * block[2] != 1 || extra)
+        return INVALID_VALUE;
+    if (function->device != selected) return INVALID_HANDLE;
+    const Launch launch = {
+        function->entry, {*arguments, *arguments + function->parameter_bytes}, grid[0], grid[1], block[0], shared_bytes,
+        selected};
+    command = [launch, loaded = std::weak_ptr<bool>(function->loaded)] {
+        return loaded.expired() ? "a module was unloaded before its launch ran" : is_lazy() ? "" : execute(launch);
+    };
+    return SUCCESS;
+}
+
+bool graphs_are(const char *flaw) {
+    const char *planted = getenv("HIP_DOUBLE_GRAPHS");
+    return planted && !strcmp(planted, flaw);
 }
 
 // A copy of this library under ROCm 7's name is that release.
@@ -291,13 +332,50 @@ EXPORT Status hipModuleLaunchKernel(Module *function, unsigned across, unsigned 
                                     void **extra) {
     FALLIBLE;
     LOCKED;
-    if (!across || !down || down > 65535 || uint64_t(across) * threads >> 32 || deep * y * z != 1 || extra)
-        return INVALID_VALUE;
-    if (function->device != selected) return INVALID_HANDLE;
-    const Launch launch = {
-        function->entry, {*arguments, *arguments + function->parameter_bytes}, across, down, threads, shared_bytes,
-        selected};
-    return enqueue(stream, [=, loaded = std::weak_ptr<bool>(function->loaded)] {
-        return loaded.expired() ? "a module was unloaded before its launch ran" : is_lazy() ? "" : execute(launch);
-    });
+    Command command;
+    const Status status =
+        command_for({{threads, y, z}, extra, function, {across, down, deep}, arguments, shared_bytes}, command);
+    return status ? status : enqueue(stream, command);
+}
+
+EXPORT Status hipGraphCreate(Graph **graph, unsigned) {
+    FALLIBLE;
+    return made(graph, new Graph{selected, {}});
+}
+EXPORT Status hipGraphDestroy(Graph *graph) { return destroyed(graph); }
+EXPORT Status hipGraphExecDestroy(Graph *executable) {
+    LOCKED;
+    return destroyed(executable);
+}
+
+// A node's handle is its number, from 1.
+EXPORT Status hipGraphAddKernelNode(size_t *handle, Graph *graph, const size_t *follows, size_t count,
+                                    const KernelNode *node) {
+    FALLIBLE;
+    const size_t last = graph->nodes.size();
+    if (count != (last > 0) || (count && *follows != last)) return INVALID_VALUE;
+    Command command;
+    if (const Status status = command_for(*node, command)) return status;
+    return graph->nodes.push_back(command), *handle = last + 1, SUCCESS;
+}
+
+EXPORT Status hipGraphInstantiateWithFlags(Graph **executable, Graph *graph, unsigned long long) {
+    FALLIBLE;
+    std::vector<Command> nodes = graph->nodes;
+    if (graphs_are("reversed")) std::reverse(nodes.begin(), nodes.end());
+    if (graphs_are("empty")) nodes.clear();
+    return made(executable, new Graph{graph->device, nodes});
+}
+
+EXPORT Status hipGraphLaunch(Graph *executable, Stream *stream) {
+    FALLIBLE;
+    LOCKED;
+    if (executable->device != selected || graphs_are("unlaunchable")) return INVALID_VALUE;
+    for (const Command &node : executable->nodes) {
+        const Status status = enqueue(stream, [node, alive = std::weak_ptr<bool>(executable->alive)] {
+            return alive.expired() ? "a graph was destroyed before its launch ran" : node();
+        });
+        if (status) return status;
+    }
+    return SUCCESS;
 }

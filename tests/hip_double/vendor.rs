@@ -105,6 +105,22 @@ fn names(algorithms: &[Algorithm]) -> Vec<String> {
     algorithms.iter().map(Algorithm::name).collect()
 }
 
+/// The library's product comes between two stretches of our own launches.
+fn is_recorded(device: Device) -> Result<(), Failed> {
+    let (q, mut square) = (device.queue(), Square::<f32>::new(&device)?);
+    let vendor = square.listed()?.into_iter().find(|it| it.name() == "vendor").ok_or("it is not listed")?;
+    let (ones, d) = (square.ones.view(layout())?, &mut square.d);
+    let recording = q.record(|q| {
+        (0..2).try_for_each(|_| q.scale(2.0, &mut *d))?;
+        Gemm::new(ones, ones).beta(1.0).algorithm(&vendor).run(q, d.view_mut(layout())?)?;
+        (0..2).try_for_each(|_| q.scale(0.5, &mut *d))
+    })?;
+    let before = launches()?;
+    (0..3).try_for_each(|_| recording.run(q))?;
+    assert_eq!((square.value()?, launches()? - before), (5.0, 3));
+    Ok(())
+}
+
 /// The sample of the products' cases, less most of those that run every variant of ours, which is slow on fibers.
 fn passes_the_suite(device: Device) -> Result<(), Failed> {
     let is_product =
@@ -258,6 +274,7 @@ fn is_left_alone(reason: &str, prepare: impl FnOnce(&mut Command) -> Result<(), 
 pub fn trials() -> Vec<Trial> {
     let mut trials = vec![
         trial("suite", Some(""), &[], passes_the_suite),
+        trial("recorded", Some(""), &[], is_recorded),
         trial("untuned", Some(""), &[], is_listed_last_and_not_loaded_before),
         trial("tuned", Some(""), TUNED, is_taken_when_tuned),
         trial("tuned-for-one-pass", Some(""), &["direct", "vendor"], two_passes_are_not_taken_unless_they_won_too),

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::ptr::{from_ref, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::driver::{Devices, Driver, check};
@@ -183,6 +184,8 @@ impl Drop for Context {
 pub(super) struct Event {
     context: Arc<Context>,
     handle: Shared,
+    /// A wait for it has succeeded. One read asks four times, and the driver need hear only of the first.
+    is_past: AtomicBool,
 }
 
 impl Event {
@@ -192,7 +195,7 @@ impl Event {
         let handle = context.create("creating an event", |api, event| unsafe {
             (api.create_event)(event, raw::EVENT_DISABLE_TIMING)
         })?;
-        Ok(Self { context: Arc::clone(context), handle })
+        Ok(Self { context: Arc::clone(context), handle, is_past: false.into() })
     }
 
     pub fn record(self, progress: Enqueued) -> Result<Self> {
@@ -208,14 +211,21 @@ impl Event {
 
 impl Fence for Event {
     fn is_reached(&self) -> bool {
+        if self.is_past.load(Ordering::Acquire) {
+            return true;
+        }
         // SAFETY: the event lives as long as `self`.
         self.context.enter(|api, _| unsafe { (api.query_event)(self.handle.0) }) != raw::NOT_READY
     }
 
     fn wait(&self) -> Result<()> {
+        if self.is_past.load(Ordering::Acquire) {
+            return self.context.check();
+        }
         // SAFETY: the event lives as long as `self`.
         self.context
             .go_on(Enqueued::Begun, "waiting for the device", |api, _| unsafe { (api.await_event)(self.handle.0) })
+            .map(|()| self.is_past.store(true, Ordering::Release))
     }
 }
 
@@ -230,10 +240,10 @@ impl Drop for Event {
 pub(super) struct Function {
     context: Arc<Context>,
     module: Shared,
-    handle: Shared,
-    threads: u32,
-    shared_bytes: u32,
-    overlaps: bool,
+    pub handle: Shared,
+    pub threads: u32,
+    pub shared_bytes: u32,
+    pub overlaps: bool,
     /// ROCm's module points into this.
     _code: Vec<u8>,
 }

@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 
 use super::compiler::Compiler;
 use super::library::{self, Found, Part};
-use super::raw::{self, AmdDevices, NvidiaDevices, Platform, Properties, Runtime, Status};
+use super::raw::{self, AmdDevices, NvidiaDevices, NvidiaEdges, Platform, Properties, Runtime, Status};
 use super::target::Target;
 use crate::base::error::{Result, error};
 use crate::tuning::Class;
@@ -43,6 +43,7 @@ impl Devices {
 pub(super) struct Driver {
     pub api: Runtime,
     pub devices: Devices,
+    pub edges: Option<NvidiaEdges>,
     pub compiler: Compiler,
     pub count: c_int,
     /// The runtime's version, as it gives it.
@@ -152,7 +153,10 @@ impl Driver {
         let (api, devices) = tables().map_err(|why: String| format!("the runtime is unusable: {why}"))?;
         // A ROCm that the program brought along has its compiler beside it.
         let beside = (found.was_loaded && platform == Platform::Amd).then(|| library::folder_of(api.init as _));
-        Self::start(platform, api, devices, beside.flatten().into_iter().chain(folders.iter().cloned()).collect())
+        let folders = beside.flatten().into_iter().chain(folders.iter().cloned()).collect();
+        // SAFETY: as for the other tables.
+        let edges = unsafe { NvidiaEdges::load(found.library, platform) }.ok();
+        Ok(Self { edges, ..Self::start(platform, api, devices, folders)? })
     }
 
     fn start(platform: Platform, api: Runtime, devices: Devices, folders: Vec<PathBuf>) -> Result<Self, String> {
@@ -167,7 +171,8 @@ impl Driver {
             raw::SUCCESS | raw::NO_DEVICE => return Err("it is installed, but finds no GPU".into()),
             status => return Err(format!("it is installed, but fails to start with driver error {status}")),
         }
-        Ok(Self { api, devices, count, compiler: Compiler::load(platform, release, &folders)?, release, folders })
+        let compiler = Compiler::load(platform, release, &folders)?;
+        Ok(Self { api, devices, edges: None, count, compiler, release, folders })
     }
 
     pub fn describe(&self, ordinal: c_int) -> Result<Card> {

@@ -1,7 +1,7 @@
 //! The HIP backend: one kernel source, compiled at run time for an AMD or NVIDIA card.
 //!
-//! `raw` has the C functions, `driver` and `compiler` wrap them in `Result`, and `context`, `pool`
-//! and `staging` own what they create. `vendor` runs products through hipBLASLt or cuBLASLt.
+//! `raw` has the C functions, `driver` and `compiler` wrap them in `Result`, and `context`, `pool`,
+//! `staging` and `graph` own what they create. `vendor` runs products through hipBLASLt or cuBLASLt.
 
 #[cfg(test)]
 mod compilation;
@@ -10,11 +10,15 @@ mod context;
 mod declare;
 mod driver;
 mod encode;
+mod graph;
+mod launch;
+mod lease;
 mod library;
 #[cfg(feature = "cli")]
 pub(super) mod offline;
 mod pool;
 mod raw;
+mod replay;
 mod source;
 mod staging;
 mod target;
@@ -22,13 +26,13 @@ mod tensor_map;
 mod vendor;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::gpu::cache::{self, Cache};
-use super::gpu::slice::Slices;
-use super::{Backend, Candidate, Download, Fence, Prelude, Prepared, VendorLibrary};
+use super::{Backend, Candidate, Download, Fence, Joining, Prelude, Prepared, VendorLibrary};
 use crate::base::error::{Result, error};
 use crate::base::info::{BackendKind, DeviceInfo};
 use crate::base::memo::Memo;
@@ -37,8 +41,12 @@ use crate::op::{Capabilities, Kernel, Launch, Memory, Op, Slicing, VENDOR, Waiti
 use crate::tuning::Class;
 use context::{Context, Enqueued, Event, Function};
 use driver::{Card, Driver};
+use graph::Graphs;
+use launch::{Launches, Ours, Ready, launch};
+use lease::Tenant;
 use pool::{Block, Pool};
 use raw::{Address, Handle, Platform};
+use replay::Replay;
 use source::Source;
 use staging::Staging;
 use target::Target;
@@ -130,6 +138,9 @@ pub(crate) struct Hip {
     context: Arc<Context>,
     pool: Arc<Pool>,
     staging: Arc<Staging>,
+    graphs: Arc<Graphs>,
+    /// Until it has, no recording needs to look for leases.
+    has_adopted_memory: AtomicBool,
     cache: Cache,
     /// A prepared call holds its functions, and dropping one waits for the stream.
     functions: Memo<Kernel, Arc<Function>>,
@@ -137,21 +148,6 @@ pub(crate) struct Hip {
     /// Held while a call enqueues, so that calls from several threads do not interleave.
     turn: Mutex<()>,
 }
-
-/// A launch with nothing left that could refuse it.
-enum Ready {
-    Ours {
-        function: Arc<Function>,
-        slices: Slices,
-        parameters: Vec<u64>,
-        /// For a kernel whose workgroups share out a slice's work among themselves, the most that run at once.
-        at_once: Option<u32>,
-    },
-    Vendors(vendor::Call),
-}
-
-/// Those of one call. Running them writes each slice's grid into the parameters.
-type Launches = Mutex<Vec<Ready>>;
 
 pub(crate) fn address(memory: &Memory, offset: u64) -> Address {
     memory.get::<Block>().address + offset
@@ -162,9 +158,12 @@ impl Hip {
         self.context.stream()
     }
 
-    /// Memory that is someone else's to free.
-    pub fn adopt_memory(&self, address: Address, bytes: u64) -> Result<Memory> {
-        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| Ok(Block::foreign(address, bytes)))
+    /// Memory that is someone else's to free, once the tenant is gone.
+    pub fn adopt_memory(&self, address: Address, bytes: u64) -> Result<(Memory, Tenant)> {
+        self.has_adopted_memory.store(true, Ordering::Relaxed);
+        let tenant = Tenant::new();
+        let block = |bytes| Ok(Block::foreign(address, bytes, Arc::clone(&tenant.0)));
+        Ok((Memory::allocate(bytes, self.info.max_buffer_bytes, block)?, tenant))
     }
 
     fn open(context: Arc<Context>, driver: &'static Driver, card: Card, info: DeviceInfo) -> Result<Box<dyn Backend>> {
@@ -173,6 +172,8 @@ impl Hip {
             capabilities: capabilities(&card),
             pool: Pool::new(Arc::clone(&context), card.memory),
             staging: Staging::new(Arc::clone(&context)),
+            graphs: Graphs::new(driver, Arc::clone(&context)),
+            has_adopted_memory: false.into(),
             target: card.target,
             driver,
             context,
@@ -219,33 +220,8 @@ impl Hip {
             tensor_map::append(self.driver, &self.context, product, &mut parameters)?;
             at_once = Some((self.capabilities.units * program.tiling.resident) as u32);
         }
-        Ok(Ready::Ours { function: self.function(&launch.kernel)?, slices, parameters, at_once })
+        Ok(Ready::Ours(Ours { function: self.function(&launch.kernel)?, slices, parameters, at_once }))
     }
-}
-
-/// Launches a call's kernels, with the turn held, and counts their grids.
-fn launch(launches: &mut [Ready]) -> Result<u64> {
-    let (mut progress, mut grids) = (Enqueued::Untouched, 0);
-    for ready in launches {
-        let (function, slices, parameters, at_once) = match ready {
-            Ready::Ours { function, slices, parameters, at_once } => (function, slices, parameters, *at_once),
-            Ready::Vendors(call) => {
-                call.launch(progress)?;
-                (progress, grids) = (Enqueued::Begun, grids + 1);
-                continue;
-            }
-        };
-        for slice in slices.iter() {
-            let all = slice.grid[0] * slice.grid[1];
-            let (across, grid) = at_once.map_or((slice.grid[0], slice.grid), |most| (all, [all.min(most), 1]));
-            parameters[..2].copy_from_slice(&[slice.first, across].map(u64::from));
-            // SAFETY: `Launch` lists the fields of the kernel's `Params`, `Buffer::view` keeps every operand
-            // inside its buffer, and sparse indices come from a checked pattern. The pool frees nothing early.
-            unsafe { function.launch(progress, grid, parameters) }?;
-            (progress, grids) = (Enqueued::Begun, grids + 1);
-        }
-    }
-    Ok(grids)
 }
 
 impl Backend for Hip {
@@ -292,9 +268,23 @@ impl Backend for Hip {
         Ok(Prepared::new(ops, Launches::new(launches)))
     }
 
+    fn has_graphs(&self) -> bool {
+        true
+    }
+
+    fn join(&self, calls: &[&Prepared], _: Slicing, joining: Joining) -> Result<Prepared<'static>> {
+        self.context.check()?;
+        let leases = if self.has_adopted_memory.load(Ordering::Relaxed) { replay::leases(calls) } else { Vec::new() };
+        Ok(Prepared::joined(calls, Replay::new(calls, leases, joining, self.capabilities.max_cost)))
+    }
+
     fn run(&self, call: &Prepared) -> Result<u64> {
+        self.context.check()?;
         let _turn = self.turn.lock();
-        launch(&mut call.launches::<Launches>().lock())
+        match call.launches_if::<Replay>() {
+            Some(replay) => replay.run(&self.graphs),
+            None => launch(&mut call.launches::<Launches>().lock()),
+        }
     }
 
     fn flush(&self) -> Result<()> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::context::Context;
+use super::lease::Lease;
 use super::raw::Address;
 use crate::base::error::{ErrorKind, Result};
 
@@ -24,6 +25,8 @@ pub(super) struct Pool {
 pub(super) struct Block {
     /// Absent if the memory is someone else's.
     pool: Option<Arc<Pool>>,
+    /// Present if it is.
+    pub lease: Option<Arc<Lease>>,
     pub address: Address,
     bytes: u64,
 }
@@ -39,7 +42,7 @@ impl Pool {
             idle.iter().rposition(|block| block.1 == bytes).and_then(|index| idle.remove(index))
         };
         let address = reused.map_or_else(|| self.making_room(|| self.allocate(bytes)), |block| Ok(block.0))?;
-        let block = Block { pool: Some(Arc::clone(self)), address, bytes };
+        let block = Block { pool: Some(Arc::clone(self)), lease: None, address, bytes };
         // SAFETY: the block has that size.
         self.context.call("clearing memory", |api, stream| unsafe {
             (api.set_bytes)(block.address, 0, bytes as usize, stream)
@@ -86,8 +89,8 @@ impl Pool {
 }
 
 impl Block {
-    pub fn foreign(address: Address, bytes: u64) -> Self {
-        Self { pool: None, address, bytes }
+    pub fn foreign(address: Address, bytes: u64, lease: Arc<Lease>) -> Self {
+        Self { pool: None, lease: Some(lease), address, bytes }
     }
 }
 

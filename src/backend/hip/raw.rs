@@ -87,6 +87,36 @@ pub(super) struct LaunchConfig<'a> {
     pub attribute_count: c_uint,
 }
 
+/// `hipKernelNodeParams`.
+#[repr(C)]
+pub(super) struct AmdKernelNode {
+    pub block: [c_uint; 3],
+    pub extra: *mut Handle,
+    pub function: Handle,
+    pub grid: [c_uint; 3],
+    pub arguments: *mut Handle,
+    pub shared_bytes: c_uint,
+}
+
+/// `CUDA_KERNEL_NODE_PARAMS_v2`.
+#[repr(C)]
+pub(super) struct NvidiaKernelNode {
+    pub function: Handle,
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub arguments: *mut Handle,
+    pub extra: *mut Handle,
+    /// A kernel and a context, which count only if there is no function.
+    pub unused: [Handle; 2],
+}
+
+/// `CUgraphEdgeData`: the port that an edge leaves by, the one that it enters by, its type, and zeros.
+pub(super) type Edge = [u8; 8];
+
+/// What `CU_LAUNCH_OVERLAPPING` is in a graph: the programmatic port, and the programmatic type.
+pub(super) const CU_EDGE_OVERLAPPING: Edge = [1, 0, 1, 0, 0, 0, 0, 0];
+
 /// Which of an entry's names to look up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Platform {
@@ -149,6 +179,16 @@ mod linked {
         pub fn hipPeekAtLastError() -> i32;
         pub fn hipGetLastError() -> i32;
     }
+
+    // hip-sys binds no graphs. Only their addresses are taken, and the tables have their signatures.
+    unsafe extern "C" {
+        pub fn hipGraphCreate();
+        pub fn hipGraphAddKernelNode();
+        pub fn hipGraphInstantiateWithFlags();
+        pub fn hipGraphLaunch();
+        pub fn hipGraphExecDestroy();
+        pub fn hipGraphDestroy();
+    }
 }
 
 table! {
@@ -179,6 +219,11 @@ table! {
         unload_module = hipModuleUnload | cuModuleUnload (Handle);
         launch = hipModuleLaunchKernel | cuLaunchKernel
             (Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut Handle, *mut Handle);
+        create_graph = hipGraphCreate | cuGraphCreate (*mut Handle, c_uint);
+        instantiate_graph = hipGraphInstantiateWithFlags | cuGraphInstantiateWithFlags (*mut Handle, Handle, u64);
+        launch_graph = hipGraphLaunch | cuGraphLaunch (Handle, Handle);
+        destroy_executable = hipGraphExecDestroy | cuGraphExecDestroy (Handle);
+        destroy_graph = hipGraphDestroy | cuGraphDestroy (Handle);
     }
 }
 
@@ -190,6 +235,7 @@ table! {
         select = hipSetDevice (c_int);
         last_error = hipPeekAtLastError ();
         take_last_error = hipGetLastError ();
+        add_kernel_node = hipGraphAddKernelNode (*mut Handle, Handle, *const Handle, usize, *const AmdKernelNode);
     }
 }
 
@@ -204,8 +250,16 @@ table! {
         pop_context = cuCtxPopCurrent_v2 (*mut Handle);
         set_function_attribute = cuFuncSetAttribute (Handle, c_int, c_int);
         launch_as = cuLaunchKernelEx (*const LaunchConfig, Handle, *mut Handle, *mut Handle);
+        add_kernel_node = cuGraphAddKernelNode_v2 (*mut Handle, Handle, *const Handle, usize, *const NvidiaKernelNode);
         encode_tensor_map = cuTensorMapEncodeTiled
             (*mut TensorMap, c_int, u32, Address, *const u64, *const u64, *const u32, *const u32, c_int, c_int, c_int, c_int);
+    }
+}
+
+table! {
+    /// Edges of a graph that have a type, which came with CUDA 12.3.
+    NvidiaEdges {
+        add = cuGraphAddDependencies_v2 (Handle, *const Handle, *const Handle, *const Edge, usize);
     }
 }
 

@@ -22,12 +22,14 @@ pub(super) struct Spares {
     unused: [wgpu::Buffer; 2],
     /// Where inputs are copied that cannot be bound where they are. Commands run in order, so one serves all.
     spill: Mutex<Option<wgpu::Buffer>>,
+    /// Earlier ones, which bind groups may still hold.
+    outgrown: Mutex<Vec<wgpu::Buffer>>,
 }
 
 impl Spares {
     pub fn new(context: Context) -> Result<Self> {
         let unused = || context.buffer(VECTOR, BufferUsages::STORAGE, false);
-        Ok(Self { unused: [unused()?, unused()?], spill: Mutex::default(), context })
+        Ok(Self { unused: [unused()?, unused()?], spill: Mutex::default(), outgrown: Mutex::default(), context })
     }
 
     fn unused(&self, access: Access) -> Binding {
@@ -38,16 +40,22 @@ impl Spares {
         let mut spill = self.spill.lock();
         match &*spill {
             Some(buffer) if buffer.size() >= bytes => Ok(buffer.clone()),
-            _ => Ok(spill
-                .insert(self.context.buffer(bytes, BufferUsages::STORAGE | BufferUsages::COPY_DST, false)?)
-                .clone()),
+            _ => {
+                let larger = self.context.buffer(bytes, BufferUsages::STORAGE | BufferUsages::COPY_DST, false)?;
+                self.outgrown.lock().extend(spill.replace(larger.clone()));
+                Ok(larger)
+            }
         }
+    }
+
+    pub fn take_outgrown(&self) -> Vec<wgpu::Buffer> {
+        std::mem::take(&mut self.outgrown.lock())
     }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Binding {
-    buffer: wgpu::Buffer,
+    pub buffer: wgpu::Buffer,
     bytes: Range<u64>,
     pub access: Access,
 }

@@ -41,8 +41,12 @@ impl BindGroups {
         self.context.catch(|device| device.create_bind_group(&descriptor))
     }
 
-    /// They keep their buffers alive, so this is due at every wait and allocation.
-    pub fn forget(&self) {
-        self.known.lock().clear();
+    /// Drops those that name `buffer`, since they would keep it alive.
+    pub fn forget(&self, buffer: &wgpu::Buffer) {
+        let mut known = self.known.lock();
+        let keys = known.iter().map(|(key, _)| key);
+        for key in Vec::from_iter(keys.filter(|key| key.1.iter().any(|binding| binding.buffer == *buffer)).cloned()) {
+            known.pop(&key);
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::op::Cost;
 
@@ -30,22 +31,27 @@ pub(super) struct Transfer {
     pub offset: u64,
 }
 
-#[derive(Clone)]
+/// What all the slices and all the replays of a launch share.
 pub(super) struct Dispatch {
     pub pipeline: wgpu::ComputePipeline,
     pub bindings: wgpu::BindGroup,
-    /// They start with the grid's first workgroup.
     pub parameters: Vec<u32>,
+}
+
+pub(super) struct Grid {
+    pub dispatch: Arc<Dispatch>,
+    /// It replaces the first word of the parameters, which for a kernel is the number of the first workgroup.
+    pub first: u32,
     pub grid: [u32; 2],
 }
 
 pub(super) enum Command {
-    Dispatch(Dispatch),
+    Dispatch(Grid),
     Transfer(Transfer),
 }
 
 impl Command {
-    pub fn as_dispatch(&self) -> Option<&Dispatch> {
+    pub fn as_dispatch(&self) -> Option<&Grid> {
         if let Self::Dispatch(dispatch) = self { Some(dispatch) } else { None }
     }
 

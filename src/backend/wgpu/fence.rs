@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use futures_util::task::AtomicWaker;
 
 use super::fault::Context;
+use super::readback::Readback;
 use super::stamp::{TALLY_BYTES, Tally};
 use crate::backend::Fence;
 use crate::base::error::Result;
@@ -79,7 +80,7 @@ impl Fence for Mapping {
 /// Says that a submission and all before it really ran, by the tally that the device left at the end of a buffer.
 pub(super) struct Receipt {
     context: Context,
-    buffer: wgpu::Buffer,
+    readback: Arc<Readback>,
     expected: Tally,
     mappings: Vec<Arc<Mapping>>,
     is_right: OnceLock<bool>,
@@ -90,17 +91,24 @@ impl Receipt {
     /// `other` is one more buffer that must have become readable.
     pub fn new(
         submission: &Arc<Submission>,
-        buffer: wgpu::Buffer,
+        readback: Arc<Readback>,
         expected: Tally,
         other: Option<&wgpu::Buffer>,
     ) -> Result<Self> {
         let signal = (!submission.context.can_block).then(Arc::default);
         let mappings = other
             .into_iter()
-            .chain([&buffer])
+            .chain([readback.buffer()])
             .map(|buffer| Mapping::new(Arc::clone(submission), buffer, signal.clone()));
         let mappings = mappings.collect::<Result<_>>()?;
-        Ok(Self { context: submission.context.clone(), buffer, expected, mappings, is_right: OnceLock::new(), signal })
+        Ok(Self {
+            context: submission.context.clone(),
+            readback,
+            expected,
+            mappings,
+            is_right: OnceLock::new(),
+            signal,
+        })
     }
 }
 
@@ -111,8 +119,10 @@ impl Fence for Receipt {
 
     fn wait(&self) -> Result<()> {
         self.mappings.iter().try_for_each(|mapping| mapping.wait())?;
+        self.readback.arrive();
         let compare = || {
-            let tally = self.buffer.get_mapped_range(self.buffer.size() - TALLY_BYTES..);
+            let buffer = self.readback.buffer();
+            let tally = buffer.get_mapped_range(buffer.size() - TALLY_BYTES..);
             tally.is_ok_and(|tally| *tally == *bytemuck::bytes_of(&self.expected))
         };
         match self.is_right.get_or_init(compare) {

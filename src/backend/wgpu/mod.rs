@@ -1,6 +1,7 @@
 //! The portable backend: WGSL kernels on wgpu.
 
 mod adapter;
+mod allocation;
 mod bind;
 mod bind_groups;
 mod capture;
@@ -21,6 +22,7 @@ mod laptops;
 pub(super) mod offline;
 mod open;
 mod pipeline;
+mod readback;
 mod sharing;
 mod source;
 mod spirv;
@@ -36,17 +38,18 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Backend, Download, Fence, Prelude, Prepared};
+use super::{Backend, Download, Fence, Joining, Prelude, Prepared};
 use crate::base::element::ElementType;
 use crate::base::error::{Result, error};
 use crate::base::info::DeviceInfo;
 use crate::op::{Capabilities, Launch, Memory, Op, Slicing, WeakMemory};
 use adapter::Profile;
+use allocation::Allocation;
 use bind::{Bound, Spares};
 use commands::Dispatch;
 use fault::Context;
 use pipeline::Pipelines;
-use stream::{Allocation, Ready, Stream};
+use stream::{Ready, Stream};
 
 pub(crate) use adapter::wanted_features;
 pub(crate) use open::adopt;
@@ -102,10 +105,11 @@ impl Wgpu {
             }
             let launch = Launch::new(op);
             let bound = Bound::new(&launch, &self.limits, &self.spares)?;
+            self.spares.take_outgrown().iter().for_each(|buffer| self.stream.bind_groups.forget(buffer));
             let pipeline = self.pipelines.get(&self.context, &launch.kernel, &bound)?;
             let Bound { bindings, parameters, copies, .. } = bound;
             let bindings = self.stream.bind_groups.get((pipeline.layout, bindings))?;
-            let dispatch = Dispatch { pipeline: pipeline.compute, bindings, parameters, grid: [0; 2] };
+            let dispatch = Arc::new(Dispatch { pipeline: pipeline.compute, bindings, parameters });
             Ok(Ready { copies, dispatch, slices: launch.grid.slices(slicing)? })
         };
         ops.iter().map(ready).collect()
@@ -126,7 +130,6 @@ impl Backend for Wgpu {
     }
 
     fn allocate(&self, bytes: u64) -> Result<Memory> {
-        self.stream.bind_groups.forget();
         Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| self.stream.allocate(bytes, USAGE))
     }
 
@@ -140,6 +143,12 @@ impl Backend for Wgpu {
 
     fn prepare<'a>(&self, ops: &'a [Op], slicing: Slicing) -> Result<Prepared<'a>> {
         self.ready(ops, slicing).map(|launches| Prepared::new(ops, launches))
+    }
+
+    fn join(&self, calls: &[&Prepared], _: Slicing, _: Joining) -> Result<Prepared<'static>> {
+        self.context.check()?;
+        let launches = Vec::from_iter(calls.iter().flat_map(|call| call.launches::<Vec<Ready>>()).cloned());
+        Ok(Prepared::joined(calls, launches))
     }
 
     fn run(&self, call: &Prepared) -> Result<u64> {

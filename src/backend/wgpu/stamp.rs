@@ -6,10 +6,11 @@
 //! of it, the *receipt*. A stamp's values come with the batch's parameters, so losing those shows too.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 
 use wgpu::BufferBindingType;
 
-use super::commands::{Dispatch, SLOT};
+use super::commands::{Dispatch, Grid, SLOT};
 use super::fault::Context;
 use super::pipeline::{buffer_entry, layouts};
 use crate::base::error::Result;
@@ -58,11 +59,12 @@ impl Stamps {
         Ok(Self { buffer, pipeline, bindings, expected: [0; 2], count, loses_parts })
     }
 
-    pub fn stamp(&mut self) -> Dispatch {
+    pub fn stamp(&mut self) -> Grid {
         self.count = self.count.wrapping_add(1);
         let parameters = vec![self.expected[0], self.expected[1], self.count];
         self.expected = [self.count, 1];
-        Dispatch { pipeline: self.pipeline.clone(), bindings: self.bindings.clone(), parameters, grid: [1; 2] }
+        let (first, pipeline, bindings) = (parameters[0], self.pipeline.clone(), self.bindings.clone());
+        Grid { dispatch: Arc::new(Dispatch { pipeline, bindings, parameters }), first, grid: [1; 2] }
     }
 
     /// There must be a stamp between any two marks.

@@ -8,11 +8,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::{Mutex, MutexGuard};
 use wgpu::BufferUsages;
 
+use super::allocation::Allocation;
 use super::bind_groups::BindGroups;
-use super::commands::{Command, CommandList, Dispatch, MAX_SLOTS, SLOT, Transfer};
+use super::commands::{Command, CommandList, Dispatch, Grid, MAX_SLOTS, SLOT, Transfer};
 use super::encode::encode;
 use super::fault::Context;
 use super::fence::{Receipt, Submission};
+use super::readback::{Readback, Readbacks};
 use super::stamp::{Stamps, TALLY_BYTES};
 use crate::backend::gpu::slice::Slices;
 use crate::backend::{Download, Fence, Prelude};
@@ -34,23 +36,12 @@ const MAX_RETIRED: u64 = 128 << 20;
 const READABLE: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
 
 /// A launch with nothing left that could refuse it.
+#[derive(Clone)]
 pub(super) struct Ready {
     /// To run just before it.
     pub copies: Vec<Transfer>,
-    pub dispatch: Dispatch,
+    pub dispatch: Arc<Dispatch>,
     pub slices: Slices,
-}
-
-/// A buffer behind a `Memory`. wgpu frees it only when the work that uses it is seen to have run.
-pub(super) struct Allocation {
-    pub buffer: wgpu::Buffer,
-    retired: Arc<AtomicU64>,
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        self.retired.fetch_add(self.buffer.size(), Ordering::Relaxed);
-    }
 }
 
 struct State {
@@ -66,7 +57,8 @@ pub(super) struct Stream {
     /// One slot for each dispatch of a batch. It is rewritten before each submission, and wgpu orders
     /// that write after the submissions before it.
     parameters: wgpu::Buffer,
-    pub bind_groups: BindGroups,
+    pub bind_groups: Arc<BindGroups>,
+    readbacks: Arc<Readbacks>,
     state: Mutex<State>,
     units: u64,
     max_buffer_bytes: u64,
@@ -80,12 +72,13 @@ impl Stream {
         let (stamps, max_buffer_bytes) = (Stamps::new(&context, &parameters)?, context.device.limits().max_buffer_size);
         let state =
             Mutex::new(State { batch: CommandList::new(max_cost), stamps, in_flight: VecDeque::new(), freeing: None });
-        let bind_groups = BindGroups::new(context.clone(), parameters.clone());
-        Ok(Self { context, parameters, bind_groups, state, units, max_buffer_bytes, retired: Arc::default() })
+        let bind_groups = Arc::new(BindGroups::new(context.clone(), parameters.clone()));
+        let (readbacks, retired) = (Readbacks::new(context.clone()), Arc::default());
+        Ok(Self { context, parameters, bind_groups, readbacks, state, units, max_buffer_bytes, retired })
     }
 
     pub fn track(&self, buffer: wgpu::Buffer) -> Allocation {
-        Allocation { buffer, retired: Arc::clone(&self.retired) }
+        Allocation { buffer, retired: Arc::clone(&self.retired), bind_groups: Arc::downgrade(&self.bind_groups) }
     }
 
     /// A new buffer, after freeing what has piled up. If memory is short, it waits until all of that is free.
@@ -104,6 +97,10 @@ impl Stream {
         buffer.map(|buffer| self.track(buffer))
     }
 
+    fn readback(&self, bytes: u64) -> Result<Arc<Readback>> {
+        self.readbacks.take(bytes, |bytes| self.allocate(bytes, READABLE))
+    }
+
     /// Counts the grids.
     pub fn run(&self, launches: &[Ready]) -> Result<u64> {
         self.context.check()?;
@@ -111,9 +108,8 @@ impl Stream {
         for Ready { copies, dispatch, slices } in launches {
             copies.iter().try_for_each(|copy| self.copy(state, copy, COPY_COST))?;
             for slice in slices.iter() {
-                let mut dispatch = dispatch.clone();
-                (dispatch.parameters[0], dispatch.grid) = (slice.first, slice.grid);
-                self.push(state, Command::Dispatch(dispatch), slice.cost)?;
+                let grid = Grid { dispatch: Arc::clone(dispatch), first: slice.first, grid: slice.grid };
+                self.push(state, Command::Dispatch(grid), slice.cost)?;
                 grids += 1;
             }
         }
@@ -141,27 +137,26 @@ impl Stream {
     }
 
     pub fn read(&self, first: Prelude, src: &wgpu::Buffer, bytes: Range<u64>) -> Result<Download> {
-        self.bind_groups.forget();
         let words = bytes.start / WORD * WORD..bytes.end.max(bytes.start + 1).next_multiple_of(WORD);
         let skip = (bytes.start - words.start) as usize;
         // The receipt goes after the bytes, unless they fill the largest buffer.
         let len = words.end - words.start;
         let with_receipt = len.next_multiple_of(TALLY_BYTES) + TALLY_BYTES;
         let (staging, apart) = match with_receipt <= self.max_buffer_bytes {
-            true => (self.allocate(with_receipt, READABLE)?, None),
-            false => (self.allocate(len, READABLE)?, Some(self.allocate(TALLY_BYTES, READABLE)?)),
+            true => (self.readback(with_receipt)?, None),
+            false => (self.readback(len)?, Some(self.readback(TALLY_BYTES)?)),
         };
         first.map_or(Ok(()), |first| first())?;
         let mut state = self.state.lock();
-        let transfer = Transfer { src: src.clone(), bytes: words, dst: staging.buffer.clone(), offset: 0 };
+        let transfer = Transfer { src: src.clone(), bytes: words, dst: staging.buffer().clone(), offset: 0 };
         self.copy(&mut state, &transfer, BUS_COST)?;
         let fence = match apart {
-            None => self.submit_for(state, &staging.buffer, None)?,
-            Some(receipt) => self.submit_for(state, &receipt.buffer, Some(&staging.buffer))?,
+            None => self.submit_for(state, Arc::clone(&staging), None)?,
+            Some(receipt) => self.submit_for(state, receipt, Some(staging.buffer()))?,
         };
         let context = self.context.clone();
         let copy_to = Box::new(move |out: &mut [u8]| {
-            let mapped = staging.buffer.get_mapped_range(..).map_err(|cause| context.lose(cause))?;
+            let mapped = staging.buffer().get_mapped_range(..).map_err(|cause| context.lose(cause))?;
             out.copy_from_slice(&mapped[skip..][..out.len()]);
             Ok(())
         });
@@ -174,14 +169,12 @@ impl Stream {
     }
 
     pub fn fence(&self) -> Result<Arc<dyn Fence>> {
-        self.bind_groups.forget();
-        let receipt = self.allocate(TALLY_BYTES, READABLE)?;
-        self.submit_for(self.state.lock(), &receipt.buffer, None)
+        let receipt = self.readback(TALLY_BYTES)?;
+        self.submit_for(self.state.lock(), receipt, None)
     }
 
     /// As `fence`, for a wait that only frees memory. It needs none itself.
     fn start(&self) -> Result<Arc<Submission>> {
-        self.bind_groups.forget();
         self.submit_rest(&mut self.state.lock(), None)
     }
 
@@ -202,12 +195,12 @@ impl Stream {
     fn submit_for(
         &self,
         mut state: MutexGuard<State>,
-        receipt: &wgpu::Buffer,
+        receipt: Arc<Readback>,
         other: Option<&wgpu::Buffer>,
     ) -> Result<Arc<dyn Fence>> {
-        let (submission, expected) = (self.submit_rest(&mut state, Some(receipt))?, state.stamps.expected);
+        let (submission, expected) = (self.submit_rest(&mut state, Some(receipt.buffer()))?, state.stamps.expected);
         drop(state);
-        Ok(Arc::new(Receipt::new(&submission, receipt.clone(), expected, other)?))
+        Ok(Arc::new(Receipt::new(&submission, receipt, expected, other)?))
     }
 
     fn submit_rest(&self, state: &mut State, receipt: Option<&wgpu::Buffer>) -> Result<Arc<Submission>> {

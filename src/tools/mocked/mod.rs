@@ -3,6 +3,7 @@
 mod gate;
 mod loops;
 mod memory;
+mod recording;
 mod self_test;
 mod sink;
 mod waiting;

@@ -11,7 +11,7 @@ fn collected_calls_own_their_memory_and_run_twice(selector: Selector) -> Result<
     let device = Device::open_with(selector).wait()?;
     let (live, calls) = (device.queue(), Arc::new(Mutex::new(Vec::new())));
     let collected = Arc::clone(&calls);
-    let sink: Sink = Box::new(move |_, call| {
+    let sink: Sink = Arc::new(move |_, call| {
         collected.lock().push(call.keep());
         Ok(())
     });

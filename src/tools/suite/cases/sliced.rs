@@ -40,7 +40,7 @@ fn impatient(device: &Device) -> (Device, Arc<AtomicU64>) {
     let grids = Arc::<AtomicU64>::default();
     let counted = Arc::clone(&grids);
     let sink: Sink =
-        Box::new(move |backend, call| backend.run(call).map(|grids| _ = counted.fetch_add(grids, Relaxed)));
+        Arc::new(move |backend, call| backend.run(call).map(|grids| _ = counted.fetch_add(grids, Relaxed)));
     (Device::around(device.queue().with_sink(THREE_AT_A_TIME, sink)), grids)
 }
 

@@ -3,6 +3,7 @@
 mod lifetimes;
 mod order;
 mod polling;
+mod recording;
 #[cfg(not(target_family = "wasm"))]
 mod threads;
 
@@ -13,6 +14,7 @@ pub(super) fn cases() -> Vec<Case> {
         order::cases(),
         polling::cases(),
         lifetimes::cases(),
+        recording::cases(),
         #[cfg(not(target_family = "wasm"))]
         threads::cases(),
     ]

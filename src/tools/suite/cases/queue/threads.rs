@@ -12,6 +12,7 @@ pub(super) fn cases() -> Vec<Case> {
     vec![
         Case::quick("queue/threads-share-a-queue", threads),
         Case::quick("queue/eight-threads-share-a-device", eight_threads),
+        Case::quick("recording/threads-share-one", shared_recording),
     ]
 }
 
@@ -60,4 +61,17 @@ async fn eight_threads(trial: &mut Trial<'_>) -> Checked {
     };
     side_by_side(8, work)?;
     no_kernel_is_barred(&device)
+}
+
+/// A replay doubles x, adds it to the total and halves it again, so two that interleave would add too much.
+async fn shared_recording(trial: &mut Trial<'_>) -> Checked {
+    let q = trial.q;
+    let (mut x, mut total) = (q.full(N, 1.0f32)?, q.zeros::<f32>(N)?);
+    let recording = q.record(|q| {
+        q.scale(2.0, &mut x)?;
+        q.axpby(1.0, &x, 1.0, &mut total)?;
+        q.scale(0.5, &mut x)
+    })?;
+    side_by_side(4, async |_| Ok((0..25).try_for_each(|_| recording.run(q))?))?;
+    same(&q.read(&total).await?, &[200.0; N as usize])
 }
