@@ -142,3 +142,17 @@ fn where_nothing_can_block_a_wrong_kernel_fails_the_next_result_and_is_barred() 
     assert_eq!(awaited(q.read(&eights(&device)?), &gate)?, [8.0; 2]);
     Ok(())
 }
+
+#[test]
+fn where_nothing_can_block_a_recording_of_a_wrong_kernel_is_refused_once_that_is_known() -> Result<()> {
+    let (device, gate) = open(Quirk::FastKernelsDoNothing, false);
+    let q = device.queue();
+    let (ones, mut out) = (q.full(8, 1.0f32)?, q.zeros(1)?);
+    let early = q.record(|q| q.dot(&ones, &ones, &mut out))?;
+    early.run(q)?;
+    assert!(awaited(q.finish(), &gate).is_err());
+    assert_eq!(early.run(q).unwrap_err().kind(), ErrorKind::Unsupported);
+    q.record(|q| q.dot(&ones, &ones, &mut out))?.run(q)?;
+    assert_eq!(awaited(q.read(&out), &gate)?, [8.0]);
+    Ok(())
+}
