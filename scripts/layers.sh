@@ -37,8 +37,9 @@ done
 layer data public_data "Public matrices, from the folder that WAVELIN_TEST_DATA names"
 step public_data
 
-layer cpu nothing "The conformance suite on the CPU backend"
+layer cpu nothing "The conformance suite on the CPU backend, and that backend's threads"
 step conformance cpu/
+step threads
 
 layer wgpu matrix_adapter "The suite through WGSL, with all of the adapter's features"
 step conformance wgpu/

@@ -14,10 +14,17 @@ thread_local! {
     static RATION: Cell<(usize, usize)> = const { Cell::new((usize::MAX, 0)) };
 }
 
+/// No temporary of a routine may have this size.
+const TOO_LARGE: usize = 2 << 20;
+
 struct Rationed;
 
 impl Rationed {
     fn grants(layout: Layout) -> bool {
+        // The backend's own threads serve every test, and allocate only temporaries.
+        if rayon::current_thread_index().is_some() {
+            return layout.size() < TOO_LARGE;
+        }
         let (size, left) = RATION.get();
         if layout.size() >= size {
             RATION.set((size, left.saturating_sub(1)));
@@ -111,7 +118,7 @@ fn routines_work_in_blocks() -> Result<()> {
     let device = cpu();
     let (q, values) = (device.queue(), Vec::from_iter((0..LEN).map(|i| (i % 251) as f32)));
     let (x, mut y, mut inverse) = (q.upload(&values)?, q.zeros::<f32>(LEN)?, q.zeros::<f32>(LEN)?);
-    let in_blocks = |work: &mut dyn FnMut() -> Result<()>| rationed(2 << 20, 0, work);
+    let in_blocks = |work: &mut dyn FnMut() -> Result<()>| rationed(TOO_LARGE, 0, work);
 
     for (n, layout) in
         [(1024, MatLayout::row_major as fn(_, _) -> _), (4096, MatLayout::col_major), (LEN, MatLayout::row_major)]

@@ -10,6 +10,7 @@ fn sigmoid(x: f64) -> f64 {
 }
 
 /// Every activation is x times a gate. This gives the gate, and the activation's slope.
+#[inline(always)]
 fn gate_and_slope(activation: Activation, x: f64) -> (f64, f64) {
     let x = x.clamp(-1e4, 1e4);
     let of_sigmoid = |linear: f64, cubic: f64| {
@@ -28,10 +29,12 @@ fn gate_and_slope(activation: Activation, x: f64) -> (f64, f64) {
 }
 
 /// A shut gate stops an infinite x too.
+#[inline]
 fn through(x: f64, gate: f64) -> f64 {
     if gate == 0.0 && !x.is_nan() { 0.0 } else { x * gate }
 }
 
+#[inline(always)]
 pub(super) fn activate(activation: Activation, x: f64) -> f64 {
     through(x, gate_and_slope(activation, x).0)
 }

@@ -1,30 +1,53 @@
 //! The ops that move bits and compute nothing.
 
-use super::{Reference, cast, cast_mut, exclusive, shared};
-use crate::base::element::{Storable, with_element};
-use crate::op::{BitCopy, Fill, Operand, VECTOR};
+use super::mapped::Mapped;
+use super::tiles::{Tiles, len};
+use super::{Reference, threads};
+use crate::base::element::{ElementType, Storable, with_element};
+use crate::op::{BitCopy, Fill, Operand};
 
 impl Reference for Fill {
     fn run(&self) {
-        let [start, end] = [self.bytes.start, self.bytes.end].map(|byte| (byte / VECTOR) as usize);
-        cast_mut(&mut exclusive(&self.memory))[start..end].fill(self.pattern);
+        // No other type is as large as the pattern.
+        let ty = ElementType::C64;
+        let (all, pattern) = (Operand::vector(self.memory.clone(), ty, self.bytes.end / ty.size()), self.pattern);
+        let (all, first) = (Mapped::new(&all).transposed(), self.bytes.start / ty.size());
+        threads::share(all.shape.cols.len - first, 1, &|part| {
+            if !part.is_empty() {
+                let line = all.line(0, 0, first + part.start..first + part.end);
+                // SAFETY: tasks have different stretches.
+                unsafe { line.write_as(&vec![(); len(&part)], |()| pattern) }
+            }
+        });
     }
 }
 
 impl Reference for BitCopy {
     fn run(&self) {
-        let Self { src, dst } = self;
-        with_element!(src.ty, T in Storable => copy::<T>(src, dst))
+        let turn = |operand| {
+            let mapped = Mapped::new(operand);
+            if self.dst.shape.is_column_major() { mapped.transposed() } else { mapped }
+        };
+        with_element!(self.src.ty, T in Storable => copy::<T>(turn(&self.src), turn(&self.dst), self.src.conj));
     }
 }
 
-fn copy<T: Storable>(src: &Operand, dst: &Operand) {
-    let (mut to, pairs) = (exclusive(&dst.memory), src.shape.positions().zip(dst.shape.positions()));
-    // Two parts of one buffer share its lock.
-    let from = (src.memory.identity() != dst.memory.identity()).then(|| shared(&src.memory));
-    let (from, to) = (from.as_ref().map(|from| cast::<T>(from)), cast_mut::<T>(&mut to));
-    for (i, j) in pairs {
-        let value = from.unwrap_or(to)[i as usize];
-        to[j as usize] = if src.conj { value.conjugate() } else { value };
-    }
+fn copy<T: Storable>(src: Mapped, dst: Mapped, conj: bool) {
+    let (tiles, is_apart) = (Tiles::of_lines(dst.shape.sizes(), Some(src.shape)), !src.meets(&dst));
+    threads::share(tiles.count(), tiles.effort(), &|numbers| {
+        let mut buffer = Vec::new();
+        for place in numbers.map(|number| tiles.get(number)) {
+            for row in place.rows {
+                let [from, to] = [&src, &dst].map(|operand| operand.line(place.entry, row, place.cols.clone()));
+                let values = from.stored::<T>().filter(|_| is_apart && !conj).unwrap_or_else(|| {
+                    let values = (0..len(&place.cols)).map(|i| from.bits::<T>(i));
+                    buffer.clear();
+                    buffer.extend(values.map(|value| if conj { value.conjugate() } else { value }));
+                    &buffer
+                });
+                // SAFETY: tasks have different tiles, and the source is borrowed only if it lies apart.
+                unsafe { to.write_as(values, |value| value) }
+            }
+        }
+    });
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Block, cast, cast_mut, exclusive, run, shared};
+use super::effort::is_small;
+use super::{Block, cast, cast_mut, exclusive, run, shared, threads};
 use crate::backend::{Backend, Candidate, Download, Fence, Prelude, Prepared};
 use crate::base::element::ElementType;
 use crate::base::error::{Result, zeroed_vec};
@@ -16,6 +17,7 @@ use crate::tuning::{Class, Hardware, Rate, SpeedModel, Vendor};
 
 pub(in crate::backend) fn candidate() -> Candidate {
     let variant = |&input| GemmVariant {
+        // Tuning files of earlier releases know it by this name.
         name: "matrixmultiply",
         engine: Engine::Baseline,
         input,
@@ -65,6 +67,22 @@ struct Cpu {
     turn: Mutex<()>,
 }
 
+/// Asks Linux for large pages, with which a large buffer is mapped and streamed faster.
+fn in_large_pages(block: Vec<u64>) -> Vec<u64> {
+    #[cfg(target_os = "linux")]
+    {
+        const PAGE: usize = 2 << 20;
+        let (start, bytes) = (block.as_ptr().cast::<u8>().cast_mut(), size_of_val(&block[..]));
+        let skipped = start.addr().next_multiple_of(PAGE) - start.addr();
+        let (first, len) = (start.wrapping_add(skipped).cast(), bytes.saturating_sub(skipped) / PAGE * PAGE);
+        if len > 0 {
+            // SAFETY: the pages lie within the block, and this advice keeps their contents. A refusal costs only speed.
+            let _ = unsafe { rustix::mm::madvise(first, len, rustix::mm::Advice::LinuxHugepage) };
+        }
+    }
+    block
+}
+
 struct Reached;
 
 impl Fence for Reached {
@@ -87,7 +105,9 @@ impl Backend for Cpu {
     }
 
     fn allocate(&self, bytes: u64) -> Result<Memory> {
-        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| zeroed_vec(bytes / 8).map(Block::new))
+        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| {
+            zeroed_vec(bytes / 8).map(in_large_pages).map(Block::new)
+        })
     }
 
     fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {
@@ -115,7 +135,12 @@ impl Backend for Cpu {
     /// Its loops have no grids.
     fn run(&self, call: &Prepared) -> Result<u64> {
         let _turn = self.turn.lock();
-        call.ops().iter().for_each(run);
+        if call.ops().iter().all(is_small) {
+            call.ops().iter().for_each(run);
+        } else {
+            let ops = call.ops().to_vec();
+            threads::in_pool(move || ops.iter().for_each(run))?;
+        }
         Ok(0)
     }
 

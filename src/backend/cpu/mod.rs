@@ -1,16 +1,26 @@
-//! The backend that needs no GPU. It runs each op on the calling thread as it is submitted.
+//! The backend that needs no GPU. It runs each op as it is submitted, on all cores if the op is large.
 
 mod activation;
 mod arithmetic;
 mod bits;
 mod coded;
-mod dense;
 mod device;
+mod dot;
+mod effort;
+mod elementwise;
+mod epilogue;
+mod mapped;
+mod number;
 mod pointwise;
 mod primitives;
+mod product;
 mod quantize;
 mod residual;
+mod scales;
+mod simd;
 mod sparse;
+mod threads;
+mod tiles;
 mod trsm;
 mod unbounded;
 

@@ -1,66 +1,99 @@
 //! The steps between a model's products, on the host.
 
-use num_complex::Complex64;
+use std::ops::Range;
 
-use super::{Reference, cast, cast_mut, exclusive, load, shared, store};
-use crate::op::blocks::{blocks, stretches};
-use crate::op::{GROUP, Gather, Multiply, Operand, RowFormula, Rowwise};
+use super::effort::{SCALAR, START};
+use super::mapped::Mapped;
+use super::number::{Wide, room_for, with_wide};
+use super::simd::vectorised;
+use super::tiles::{LINE, Place, Tiles, len};
+use super::{Reference, threads};
+use crate::op::blocks::stretches;
+use crate::op::{GROUP, Gather, Multiply, RowFormula, Rowwise};
 
-/// Bounds the temporaries.
-const BLOCK: u64 = 4096;
-
-fn row_of(operand: &Operand, entry: u64, row: u64) -> Operand {
-    operand.part([entry..entry + 1, row..row + 1, 0..operand.shape.cols.len])
-}
-
-fn each_row(operand: &Operand) -> impl Iterator<Item = (u64, u64)> {
-    let [count, m, _] = operand.shape.sizes();
-    (0..count).flat_map(move |entry| (0..m).map(move |row| (entry, row)))
-}
-
-fn reals(operand: &Operand) -> impl Iterator<Item = f64> + use<> {
-    load(operand).into_iter().map(|value| value.re)
-}
-
-/// Rounds to the compute type first, as the kernels do.
-fn store_reals(operand: &Operand, values: impl Iterator<Item = f64>) {
-    store(operand, &Vec::from_iter(values.map(|value| operand.ty.compute().round(value.into()))));
-}
-
-/// The bits of integers, with no sign extended.
-fn integers(operand: &Operand) -> Vec<u64> {
-    let block = shared(&operand.memory);
-    let read = |at| if operand.ty.size() == 4 { cast::<u32>(&block)[at as usize].into() } else { block[at as usize] };
-    operand.shape.positions().map(read).collect()
-}
-
-fn store_integer(operand: &Operand, col: u64, value: u64) {
-    let (mut block, at) = (exclusive(&operand.memory), operand.shape.at(0, 0, col) as usize);
-    if operand.ty.size() == 4 { cast_mut(&mut block)[at] = value as u32 } else { block[at] = value }
+/// The bits of an integer, with no sign extended.
+fn integer(operand: &Mapped, entry: u64, row: u64, col: u64) -> u64 {
+    let element = operand.element(entry, row, col);
+    if operand.ty.size() == 4 { element.bits::<u32>(0).into() } else { element.bits(0) }
 }
 
 impl Reference for Multiply {
     fn run(&self) {
-        let sizes = self.z.shape.sizes();
-        for block in blocks(sizes, [1, BLOCK.div_ceil(sizes[2]), BLOCK]) {
-            let [x, y] = [&self.x, &self.y].map(|input| reals(&input.part(block.clone())));
-            store_reals(&self.z.part(block), x.zip(y).map(|(x, y)| x * y));
-        }
+        let [x, y, z] = [&self.x, &self.y, &self.z].map(Mapped::new);
+        let tiles = Tiles::of_lines(z.shape.sizes(), Some(x.shape));
+        threads::share(tiles.count(), tiles.effort(), &|numbers| {
+            let (mut for_x, mut for_y) = (Vec::<f64>::new(), Vec::new());
+            for place in numbers.map(|number| tiles.get(number)) {
+                for row in place.rows {
+                    let [x, y, z] = [&x, &y, &z].map(|operand| operand.line(place.entry, row, place.cols.clone()));
+                    let (products, y) = (x.copy(&mut for_x), y.view::<f64>(&mut for_y));
+                    vectorised!(products.iter_mut().zip(y).for_each(|(x, y)| *x *= y));
+                    // SAFETY: tasks have different tiles, and the slice of y is used no more.
+                    unsafe { z.write(products) }
+                }
+            }
+        });
     }
 }
 
 impl Reference for Gather {
     fn run(&self) {
-        for (entry, row) in each_row(&self.out) {
-            let (id, out) = (integers(&row_of(&self.ids, entry, row))[0], row_of(&self.out, entry, row));
-            let source = id.checked_sub(self.first).filter(|&row| row < self.table.shape.rows.len);
-            for cols in stretches(0..out.shape.cols.len, BLOCK) {
-                let out = out.columns(cols.clone());
-                if let Some(row) = source {
-                    store(&out, &load(&row_of(&self.table, entry, row).columns(cols)));
-                } else if self.first == 0 && id >= self.table_rows {
-                    store(&out, &vec![Complex64::from(f64::NAN); out.shape.cols.len as usize]);
+        with_wide!(self.out.ty, W => gather::<W>(self));
+    }
+}
+
+fn gather<W: Wide>(op: &Gather) {
+    let [table, ids, out] = [&op.table, &op.ids, &op.out].map(Mapped::new);
+    let tiles = Tiles::of_lines(out.shape.sizes(), None);
+    threads::share(tiles.count(), tiles.effort(), &|numbers| {
+        let mut buffer = Vec::new();
+        for Place { entry, rows, cols } in numbers.map(|number| tiles.get(number)) {
+            for row in rows {
+                let (id, values) = (integer(&ids, entry, row, 0), room_for(&mut buffer, len(&cols)));
+                match id.checked_sub(op.first).filter(|&source| source < table.shape.rows.len) {
+                    Some(source) => table.line(entry, source, cols.clone()).read(values),
+                    None if op.first == 0 && id >= op.table_rows => values.fill(W::narrow(f64::NAN)),
+                    None => continue,
                 }
+                // SAFETY: tasks have different tiles.
+                unsafe { out.line(entry, row, cols.clone()).write(values) }
+            }
+        }
+    });
+}
+
+/// One row of a [`Rowwise`]. Only the task that has it uses that row of any output.
+struct Row<'a> {
+    op: &'a Rowwise,
+    x: &'a Mapped<'a>,
+    y: &'a Mapped<'a>,
+    weight: Option<&'a Mapped<'a>>,
+    entry: u64,
+    number: u64,
+    buffers: &'a mut [Vec<f64>; 2],
+}
+
+impl<'a> Row<'a> {
+    /// Writes y, after `change` has made it of x and of the weights, which are absent or as many.
+    fn map(&mut self, change: impl Fn(&mut [f64], &[f64])) {
+        let [values, weights] = &mut *self.buffers;
+        for cols in stretches(0..self.x.shape.cols.len, LINE) {
+            let line = |operand: &Mapped<'a>| operand.line(self.entry, self.number, cols.clone());
+            let values = line(self.x).copy(values);
+            change(values, self.weight.map_or(&[], |weight| line(weight).view(weights)));
+            // SAFETY: the row is this task's, and x was copied.
+            unsafe { line(self.y).write(values) }
+        }
+    }
+
+    fn store_integer(&self, output: &Mapped, col: u64, value: u64) {
+        let element = output.element(self.entry, self.number, col);
+        // SAFETY: the row is this task's, and nothing borrows from an output.
+        unsafe {
+            if output.ty.size() == 4 {
+                element.write_as(&[value], |value| value as u32);
+            } else {
+                element.write_as(&[value], |value| value);
             }
         }
     }
@@ -74,7 +107,7 @@ trait Summary: Copy {
     fn pack(self) -> u64;
     fn unpack(bits: u64) -> Self;
     /// Writes the results of one row.
-    fn finish(self, op: &Rowwise, entry: u64, row: u64);
+    fn finish(self, row: &mut Row);
 }
 
 /// The largest element, where NaN is the largest, and the sum of the exponentials with that one subtracted.
@@ -111,12 +144,9 @@ impl Summary for Exponentials {
         Self { peak, sum }
     }
 
-    fn finish(self, op: &Rowwise, entry: u64, row: u64) {
+    fn finish(self, row: &mut Row) {
         let sum = if self.peak.is_finite() { self.sum } else { f64::NAN };
-        for cols in stretches(0..op.x.shape.cols.len, BLOCK) {
-            let [x, y] = [&op.x, &op.y].map(|operand| row_of(operand, entry, row).columns(cols.clone()));
-            store_reals(&y, reals(&x).map(|x| share_of(x, self.peak) / sum));
-        }
+        row.map(|values, _| values.iter_mut().for_each(|x| *x = share_of(*x, self.peak) / sum));
     }
 }
 
@@ -141,13 +171,12 @@ impl Summary for Squares {
         Self(f64::from_bits(bits))
     }
 
-    fn finish(self, op: &Rowwise, entry: u64, row: u64) {
-        let RowFormula::RmsNorm { eps, weight } = &op.formula else { unreachable!("only an RMS norm sums squares") };
-        let root = if self.0.is_finite() { (self.0 / op.width as f64 + f64::from(*eps)).sqrt() } else { f64::NAN };
-        for cols in stretches(0..op.x.shape.cols.len, BLOCK) {
-            let [x, weight, y] = [&op.x, weight, &op.y].map(|it| row_of(it, entry, row).columns(cols.clone()));
-            store_reals(&y, reals(&x).zip(reals(&weight)).map(|(x, weight)| x / root * weight));
-        }
+    fn finish(self, row: &mut Row) {
+        let RowFormula::RmsNorm { eps, .. } = &row.op.formula else { unreachable!("only an RMS norm sums squares") };
+        let root = if self.0.is_finite() { (self.0 / row.op.width as f64 + f64::from(*eps)).sqrt() } else { f64::NAN };
+        row.map(|values, weights| {
+            vectorised!(values.iter_mut().zip(weights).for_each(|(x, weight)| *x = *x / root * weight))
+        });
     }
 }
 
@@ -176,30 +205,40 @@ impl Summary for Winner {
         Self { value: f32::from_bits(value), col }
     }
 
-    fn finish(self, op: &Rowwise, entry: u64, row: u64) {
-        store_integer(&row_of(&op.y, entry, row), 0, self.col.into());
+    fn finish(self, row: &mut Row) {
+        row.store_integer(row.y, 0, self.col.into());
     }
 }
 
 fn pass<S: Summary>(op: &Rowwise) {
-    for (entry, row) in each_row(&op.x) {
-        let source = row_of(op.given.as_ref().unwrap_or(&op.x), entry, row);
-        let summary = |cols: std::ops::Range<u64>| {
-            let (first, piece) = (op.first + cols.start, source.columns(cols));
-            let joined = match op.given {
-                Some(_) => integers(&piece).into_iter().map(S::unpack).reduce(S::join),
-                None => reals(&piece).zip(first..).map(|(value, col)| S::of(value, col)).reduce(S::join),
-            };
-            joined.expect("no part is empty")
+    let weight = if let RowFormula::RmsNorm { weight, .. } = &op.formula { Some(Mapped::new(weight)) } else { None };
+    let [given, found] = [&op.given, &op.found].map(|operand| operand.as_ref().map(Mapped::new));
+    let ([x, y], [count, m, n]) = ([&op.x, &op.y].map(Mapped::new), op.x.shape.sizes());
+    let summary = |row: &mut Row, cols: Range<u64>| {
+        let joined = match &given {
+            Some(given) => cols.map(|col| S::unpack(integer(given, row.entry, row.number, col))).reduce(S::join),
+            None => {
+                let values = x.line(row.entry, row.number, cols.clone()).view(&mut row.buffers[0]);
+                values.iter().zip(op.first + cols.start..).map(|(&value, col)| S::of(value, col)).reduce(S::join)
+            }
         };
-        let all = 0..source.shape.cols.len;
-        if let Some(found) = &op.found {
-            let (found, step) = (row_of(found, entry, row), if op.given.is_some() { GROUP } else { Rowwise::PART });
-            (0..).zip(stretches(all, step)).for_each(|(part, cols)| store_integer(&found, part, summary(cols).pack()));
-        } else {
-            summary(all).finish(op, entry, row);
+        joined.expect("no part is empty")
+    };
+    threads::share(count * m, n * SCALAR + START, &|rows| {
+        let buffers = &mut [Vec::new(), Vec::new()];
+        for (entry, number) in rows.map(|row| (row / m, row % m)) {
+            let mut row = Row { op, x: &x, y: &y, weight: weight.as_ref(), entry, number, buffers };
+            let all = 0..given.as_ref().unwrap_or(&x).shape.cols.len;
+            let Some(found) = &found else {
+                summary(&mut row, all).finish(&mut row);
+                continue;
+            };
+            for (part, cols) in (0..).zip(stretches(all, if given.is_some() { GROUP } else { Rowwise::PART })) {
+                let packed = summary(&mut row, cols).pack();
+                row.store_integer(found, part, packed);
+            }
         }
-    }
+    });
 }
 
 impl Reference for Rowwise {

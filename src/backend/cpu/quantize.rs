@@ -1,10 +1,15 @@
 //! Encoding block formats on the host. Steps are rounded as f32's are, but in f64, whose range none of them leaves.
 
-use super::{Reference, cast_mut, exclusive, load, store};
+use parking_lot::Mutex;
+
+use super::effort::SCALAR;
+use super::mapped::Mapped;
+use super::number::room_for;
+use super::tiles::{Place, Tiles, len};
+use super::{Reference, threads};
 use crate::base::element::ElementType::{self, E4M3, F16, F32};
 use crate::base::format::{Code, Scaling};
-use crate::op::blocks::blocks;
-use crate::op::{Encoded, Levels, MAX_AMAX, Operand, Quantize};
+use crate::op::{Encoded, Levels, MAX_AMAX, Quantize};
 
 /// The distance between the floats around `x` that have this mantissa and least normal exponent.
 fn spacing(x: f64, mantissa: i32, least: i32) -> f64 {
@@ -99,55 +104,82 @@ impl Encoded {
             }
         }
     }
+}
 
-    /// Writes one block, which is `width` values wide and has this corner.
-    fn write(&self, values: &[f64], whole: f64, width: usize, [entry, row, col]: [u64; 3]) {
-        let choice = values.iter().all(|x| x.is_finite()).then(|| self.choose(values, whole));
-        let place = [entry, row / self.format.height, self.format.width.map_or(0, |width| col / width)];
+/// The parts of an [`Encoded`], which several tasks write at once.
+struct Output<'a> {
+    encoded: &'a Encoded,
+    codes: Mapped<'a>,
+    scales: Mapped<'a>,
+    extra: Option<Mapped<'a>>,
+}
+
+impl Output<'_> {
+    /// Writes one block.
+    ///
+    /// # Safety
+    /// No other task has that block.
+    unsafe fn write(&self, values: &[f64], whole: f64, Place { entry, rows, cols }: Place) {
+        let (Self { encoded, .. }, format) = (self, self.encoded.format);
+        let choice = values.iter().all(|x| x.is_finite()).then(|| encoded.choose(values, whole));
         let (scale, zero) = choice.as_ref().map_or((f64::NAN, 0.0), |it| (it.scale, it.zero));
-        if self.format.has_exponents() {
-            store_byte(&self.scales, place, if scale.is_nan() { 0xff } else { scale as u8 });
-        } else {
-            store(&element(&self.scales, place), &[scale.into()]);
-        }
-        match &self.extra {
-            Some(zero_points) if self.format.scaling == Scaling::Range => store_byte(zero_points, place, zero as u8),
-            Some(tensor_scales) => store(&tensor_scales.entries(entry..entry + 1), &[whole.into()]),
-            None => {}
-        }
-        let (mut block, bits) = (exclusive(&self.codes.memory), self.format.code.bits());
-        for (row, line) in (row..).zip(values.chunks(width)) {
-            let bytes = &mut cast_mut::<u8>(&mut block)[self.codes.shape.at(entry, row, col * bits / 8) as usize..];
-            for (byte, values) in bytes.iter_mut().zip(line.chunks(8 / bits as usize)) {
-                let code = |&x| choice.as_ref().map_or(0, |choice| self.code(x, choice));
-                *byte = values.iter().rev().fold(0, |byte, x| byte << 4 | code(x));
+        let (row, col) = (rows.start / format.height, format.width.map_or(0, |width| cols.start / width));
+        let code = |&x: &f64| choice.as_ref().map_or(0, |choice| encoded.code(x, choice));
+        let (bits, scales) = (format.code.bits(), self.scales.element(entry, row, col));
+        // SAFETY: a block has its own scale and zero point, and whole bytes of codes. Only an entry's first block writes
+        // its tensor scale.
+        unsafe {
+            if format.has_exponents() {
+                scales.write_as(&[scale], |scale| if scale.is_nan() { 0xff } else { scale as u8 });
+            } else {
+                scales.write(&[scale]);
+            }
+            match &self.extra {
+                Some(zero_points) if format.scaling == Scaling::Range => {
+                    zero_points.element(entry, row, col).write_as(&[zero], |zero| zero as u8);
+                }
+                Some(tensor_scales) if (row, col) == (0, 0) => tensor_scales.element(entry, 0, 0).write(&[whole]),
+                _ => {}
+            }
+            for (row, line) in rows.zip(values.chunks(len(&cols))) {
+                let bytes = self.codes.line(entry, row, cols.start * bits / 8..(cols.end * bits).div_ceil(8));
+                let sharing = Vec::from_iter(line.chunks(8 / bits as usize));
+                bytes.write_as(&sharing, |values| values.iter().rev().fold(0u8, |byte, x| byte << 4 | code(x)));
             }
         }
     }
 }
 
-fn element(part: &Operand, place: [u64; 3]) -> Operand {
-    part.part(place.map(|at| at..at + 1))
-}
-
-fn store_byte(part: &Operand, [entry, row, col]: [u64; 3], byte: u8) {
-    cast_mut(&mut exclusive(&part.memory))[part.shape.at(entry, row, col) as usize] = byte;
-}
-
 impl Reference for Quantize {
     fn run(&self) {
-        let (Self { x, largest, encoded }, [height, width]) = (self, self.block());
-        for block in blocks(x.shape.sizes(), [1, height, width]) {
-            let (corner, part) = (block.each_ref().map(|range| range.start), x.part(block));
-            let values = Vec::from_iter(load(&part).into_iter().map(|value| value.re));
-            let largest = largest.as_ref().map(|all| element(all, [corner[0], 0, 0]));
-            let amax = largest.as_ref().map(|it| load(it)[0].re);
-            if let Some(encoded) = encoded {
-                encoded.write(&values, amax.map_or(1.0, tensor_scale), part.shape.cols.len as usize, corner);
-            } else if let Some((largest, amax)) = largest.zip(amax) {
-                let amax = values.iter().filter(|x| x.is_finite()).fold(amax, |amax, x| amax.max(x.abs()));
-                store(&largest, &[amax.into()]);
+        let (x, largest) = (Mapped::new(&self.x), self.largest.as_ref().map(Mapped::new));
+        let output = self.encoded.as_ref().map(|encoded| {
+            let [codes, scales] = [&encoded.codes, &encoded.scales].map(Mapped::new);
+            Output { encoded, codes, scales, extra: encoded.extra.as_ref().map(Mapped::new) }
+        });
+        let tiles = match output {
+            Some(_) => Tiles::new(x.shape.sizes(), self.block()),
+            None => Tiles::of_lines(x.shape.sizes(), None),
+        };
+        let raising = Mutex::new(());
+        threads::share(tiles.count(), tiles.effort() * SCALAR, &|numbers| {
+            let mut buffer = Vec::<f64>::new();
+            for place in numbers.map(|number| tiles.get(number)) {
+                let values = room_for(&mut buffer, len(&place.rows) * len(&place.cols));
+                for (row, line) in place.rows.clone().zip(values.chunks_mut(len(&place.cols))) {
+                    x.line(place.entry, row, place.cols.clone()).read(line);
+                }
+                let largest = largest.map(|all| all.element(place.entry, 0, 0));
+                if let Some(output) = &output {
+                    // SAFETY: tasks have different tiles, and each is one block.
+                    unsafe { output.write(values, largest.map_or(1.0, |amax| tensor_scale(amax.get(0).re)), place) }
+                } else if let Some(largest) = largest {
+                    let amax = values.iter().filter(|x| x.is_finite()).fold(0.0, |amax, x| x.abs().max(amax));
+                    let _alone = raising.lock();
+                    // SAFETY: in this pass it is only used under the lock.
+                    unsafe { largest.write(&[largest.get(0).re.max(amax)]) }
+                }
             }
-        }
+        });
     }
 }

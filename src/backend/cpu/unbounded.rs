@@ -9,6 +9,7 @@ use num_complex::Complex64;
 const NOTHING: i32 = -(1 << 20);
 
 /// The larger part's magnitude, where NaN is the largest.
+#[inline]
 pub(super) fn magnitude(x: Complex64) -> f64 {
     f64::from_bits(x.re.abs().to_bits().max(x.im.abs().to_bits()))
 }
@@ -19,6 +20,7 @@ pub(super) fn is_tame(x: Complex64) -> bool {
 }
 
 /// Whatever underflowed beside such a value is far below its rounding, and its parts can be added.
+#[inline]
 pub(super) fn is_ordinary(x: Complex64) -> bool {
     (1e-200..1e307).contains(&magnitude(x))
 }
