@@ -14,6 +14,10 @@ use wavelin::{
 /// Set for a run of this program that only prints digests.
 const CHILD: &str = "WAVELIN_TEST_DIGESTS";
 
+/// The entries, rows, columns and depth of a product of each kind that the backend cuts in its own way.
+const SIZES: [[u64; 4]; 6] =
+    [[1, 270, 300, 90], [1, 20, 30, 3000], [1, 1, 700, 900], [1, 900, 3, 700], [1, 2, 37, 9001], [900, 4, 6, 5]];
+
 fn cpu() -> Device {
     Device::open_with(Selector::Cpu).wait().unwrap()
 }
@@ -30,9 +34,8 @@ fn show<T: Storable>(q: &Queue, name: &str, result: &Buffer<T>) -> Result<()> {
     Ok(())
 }
 
-/// A product of each kind that the backend cuts in its own way, with each layout of B.
 fn products<T: Element>(q: &Queue, of: impl Fn(f32, f32) -> T) -> Result<()> {
-    for [count, m, n, k] in [[1, 270, 300, 90], [1, 20, 30, 3000], [1, 1, 700, 900], [1, 900, 3, 700], [900, 4, 6, 5]] {
+    for [count, m, n, k] in SIZES {
         let (a, b) = (random(q, count * m * k, &of)?, random(q, count * k * n + 1, &of)?);
         let (a, mut d) = (a.view(MatLayout::row_major(m, k).packed(count))?, q.zeros::<T::Compute>(count * m * n)?);
         for layout in [MatLayout::row_major(k, n), MatLayout::col_major(k, n)] {
@@ -111,11 +114,37 @@ fn any_count_of_threads_gives_the_same_bits() -> Result<()> {
         return Ok(());
     }
     let wanted = digests("RAYON_NUM_THREADS", "1", 1);
-    assert_eq!(wanted.len(), 38);
+    assert_eq!(wanted.len(), 44);
     assert_eq!(digests("RAYON_NUM_THREADS", "2", 2), wanted);
     assert_eq!(digests("RAYON_NUM_THREADS", "5", 5), wanted);
     // No thread can have such a stack.
     assert_eq!(digests("RUST_MIN_STACK", &(usize::MAX / 4 + 1).to_string(), 0), wanted);
+    Ok(())
+}
+
+#[test]
+fn the_tasks_of_a_product_add_every_term_once() -> Result<()> {
+    let device = cpu();
+    let (q, small) = (device.queue(), |x: f32, _| (8.0 * x).round());
+    for ([count, m, n, k], layouts) in SIZES.into_iter().flat_map(|sizes| (0..4).map(move |layouts| (sizes, layouts))) {
+        let (a, b) = (random(q, count * m * k, small)?, random(q, count * k * n + 1, small)?);
+        let layout = |bit: u8, rows, cols| match layouts & bit {
+            0 => (MatLayout::row_major(rows, cols).packed(count), [rows * cols, cols, 1]),
+            _ => (MatLayout::col_major(rows, cols).packed(count), [rows * cols, 1, rows]),
+        };
+        let ((of_a, a_strides), (of_b, b_strides)) = (layout(1, m, k), layout(2, k, n));
+        let mut d = q.full(count * m * n, f32::NAN)?;
+        Gemm::new(a.view(of_a)?, b.view(of_b)?).run(q, d.view_mut(layout(0, m, n).0)?)?;
+
+        let (a, b) = (q.read(&a).wait()?, q.read(&b).wait()?);
+        let at =
+            |[batch, down, across]: [u64; 3], entry, row, col| (entry * batch + row * down + col * across) as usize;
+        for (i, found) in (0..).zip(q.read(&d).wait()?) {
+            let (entry, row, col) = (i / (m * n), i / n % m, i % n);
+            let terms = (0..k).map(|step| a[at(a_strides, entry, row, step)] * b[at(b_strides, entry, step, col)]);
+            assert_eq!(found, terms.sum::<f32>(), "element {i} of {count} of {m}x{n}x{k}, in layouts {layouts}");
+        }
+    }
     Ok(())
 }
 

@@ -1,9 +1,12 @@
 //! The ops that move bits and compute nothing.
 
+use half::bf16;
+use num_complex::{Complex32, Complex64};
+
 use super::mapped::Mapped;
 use super::tiles::{Tiles, len};
 use super::{Reference, threads};
-use crate::base::element::{ElementType, Storable, with_element};
+use crate::base::element::{ElementType, Storable};
 use crate::op::{BitCopy, Fill, Operand};
 
 impl Reference for Fill {
@@ -28,21 +31,29 @@ impl Reference for BitCopy {
             let mapped = Mapped::new(operand);
             if self.dst.shape.is_column_major() { mapped.transposed() } else { mapped }
         };
-        with_element!(self.src.ty, T in Storable => copy::<T>(turn(&self.src), turn(&self.dst), self.src.conj));
+        let ([src, dst], conj) = ([&self.src, &self.dst].map(turn), self.src.conj);
+        // One type of each size will do, and only complex types are conjugated.
+        match src.ty.size() {
+            1 => copy::<u8>(src, dst, false),
+            2 => copy::<bf16>(src, dst, false),
+            4 => copy::<u32>(src, dst, false),
+            8 => copy::<Complex32>(src, dst, conj),
+            _ => copy::<Complex64>(src, dst, conj),
+        }
     }
 }
 
 fn copy<T: Storable>(src: Mapped, dst: Mapped, conj: bool) {
     let (tiles, is_apart) = (Tiles::of_lines(dst.shape.sizes(), Some(src.shape)), !src.meets(&dst));
     threads::share(tiles.count(), tiles.effort(), &|numbers| {
-        let mut buffer = Vec::new();
+        let mut buffer = Vec::<T>::new();
         for place in numbers.map(|number| tiles.get(number)) {
             for row in place.rows {
                 let [from, to] = [&src, &dst].map(|operand| operand.line(place.entry, row, place.cols.clone()));
                 let values = from.stored::<T>().filter(|_| is_apart && !conj).unwrap_or_else(|| {
-                    let values = (0..len(&place.cols)).map(|i| from.bits::<T>(i));
-                    buffer.clear();
-                    buffer.extend(values.map(|value| if conj { value.conjugate() } else { value }));
+                    buffer.resize(len(&place.cols), T::zeroed());
+                    from.read_as(&mut buffer, |value| value);
+                    buffer.iter_mut().take_while(|_| conj).for_each(|value| *value = value.conjugate());
                     &buffer
                 });
                 // SAFETY: tasks have different tiles, and the source is borrowed only if it lies apart.

@@ -205,10 +205,11 @@ impl<'a> Line<'a> {
         }
     }
 
-    pub fn read_as<T: Pod, S>(&self, out: &mut [S], change: impl Fn(T) -> S) {
+    pub fn read_as<T: Pod, S: Copy>(&self, out: &mut [S], change: impl Fn(T) -> S) {
         assert!(out.len() == self.len);
         match self.stored() {
             Some(stored) => vectorised!(out.iter_mut().zip(stored).for_each(|(out, &value)| *out = change(value))),
+            None if self.stride == 0 => out.fill(change(self.bits(0))),
             None => out.iter_mut().enumerate().for_each(|(i, out)| *out = change(self.bits(i))),
         }
     }

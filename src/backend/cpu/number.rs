@@ -133,11 +133,20 @@ pub(super) use with_wide;
 /// It is never inlined, since the compiler would then size the caller's vectors for the tree's narrow end.
 #[inline(never)]
 pub(super) fn add_lanes<S: Number, const N: usize>(mut lanes: [S; N]) -> S {
-    for level in (0..N.ilog2()).rev() {
-        let (low, high) = lanes.split_at_mut(1 << level);
-        low.iter_mut().zip(high).for_each(|(low, high)| *low += *high);
+    // Each level is spelled out so that its length is a constant.
+    #[inline(always)]
+    fn halve<S: Number>(lanes: &mut [S], half: usize) {
+        if half < lanes.len() {
+            (0..half).for_each(|lane| lanes[lane] += lanes[lane + half]);
+        }
     }
-    lanes[0]
+    const { assert!(N.is_power_of_two() && N <= 64) };
+    halve(&mut lanes, 32);
+    halve(&mut lanes, 16);
+    halve(&mut lanes, 8);
+    halve(&mut lanes, 4);
+    halve(&mut lanes, 2);
+    lanes[0] + lanes[1]
 }
 
 /// `y = join(y, term)`, where `step` makes the term and says what of. Returns whether every step was safe.

@@ -5,7 +5,7 @@ use crate::backend::cpu::number::{Number, add_lanes};
 use crate::backend::cpu::simd::vectorised;
 
 /// With no more rows than this, reading B takes longer than multiplying it, so it is not worth packing.
-pub(super) const THIN: u64 = 8;
+pub(super) const THIN: u64 = 4;
 
 /// With no more multiply-adds than this, any preparation takes longer than they do.
 const TINY: usize = 256;
@@ -88,6 +88,7 @@ fn dots<S: Number>(a: Panel<S>, b: Panel<S>, sums: &mut [S]) {
 fn add_dots<S: Number, const N: usize>(a: Panel<S>, b: Panel<S>, first: usize, sums: &mut [S]) {
     let count = a.depth / LANES;
     let runs: [_; N] = std::array::from_fn(|i| &b.line(first + i).as_chunks::<LANES>().0[..count]);
+    let tails: [_; N] = std::array::from_fn(|i| &b.line(first + i)[count * LANES..a.depth]);
     for (row, sums) in sums.chunks_exact_mut(b.outer).enumerate() {
         let ((xs, tail), mut partial) = (a.line(row).as_chunks::<LANES>(), [[S::ZERO; LANES]; N]);
         for (at, x) in xs[..count].iter().enumerate() {
@@ -95,9 +96,13 @@ fn add_dots<S: Number, const N: usize>(a: Panel<S>, b: Panel<S>, first: usize, s
                 *partial = std::array::from_fn(|lane| partial[lane] + x[lane] * runs[at][lane]);
             }
         }
-        for (col, partial) in (first..).zip(partial) {
-            let rest = tail.iter().zip(&b.line(col)[count * LANES..]);
-            sums[col] += rest.fold(add_lanes(partial), |sum, (&x, &y)| sum + x * y);
+        // The columns go side by side, so that no addition waits for the one before.
+        let mut rests = [S::ZERO; N];
+        for (at, &x) in tail.iter().enumerate() {
+            rests.iter_mut().zip(tails).for_each(|(rest, tail)| *rest += x * tail[at]);
+        }
+        for ((sum, partial), rest) in sums[first..].iter_mut().zip(partial).zip(rests) {
+            *sum += if count == 0 { rest } else { add_lanes(partial) + rest };
         }
     }
 }
