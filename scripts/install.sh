@@ -43,6 +43,17 @@ conda_install() {
     echo "$*" >"$prefix/.installed"
 }
 
+# pip_install FOLDER PACKAGE...
+pip_install() {
+    local prefix="$tools/$1"
+    shift
+    [ "$(cat "$prefix/.installed" 2>/dev/null)" = "$*" ] && return
+    python3 -c 'import ensurepip' 2>/dev/null || system_install python3-venv python3 python || return
+    echo "Installing from PyPI into $prefix: $*"
+    python3 -m venv --clear "$prefix" && "$prefix/bin/pip" install --quiet --disable-pip-version-check "$@" || return
+    echo "$*" >"$prefix/.installed"
+}
+
 # The address from which this Debian system gets its own release.
 debian_mirror() {
     local release
@@ -139,6 +150,11 @@ has_mpi() {
 use_mpi() {
     { have mpicc && have mpirun; } || system_install "libopenmpi-dev openmpi-bin" openmpi-devel openmpi || return
     has_libclang || system_install libclang-dev "" ""
+}
+
+# The checks of the CPU benchmark's script, and the libraries whose types they read.
+use_python_checks() {
+    pip_install python 'ruff~=0.17.0' 'mypy~=2.5.0' scipy scipy-stubs
 }
 
 # Puts a toolchain that can build for wasm32 first on the PATH, unless the user's own can.
