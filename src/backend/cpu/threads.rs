@@ -18,7 +18,7 @@ use crate::base::error::{Result, error};
 pub(super) const GRAIN: u64 = 1 << 14;
 
 /// More tasks than threads let the others make up for one that starts late.
-const TASKS_EACH: u64 = 4;
+const TASKS_EACH: u64 = 16;
 
 thread_local! {
     static IS_IN_POOL: Cell<bool> = const { Cell::new(false) };
@@ -85,5 +85,5 @@ pub(super) fn gather<R: Send>(tasks: u64, work: &(dyn Fn(u64) -> R + Sync)) -> V
     if tasks <= 1 || count() == 1 {
         return (0..tasks).map(work).collect();
     }
-    (0..tasks as usize).into_par_iter().map(|task| work(task as u64)).collect()
+    (0..tasks as usize).into_par_iter().with_max_len(1).map(|task| work(task as u64)).collect()
 }
