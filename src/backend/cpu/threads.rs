@@ -7,8 +7,11 @@
 use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, mpsc};
 
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -76,8 +79,8 @@ pub(super) fn share(items: u64, effort: u64, work: &(dyn Fn(Range<u64>) + Sync))
     if tasks <= 1 {
         return work(0..items);
     }
-    let edge = |task: usize| (u128::from(items) * task as u128 / u128::from(tasks)) as u64;
-    (0..tasks as usize).into_par_iter().with_max_len(1).for_each(|task| work(edge(task)..edge(task + 1)));
+    let edge = |task: u64| (u128::from(items) * u128::from(task) / u128::from(tasks)) as u64;
+    spread(tasks, &|task| work(edge(task)..edge(task + 1)));
 }
 
 /// The results of `0..tasks`, in order.
@@ -85,5 +88,22 @@ pub(super) fn gather<R: Send>(tasks: u64, work: &(dyn Fn(u64) -> R + Sync)) -> V
     if tasks <= 1 || count() == 1 {
         return (0..tasks).map(work).collect();
     }
-    (0..tasks as usize).into_par_iter().with_max_len(1).map(|task| work(task as u64)).collect()
+    let results = Vec::from_iter((0..tasks).map(|_| Mutex::new(None)));
+    spread(tasks, &|task| *results[task as usize].lock() = Some(work(task)));
+    results.into_iter().map(|result| result.into_inner().expect("every task has run")).collect()
+}
+
+/// Runs each task once. A thread starts on the same stretch of them in every op, whose data its caches may still hold,
+/// and then helps the others.
+fn spread(tasks: u64, work: &(dyn Fn(u64) + Sync)) {
+    let homes = count().min(tasks) as usize;
+    let first = |home: usize| tasks * home as u64 / homes as u64;
+    let next = Vec::from_iter((0..homes).map(|home| AtomicU64::new(first(home))));
+    (0..homes).into_par_iter().with_max_len(1).for_each(|_| {
+        let own = rayon::current_thread_index().unwrap_or(0);
+        for home in (own..own + homes).map(|home| home % homes) {
+            let taken = std::iter::repeat_with(|| next[home].fetch_add(1, Relaxed));
+            taken.take_while(|&task| task < first(home + 1)).for_each(work);
+        }
+    });
 }

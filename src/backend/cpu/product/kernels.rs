@@ -11,9 +11,12 @@ pub(super) const THIN: u64 = 4;
 const TINY: usize = 256;
 
 /// The partial sums of a dot product, which fill the widest vector.
-const LANES: usize = 16;
+const VECTOR: usize = 16;
 
-/// The lines of B that a thin product reads side by side. Several streams keep the memory busier than one.
+/// The length from which adding up a line's partial sums takes little of its time.
+const LONG: usize = 2048;
+
+/// The lines of B that a thin product reads side by side, for one pass over a row of A or of the sums.
 const STREAMS: usize = 8;
 
 /// `sums` is packed and row-major. `room` is for a panel that has to be turned.
@@ -74,18 +77,25 @@ fn blocked<S: Number>(a: Panel<S>, b: Panel<S>, sums: &mut [S]) {
 /// For panels that both lie along k.
 #[inline(always)]
 fn dots<S: Number>(a: Panel<S>, b: Panel<S>, sums: &mut [S]) {
+    // Memory delivers long lines fastest one after another. More rows would wait on arithmetic instead.
+    if a.outer == 1 && a.depth >= LONG {
+        for col in 0..b.outer {
+            add_dots::<S, 1, { 4 * VECTOR }>(a, b, col, sums);
+        }
+        return;
+    }
     let whole = b.outer - b.outer % STREAMS;
     for col in (0..whole).step_by(STREAMS) {
-        add_dots::<S, STREAMS>(a, b, col, sums);
+        add_dots::<S, STREAMS, VECTOR>(a, b, col, sums);
     }
     for col in whole..b.outer {
-        add_dots::<S, 1>(a, b, col, sums);
+        add_dots::<S, 1, VECTOR>(a, b, col, sums);
     }
 }
 
-/// For `N` columns from `first`.
+/// For `N` columns from `first`, with `LANES` partial sums each.
 #[inline(always)]
-fn add_dots<S: Number, const N: usize>(a: Panel<S>, b: Panel<S>, first: usize, sums: &mut [S]) {
+fn add_dots<S: Number, const N: usize, const LANES: usize>(a: Panel<S>, b: Panel<S>, first: usize, sums: &mut [S]) {
     let count = a.depth / LANES;
     let runs: [_; N] = std::array::from_fn(|i| &b.line(first + i).as_chunks::<LANES>().0[..count]);
     let tails: [_; N] = std::array::from_fn(|i| &b.line(first + i)[count * LANES..a.depth]);
