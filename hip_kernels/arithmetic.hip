@@ -1,17 +1,5 @@
 // Runs a program on a vector of scalars; src/op/family/arithmetic.rs has the codes. One thread does it all.
 
-DEVICE Num evaluate(u32 code, Num a, Num b, Num c) {
-    switch (code) {
-    case MULTIPLY_ADD: return multiply_add(a, b, c);
-    case MULTIPLY_SUBTRACT: return multiply_add(-a, b, c);
-    case DIVIDE: return divide(a, b);
-    case CONJUGATE: return conjugated(a, true);
-    case ROOT: return from_real(square_root(real_part(a)));
-    case FINITE: return from_real(is_finite(a));
-    default: return from_real(is_finite(a) && real_part(a) <= real_part(b));
-    }
-}
-
 KERNEL run(const Params p) {
     if (local_index() != 0) return;
     Num *const cells = static_cast<Num *>(p.cells.start);

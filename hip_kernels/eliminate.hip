@@ -38,25 +38,32 @@ DEVICE void judge_pivot(const Params &p, u32 row, u32 diagonal) {
 }
 
 KERNEL run(const Params p) {
-    const u64 first = p.first + p.grid.group_index() * p.in_turn;
-    for (u64 s = first; s < least(first + p.in_turn, p.end); s++) {
+    follow_last_launch();
+    u32 *const most_rounds = shared<u32>();
+    for (u64 s = p.first; s < p.end; s++) {
         const Stage stage = p.stages[s];
-        const u32 place = stage.rows[0] + local_index() / stage.team, member = local_index() % stage.team;
+        if (local_index() == 0) *most_rounds = 0;
+        barrier();
+        const u32 place = stage.rows[0] + p.grid.group_index() * (GROUP / stage.team) + local_index() / stage.team;
+        const u32 member = local_index() % stage.team;
         const bool has_row = place < stage.rows[1], leads = has_row && member == 0;
-        const u32 row = p.order[p.n + least(place, stage.rows[1] - 1)], diagonal = p.order[row];
+        const u32 row = p.order[least(place, stage.rows[1] - 1)], diagonal = p.diagonals[row];
         if (leads && stage.rounds[0] == 0) {
             const Num given = value(p, diagonal);
             value(p, diagonal) =
                 guarded_multiply_add(read_factor(p.shift, 0), is_zero(given) ? from_real(1) : given, given);
         }
+        // The level's longest row may be another workgroup's.
+        if (leads) atomic_max(most_rounds, diagonal - p.offsets[row]);
         barrier();
-        for (u32 round = stage.rounds[0]; round < stage.rounds[1]; round++) {
+        const u32 end = least(stage.rounds[1], *most_rounds);
+        for (u32 round = stage.rounds[0]; round < end; round++) {
             const u32 entry = p.offsets[row] + round;
             Num factor = {};
             if (has_row && entry < diagonal) {
                 const u32 k = p.columns[entry];
-                factor = divide(value(p, entry), value(p, p.order[k]));
-                subtract(p, {entry + 1, p.offsets[row + 1]}, factor, {p.order[k] + 1, p.offsets[k + 1]}, member,
+                factor = divide(value(p, entry), value(p, p.diagonals[k]));
+                subtract(p, {entry + 1, p.offsets[row + 1]}, factor, {p.diagonals[k] + 1, p.offsets[k + 1]}, member,
                          stage.team);
             }
             barrier();

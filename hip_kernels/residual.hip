@@ -1,5 +1,5 @@
 // y = 2^exponent (b - A x) / below, summed in twice the precision and with no bound on exponents. Without x, y is
-// the largest magnitude in each row of A. Teams take rows as in spmm.hip.
+// the largest magnitude in each row of A.
 
 // `(high + low) * 2^exponent`, where `low` gathers what rounding took from `high`.
 struct Twofold {
@@ -42,37 +42,55 @@ DEVICE UnboundedComplex difference(UnboundedComplex b, Complex<Twofold> total) {
     return {difference(b.re, total.re), difference(b.im, total.im)};
 }
 
-// Joins what `term_of` makes of each entry of this team's row, and has the first member write what `finish` makes of
-// that.
-template <class T, class Term, class Join, class Finish>
-DEVICE void fold(const Params &p, T total, Term term_of, Join join, Finish finish) {
-    const u32 local = local_index(), team = p.team, member = local % team;
-    const u32 item = p.grid.group_index() * (GROUP / team) + local / team;
-    const Row row = row_of(p, item);
-    ROLLED for (u32 entry = row.first + member; row.is_wanted && entry < row.end; entry += team) total =
-        join(total, term_of(entry));
-    total = join_team(total, team, join);
-    if (row.is_wanted && member == 0) *p.y.at<Num>(0, row.index, 0) = finish(row.index, total);
-}
+// What both jobs share. `Job` gives `nothing`, `term_of`, `join` and `result`.
+template <class Job> struct Folded : Job {
+    typedef decltype(Job::nothing()) Total;
+    const Params &p;
+
+    DEVICE void stage(u32, u32, u32) const {}
+
+    DEVICE Total share(const Piece &piece, u32) const {
+        Total total = Job::nothing();
+        ROLLED for (u32 entry = piece.first + piece.member; entry < piece.end; entry += piece.team) total =
+            Job::join(total, Job::term_of(p, entry));
+        return total;
+    }
+
+    DEVICE void finish(u32 row, u32, Total total) const {
+        *p.y.template at<Num>(0, row, 0) = Job::result(p, row, total);
+    }
+};
+
+struct Sizes {
+    static DEVICE Real nothing() { return 0; }
+    static DEVICE Real term_of(const Params &p, u32 entry) { return magnitude(element(p.values, entry).bits); }
+    static DEVICE Real join(Real a, Real b) { return larger(a, b); }
+    static DEVICE Num result(const Params &, u32, Real largest) { return from_real(largest); }
+};
+
+struct Differences {
+    typedef decltype(twofold_product(Unbounded{}, Unbounded{})) Sum;
+
+    static DEVICE Sum nothing() { return twofold_product(unbound(Num{}), unbound(Num{})); }
+
+    static DEVICE Sum term_of(const Params &p, u32 entry) {
+        return twofold_product(unbound(element(p.values, entry).bits), unbound(read_wide(p.x, 0, p.columns[entry], 0)));
+    }
+
+    static DEVICE Sum join(Sum a, Sum b) { return twofold_sum(a, b); }
+
+    static DEVICE Num result(const Params &p, u32 row, Sum total) {
+        const Unbounded rest = difference(unbound(read_wide(p.b, 0, row, 0)), total);
+        return bound(shifted(quotient(rest, unbound(read_wide(p.below, 0, row, 0))), int(p.exponent)));
+    }
+};
 
 KERNEL run(const Params p) {
-    if (!p.x.start) {
-        return fold(
-            p, Real(0), [&](u32 entry) INLINED { return magnitude(element(p.values, entry).bits); },
-            [](Real a, Real b) INLINED { return larger(a, b); },
-            [](u32, Real largest) INLINED { return from_real(largest); });
+    Folded<Sizes> sizes = {{}, p};
+    Folded<Differences> differences = {{}, p};
+    if (p.x.start) {
+        fold(p, differences, 1);
+    } else {
+        fold(p, sizes, 1);
     }
-    typedef decltype(twofold_product(Unbounded{}, Unbounded{})) Total;
-    fold(
-        p, twofold_product(unbound(Num{}), unbound(Num{})),
-        [&](u32 entry) INLINED {
-            const Num by = read_wide(p.x, 0, p.columns[entry], 0);
-            return twofold_product(unbound(element(p.values, entry).bits), unbound(by));
-        },
-        [](Total a, Total b) INLINED { return twofold_sum(a, b); },
-        [&](u32 row, Total total) INLINED {
-            const Unbounded rest = difference(unbound(read_wide(p.b, 0, row, 0)), total);
-            const Unbounded below = unbound(read_wide(p.below, 0, row, 0));
-            return bound(shifted(quotient(rest, below), int(p.exponent)));
-        });
 }

@@ -35,6 +35,7 @@ DEVICE Task begin(const Params &p, const Slot &slot, u32 start, u32 column, u32 
 }
 
 KERNEL run(const Params p) {
+    follow_last_launch();
     const u32 column = p.grid.group_index(), local = local_index();
     if (column >= p.columns || (p.rescue && !is_computed(p.work[GAVE_UP]))) return;
     Words *const recent = shared<Words>();
@@ -45,13 +46,14 @@ KERNEL run(const Params p) {
         Task task = next;
         next = begin(p, later, start + GROUP, column, start, alpha);
         later = load_clamped(p, start + 2 * GROUP + local);
+        const Start begun = start_of(p, task.slot, alpha, task.rhs);
         const bool is_due = !is_computed(task.value);
         ROLLED for (u32 level = task.first_level; level <= task.last_level; level++) {
             if (level == task.level) {
                 UNROLLED for (int i = 0; i < 4; i++) {
                     if (task.slot.needs.at[i] != NONE) task.needed.at[i] = recent[task.slot.needs.at[i] % RECENT];
                 }
-                if (is_due) task.value = value_of(p, task.slot, alpha, task.rhs, task.needed);
+                if (is_due) task.value = value_of(p, task.slot, alpha, begun, task.needed);
                 recent[(start + local) % RECENT] = task.value;
             }
             barrier();

@@ -3,6 +3,9 @@
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/field.wgsl" %}
 
+var<workgroup> most_rounds: atomic<u32>;
+var<workgroup> rounds: u32;
+
 fn value(entry: u32) -> Num {
     return from_words(values[p.values.start + entry]);
 }
@@ -53,27 +56,39 @@ fn judge_pivot(row: u32, diagonal: u32) {
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
-    let first = p.first + (p.grid.first + group.y * groups.x + group.x) * p.in_turn;
-    for (var s = first; s < min(first + p.in_turn, p.end); s++) {
+    if local == 0u {
+        atomicStore(&most_rounds, 0u);
+    }
+    workgroupBarrier();
+    for (var s = p.first; s < p.end; s++) {
         let stage = stages[s];
-        let place = stage.rows[0] + local / stage.team;
+        let place = stage.rows[0] + group_index(group, groups) * (GROUP / stage.team) + local / stage.team;
         let member = local % stage.team;
         let has_row = place < stage.rows[1];
         let leads = has_row && member == 0u;
-        let row = order[p.n + min(place, stage.rows[1] - 1u)];
-        let diagonal = order[row];
+        let row = order[min(place, stage.rows[1] - 1u)];
+        let diagonal = diagonals[row];
         if leads && stage.rounds[0] == 0u {
             let given = value(diagonal);
             put(diagonal, guarded_multiply_add(read_factor(p.shift, 0u), select(given, from_real(Real(1)), is_zero(given)), given));
         }
+        // The level's longest row may be another workgroup's.
+        if leads {
+            atomicMax(&most_rounds, diagonal - offsets[row]);
+        }
         storageBarrier();
-        for (var round = stage.rounds[0]; round < stage.rounds[1]; round++) {
+        workgroupBarrier();
+        if local == 0u {
+            rounds = atomicExchange(&most_rounds, 0u);
+        }
+        let end = min(stage.rounds[1], workgroupUniformLoad(&rounds));
+        for (var round = stage.rounds[0]; round < end; round++) {
             let entry = offsets[row] + round;
             var factor = Num();
             if has_row && entry < diagonal {
                 let k = columns[entry];
-                factor = divide(value(entry), value(order[k]));
-                subtract(vec2u(entry + 1u, offsets[row + 1u]), factor, vec2u(order[k] + 1u, offsets[k + 1u]), member, stage.team);
+                factor = divide(value(entry), value(diagonals[k]));
+                subtract(vec2u(entry + 1u, offsets[row + 1u]), factor, vec2u(diagonals[k] + 1u, offsets[k + 1u]), member, stage.team);
             }
             storageBarrier();
             if leads && entry < diagonal {

@@ -1,5 +1,5 @@
 // Lowers the verdict to the first rows whose diagonal entry is missing or zero, or without sources to the first
-// value that is not finite. One invocation looks at one entry.
+// row with a value that is not finite. One invocation looks at one entry.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/field.wgsl" %}
 
@@ -11,7 +11,9 @@ fn main({{ lib.builtins() }}) {
     }
     if p.sources.place == 0u {
         if !is_finite(from_words(values[p.values.start + i])) {
-            atomicMin(&verdict[NOT_FINITE], i);
+            let entry = i;
+            {{ lib.partition("next", "p.offsets", "rows[p.rows.start + i] <= entry") }}
+            atomicMin(&verdict[NOT_FINITE], next - 1u);
         }
         return;
     }

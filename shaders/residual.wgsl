@@ -1,8 +1,7 @@
 // y = 2^exponent (b - A x) / below, summed in twice the precision and with no bound on exponents. Without x, y is
-// the largest magnitude in each row of A. Teams take rows as in spmm.wgsl.
+// the largest magnitude in each row of A.
 {% import "lib/macros.wgsl" as lib %}
 {% include "lib/field.wgsl" %}
-{% include "lib/row.wgsl" %}
 {% set parts = 2 if number.is_complex else 1 %}
 
 {{ lib.input("x", number, 1) }}
@@ -16,12 +15,12 @@ struct Twofold {
 
 // A row's largest magnitude is kept in the first `high`.
 alias Total = array<Twofold, {{ parts }}>;
+{% set is_single = true %}
+{% include "lib/tiles.wgsl" %}
 
-var<workgroup> totals: array<Total, GROUP>;
-
-// A team has at most 256 members.
+// A panel is narrower than this. A flag would not do, since a compiler knows its value inside a branch on it.
 fn kept(x: Real) -> Real {
-    return opaque(x, p.team >> 16u);
+    return opaque(x, p.panel >> 16u);
 }
 
 fn twofold_sum(a: Twofold, b: Twofold) -> Twofold {
@@ -87,24 +86,32 @@ fn difference(b: UnboundedReal, total: Twofold) -> UnboundedReal {
     return normalised(rest.high + rest.low, rest.exponent);
 }
 
-@compute @workgroup_size(GROUP)
-fn main({{ lib.builtins() }}) {
-    let item = group_index(group, groups) * (GROUP / p.team) + local / p.team;
-    let member = local % p.team;
-    let row = row_of(item);
-    var total = Total({% for i in range(parts) %}Twofold(Real(0), Real(0), NOTHING), {% endfor %});
-    for (var entry = row.first + member; row.is_wanted && entry < row.end; entry += p.team) {
+fn nothing() -> Total {
+    return Total({% for i in range(parts) %}Twofold(Real(0), Real(0), NOTHING), {% endfor %});
+}
+
+fn stage(first: u32, end: u32, column: u32, local: u32) {}
+
+fn share(piece: Piece, staged_from: u32, local: u32) -> Total {
+    var total = nothing();
+    for (var entry = piece.first + piece.member; entry < piece.end; entry += piece.team) {
         total = join(total, term_of(entry));
     }
-    {{ lib.join_team("total", "totals", "join") }}
-    if row.is_wanted && member == 0u {
-        var result = from_real(total[0].high);
-        if p.x.place != 0u {
-            let b = unbound(read_wide(p.b, at(p.b, 0u, row.index, 0u)));
-            let rest = {{ "Unbounded(difference(b.re, total[0]), difference(b.im, total[1]))" if number.is_complex else "difference(b, total[0])" }};
-            let below = unbound(read_wide(p.below, at(p.below, 0u, row.index, 0u)));
-            result = bound(shifted(quotient(rest, below), p.exponent));
-        }
-        y[at(p.y, 0u, row.index, 0u)] = to_words(result);
+    return total;
+}
+
+fn finish(row: u32, column: u32, total: Total) {
+    var result = from_real(total[0].high);
+    if p.x.place != 0u {
+        let b = unbound(read_wide(p.b, at(p.b, 0u, row, 0u)));
+        let rest = {{ "Unbounded(difference(b.re, total[0]), difference(b.im, total[1]))" if number.is_complex else "difference(b, total[0])" }};
+        let below = unbound(read_wide(p.below, at(p.below, 0u, row, 0u)));
+        result = bound(shifted(quotient(rest, below), p.exponent));
     }
+    y[at(p.y, 0u, row, 0u)] = to_words(result);
+}
+
+@compute @workgroup_size(GROUP)
+fn main({{ lib.builtins() }}) {
+    fold(group_index(group, groups), local);
 }

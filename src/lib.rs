@@ -124,7 +124,8 @@ pub use runtime::pending::Pending;
 pub use runtime::queue::Queue;
 pub use runtime::recording::Recording;
 pub use sparse::{
-    Csr, Diagonal, HostCsr, Ic0, Ilu0, Index, IndexBase, Jacobi, Operator, Triangle, Triangular, TriangularPlan,
+    Csr, Diagonal, FactorOptions, HostCsr, Ic0, Ilu0, Index, IndexBase, Jacobi, Operator, RowOrder, Transposed,
+    Triangle, Triangular, TriangularPlan,
 };
 pub use vector::{Granularity, Quantizable};
 

@@ -40,6 +40,17 @@ struct Grid {
 
 template <class T> DEVICE T div_ceil(T a, T b) { return (a + b - 1) / b; }
 
+// The first index below `len` for which `test` is false, or else `len`. It holds up to there.
+template <class Test> DEVICE u32 partition(u32 len, Test test) {
+    u32 found = 0;
+    ROLLED for (u32 left = len; left > 0;) {
+        const u32 i = found + left / 2;
+        const bool holds = test(i);
+        found = holds ? i + 1 : found, left = (left - holds) / 2;
+    }
+    return found;
+}
+
 // One access of the widest kind that fits. Copied as a struct, narrow elements would move one by one.
 template <class T, int N> DEVICE Pack<T, N> load(const T *from) {
     if constexpr (sizeof(T) * N < 4) {
@@ -57,7 +68,7 @@ template <class T, int N> DEVICE void store(T *to, const Pack<T, N> &values) {
 // Joins a value over a team as a fixed tree, through GROUP elements of shared memory. The first member gets the result.
 template <class T, class Join> DEVICE T join_team(T value, u32 team, Join join) {
     T *const values = shared<T>();
-    const u32 local = local_index(), member = local % team;
+    const u32 local = local_index(), member = local & (team - 1);
     for (u32 half = team / 2; half > 0; half /= 2) {
         if (member >= half && member < 2 * half) values[local] = value;
         barrier();

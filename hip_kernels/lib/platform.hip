@@ -120,6 +120,21 @@ DEVICE u64 atomic_load(const u64 *word) {
 DEVICE void atomic_store(u64 *word, u64 value) {
     asm volatile("st.relaxed.gpu.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
 }
+template <class T> DEVICE T shared_load(const T *word) { return *static_cast<const volatile T *>(word); }
+template <class T> DEVICE void shared_store(T *word, T value) { *static_cast<volatile T *>(word) = value; }
+// For memory that is read once, which then pushes nothing else out of the caches.
+DEVICE u32 load_once(const u32 *word) {
+    u32 value;
+    asm volatile("ld.global.L1::no_allocate.u32 %0, [%1];" : "=r"(value) : "l"(word));
+    return value;
+}
+DEVICE u64 load_once(const u64 *word) {
+    u64 value;
+    asm volatile("ld.global.L1::no_allocate.u64 %0, [%1];" : "=l"(value) : "l"(word));
+    return value;
+}
+DEVICE u32 count_ones(u32 bits) { return __popc(bits); }
+DEVICE u32 highest_bit(u32 bits) { return 31 - __clz(bits); }
 DEVICE u32 atomic_add(u32 *word, u32 value) { return atomicAdd(word, value); }
 DEVICE void atomic_min(u32 *word, u32 value) { atomicMin(word, value); }
 template <class T> DEVICE void atomic_max(T *word, T value) { atomicMax(word, value); }
@@ -176,6 +191,17 @@ template <class T> DEVICE T atomic_load(const T *word) {
 template <class T> DEVICE void atomic_store(T *word, T value) {
     __hip_atomic_store(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
+// For words in shared memory that another wave writes with no barrier between.
+template <class T> DEVICE T shared_load(const T *word) {
+    return __hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+}
+template <class T> DEVICE void shared_store(T *word, T value) {
+    __hip_atomic_store(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+}
+DEVICE u32 load_once(const u32 *word) { return *word; }
+DEVICE u64 load_once(const u64 *word) { return *word; }
+DEVICE u32 count_ones(u32 bits) { return __builtin_popcount(bits); }
+DEVICE u32 highest_bit(u32 bits) { return 31 - __builtin_clz(bits); }
 DEVICE u32 atomic_add(u32 *word, u32 value) {
     return __hip_atomic_fetch_add(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
@@ -204,8 +230,8 @@ DEVICE double exponential(double x) {
     return series * bit_cast<double>(u64(n + 1023) << 52);
 }
 
-// On sm_90 and later, a product's kernels may start before the launch ahead of them has ended, which saves about 1.5
-// us. This waits for that launch's results, so every thread calls it before it touches global memory or returns.
+// On sm_90 and later, the kernels of short calls may start before the launch ahead of them has ended, which saves about
+// 1.5 us. This waits for that launch's results, so every thread calls it before it touches global memory or returns.
 DEVICE void follow_last_launch() {
 #if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");

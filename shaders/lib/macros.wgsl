@@ -26,8 +26,8 @@
 {%- endmacro %}
 
 {# Joins `value` over a team as a fixed tree, through the workgroup array `shared`. The first member gets the result. #}
-{% macro join_team(value, shared, join) %}
-    for (var half = p.team / 2u; half > 0u; half /= 2u) {
+{% macro join_team(value, shared, join, team="p.team") %}
+    for (var half = {{ team }} / 2u; half > 0u; half /= 2u) {
         if member >= half && member < 2u * half {
             {{ shared }}[local] = {{ value }};
         }
@@ -35,6 +35,17 @@
         if member < half {
             {{ value }} = {{ join }}({{ value }}, {{ shared }}[local + half]);
         }
+    }
+{%- endmacro %}
+
+{# Declares `found`: the first `i` below `len` for which `test` is false, or else `len`. It holds up to there. #}
+{% macro partition(found, len, test) %}
+    var {{ found }} = 0u;
+    for (var left = {{ len }}; left > 0u;) {
+        let i = {{ found }} + left / 2u;
+        let holds = {{ test }};
+        {{ found }} = select({{ found }}, i + 1u, holds);
+        left = (left - u32(holds)) / 2u;
     }
 {%- endmacro %}
 

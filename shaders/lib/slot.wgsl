@@ -55,6 +55,8 @@ fn is_computed(value: Words) -> bool {
 struct Start {
     rhs: Num,
     sum: Num,
+    // Of a real diagonal. A division would be the longest step between one value and the next.
+    reciprocal: Real,
     // Plain arithmetic is right if the exponent's field of the whole sum is in this range. Nothing that matters was
     // flushed then, and the quotient is ordinary.
     least_field: i32,
@@ -73,7 +75,13 @@ fn start_of(slot: Slot, alpha: Num, given: Words) -> Start {
     let of_diagonal = field_of(magnitude(diagonal)) - BIAS;
     let least = LEAST_ORDINARY_FIELD + max(field_of(heaviest) - BIAS, of_diagonal);
     let end = 2 * BIAS - 4 + min(of_diagonal, 0);
-    return Start(rhs, multiply(alpha, rhs), least, u32(select(0, max(end - least, 0), can_be_plain)));
+    return Start(rhs, multiply(alpha, rhs), Real(1) / real_part(diagonal), least, u32(select(0, max(end - least, 0), can_be_plain)));
+}
+
+// The remainder mends the reciprocal's rounding, so an exact quotient comes out exact.
+fn quick_quotient(sum: Real, diagonal: Real, reciprocal: Real) -> Real {
+    let near = sum * reciprocal;
+    return fma(fma(-near, diagonal, sum), reciprocal, near);
 }
 
 // `zero` is 0, which only the sum shows. That keeps a compiler from doing part of this ahead of every wait.
@@ -82,7 +90,15 @@ fn unbounded_value(slot: Slot, alpha: Num, rhs: Num, needed: Four, zero: u32) ->
 {% for i in range(4) %}
     sum = product_add(unbound(from_words(slot.weights[{{ i }}] ^ Words(zero))), unbound(from_words(needed[{{ i }}])), sum);
 {% endfor %}
-    return bound(quotient(sum, unbound(from_words(slot.diagonal ^ Words(zero)))));
+    let diagonal = unbound(from_words(slot.diagonal ^ Words(zero)));
+{% if not number.is_complex %}
+    // Rounded as in an attempt, so that a power of two changes no other bit.
+    if field_of(sum.mantissa) == BIAS && field_of(diagonal.mantissa) == BIAS {
+        let mantissa = quick_quotient(sum.mantissa, diagonal.mantissa, Real(1) / diagonal.mantissa);
+        return bound(normalised(mantissa, sum.exponent - diagonal.exponent));
+    }
+{% endif %}
+    return bound(quotient(sum, diagonal));
 }
 
 fn as_computed(result: Num) -> Words {
@@ -104,7 +120,13 @@ fn attempt_at(slot: Slot, start: Start, needed: Four) -> Attempt {
     sum = multiply_add(from_words(slot.weights[{{ i }}]), from_words(needed[{{ i }}]), sum);
 {% endfor %}
     let is_sure = u32(field_of(magnitude(sum)) - start.least_field) < start.fields;
-    return Attempt(sum, as_computed(plain_quotient(sum, from_words(slot.diagonal))), is_sure);
+    let diagonal = from_words(slot.diagonal);
+{% if number.is_complex %}
+    let result = plain_quotient(sum, diagonal);
+{% else %}
+    let result = quick_quotient(sum, diagonal, start.reciprocal);
+{% endif %}
+    return Attempt(sum, as_computed(result), is_sure);
 }
 
 // The value, after an attempt that was not sure.

@@ -37,6 +37,10 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         slot.get_or_try_init(make).cloned()
     }
 
+    pub fn get(&self, key: &K) -> Option<V> {
+        self.0.lock().get(key)?.get().cloned()
+    }
+
     pub fn replace(&self, key: K, value: V) {
         self.0.lock().put(key, Arc::new(value.into()));
     }

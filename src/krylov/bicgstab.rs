@@ -1,12 +1,12 @@
-//! BiCGStab, preconditioned from the right. A step is two products, two preconditionings, six dots and six updates.
+//! BiCGStab, preconditioned from the right. A step is two products, two preconditionings and four updates.
 
 use super::program::{Cell, ONE, Program, ZERO};
-use super::scalars::{ABOVE, BELOW, FREE, LENGTH, cells};
+use super::scalars::{ABOVE, BELOW, FREE, LENGTH, SQUARE, cells};
 use super::space::{Method, Space};
 use super::system::System;
 use crate::base::element::Field;
 use crate::base::error::Result;
-use crate::op::Operand;
+use crate::op::Vectors;
 use crate::operand::buffer::Buffer;
 
 cells! {
@@ -15,7 +15,8 @@ cells! {
     RHO,
     ALPHA,
     BETA,
-    MINUS_OMEGA,
+    /// Minus beta times omega.
+    OF_V,
     pub(super) CELLS,
 }
 
@@ -26,16 +27,13 @@ pub(super) struct BiCgStab<S> {
     v: Buffer<S>,
     t: Buffer<S>,
     z: Buffer<S>,
-    forget: Operand,
-    find_beta: Operand,
-    keep_alpha: Operand,
 }
 
 /// `LENGTH` still holds the last step's omega.
 fn find_beta(p: &mut Program) -> &mut Program {
-    p.set(BETA, ZERO).set(MINUS_OMEGA, ZERO).when(RHO, |p| {
+    p.set(BETA, ZERO).set(OF_V, ZERO).when(RHO, |p| {
         p.divide(ALPHA, ALPHA, LENGTH).divide(BETA, ABOVE, RHO).multiply(BETA, BETA, ALPHA);
-        p.negated_product(MINUS_OMEGA, LENGTH, ONE)
+        p.negated_product(OF_V, LENGTH, BETA)
     });
     p.set(RHO, ABOVE)
 }
@@ -48,36 +46,34 @@ impl<S: Field> BiCgStab<S> {
             v: system.vector()?,
             t: system.vector()?,
             z: system.vector()?,
-            forget: Program::upload(system.queue, |p| p.set(RHO, ZERO))?,
-            find_beta: Program::upload(system.queue, find_beta)?,
-            keep_alpha: Program::upload(system.queue, |p| p.set(ALPHA, LENGTH))?,
         })
     }
 }
 
 impl<S: Field> Method<S> for BiCgStab<S> {
     fn begin(&mut self, space: &mut Space<S>) -> Result<()> {
-        space.system.queue.axpby(S::ONE, &space.r, S::ZERO, &mut self.shadow)?;
-        space.scalars.run(&self.forget)
+        space.system.queue.copy(&space.r, &mut self.shadow)?;
+        space.scalars.then(|p| p.set(RHO, ZERO).set(ABOVE, SQUARE))
     }
 
     fn step(&mut self, space: &mut Space<S>, number: u64) -> Result<()> {
         let Space { system, scalars, r, .. } = space;
-        scalars.dots(ABOVE, (&self.shadow).into(), (&*r).into())?;
-        scalars.run(&self.find_beta)?;
-        system.queue.axpby(scalars.get(MINUS_OMEGA)?, &self.v, S::ONE, &mut self.p)?;
-        system.queue.axpby(S::ONE, &*r, scalars.get(BETA)?, &mut self.p)?;
+        scalars.then(find_beta)?;
+        let (u, v) = (Some(r.whole()), Some(self.v.whole()));
+        scalars
+            .update(Vectors { of_y: BETA, u, of_u: ONE, v, of_v: OF_V, ..Vectors::on(self.p.whole()) }, [None; 2])?;
         let direction = system.precondition(scalars, (&self.p).into(), &mut self.z)?;
-        system.multiply(direction, &mut self.v)?;
-        scalars.dots(BELOW, (&self.shadow).into(), (&self.v).into())?;
-        space.advance(Some(direction), &self.v, number, true)?;
+        system.multiply_and_dot(scalars, direction, &mut self.v, (BELOW, (&self.shadow).into()))?;
+        space.advance(Some(direction), &self.v, None)?;
+        space.judge(number, true)?;
 
         let Space { system, scalars, r, .. } = space;
-        scalars.run(&self.keep_alpha)?;
+        scalars.then(|p| p.set(ALPHA, LENGTH))?;
         system.multiply(system.precondition(scalars, (&*r).into(), &mut self.z)?, &mut self.t)?;
-        scalars.dots(ABOVE, (&self.t).into(), (&*r).into())?;
-        scalars.dots(BELOW, (&self.t).into(), (&self.t).into())?;
+        scalars.update(Vectors { w: Some(r.whole()), ..Vectors::on(self.t.whole()) }, [Some(BELOW), Some(ABOVE)])?;
+        scalars.then(|p| p.conjugate(ABOVE, ABOVE))?;
         let direction = system.is_preconditioned().then(|| (&self.z).into());
-        space.advance(direction, &self.t, number, false)
+        space.advance(direction, &self.t, Some(&self.shadow))?;
+        space.judge(number, false)
     }
 }

@@ -1,12 +1,13 @@
-//! Conjugate gradients. A step is one product, one preconditioning, three dots and three updates.
+//! Conjugate gradients. Without a preconditioner a step is three launches: the direction, the product with its dot,
+//! and the move of x and r with r's length.
 
-use super::program::{Cell, Program, ZERO};
-use super::scalars::{ABOVE, BELOW, FREE, cells};
+use super::program::{Cell, ONE, ZERO};
+use super::scalars::{ABOVE, BELOW, FREE, SQUARE, cells, operand};
 use super::space::{Method, Space};
 use super::system::System;
 use crate::base::element::Field;
 use crate::base::error::Result;
-use crate::op::Operand;
+use crate::op::Vectors;
 use crate::operand::buffer::Buffer;
 
 cells! {
@@ -21,36 +22,38 @@ pub(super) struct Cg<S> {
     p: Buffer<S>,
     /// The preconditioned residual, then `A p`.
     z: Buffer<S>,
-    forget: Operand,
-    find_beta: Operand,
 }
 
 impl<S: Field> Cg<S> {
     pub fn new(system: &System<S>) -> Result<Self> {
-        Ok(Self {
-            p: system.vector()?,
-            z: system.vector()?,
-            forget: Program::upload(system.queue, |p| p.set(RHO, ZERO))?,
-            find_beta: Program::upload(system.queue, |p| {
-                p.set(BETA, ZERO).when(RHO, |p| p.divide(BETA, ABOVE, RHO)).set(RHO, ABOVE)
-            })?,
-        })
+        Ok(Self { p: system.vector()?, z: system.vector()? })
     }
 }
 
 impl<S: Field> Method<S> for Cg<S> {
     fn begin(&mut self, space: &mut Space<S>) -> Result<()> {
-        space.scalars.run(&self.forget)
+        space.scalars.then(|p| p.set(RHO, ZERO))
     }
 
     fn step(&mut self, space: &mut Space<S>, number: u64) -> Result<()> {
         let Space { system, scalars, r, .. } = space;
-        let z = system.precondition(scalars, (&*r).into(), &mut self.z)?;
-        scalars.dots(ABOVE, (&*r).into(), system.weighted(z)?)?;
-        scalars.run(&self.find_beta)?;
-        system.queue.axpby(S::ONE, z, scalars.get(BETA)?, &mut self.p)?;
-        system.multiply((&self.p).into(), &mut self.z)?;
-        scalars.dots(BELOW, (&self.p).into(), system.weighted((&self.z).into())?)?;
-        space.advance(Some((&self.p).into()), &self.z, number, true)
+        let (z, p) = (system.precondition(scalars, (&*r).into(), &mut self.z)?, (&self.p).into());
+        let above = if system.is_preconditioned() {
+            scalars.dot(ABOVE, (&*r).into(), system.weighted(z)?).map(|()| ABOVE)?
+        } else {
+            SQUARE
+        };
+        scalars
+            .then(|p| p.set(BETA, ZERO).when(RHO, |p| p.divide(BETA, above, RHO)).set(RHO, above).set(ABOVE, above))?;
+        scalars
+            .update(Vectors { of_y: BETA, u: Some(operand(z)), of_u: ONE, ..Vectors::on(self.p.whole()) }, [None; 2])?;
+        if system.scales_rows() {
+            system.multiply(p, &mut self.z)?;
+            scalars.dot(BELOW, p, system.weighted((&self.z).into())?)?;
+        } else {
+            system.multiply_and_dot(scalars, p, &mut self.z, (BELOW, p))?;
+        }
+        space.advance(Some(p), &self.z, None)?;
+        space.judge(number, true)
     }
 }

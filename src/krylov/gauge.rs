@@ -16,6 +16,7 @@ use crate::base::error::{Result, require};
 use crate::op::{Factor, Join, Operand, Pointwise, ResidualOf};
 use crate::operand::buffer::Buffer;
 use crate::operand::view::{MatView, VecView};
+use crate::runtime::queue::Queue;
 
 /// Keys of unrelated jitters.
 const PROBES: [u32; 3] = [0x0123_4567, 0x1234_5678, 0x2345_6789];
@@ -27,6 +28,7 @@ const PROBE_ROOM: i32 = 4;
 const CANCELLED_EPS: f64 = 256.0;
 
 pub(super) struct Gauge<'a, S: Field> {
+    queue: &'a Queue,
     given_b: VecView<'a, S>,
     /// b without its part in the null space.
     projected_b: Option<Buffer<S>>,
@@ -42,13 +44,15 @@ pub(super) struct Gauge<'a, S: Field> {
     of_matrix: i32,
     of_b: i32,
     pub of_x: i32,
-    /// b's sizes, in the units that `measure` uses.
+    /// b's sizes, in the units that `measure` uses. They are read with the first check.
     b_sizes: Sizes,
+    has_b_sizes: bool,
 }
 
 impl<'a, S: Field> Gauge<'a, S> {
     /// Finds the sizes of the system. There is nothing to measure against if b is zero.
     pub async fn new(
+        queue: &'a Queue,
         space: &mut Space<'a, S>,
         b: VecView<'a, S>,
         null_space: Option<MatView<'a, S>>,
@@ -56,6 +60,7 @@ impl<'a, S: Field> Gauge<'a, S> {
     ) -> Result<Option<Self>> {
         let system = &space.system;
         let mut gauge = Self {
+            queue,
             given_b: b,
             projected_b: None,
             norm,
@@ -67,11 +72,12 @@ impl<'a, S: Field> Gauge<'a, S> {
             of_b: 0,
             of_x: 0,
             b_sizes: Sizes::all(0.0),
+            has_b_sizes: false,
         };
         gauge.size_rows(space)?;
         let mut b_norm = gauge.survey(space).await?;
         if let Some(columns) = null_space {
-            space.system.null_space = NullSpace::spanned_by(space.system.queue, &mut space.scalars, columns).await?;
+            space.system.null_space = NullSpace::spanned_by(queue, &mut space.scalars, columns).await?;
             gauge.check_null_space(space).await?;
             if gauge.is_null_from_the_left(space).await? {
                 b_norm = gauge.project_b(space, b_norm).await?;
@@ -80,14 +86,13 @@ impl<'a, S: Field> Gauge<'a, S> {
         if b_norm == 0.0 {
             return Ok(None);
         }
-        let (q, limit) = (space.system.queue, gauge.largest_divisor());
+        let (q, limit) = (queue, gauge.largest_divisor());
         q.copy(&gauge.sizes, &mut gauge.divisors)?;
         let cap = Pointwise::from(space.scalars.ones(gauge.sizes.len())?, gauge.divisors.whole());
         q.pointwise(Pointwise { exponent: limit, join: Join::SmallerPower, ..cap })?;
         let (exponent, below) = (-gauge.of_x, Some(gauge.divisors.whole()));
         q.pointwise(Pointwise { exponent, below, ..Pointwise::from(operand(gauge.b()), gauge.residual.whole()) })?;
         gauge.measure(space)?;
-        gauge.b_sizes = gauge.sizes_from(&space.scalars.norms::<3>().await?)[0];
         Ok(Some(gauge))
     }
 
@@ -102,32 +107,30 @@ impl<'a, S: Field> Gauge<'a, S> {
 
     /// Leaves `A (2^exponent x jitter)` in `residual`.
     fn probe(&mut self, system: &System<S>, x: Operand, exponent: i32, jitter: u32) -> Result<()> {
-        system.queue.pointwise(Pointwise { exponent, jitter, ..Pointwise::from(x, system.spare.whole()) })?;
-        system.matrix.apply(system.queue, (&system.spare).into(), (&mut self.residual).into())
+        self.queue.pointwise(Pointwise { exponent, jitter, ..Pointwise::from(x, system.spare.whole()) })?;
+        system.matrix.apply(self.queue, (&system.spare).into(), (&mut self.residual).into())
     }
 
     fn size_rows(&mut self, space: &mut Space<S>) -> Result<()> {
         let (system, ones) = (&space.system, space.scalars.ones(self.sizes.len())?);
         match system.matrix.as_csr() {
-            Some(matrix) => matrix.residual(system.queue, None, self.sizes.whole())?,
+            Some(matrix) => matrix.residual(self.queue, None, self.sizes.whole())?,
             None => {
+                self.queue.fill(&mut self.sizes, S::ZERO)?;
                 for jitter in PROBES {
                     self.probe(system, ones.clone(), -PROBE_ROOM, jitter)?;
                     let plain = Pointwise::from(self.residual.whole(), self.sizes.whole());
-                    system.queue.pointwise(Pointwise { exponent: PROBE_ROOM, join: Join::Larger, ..plain })?;
+                    self.queue.pointwise(Pointwise { exponent: PROBE_ROOM, join: Join::Larger, ..plain })?;
                 }
             }
         }
         space.scalars.measure((&self.sizes).into())?;
         let alpha = Factor::Host(S::TYPE.largest().into());
-        system.queue.pointwise(Pointwise { alpha, join: Join::Smaller, ..Pointwise::from(ones, self.sizes.whole()) })
+        self.queue.pointwise(Pointwise { alpha, join: Join::Smaller, ..Pointwise::from(ones, self.sizes.whole()) })
     }
 
     fn measure_b(&self, space: &mut Space<S>) -> Result<()> {
-        let (system, below) = (&space.system, Some(self.sizes.whole()));
-        space.scalars.measure(self.b())?;
-        system.queue.pointwise(Pointwise { below, ..Pointwise::from(operand(self.b()), system.spare.whole()) })?;
-        space.scalars.measure((&system.spare).into())
+        space.scalars.measure_scaled(self.b(), [None, Some(&self.sizes)], &[0, 0])
     }
 
     fn take_exponents(&mut self, b_norm: f64, x_norm: f64) {
@@ -149,7 +152,7 @@ impl<'a, S: Field> Gauge<'a, S> {
         for j in 0..space.system.null_space.basis.len() {
             self.probe(&space.system, space.system.null_space.basis[j].whole(), -lead, 0)?;
             let scaled = Pointwise { exponent: lead, below: below.clone(), ..Pointwise::on(self.residual.whole()) };
-            space.system.queue.pointwise(scaled)?;
+            self.queue.pointwise(scaled)?;
             space.scalars.measure((&self.residual).into())?;
             let [image] = space.scalars.norms().await?;
             require!(
@@ -162,7 +165,7 @@ impl<'a, S: Field> Gauge<'a, S> {
 
     /// Whether no product has a part in the null space, as for a Hermitian matrix. No x can then produce b's part there.
     async fn is_null_from_the_left(&mut self, space: &mut Space<'a, S>) -> Result<bool> {
-        let (q, lead) = (space.system.queue, System::<S>::lead(self.of_matrix));
+        let (q, lead) = (self.queue, System::<S>::lead(self.of_matrix));
         for j in 0..space.system.null_space.basis.len() {
             let (vector, above) = (space.system.null_space.basis[j].whole(), Some(self.sizes.whole()));
             q.pointwise(Pointwise { exponent: -lead, above, ..Pointwise::from(vector, self.residual.whole()) })?;
@@ -181,7 +184,7 @@ impl<'a, S: Field> Gauge<'a, S> {
 
     /// Gives the norm of what is left of b, where mere rounding counts as nothing.
     async fn project_b(&mut self, space: &mut Space<'a, S>, given_norm: f64) -> Result<f64> {
-        let (q, b) = (space.system.queue, space.system.vector()?);
+        let (q, b) = (self.queue, space.system.vector()?);
         q.pointwise(Pointwise { exponent: -self.of_b, ..Pointwise::from(operand(self.given_b), b.whole()) })?;
         space.system.null_space.project_fully(q, &mut space.scalars, (&b).into())?;
         q.pointwise(Pointwise { exponent: self.of_b, ..Pointwise::on(b.whole()) })?;
@@ -200,10 +203,11 @@ impl<'a, S: Field> Gauge<'a, S> {
     /// Enqueues the sizes of `residual`, in units that make b's near 1.
     fn measure(&mut self, space: &mut Space<S>) -> Result<()> {
         let (System { queue: q, spare, .. }, plain) = (&space.system, self.of_x - self.of_b);
-        q.pointwise(self.undivided(plain, spare))?;
-        space.scalars.measure(spare.into())?;
-        q.pointwise(Pointwise { below: Some(self.sizes.whole()), ..self.undivided(0, spare) })?;
-        space.scalars.measure(spare.into())?;
+        space.scalars.measure_scaled(
+            (&self.residual).into(),
+            [Some(&self.divisors), Some(&self.sizes)],
+            &[plain, 0],
+        )?;
         let input = self.undivided(plain + System::<S>::lead(self.of_matrix), spare);
         if let Some((preconditioner, room)) = space.system.preconditioner.zip(self.preconditioned.as_mut()) {
             q.pointwise(input)?;
@@ -233,7 +237,7 @@ impl<'a, S: Field> Gauge<'a, S> {
 
     /// Measures x, once its part in the null space is gone. Its rounding is measured too, unless that is given.
     pub async fn check(&mut self, space: &mut Space<'a, S>, noise: Option<Sizes>) -> Result<Check> {
-        let (q, x, below) = (space.system.queue, operand(space.x.as_view()), self.divisors.whole());
+        let (q, x, below) = (self.queue, operand(space.x.as_view()), self.divisors.whole());
         space.system.null_space.project(q, &mut space.scalars, space.x.as_view())?;
         let input = -self.of_x - System::<S>::lead(self.of_matrix);
         let output = Pointwise {
@@ -259,7 +263,10 @@ impl<'a, S: Field> Gauge<'a, S> {
             q.pointwise(Pointwise { alpha, ..output })?;
         }
         self.measure(space)?;
-        let sizes = self.sizes_from(&space.scalars.norms::<6>().await?);
+        let mut sizes = self.sizes_from(&space.scalars.norms::<9>().await?);
+        if !std::mem::replace(&mut self.has_b_sizes, true) {
+            self.b_sizes = sizes.remove(0);
+        }
         let residual = sizes[usize::from(noise.is_none())].over(self.b_sizes);
         Ok(Check { residual, noise: noise.unwrap_or_else(|| sizes[0].over(self.b_sizes).times(S::TYPE.epsilon())) })
     }
@@ -271,13 +278,11 @@ impl<'a, S: Field> Gauge<'a, S> {
         if space.system.scales_rows() {
             let size = exponent_of::<S>(if self.norm == Norm::RowScaled { row_scaled } else { plain.max(row_scaled) });
             space.exponent = self.of_x + size;
-            space
-                .system
-                .queue
+            self.queue
                 .pointwise(Pointwise { exponent: -size, ..Pointwise::from(self.residual.whole(), space.r.whole()) })
         } else {
             space.exponent = self.of_b + exponent_of::<S>(plain);
-            space.system.queue.pointwise(self.undivided(self.of_x - space.exponent, &space.r))
+            self.queue.pointwise(self.undivided(self.of_x - space.exponent, &space.r))
         }
     }
 

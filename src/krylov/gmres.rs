@@ -122,7 +122,7 @@ pub(super) struct Gmres<S> {
 
 impl<S: Field> Gmres<S> {
     pub fn new(system: &System<S>, cells: Cells) -> Result<Self> {
-        let (q, plain) = (system.queue, system.queue.backend().capabilities().baseline(S::TYPE));
+        let (q, plain) = (&system.queue, system.queue.backend().capabilities().baseline(S::TYPE));
         let begin = Program::upload(q, |p| {
             p.root(cells.g(0), SQUARE)
                 .set(NEGLIGIBLE, ZERO)
@@ -132,7 +132,7 @@ impl<S: Field> Gmres<S> {
         Ok(Self {
             cells,
             filled: 0,
-            basis: q.zeros(system.matrix.shape().0.saturating_mul(cells.0.into()))?,
+            basis: system.vector_of(system.matrix.shape().0.saturating_mul(cells.0.into()))?,
             w: system.vector()?,
             z: system.vector()?,
             plain: plain.map(|variant| Algorithm {
@@ -154,7 +154,7 @@ impl<S: Field> Gmres<S> {
         let coefficients = space.scalars.cells().view(MatLayout::col_major(filled, 1).offset(coefficients.into()))?;
         let gemm = Gemm::new(self.basis.view(MatLayout::col_major(n, filled))?, coefficients);
         let gemm = self.plain.iter().fold(gemm, Gemm::algorithm).alpha(S::narrow(alpha)).beta(S::narrow(beta));
-        gemm.run(space.system.queue, self.w.view_mut(MatLayout::col_major(n, 1))?)
+        gemm.run(&space.system.queue, self.w.view_mut(MatLayout::col_major(n, 1))?)
     }
 }
 
@@ -182,13 +182,17 @@ impl<S: Field> Method<S> for Gmres<S> {
         }
         space.scalars.dots(SQUARE, (&self.w).into(), (&self.w).into())?;
         if self.absorb.len() == j as usize {
-            self.absorb.push(Program::upload(space.system.queue, |p| cells.absorb(p, j))?);
+            self.absorb.push(Program::upload(&space.system.queue, |p| cells.absorb(p, j))?);
         }
         space.scalars.run(&self.absorb[j as usize])
     }
 
+    fn repeats(&self) -> bool {
+        false
+    }
+
     fn end(&mut self, space: &mut Space<S>) -> Result<()> {
-        let (q, cells, needed) = (space.system.queue, self.cells, (self.filled as usize).div_ceil(COLUMNS_AT_ONCE));
+        let (q, cells, needed) = (&space.system.queue, self.cells, (self.filled as usize).div_ceil(COLUMNS_AT_ONCE));
         for first in (self.substitute.len()..needed).map(|i| (i * COLUMNS_AT_ONCE) as Cell) {
             let columns = (first..cells.0.min(first + COLUMNS_AT_ONCE as Cell)).rev();
             // The one with column 0 runs last, and that step was taken if any was.

@@ -7,10 +7,13 @@ mod failure;
 mod gauge;
 mod gmres;
 mod null_space;
+mod pace;
+mod places;
 mod program;
 mod run;
 mod scalars;
 mod settings;
+mod shelf;
 mod space;
 mod system;
 mod tolerance;
@@ -24,14 +27,17 @@ use crate::base::report::{Progress, Report};
 use crate::operand::view::{MatView, VecView, VecViewMut, View};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
-use crate::sparse::Operator;
+use crate::sparse::{Csr, Operator};
 use null_space::MAX_NULL_VECTORS;
+use places::Places;
 use run::Watcher;
 use scalars::{GlobalSum, Scalars};
 use settings::{Kind, Settings};
 use space::{Method, Space};
 use system::System;
 pub use tolerance::{Baseline, Norm};
+
+const _: () = assert!(cg::CELLS <= crate::op::BANK && bicgstab::CELLS <= crate::op::BANK);
 
 /// The device counts a cycle's steps in the solve's own type, which must hold the count exactly.
 const LONGEST_CYCLE: u64 = 1 << 23;
@@ -42,8 +48,8 @@ const LONGEST_CYCLE: u64 = 1 << 23;
 /// row scaled to the same size, and it never counts if it is smaller than its own rounding error. Scaling A or b by a
 /// power of two changes only the exponents of x.
 ///
-/// Every vector stays on the device. Convergence is decided there and freezes x, and the host looks only after a
-/// fixed number of steps, so the count of iterations never depends on timing.
+/// Every vector stays on the device. Convergence is decided there and freezes x, so the count of iterations never
+/// depends on timing. The work vectors are kept for the next solve.
 ///
 /// ```
 /// use wavelin::{Device, HostCsr, Ilu0, Krylov, Result};
@@ -202,6 +208,7 @@ impl<'a, S: Field> Krylov<'a, S> {
     }
 
     fn check(&self, queue: &Queue, b: VecView<S>, x: VecView<S>) -> Result<Settings> {
+        queue.check_live("solve")?;
         let ((n, ncols), mut settings) = (self.matrix.shape(), self.settings);
         require!(n == ncols, "the matrix is {n}x{ncols} but must be square");
         let (rows, cols) = self.preconditioner.map_or((n, n), Operator::shape);
@@ -240,9 +247,13 @@ impl<'a, S: Field> Krylov<'a, S> {
                 (Box::new(gmres::Gmres::new(&system, cells)?), cells.count())
             }
         };
-        let space = Space::new(system, Scalars::new(queue, cells, self.global_sum)?, x)?;
+        let product_shares = self.matrix.as_csr().and_then(Csr::dot_shares).unwrap_or(0);
+        let given = [x.as_view().erase(), b.erase()].into_iter().chain(self.null_space.map(|it| it.erase()));
+        let places = Places::new(queue, &Vec::from_iter(given.map(|it| it.operand)), cells, product_shares);
+        let scalars = Scalars::new(queue, system.vector_of(places.size())?, places, self.global_sum)?;
+        let space = Space::new(system, scalars, x)?;
         let watchers = self.monitor.into_iter().chain(self.stop_when).collect();
-        Ok(Pending::new(run::solve(space, method, (b, self.null_space), settings, watchers)))
+        Ok(Pending::new(run::solve(queue, space, method, (b, self.null_space), settings, watchers)))
     }
 }
 

@@ -1,11 +1,11 @@
 //! Directions that the matrix takes to zero, which are kept out of x.
 
 use super::exponent::exponent_of;
-use super::program::{ONE, Program};
+use super::program::ONE;
 use super::scalars::{OVERLAP, Scalars, operand};
 use crate::base::element::Field;
 use crate::base::error::{Result, require};
-use crate::op::{Factor, Join, Operand, Pointwise};
+use crate::op::{Factor, Join, Pointwise};
 use crate::operand::buffer::Buffer;
 use crate::operand::view::{MatView, VecView};
 use crate::runtime::queue::Queue;
@@ -16,20 +16,18 @@ pub(super) const MAX_NULL_VECTORS: u64 = 64;
 pub(super) struct NullSpace<S> {
     /// Orthonormal.
     pub basis: Vec<Buffer<S>>,
-    negate: Option<Operand>,
 }
 
 impl<S> Default for NullSpace<S> {
     fn default() -> Self {
-        Self { basis: Vec::new(), negate: None }
+        Self { basis: Vec::new() }
     }
 }
 
 impl<S: Field> NullSpace<S> {
     /// Makes an orthonormal basis of the columns' span.
     pub async fn spanned_by(queue: &Queue, scalars: &mut Scalars<'_, S>, columns: MatView<'_, S>) -> Result<Self> {
-        let negate = Program::upload(queue, |p| p.negated_product(OVERLAP, OVERLAP, ONE))?;
-        let mut space = Self { basis: Vec::new(), negate: Some(negate) };
+        let mut space = Self::default();
         for j in 0..columns.ncols() {
             let (column, vector) = (columns.col(j)?, queue.zeros::<S>(columns.nrows())?);
             scalars.measure(column)?;
@@ -51,9 +49,10 @@ impl<S: Field> NullSpace<S> {
 
     /// Takes the null space's part out of x, which the caller must be free to write.
     pub fn project(&self, queue: &Queue, scalars: &mut Scalars<S>, x: VecView<S>) -> Result<()> {
-        for (vector, negate) in self.basis.iter().zip(self.negate.iter().cycle()) {
+        for vector in &self.basis {
             scalars.dots(OVERLAP, vector.into(), x)?;
-            scalars.run(negate)?;
+            scalars.then(|p| p.negated_product(OVERLAP, OVERLAP, ONE))?;
+            scalars.settle()?;
             let alpha = scalars.factor(OVERLAP)?;
             queue.pointwise(Pointwise { alpha, join: Join::Add, ..Pointwise::from(vector.whole(), operand(x)) })?;
         }

@@ -1,7 +1,7 @@
-//! Writing the scalar programs that `backend::arithmetic` runs.
+//! Writing the scalar programs that the device runs.
 
 use crate::base::error::Result;
-use crate::op::{CODE_BITS, Code, INSTRUCTION_WORDS, MAX_TRIPS, Operand};
+use crate::op::{CODE_BITS, Code, Instruction, MAX_TRIPS, Operand};
 use crate::runtime::queue::Queue;
 
 /// The number of a scalar on the device.
@@ -12,7 +12,7 @@ pub(super) const ZERO: Cell = 0;
 pub(super) const ONE: Cell = 1;
 
 #[derive(Default)]
-pub(super) struct Program(Vec<[u32; INSTRUCTION_WORDS as usize]>);
+pub(super) struct Program(pub Vec<Instruction>);
 
 impl Program {
     /// Puts on the device what `write` writes.
@@ -20,26 +20,12 @@ impl Program {
         let mut program = Self::default();
         write(&mut program);
         debug_assert!(program.0.len() as u64 <= MAX_TRIPS);
-        queue.upload_words(program.0.as_flattened())
-    }
-
-    /// Puts `count` programs on the device in one buffer. `write` gets the number of each.
-    pub fn upload_each(
-        queue: &Queue,
-        count: Cell,
-        write: impl Fn(&mut Self, Cell) -> &mut Self,
-    ) -> Result<Vec<Operand>> {
-        let (mut all, mut places) = (Self::default(), Vec::new());
-        for i in 0..count {
-            let start = all.0.len() as u64;
-            places.push(start * INSTRUCTION_WORDS..write(&mut all, i).0.len() as u64 * INSTRUCTION_WORDS);
-        }
-        let words = queue.upload_words(all.0.as_flattened())?;
-        Ok(places.into_iter().map(|place| words.rows(place)).collect())
+        let words = program.0.iter().flat_map(|&[code, to, a, b, c]| [code + (to << CODE_BITS), a, b, c]);
+        queue.upload_words(&Vec::from_iter(words))
     }
 
     fn push(&mut self, code: Code, to: Cell, [a, b, c]: [Cell; 3]) -> &mut Self {
-        self.0.push([code as u32 + (to << CODE_BITS), a, b, c]);
+        self.0.push([code as u32, to, a, b, c]);
         self
     }
 
@@ -93,7 +79,7 @@ impl Program {
     pub fn when(&mut self, condition: Cell, body: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
         let skip = self.0.len();
         body(self.push(Code::Skip, 0, [condition, ZERO, ZERO]));
-        self.0[skip][0] += ((self.0.len() - skip - 1) as u32) << CODE_BITS;
+        self.0[skip][1] = (self.0.len() - skip - 1) as u32;
         self
     }
 }

@@ -1,8 +1,11 @@
 //! The host's side of a solve: enqueue some steps, look at the device's scalars, and decide what is next.
 
+use std::ops::Range;
+
 use super::exponent::top_exponent;
 use super::failure::{Evidence, explain};
 use super::gauge::Gauge;
+use super::pace::Pace;
 use super::scalars::{INTERVAL, Look};
 use super::settings::{Kind, Settings};
 use super::space::{Method, Space};
@@ -12,6 +15,8 @@ use crate::base::error::Result;
 use crate::base::report::{Progress, Report, Stop};
 use crate::operand::buffer::Buffer;
 use crate::operand::view::{MatView, VecView};
+use crate::runtime::queue::Queue;
+use crate::runtime::recording::Recording;
 
 /// This many cycles in a row without progress end the solve.
 const PATIENCE: u32 = 3;
@@ -25,8 +30,8 @@ const EARLY_END_GAIN: f64 = 0.9;
 /// that is near the tolerance's and not the same.
 const MARGIN: f64 = 0.5;
 
-/// A cycle that needs no more than this reduction is first looked at after so many steps.
-const SHORT_CYCLE: (f64, u64) = (0.25, 2);
+/// A cycle that has got this far is likely to repay recording its steps.
+const WORTH_RECORDING: u64 = 2 * INTERVAL as u64;
 
 /// When the method's own residual is this far above its lowest, x is checked for divergence. The steps between
 /// such checks double, so that they cost a long solve nothing.
@@ -78,13 +83,14 @@ struct Run<'a, S: Field> {
 }
 
 pub(super) async fn solve<'a, S: Field>(
+    queue: &'a Queue,
     mut space: Space<'a, S>,
     method: Box<dyn Method<S>>,
     (b, null_space): (VecView<'a, S>, Option<MatView<'a, S>>),
     settings: Settings,
     watchers: Vec<Watcher<'a>>,
 ) -> Result<Report> {
-    let Some(mut gauge) = Gauge::new(&mut space, b, null_space, settings.norm).await? else {
+    let Some(mut gauge) = Gauge::new(queue, &mut space, b, null_space, settings.norm).await? else {
         // For a zero b no residual is small in proportion, but the answer is known.
         space.system.queue.fill(&mut space.x, S::ZERO)?;
         return Ok(Report { iterations: 0, relative_residual: 0.0, stop: Stop::Converged });
@@ -210,17 +216,21 @@ impl<S: Field> Run<'_, S> {
         self.method.begin(&mut self.space)?;
         let most = self.settings.cycle.min(self.settings.iterations - self.iterations);
         let (mut done, mut next_check, mut promise) = (0, 2 * u64::from(INTERVAL), None);
-        let mut batch = if reduction >= SHORT_CYCLE.0 { SHORT_CYCLE.1 } else { INTERVAL.into() };
+        let pace = Pace::new(
+            &self.space.system,
+            !self.watchers.is_empty() || self.space.scalars.is_shared(),
+            self.settings.is_fixed,
+        );
+        let (mut end, mut recording) = (most.min(pace.next_look(None, reduction)), None);
         loop {
-            let end = most.min(done + batch);
-            (done..end).try_for_each(|number| self.method.step(&mut self.space, number))?;
+            self.take_steps(done..end, &mut recording)?;
             let look = self.space.scalars.look().await?;
             let mut ending = Ending { look, start, promise, diverged: false, cancelled: false };
             for step in done + 1..=look.steps {
                 let progress = Progress { iterations: self.iterations + step, estimate: look.after(step) * start };
                 ending.cancelled |= self.watchers.iter_mut().fold(false, |stops, watcher| watcher(progress) | stops);
             }
-            (done, batch) = (end, INTERVAL.into());
+            (done, end) = (end, most.min(pace.next_look(Some(&look), reduction)));
             let mut goes_on = look.running && done < most && !ending.cancelled;
             // GMRES has no iterate until its cycle ends, and its residual never rises.
             if goes_on && self.settings.kind != Kind::Gmres && !self.settings.is_fixed {
@@ -243,6 +253,29 @@ impl<S: Field> Run<'_, S> {
                 return Ok(ending);
             }
         }
+    }
+
+    /// Enqueues some of a cycle's steps.
+    fn take_steps(&mut self, mut numbers: Range<u64>, recording: &mut Option<Recording>) -> Result<()> {
+        let (Self { space, method, .. }, interval) = (self, u64::from(INTERVAL));
+        let repeats = method.repeats() && space.system.can_be_recorded() && !space.scalars.is_shared();
+        while !numbers.is_empty() {
+            let is_whole = numbers.start.is_multiple_of(interval) && numbers.start + interval <= numbers.end;
+            if !(repeats && is_whole && numbers.start >= WORTH_RECORDING) {
+                method.step(space, numbers.start)?;
+                numbers.start += 1;
+                continue;
+            }
+            let recording = match recording {
+                Some(recording) => recording,
+                None => recording
+                    .insert(space.record(|space| (0..interval).try_for_each(|number| method.step(space, number)))?),
+            };
+            space.scalars.settle()?;
+            recording.run(&space.system.queue)?;
+            numbers.start += interval;
+        }
+        Ok(())
     }
 
     /// Checks where a cycle ended, and falls back on its most promising iterate if the cycle went astray after that.

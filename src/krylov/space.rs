@@ -12,9 +12,10 @@ use super::scalars::{
 use super::system::System;
 use crate::base::element::Field;
 use crate::base::error::Result;
-use crate::op::{Join, Operand, Pointwise};
+use crate::op::{Join, Pointwise, Vectors};
 use crate::operand::buffer::Buffer;
 use crate::operand::view::{VecView, VecViewMut};
+use crate::runtime::recording::Recording;
 
 /// One of the iterations. It only ever enqueues.
 pub(super) trait Method<S: Field>: Send {
@@ -23,6 +24,11 @@ pub(super) trait Method<S: Field>: Send {
 
     /// `number` counts the cycle's steps from 0.
     fn step(&mut self, space: &mut Space<S>, number: u64) -> Result<()>;
+
+    /// Whether the steps of each [`INTERVAL`] make the same calls.
+    fn repeats(&self) -> bool {
+        true
+    }
 
     /// Brings x up to date at the end of a cycle.
     fn end(&mut self, _: &mut Space<S>) -> Result<()> {
@@ -37,10 +43,6 @@ pub(super) struct Space<'a, S: Field> {
     /// The scaled residual, and the exponent that was taken out of it.
     pub r: Buffer<S>,
     pub exponent: i32,
-    begin_cycle: Operand,
-    find_length: Operand,
-    /// For each place in the history: after a step that counts as an iteration, and after the second half of one.
-    judge: Vec<Operand>,
 }
 
 /// Clears [`RUNNING`] unless `cell` is finite and not zero.
@@ -66,19 +68,26 @@ fn find_length(p: &mut Program) -> &mut Program {
 
 impl<'a, S: Field> Space<'a, S> {
     pub fn new(system: System<'a, S>, scalars: Scalars<'a, S>, x: VecViewMut<'a, S>) -> Result<Self> {
-        let q = system.queue;
-        let judge = Program::upload_each(q, 2 * INTERVAL, |p, i| {
-            p.when(RUNNING, |p| judge(if i % 2 == 0 { p.add(STEPS, ONE) } else { p }, i / 2))
-        })?;
-        let (begin_cycle, find_length) = (Program::upload(q, begin_cycle)?, Program::upload(q, find_length)?);
-        Ok(Self { r: system.vector()?, system, scalars, x, exponent: 0, begin_cycle, find_length, judge })
+        Ok(Self { r: system.vector()?, system, scalars, x, exponent: 0 })
     }
 
     /// Starts a cycle from r, to end once its length has fallen by `reduction`. It takes at least one step.
     pub fn begin(&mut self, reduction: f64) -> Result<()> {
         self.scalars.set(REDUCTION, reduction)?;
-        self.scalars.dots(SQUARE, (&self.r).into(), (&self.r).into())?;
-        self.scalars.run(&self.begin_cycle)
+        self.scalars.update(Vectors::on(self.r.whole()), [Some(SQUARE), None])?;
+        self.scalars.then(begin_cycle)
+    }
+
+    /// Records what `calls` enqueues. The scalars are settled before it, and at its end.
+    pub fn record(&mut self, calls: impl FnOnce(&mut Self) -> Result<()>) -> Result<Recording> {
+        self.scalars.settle()?;
+        let live = self.system.queue.detached();
+        let recording = live.record(|queue| {
+            (self.system.queue, self.scalars.queue) = (queue.detached(), queue.detached());
+            calls(self).and_then(|()| self.scalars.settle())
+        });
+        (self.system.queue, self.scalars.queue) = (live.detached(), live);
+        recording
     }
 
     /// Adds [`OF_X`] times one of the method's directions to x.
@@ -92,11 +101,24 @@ impl<'a, S: Field> Space<'a, S> {
     }
 
     /// Moves x along `direction`, or along r if there is none, and r along `image`, which is the matrix times that.
-    pub fn advance(&mut self, direction: Option<VecView<S>>, image: &Buffer<S>, step: u64, counts: bool) -> Result<()> {
-        self.scalars.run(&self.find_length)?;
-        self.correct(direction.unwrap_or((&self.r).into()))?;
-        self.system.queue.axpby(self.scalars.get(OF_R)?, image, S::ONE, &mut self.r)?;
-        self.scalars.dots(SQUARE, (&self.r).into(), (&self.r).into())?;
-        self.scalars.run(&self.judge[2 * (step % u64::from(INTERVAL)) as usize + usize::from(!counts)])
+    /// The dot of any `shadow` with the new r goes to [`ABOVE`].
+    pub fn advance(
+        &mut self,
+        direction: Option<VecView<S>>,
+        image: &Buffer<S>,
+        shadow: Option<&Buffer<S>>,
+    ) -> Result<()> {
+        self.scalars.then(find_length)?;
+        let (x, v, exponent) =
+            (Some(operand(self.x.as_view())), direction.map(operand), self.exponent + self.system.exponent());
+        let (u, w) = (Some(image.whole()), shadow.map(Buffer::whole));
+        let vectors = Vectors { x, of_x: OF_X, exponent, v, u, of_u: OF_R, w, ..Vectors::on(self.r.whole()) };
+        self.scalars.update(vectors, [Some(SQUARE), shadow.map(|_| ABOVE)])
+    }
+
+    /// Judges the r that `advance` has left in a step, which `counts` as an iteration or is the second half of one.
+    pub fn judge(&mut self, step: u64, counts: bool) -> Result<()> {
+        let step = (step % u64::from(INTERVAL)) as Cell;
+        self.scalars.then(|p| p.when(RUNNING, |p| judge(if counts { p.add(STEPS, ONE) } else { p }, step)))
     }
 }

@@ -5,14 +5,16 @@
 
 use super::exponent::{exponent_of, top_exponent};
 use super::null_space::NullSpace;
+use super::program::Cell;
 use super::scalars::{Scalars, operand};
+use super::shelf::Loan;
 use crate::base::element::Field;
 use crate::base::error::Result;
 use crate::op::{Operand, Pointwise};
 use crate::operand::buffer::Buffer;
 use crate::operand::view::VecView;
 use crate::runtime::queue::Queue;
-use crate::sparse::Operator;
+use crate::sparse::{Csr, Operator};
 
 /// The powers of two around an operator.
 #[derive(Clone, Copy, Default)]
@@ -31,7 +33,8 @@ pub(super) struct RowScaling {
 }
 
 pub(super) struct System<'a, S: Field> {
-    pub queue: &'a Queue,
+    pub queue: Queue,
+    loan: Loan,
     pub matrix: &'a dyn Operator<S>,
     pub preconditioner: Option<&'a dyn Operator<S>>,
     pub null_space: NullSpace<S>,
@@ -49,12 +52,32 @@ impl<'a, S: Field> System<'a, S> {
         preconditioner: Option<&'a dyn Operator<S>>,
     ) -> Result<Self> {
         let (null_space, rows, of_matrix, of_preconditioner) = Default::default();
-        let spare = queue.zeros(matrix.shape().0)?;
-        Ok(Self { queue, matrix, preconditioner, null_space, spare, rows, of_matrix, of_preconditioner })
+        let loan = Loan::new(queue, matrix)?;
+        let spare = loan.vector(queue, matrix.shape().0)?;
+        Ok(Self {
+            queue: queue.detached(),
+            loan,
+            matrix,
+            preconditioner,
+            null_space,
+            spare,
+            rows,
+            of_matrix,
+            of_preconditioner,
+        })
     }
 
+    /// Its contents are unspecified.
     pub fn vector(&self) -> Result<Buffer<S>> {
-        self.queue.zeros(self.spare.len())
+        self.vector_of(self.spare.len())
+    }
+
+    pub fn vector_of(&self, len: u64) -> Result<Buffer<S>> {
+        self.loan.vector(&self.queue, len)
+    }
+
+    pub fn can_be_recorded(&self) -> bool {
+        self.matrix.can_be_recorded() && self.preconditioner.is_none_or(Operator::can_be_recorded)
     }
 
     pub fn scales_rows(&self) -> bool {
@@ -92,15 +115,16 @@ impl<'a, S: Field> System<'a, S> {
         [z, image]: [&mut Buffer<S>; 2],
     ) -> Result<()> {
         let top = top_exponent::<S>();
+        let whole = z.whole();
+        let z = self.precondition(scalars, r.into(), z)?;
         if self.is_preconditioned() {
-            let z = self.precondition(scalars, r.into(), z)?;
             scalars.measure(z)?;
             let gain = exponent_of::<S>(scalars.norms::<1>().await?[0]);
             if self.scales_rows() || self.of_matrix.before != 0 || gain.abs() > top / 3 {
                 self.of_preconditioner.after = -gain;
+                self.queue.pointwise(Pointwise { exponent: -gain, ..Pointwise::on(whole) })?;
             }
         }
-        let z = self.precondition(scalars, r.into(), z)?;
         self.multiply(z, image)?;
         scalars.measure((&*image).into())?;
         let gain = exponent_of::<S>(scalars.norms::<1>().await?[0]);
@@ -128,13 +152,37 @@ impl<'a, S: Field> System<'a, S> {
         self.rows.as_ref().map(|rows| rows.divisors.clone())
     }
 
+    /// The matrix and a factor, if B does no more than that to a vector that has been scaled for it.
+    fn plain_matrix(&self) -> Option<(&Csr<S>, f64)> {
+        let after = self.of_matrix.after;
+        self.matrix
+            .as_csr()
+            .filter(|_| !self.scales_rows() && after.abs() < top_exponent::<S>())
+            .zip(Some(libm::ldexp(1.0, after)))
+    }
+
+    /// `y = B x`, and `withᴴy` into a cell.
+    pub fn multiply_and_dot(
+        &self,
+        scalars: &mut Scalars<S>,
+        x: VecView<S>,
+        y: &mut Buffer<S>,
+        (cell, with): (Cell, VecView<S>),
+    ) -> Result<()> {
+        let Some((matrix, alpha)) = self.plain_matrix().filter(|(matrix, _)| scalars.has_room_for(matrix)) else {
+            self.multiply(x, y)?;
+            return scalars.dot(cell, with, (&*y).into());
+        };
+        let x = Self::scaled(&self.queue, x, (self.of_matrix.before, None), &self.spare)?;
+        scalars.multiply_and_dot(matrix, alpha, [operand(x), y.whole()], (cell, operand(with)))
+    }
+
     /// `y = B x`
     pub fn multiply(&self, x: VecView<S>, y: &mut Buffer<S>) -> Result<()> {
-        let (q, Around { before, after }) = (self.queue, self.of_matrix);
+        let (q, Around { before, after }) = (&self.queue, self.of_matrix);
         let x = Self::scaled(q, x, (before, None), &self.spare)?;
-        if let Some(matrix) = self.matrix.as_csr().filter(|_| !self.scales_rows() && after.abs() < top_exponent::<S>())
-        {
-            return q.spmv(S::narrow(libm::ldexp(1.0, after)), matrix, x, S::ZERO, y);
+        if let Some((matrix, alpha)) = self.plain_matrix() {
+            return q.spmv(S::narrow(alpha), matrix, x, S::ZERO, y);
         }
         self.matrix.apply(q, x, y.into())?;
         if after == 0 && !self.scales_rows() {
@@ -150,7 +198,7 @@ impl<'a, S: Field> System<'a, S> {
         x: VecView<'v, S>,
         room: &'v mut Buffer<S>,
     ) -> Result<VecView<'v, S>> {
-        let (q, Around { before, after }) = (self.queue, self.of_preconditioner);
+        let (q, Around { before, after }) = (&self.queue, self.of_preconditioner);
         match (self.preconditioner, &self.rows) {
             (None, None) => return Ok(x),
             (None, Some(rows)) => {
@@ -172,6 +220,6 @@ impl<'a, S: Field> System<'a, S> {
     pub fn weighted<'v>(&'v self, x: VecView<'v, S>) -> Result<VecView<'v, S>> {
         // The small weights get half of the range.
         let exponent = self.rows.as_ref().map_or(0, |rows| top_exponent::<S>() / 2 - rows.top);
-        Self::scaled(self.queue, x, (exponent, self.divisors()), &self.spare)
+        Self::scaled(&self.queue, x, (exponent, self.divisors()), &self.spare)
     }
 }

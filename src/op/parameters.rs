@@ -73,7 +73,7 @@ pub(crate) enum Value<'a> {
     Side(Option<&'a Operand>),
     /// A host value, and a `Side` that takes its place if present.
     Factor(&'a Factor),
-    /// Items that are indexed from the start of the range. Only a declaration lacks the memory.
+    /// Items that are indexed from the start of the range. An absent one is never touched.
     Array {
         memory: Option<(&'a Memory, Range<u64>)>,
         usage: Usage,
@@ -180,6 +180,16 @@ impl<'a, T> Parameters<'_, 'a, T> {
         get: impl FnOnce(&'a T) -> (&'a Memory, Range<u64>),
     ) -> &mut Parameter<'a> {
         self.push(name, Value::Array { memory: self.op.map(get), usage: Usage { item, access } })
+    }
+
+    /// Words to read, which the kernel does not touch if they are absent.
+    pub fn optional(
+        &mut self,
+        name: &'static str,
+        get: impl FnOnce(&'a T) -> Option<&'a Memory>,
+    ) -> &mut Parameter<'a> {
+        let memory = self.op.and_then(get).map(|memory| (memory, 0..memory.bytes()));
+        self.push(name, Value::Array { memory, usage: Usage { item: Item::Word, access: Access::Read } })
     }
 
     pub fn pattern(&mut self, name: &'static str, get: impl FnOnce(&'a T) -> [u8; VECTOR as usize]) {

@@ -11,8 +11,8 @@ use crate::base::error::{Result, error};
 
 /// Something the device has yet to deliver. Call [`wait`](Self::wait), or `.await` it on any executor.
 ///
-/// The work is already enqueued, and runs whether or not anyone waits. The exception is an iterative
-/// solve, which enqueues its next steps as this is waited on, awaited or asked [`is_ready`](Self::is_ready).
+/// The work is already enqueued, and runs whether or not anyone waits. The exceptions are iterative solves and
+/// sparse set-ups, which enqueue their next steps as this is waited on, awaited or asked [`is_ready`](Self::is_ready).
 #[must_use = "the result and any error arrive only through `.wait()` or `.await`"]
 pub struct Pending<'a, T>(MaybeDone<BoxFuture<'a, Result<T>>>);
 

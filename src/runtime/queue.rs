@@ -30,6 +30,9 @@ const MAX_TABLES: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 /// Where a queue's calls go once they are prepared, unless they are recorded. That of a device's own queue runs them.
 pub(crate) type Sink = Arc<dyn Fn(&dyn Backend, &Prepared) -> Result<()> + Send + Sync>;
 
+/// The vectors that an iterative solve has left for the next.
+pub(crate) type Shelf = Mutex<Vec<Memory>>;
+
 /// The ways to compute one product, fastest first.
 pub(crate) struct Ranking {
     /// Those with the vendor's library that tuning found faster than all of ours.
@@ -70,6 +73,7 @@ pub(crate) struct DeviceState {
     pub winners: Winners,
     /// For the latest products.
     pub rankings: Mutex<LruCache<GemmProblem, Arc<Ranking>>>,
+    pub shelf: Arc<Shelf>,
     scratch: [Mutex<Option<Memory>>; 4],
     /// The latest tables of pointer-array batches and values to fill with, by their contents.
     tables: Mutex<LruCache<Vec<u64>, Memory>>,
@@ -87,11 +91,20 @@ impl Queue {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let id = DeviceId(OPENED.fetch_add(1, Ordering::Relaxed));
         let (self_tests, slicing) = (Arc::new(SelfTests::new(backend.can_block())), backend.capabilities().slicing());
-        let (winners, (poller, stalls, scratch)) = (TuningFile::load(backend.info()), Default::default());
+        let (winners, (poller, stalls, shelf, scratch)) = (TuningFile::load(backend.info()), Default::default());
         let (rankings, tables) = (LruCache::sparse(MAX_RANKINGS).into(), LruCache::sparse(MAX_TABLES).into());
         let derived_tables = LruCache::sparse(MAX_TABLES).into();
-        let shared =
-            Arc::new(DeviceState { backend, poller, stalls, winners, rankings, scratch, tables, derived_tables });
+        let shared = Arc::new(DeviceState {
+            backend,
+            poller,
+            stalls,
+            winners,
+            rankings,
+            shelf,
+            scratch,
+            tables,
+            derived_tables,
+        });
         Self { id, shared, self_tests, sink: running(), tape: None, slicing, is_for_self_test: false }
     }
 
@@ -110,7 +123,6 @@ impl Queue {
     }
 
     /// This queue, owned. It keeps the device open.
-    #[allow(dead_code)]
     pub(crate) fn detached(&self) -> Self {
         self.with_tape(self.tape.clone())
     }

@@ -76,7 +76,6 @@ impl Queue {
 
     /// As `submit`, for ops whose workgroups wait for each other. A recording also keeps `wait_free`, which must give
     /// the same bits, and replays those once the device has stalled.
-    #[allow(dead_code)]
     pub(crate) fn submit_waiting(
         &self,
         ops: &[Op],

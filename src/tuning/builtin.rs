@@ -23,6 +23,7 @@ struct Entry {
     class: Option<Class>,
     units: Option<u64>,
     chunk_time: Option<f64>,
+    hop_time: Option<f64>,
     dot_groups: Option<u64>,
     pass_time: Option<f64>,
     split_time: Option<f64>,
@@ -82,6 +83,11 @@ impl SpeedModel {
     /// Microseconds that one workgroup of a triangular solve spends on each chunk of slots.
     pub fn chunk_time(&self) -> f64 {
         self.first(|entry| entry.chunk_time)
+    }
+
+    /// Microseconds for a level of a waiting solve, whose values pass through device memory.
+    pub fn hop_time(&self) -> f64 {
+        self.first(|entry| entry.hop_time)
     }
 
     /// Workgroups of a dot, for each compute unit, that keep memory busy.

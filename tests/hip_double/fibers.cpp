@@ -41,10 +41,14 @@ struct Thread {
     LaneOperands operands;
 };
 
-// Who has touched a byte of shared memory since the last barrier.
+struct Users {
+    int16_t writer, reader;
+};
+
+// Who has touched a byte of shared memory since the last barrier. Atomic accesses race only with plain ones.
 struct Touch {
     uint32_t epoch;
-    int16_t writer, reader;
+    Users plain, atomic;
 };
 constexpr int16_t NOBODY = -1, SEVERAL = -2;
 
@@ -141,32 +145,30 @@ template <class Work> void with_wave(Work work) {
     yield(State::Ready);
 }
 
-void touch_shared(size_t offset, size_t bytes, bool writes) {
+void touch_shared(size_t offset, size_t bytes, bool writes, bool is_atomic) {
     Group &group = *current->group;
     const int16_t self = current->index;
+    const auto is_other = [=](int16_t who) { return who != NOBODY && who != self; };
+    const auto clashes = [=](Users users) { return is_other(users.writer) || (writes && is_other(users.reader)); };
     // Every access is to whole, aligned elements, so the first byte of each word stands for the word.
     for (size_t i = offset; i < offset + bytes; i += bytes < 4 ? 1 : 4) {
         Touch &touch = group.touches[i];
-        if (touch.epoch != group.epoch) touch = {group.epoch, NOBODY, NOBODY};
-        if ((touch.writer != NOBODY && touch.writer != self) ||
-            (writes && touch.reader != NOBODY && touch.reader != self)) {
+        if (touch.epoch != group.epoch) touch = {group.epoch, {NOBODY, NOBODY}, {NOBODY, NOBODY}};
+        if (clashes(touch.plain) || (!is_atomic && clashes(touch.atomic)))
             fail("a race, with no barrier between two uses of shared byte " + std::to_string(i) + ",");
-        }
-        if (writes) {
-            touch.writer = self;
-        } else {
-            touch.reader = touch.reader == NOBODY || touch.reader == self ? self : SEVERAL;
-        }
+        Users &users = is_atomic ? touch.atomic : touch.plain;
+        int16_t &who = writes ? users.writer : users.reader;
+        who = is_other(who) ? SEVERAL : self;
     }
 }
 
-inline void access(const void *address, size_t bytes, bool writes) {
+inline void access(const void *address, size_t bytes, bool writes, bool is_atomic = false) {
     const char *at = static_cast<const char *>(address),
                *shared = reinterpret_cast<const char *>(current->group->shared);
     if (size_t(at - stacks) < STACKS || at == reinterpret_cast<const char *>(&double_shared_memory)) return;
     if (size_t(at - shared + MAX_SHARED) < 3 * MAX_SHARED) {
         if (at < shared || at + bytes > shared + launch->shared_bytes) fail("an access out of bounds of shared memory");
-        touch_shared(at - shared, bytes, writes);
+        touch_shared(at - shared, bytes, writes, is_atomic);
     } else if (!is_allocated(launch->device, address, bytes)) {
         fail(std::string(writes ? "a write" : "a read") + " out of bounds");
     }
@@ -250,7 +252,7 @@ EXPORT void double_buffer_load(DoubleBuffer buffer, unsigned own, unsigned commo
 }
 
 EXPORT void double_atomic(const void *address, unsigned bytes, bool writes) {
-    access(address, bytes, writes);
+    access(address, bytes, writes, true);
     yield(writes ? State::Storing : State::Loading);
     idle_loads = writes ? 0 : idle_loads + 1;
     if (idle_loads > LIVELOCK) fail("a deadlock: polling for a value that nobody can store,");

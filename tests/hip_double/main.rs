@@ -166,6 +166,13 @@ fn trials(args: &Arguments, root: &Path) -> Vec<Trial> {
             "barrier(); // The first tile is whole.\n    load=>load",
             "a race",
         ),
+        planted(
+            "atomic-beside-plain",
+            0,
+            "set-up/tile-edges",
+            "local] = 0;\n        barrier();=>local] = 0;",
+            "a race",
+        ),
         planted("lane-layout", 1, "gemm/f16/sums", "2 * r + lane / 16=>8 * (lane / 16) + r", "known-answer"),
         planted(
             "finite-nan-scale",
@@ -186,7 +193,7 @@ fn trials(args: &Arguments, root: &Path) -> Vec<Trial> {
             "lane-that-spins",
             0,
             "trsm/patient",
-            "!wave_all(done) && polls <= budget=>!done && polls <= budget",
+            "!wave_all(!is_due) && polls <= budget=>is_due && polls <= budget",
             "deadlock",
         ),
         Trial::test("unknown-target", an_unknown_target_is_explained),

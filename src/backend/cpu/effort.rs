@@ -48,9 +48,12 @@ pub(super) fn is_small(op: &Op) -> bool {
         Op::Combine(op) => of_lines(op.epilogue.sizes()).saturating_mul(op.parts.max(1)),
         Op::Dot(op) => of_lines([op.out.shape.count(), 1, op.x.shape.rows.len]),
         Op::Fill(op) => (op.bytes.end - op.bytes.start) / 16,
+        Op::Measure(op) => 4 * op.x.shape.rows.len,
         Op::Multiply(op) => of_lines(op.z.shape.sizes()),
         Op::Pointwise(op) => op.y.shape.rows.len,
         Op::Product(op) => of_all(op) / 2,
+        Op::Spmm(op) => (op.fold.rows.count + op.fold.rows.entries).saturating_mul(op.fold.width) / 2,
+        Op::Update(op) => op.len(),
         _ => {
             let Grid { groups, cost } = grid(op);
             return cost.times(groups).usual <= SMALL_COST;

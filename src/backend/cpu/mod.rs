@@ -1,6 +1,7 @@
 //! The backend that needs no GPU. It runs each op as it is submitted, on all cores if the op is large.
 
 mod activation;
+mod analysis;
 mod arithmetic;
 mod bits;
 mod coded;
@@ -9,8 +10,11 @@ mod dot;
 mod effort;
 mod elementwise;
 mod epilogue;
+mod factor;
 mod mapped;
+mod measure;
 mod number;
+mod pattern;
 mod pointwise;
 mod primitives;
 mod product;
@@ -18,11 +22,15 @@ mod quantize;
 mod residual;
 mod scales;
 mod simd;
-mod sparse;
+mod spmm;
+mod spread;
 mod threads;
 mod tiles;
 mod trsm;
+mod typed;
 mod unbounded;
+mod update;
+mod words;
 
 use std::ops::{Deref, DerefMut};
 
@@ -84,6 +92,7 @@ fn times(x: Complex64, y: Complex64, is_complex: bool) -> Complex64 {
 }
 
 /// A complex quotient goes by the ratio of y's parts, since their squares could overflow.
+#[inline]
 fn over(x: Complex64, y: Complex64, is_complex: bool) -> Complex64 {
     if !is_complex {
         return (x.re / y.re).into();

@@ -70,7 +70,10 @@ impl Source {
             }
         });
         options.push("-std=c++17".into());
-        let overlaps = matches!(kernel, Kernel::Product(_) | Kernel::Combine(_)) && target.can_overlap();
+        let overlaps = target.can_overlap() && {
+            use Kernel::*;
+            matches!(kernel, Product(_) | Combine(_) | Spmm(_) | Update(_) | Solve(_) | Fill(_) | Eliminate(_))
+        };
         Self { text, options, threads: it.threads, shared_bytes: it.shared_bytes, overlaps }
     }
 

@@ -18,8 +18,9 @@ const MAX_SIZE: u64 = 1 << 31;
 /// Buffers that belong to no operand.
 pub(super) struct Spares {
     context: Context,
-    /// Stand-ins for a read-only and a writable binding that a launch does not use.
-    unused: [wgpu::Buffer; 2],
+    /// Stand-ins for bindings that a launch does not use: one to read, and two to write, since a browser refuses a
+    /// buffer that is bound for writing twice.
+    unused: [wgpu::Buffer; 3],
     /// Where inputs are copied that cannot be bound where they are. Commands run in order, so one serves all.
     spill: Mutex<Option<wgpu::Buffer>>,
     /// Earlier ones, which bind groups may still hold.
@@ -29,11 +30,18 @@ pub(super) struct Spares {
 impl Spares {
     pub fn new(context: Context) -> Result<Self> {
         let unused = || context.buffer(VECTOR, BufferUsages::STORAGE, false);
-        Ok(Self { unused: [unused()?, unused()?], spill: Mutex::default(), outgrown: Mutex::default(), context })
+        Ok(Self {
+            unused: [unused()?, unused()?, unused()?],
+            spill: Mutex::default(),
+            outgrown: Mutex::default(),
+            context,
+        })
     }
 
-    fn unused(&self, access: Access) -> Binding {
-        Binding { buffer: self.unused[access as usize].clone(), bytes: 0..VECTOR, access }
+    /// The stand-in that goes after these bindings.
+    fn unused(&self, access: Access, before: &[Binding]) -> Binding {
+        let is_second = access == Access::Write && before.iter().any(|binding| binding.buffer == self.unused[1]);
+        Binding { buffer: self.unused[access as usize + usize::from(is_second)].clone(), bytes: 0..VECTOR, access }
     }
 
     fn spill(&self, bytes: u64) -> Result<wgpu::Buffer> {
@@ -126,7 +134,8 @@ impl<'a> Bound<'a> {
                 if is_transposed {
                     self.parameters.swap(words + ROW, words + COL);
                 }
-                self.bindings.extend(usage.map(|_| binding.unwrap_or_else(|| self.spares.unused(access))));
+                self.bindings
+                    .extend(usage.map(|_| binding.unwrap_or_else(|| self.spares.unused(access, &self.bindings))));
             }
             Value::Side(operand) => self.side(operand)?,
             Value::Factor(factor) => {
@@ -139,7 +148,8 @@ impl<'a> Bound<'a> {
             Value::Array { ref memory, usage } => {
                 let window =
                     memory.as_ref().map(|(memory, bytes)| self.window(label, memory, bytes.clone(), usage.access));
-                self.bindings.push(window.transpose()?.unwrap_or_else(|| self.spares.unused(usage.access)));
+                self.bindings
+                    .push(window.transpose()?.unwrap_or_else(|| self.spares.unused(usage.access, &self.bindings)));
             }
             Value::Pattern(bytes) => self.parameters.extend(bytemuck::cast::<_, [u32; 4]>(bytes)),
             Value::Size(size) if size >= MAX_SIZE => {
@@ -216,7 +226,7 @@ impl<'a> Bound<'a> {
             self.parameters[side.words + PLACE] = index.min(direct) as u32 + 1;
         }
         let packed = distinct.split_off(direct);
-        distinct.resize(slots, self.spares.unused(Access::Read));
+        distinct.resize(slots, self.spares.unused(Access::Read, &[]));
         self.bindings.append(&mut distinct);
         packed
     }

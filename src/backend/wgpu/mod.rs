@@ -16,6 +16,7 @@ mod fault;
 mod fence;
 #[cfg(test)]
 mod hlsl;
+mod idle;
 #[cfg(test)]
 mod laptops;
 #[cfg(any(test, feature = "cli"))]
@@ -43,11 +44,13 @@ use crate::base::element::ElementType;
 use crate::base::error::{Result, error};
 use crate::base::info::DeviceInfo;
 use crate::op::{Capabilities, Launch, Memory, Op, Slicing, WeakMemory};
+use crate::tuning::Class;
 use adapter::Profile;
 use allocation::Allocation;
 use bind::{Bound, Spares};
 use commands::Dispatch;
 use fault::Context;
+use idle::{Idle, MAX_IDLE_BYTES};
 use pipeline::Pipelines;
 use stream::{Ready, Stream};
 
@@ -78,12 +81,14 @@ fn buffer_of(memory: &Memory) -> &wgpu::Buffer {
 impl Wgpu {
     fn new(context: Context, info: DeviceInfo, profile: Profile) -> Result<Self> {
         let capabilities = profile.capabilities();
+        // Any other device's memory is the host's too.
+        let idle_bytes = if profile.hardware.class == Class::Discrete { MAX_IDLE_BYTES } else { 0 };
         Ok(Self {
             info,
             limits: profile.limits.clone(),
             spares: Spares::new(context.clone())?,
             has_f64_amax: profile.features.contains(adapter::F64_AMAX),
-            stream: Stream::new(context.clone(), capabilities.slicing())?,
+            stream: Stream::new(context.clone(), capabilities.slicing(), Idle::new(idle_bytes))?,
             capabilities,
             pipelines: Pipelines::new(profile),
             context,
@@ -130,7 +135,19 @@ impl Backend for Wgpu {
     }
 
     fn allocate(&self, bytes: u64) -> Result<Memory> {
-        Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| self.stream.allocate(bytes, USAGE))
+        let mut is_used = false;
+        let memory = Memory::allocate(bytes, self.info.max_buffer_bytes, |bytes| {
+            let used = self.stream.idle.take(bytes).inspect(|_| is_used = true);
+            let allocation =
+                used.map_or_else(|| self.stream.allocate(bytes, USAGE), |buffer| Ok(self.stream.track(buffer)))?;
+            *allocation.idle.lock() = Arc::downgrade(&self.stream.idle);
+            Ok(allocation)
+        })?;
+        if is_used {
+            let zeroing = Vec::from_iter(Op::fill(&memory, memory.bytes(), Default::default()));
+            self.stream.run(&self.ready(&zeroing, self.capabilities.slicing())?)?;
+        }
+        Ok(memory)
     }
 
     fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {

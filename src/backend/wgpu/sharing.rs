@@ -37,6 +37,7 @@ impl Wgpu {
     }
 
     pub(crate) fn lend_buffer(&self, memory: &Memory) -> wgpu::Buffer {
+        *memory.get::<Allocation>().idle.lock() = Default::default();
         let mut shared = self.shared.lock();
         if !holds(&mut shared, buffer_of(memory)) {
             shared.push(memory.downgrade());

@@ -14,6 +14,7 @@ use super::commands::{Command, CommandList, Dispatch, Grid, MAX_SLOTS, SLOT, Tra
 use super::encode::encode;
 use super::fault::Context;
 use super::fence::{Receipt, Submission};
+use super::idle::Idle;
 use super::readback::{Readback, Readbacks};
 use super::stamp::{Stamps, TALLY_BYTES};
 use crate::backend::gpu::slice::Slices;
@@ -59,6 +60,7 @@ pub(super) struct Stream {
     parameters: wgpu::Buffer,
     pub bind_groups: Arc<BindGroups>,
     readbacks: Arc<Readbacks>,
+    pub idle: Arc<Idle>,
     state: Mutex<State>,
     units: u64,
     max_buffer_bytes: u64,
@@ -66,7 +68,7 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub fn new(context: Context, Slicing { units, max_cost }: Slicing) -> Result<Self> {
+    pub fn new(context: Context, Slicing { units, max_cost }: Slicing, idle: Idle) -> Result<Self> {
         let parameters =
             context.buffer((MAX_SLOTS * SLOT) as u64, BufferUsages::UNIFORM | BufferUsages::COPY_DST, false)?;
         let (stamps, max_buffer_bytes) = (Stamps::new(&context, &parameters)?, context.device.limits().max_buffer_size);
@@ -74,11 +76,26 @@ impl Stream {
             Mutex::new(State { batch: CommandList::new(max_cost), stamps, in_flight: VecDeque::new(), freeing: None });
         let bind_groups = Arc::new(BindGroups::new(context.clone(), parameters.clone()));
         let (readbacks, retired) = (Readbacks::new(context.clone()), Arc::default());
-        Ok(Self { context, parameters, bind_groups, readbacks, state, units, max_buffer_bytes, retired })
+        Ok(Self {
+            context,
+            parameters,
+            bind_groups,
+            readbacks,
+            idle: Arc::new(idle),
+            state,
+            units,
+            max_buffer_bytes,
+            retired,
+        })
     }
 
     pub fn track(&self, buffer: wgpu::Buffer) -> Allocation {
-        Allocation { buffer, retired: Arc::clone(&self.retired), bind_groups: Arc::downgrade(&self.bind_groups) }
+        Allocation {
+            buffer,
+            retired: Arc::clone(&self.retired),
+            bind_groups: Arc::downgrade(&self.bind_groups),
+            idle: Mutex::default(),
+        }
     }
 
     /// A new buffer, after freeing what has piled up. If memory is short, it waits until all of that is free.
@@ -91,7 +108,10 @@ impl Stream {
         }
         let create = || self.context.buffer(bytes, usage, usage.contains(BufferUsages::MAP_WRITE));
         let buffer = match create() {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.start()?.hold_up().and_then(|()| create()),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                self.idle.trim(0);
+                self.start()?.hold_up().and_then(|()| create())
+            }
             other => other,
         };
         buffer.map(|buffer| self.track(buffer))

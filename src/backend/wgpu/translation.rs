@@ -15,7 +15,7 @@ use super::offline::profile;
 use super::spirv::Amendments;
 use super::{hlsl, source};
 use crate::base::element::ElementType;
-use crate::op::{Engine, GemmKernel, GemmVariant, Kernel, SolveKernel};
+use crate::op::{Engine, GemmKernel, GemmVariant, Kernel};
 use crate::tuning::Vendor;
 
 const MATRICES: Capabilities =
@@ -81,7 +81,7 @@ fn others(profile: &Profile) -> HashSet<Kernel> {
 }
 
 fn waits(kernel: &Kernel) -> bool {
-    matches!(kernel, Kernel::Solve((SolveKernel::Waiting, _)))
+    matches!(kernel, Kernel::Solve((kernel, _)) if kernel.waits())
 }
 
 #[test]
@@ -96,9 +96,9 @@ fn baselines_need_no_feature_and_fit_the_default_limits() {
 }
 
 #[test]
-fn the_waiting_solve_needs_only_subgroups_atomics_of_its_precision_and_one_more_binding() {
+fn solves_that_wait_need_only_subgroups_atomics_of_their_precision_and_one_more_binding() {
     let waiting = Vec::from_iter(others(&profile(32)).into_iter().filter(waits));
-    assert_eq!(waiting.len(), 4);
+    assert_eq!(waiting.len(), 8);
     for kernel in waiting {
         let ty = kernel.describe().number;
         let atomics = if ty.real() == ElementType::F64 {

@@ -1,5 +1,5 @@
-//! Scalar arithmetic that stays on the device. A solver's recurrences are programs for this one
-//! kernel, so no solver needs a kernel of its own.
+//! Scalar arithmetic that stays on the device. A solver's recurrences are programs, so no solver needs a kernel of its
+//! own. Short ones go ahead of an [`Update`](super::Update), and this kernel runs the others.
 
 use super::{Family, if_compute_type};
 use crate::base::element::ElementType;
@@ -7,12 +7,15 @@ use crate::base::element::ElementType;
 use crate::op::audit::{Audit, ReadWords, Work};
 use crate::op::capabilities::Capabilities;
 use crate::op::cost::{Cost, Grid, STEP_COST};
-use crate::op::description::{Description, constants};
+use crate::op::description::{Constant, Description, constants};
 use crate::op::memory::Operand;
 use crate::op::parameters::Access::{Read, Write};
 use crate::op::parameters::{Item, Parameters};
 
-/// An instruction is `code + (to << CODE_BITS)`, then `a`, `b` and `c`. All four number cells.
+/// A code, and the cells `to`, `a`, `b` and `c`.
+pub(crate) type Instruction = [u32; 5];
+
+/// In memory, an instruction is `code + (to << CODE_BITS)`, then `a`, `b` and `c`.
 pub(crate) const INSTRUCTION_WORDS: u64 = 4;
 pub(crate) const CODE_BITS: u32 = 3;
 
@@ -35,6 +38,16 @@ pub(crate) enum Code {
     Skip,
 }
 
+pub(super) const CODES: &[Constant] = constants![
+    MULTIPLY_ADD = Code::MultiplyAdd,
+    MULTIPLY_SUBTRACT = Code::MultiplySubtract,
+    DIVIDE = Code::Divide,
+    CONJUGATE = Code::Conjugate,
+    ROOT = Code::Root,
+    FINITE = Code::Finite,
+    SKIP = Code::Skip,
+];
+
 /// Runs at most [`MAX_TRIPS`](crate::op::MAX_TRIPS) instructions in order, on a dense vector of cells.
 #[derive(Clone, Debug)]
 pub(crate) struct Arithmetic {
@@ -56,16 +69,10 @@ impl Family for Arithmetic {
     }
 
     fn describe(&ty: &ElementType) -> Description {
-        Description::new("arithmetic", ty).after(&["lib/field"]).naming(constants![
-            CODE_BITS,
-            MULTIPLY_ADD = Code::MultiplyAdd,
-            MULTIPLY_SUBTRACT = Code::MultiplySubtract,
-            DIVIDE = Code::Divide,
-            CONJUGATE = Code::Conjugate,
-            ROOT = Code::Root,
-            FINITE = Code::Finite,
-            SKIP = Code::Skip,
-        ])
+        Description::new("arithmetic", ty)
+            .after(&["lib/field", "lib/instruction"])
+            .naming(CODES)
+            .naming(constants![CODE_BITS])
     }
 
     fn parameters(_: &ElementType, p: &mut Parameters<Self>) {

@@ -15,7 +15,7 @@ use crate::op::parameters::{Item, Parameters, record};
 use crate::op::pattern::{FAULTS, Rows, SOURCES};
 
 record! {
-    /// Some rows of one dependency level, as one workgroup takes them with a team for each.
+    /// Some rows of one dependency level, which get a team each.
     ///
     /// In round `r`, a row eliminates the `r`th of its entries left of the diagonal.
     struct Stage {
@@ -34,12 +34,13 @@ record! {
 pub(crate) struct Eliminate {
     pub rows: Rows,
     pub values: Operand,
-    /// The index of each row's diagonal entry, then the rows by level.
+    /// The index of each row's diagonal entry, and the rows by level.
+    pub diagonal: Memory,
     pub order: Memory,
     pub stages: Memory,
     pub taken: Range<u64>,
-    /// They are independent and get a workgroup each. Otherwise one workgroup takes them in turn.
-    pub at_once: bool,
+    /// More than one share a single stage. One takes the stages in turn, each of which then fits it.
+    pub groups: u64,
     /// The most that any workgroup makes in its loops.
     pub trips: u64,
     /// Before its first round, a diagonal entry grows by this times itself, or times 1 if it is zero.
@@ -47,14 +48,6 @@ pub(crate) struct Eliminate {
     /// Pivots lose their imaginary part, and must be positive.
     pub hermitian: bool,
     pub verdict: Memory,
-}
-
-impl Eliminate {
-    /// The workgroups, and the stages that each takes in turn.
-    fn split(&self) -> [u64; 2] {
-        let count = self.taken.end - self.taken.start;
-        if self.at_once { [count, 1] } else { [1, count] }
-    }
 }
 
 impl Family for Eliminate {
@@ -65,20 +58,19 @@ impl Family for Eliminate {
     }
 
     fn describe(&ty: &ElementType) -> Description {
-        Description::new("eliminate", ty).after(&["lib/field"]).naming(SOURCES).naming(FAULTS)
+        Description::new("eliminate", ty).after(&["lib/field"]).naming(SOURCES).naming(FAULTS).sharing(4)
     }
 
     fn parameters(_: &ElementType, p: &mut Parameters<Self>) {
         p.matrix("values", Write, Item::Number, |op| &op.values).called("the matrix");
         p.factor("shift", |op| &op.shift);
         p.of(|op| &op.rows).arrays();
+        p.array("diagonals", Read, Item::Word, |op| &op.diagonal).called("the plan");
         p.array("order", Read, Item::Word, |op| &op.order).called("the plan");
         p.array("stages", Read, Item::Record(Stage::RECORD), |op| &op.stages).called("the plan");
         p.array("verdict", Write, Item::AtomicWord, |op| &op.verdict);
-        p.size("n", |op| op.rows.count).called("the number of rows");
         p.size("first", |op| op.taken.start).called("the first stage");
         p.size("end", |op| op.taken.end).called("the last stage");
-        p.size("in_turn", |op| op.split()[1]);
         p.flag("hermitian", |op| op.hermitian);
     }
 
@@ -87,7 +79,7 @@ impl Family for Eliminate {
     }
 
     fn grid(&self) -> Grid {
-        Grid { groups: self.split()[0], cost: Cost::of(self.trips * STEP_COST) }
+        Grid { groups: self.groups, cost: Cost::of(self.trips * STEP_COST) }
     }
 }
 
@@ -98,28 +90,27 @@ impl Audit for Eliminate {
     fn trips(&self, words: ReadWords) -> u64 {
         // From the pattern, and not from what the op says of itself.
         let whole = |memory: &Memory| words(memory, 0..memory.bytes() / 4);
-        let [offsets, columns, order] = [&self.rows.offsets, &self.rows.columns, &self.order].map(whole);
+        let [offsets, columns, diagonal, order] =
+            [&self.rows.offsets, &self.rows.columns, &self.diagonal, &self.order].map(whole);
         let size = size_of::<Stage>() as u64 / 4;
         let stages = words(&self.stages, size * self.taken.start..size * self.taken.end);
         let round = |stage: &Stage, round: u32| {
             let (mut walked, mut searched) = (0, 1);
-            for &row in &order[self.rows.count as usize..][stage.rows[0] as usize..stage.rows[1] as usize] {
+            for &row in &order[stage.rows[0] as usize..stage.rows[1] as usize] {
                 let entry = offsets[row as usize] + round;
-                if entry < order[row as usize] {
+                if entry < diagonal[row as usize] {
                     let k = columns[entry as usize] as usize;
-                    let (own, other) = (offsets[row as usize + 1] - entry - 1, offsets[k + 1] - order[k] - 1);
+                    let (own, other) = (offsets[row as usize + 1] - entry - 1, offsets[k + 1] - diagonal[k] - 1);
                     (walked, searched) = (walked.max(own.min(other)), searched.max(own.max(other)));
                 }
             }
             3 + u64::from(walked.div_ceil(stage.team) * (searched.next_power_of_two().ilog2() + 2))
         };
         let stage = |stage: &Stage| 4 + (stage.rounds[0]..stage.rounds[1]).map(|i| round(stage, i)).sum::<u64>();
-        let each = bytemuck::cast_slice(&stages).iter().map(stage);
-        if self.at_once { each.max().unwrap_or(0) } else { each.sum() }
+        bytemuck::cast_slice(&stages).iter().map(stage).sum()
     }
 
     fn work(&self) -> Work {
-        let [chains, stages] = self.split();
-        Work::Chains { steps: 4 * stages, chains }
+        Work::Chains { steps: 4 * (self.taken.end - self.taken.start), chains: self.groups }
     }
 }

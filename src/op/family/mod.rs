@@ -4,23 +4,39 @@ mod activate;
 mod arithmetic;
 mod bit_copy;
 mod combine;
+mod compare;
+mod cut;
 mod dequantize;
+mod distribute;
 mod dot;
 mod eliminate;
 mod fill;
 mod gather;
+mod inspect;
 mod link;
+mod measure;
 mod multiply;
 mod pick;
 mod pivots;
 mod pointwise;
 mod product;
 mod quantize;
+mod rebase;
+mod renumber;
 mod residual;
+mod route;
 mod rowwise;
 mod scales;
+mod scan;
+mod search;
 mod solve;
+mod splice;
+mod split;
 mod spmm;
+mod survey;
+mod sweep;
+mod update;
+mod words;
 
 use std::fmt::Debug;
 use std::hash::Hash;
@@ -41,23 +57,38 @@ macro_rules! families {
             arithmetic::Arithmetic(Arithmetic),
             bit_copy::BitCopy(BitCopy),
             combine::Combine(Box<Combine>),
+            compare::Compare(Compare),
+            cut::Cut(Cut),
             dequantize::Dequantize(Box<Dequantize>),
+            distribute::Distribute(Distribute),
             dot::Dot(Dot),
             eliminate::Eliminate(Eliminate),
             fill::Fill(Fill),
             gather::Gather(Gather),
+            inspect::Inspect(Inspect),
             link::Link(Link),
+            measure::Measure(Measure),
             multiply::Multiply(Multiply),
             pick::Pick(Pick),
             pivots::Pivots(Pivots),
             pointwise::Pointwise(Box<Pointwise>),
             product::Product(Box<Product>),
             quantize::Quantize(Box<Quantize>),
+            rebase::Rebase(Rebase),
+            renumber::Renumber(Renumber),
             residual::Residual(Box<Residual>),
+            route::Route(Route),
             rowwise::Rowwise(Box<Rowwise>),
             scales::Scales(Scales),
+            scan::Scan(Scan),
+            search::Search(Search),
             solve::Solve(Solve),
-            spmm::Spmm(Spmm),
+            splice::Splice(Splice),
+            split::Split(Split),
+            spmm::Spmm(Box<Spmm>),
+            survey::Survey(Survey),
+            sweep::Sweep(Sweep),
+            update::Update(Box<Update>),
         }
     };
 }

@@ -16,9 +16,9 @@ use crate::op::pattern::{FAULTS, SOURCES};
 #[derive(Clone, Debug)]
 pub(crate) struct Pivots {
     pub values: Operand,
-    /// If this is absent, it enters each value that is not finite instead.
+    /// If this is absent, it enters the row of each value that is not finite instead.
     pub sources: Option<Operand>,
-    /// The row of each source. They count up from 0, if absent.
+    /// The row of each source. They count up from 0, if absent. Without sources, these are the offsets of the rows.
     pub rows: Option<Operand>,
     pub verdict: Memory,
 }
@@ -47,6 +47,7 @@ impl Family for Pivots {
         p.matrix("rows", Read, Item::Word, |op| &op.rows).called("the plan");
         p.array("verdict", Write, Item::AtomicWord, |op| &op.verdict);
         p.size("count", Self::count).called("the plan's length");
+        p.size("offsets", |op| op.rows.as_ref().map_or(0, |rows| rows.shape.rows.len)).called("the number of rows");
     }
 
     fn form(&self) -> ElementType {

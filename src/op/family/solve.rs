@@ -42,7 +42,7 @@ pub(crate) struct Slots {
     pub count: u64,
     /// [`FAN_IN`] slots for each slot.
     pub needs: Memory,
-    /// The row of each slot, then the level of each. They share an array to stay within eight bindings.
+    /// The row of each slot, then the level of each, then any [`Route`](super::Route). They share an array to stay within eight bindings.
     pub rows: Memory,
 }
 
@@ -77,12 +77,30 @@ pub(crate) enum Pass {
     Level(Range<u64>),
     /// These slots, of this many levels, by one workgroup for each column.
     Steps { slots: Range<u64>, levels: u64 },
-    /// Every slot, by `groups` workgroups that draw chunks in order and poll for what they need.
-    /// `work` starts with every bit set. An invocation that has polled `budget` times marks `work`,
-    /// sets the word `stalled` and leaves.
-    Waiting { groups: u64, budget: u64, stalled: Memory },
+    /// Every slot, by workgroups that draw chunks in order and poll for what they need. `work` starts with every bit set.
+    Waiting(Waiters),
+    /// The same, but a workgroup draws a whole *strip* of neighbouring rows for one column, and takes that level by level.
+    /// What it has just computed passes through shared memory. A strip needs only earlier ones.
+    Strips { waiters: Waiters, strip: u64 },
     /// As `Steps`, but only what a `Waiting` pass left undone.
     Rescue { slots: Range<u64>, levels: u64 },
+}
+
+/// An invocation that has polled `budget` times marks `work`, sets the word `stalled` and leaves.
+#[derive(Clone, Debug)]
+pub(crate) struct Waiters {
+    pub groups: u64,
+    pub budget: u64,
+    pub stalled: Memory,
+}
+
+impl Pass {
+    pub fn waiters(&self) -> Option<&Waiters> {
+        match self {
+            Self::Waiting(waiters) | Self::Strips { waiters, .. } => Some(waiters),
+            _ => None,
+        }
+    }
 }
 
 /// The kernel behind a [`Pass`].
@@ -91,6 +109,13 @@ pub(crate) enum SolveKernel {
     Level,
     Steps,
     Waiting,
+    Strips,
+}
+
+impl SolveKernel {
+    pub fn waits(self) -> bool {
+        matches!(self, Self::Waiting | Self::Strips)
+    }
 }
 
 impl Solve {
@@ -98,7 +123,7 @@ impl Solve {
     fn range(&self) -> Range<u64> {
         match &self.pass {
             Pass::Level(slots) | Pass::Steps { slots, .. } | Pass::Rescue { slots, .. } => slots.clone(),
-            Pass::Waiting { budget, .. } => 0..*budget,
+            Pass::Waiting(waiters) | Pass::Strips { waiters, .. } => 0..waiters.budget,
         }
     }
 }
@@ -107,7 +132,9 @@ impl Family for Solve {
     type Form = (SolveKernel, ElementType);
 
     fn forms(input: ElementType, device: &Capabilities) -> Vec<Self::Form> {
-        let waiting = (device.waiting_for(input) != Waiting::Absent).then_some(SolveKernel::Waiting);
+        let waiting = [SolveKernel::Waiting, SolveKernel::Strips]
+            .into_iter()
+            .filter(|_| device.waiting_for(input) != Waiting::Absent);
         let kernels = [SolveKernel::Level, SolveKernel::Steps].into_iter().chain(waiting);
         kernels.flat_map(|kernel| if_compute_type(input).into_iter().map(move |ty| (kernel, ty))).collect()
     }
@@ -117,12 +144,14 @@ impl Family for Solve {
             SolveKernel::Level => Description::new("trsm_level", ty),
             SolveKernel::Steps => Description::new("trsm_steps", ty).sharing(2 * GROUP * ty.size()),
             SolveKernel::Waiting => Description::new("trsm_waiting", ty).sharing(64),
+            SolveKernel::Strips => Description::new("trsm_strips", ty).sharing(64 + 3 * GROUP * ty.size()),
         };
-        description.after(&["lib/field", "lib/slot"]).naming(constants![NONE, CONTROL_BYTES])
+        let parts = ["lib/field", "lib/slot", "lib/polling"];
+        description.after(&parts[..2 + usize::from(kernel.waits())]).naming(constants![NONE, CONTROL_BYTES])
     }
 
     fn parameters(&(kernel, ty): &Self::Form, p: &mut Parameters<Self>) {
-        let waits = kernel == SolveKernel::Waiting;
+        let waits = kernel.waits();
         p.matrix("x", Write, Item::Number, |op| &op.x);
         p.matrix("b", Read, Item::Number, |op| &op.b);
         p.factor("alpha", |op| &op.alpha);
@@ -134,15 +163,15 @@ impl Family for Solve {
         p.array("weights", Read, Item::Vector, |op| &op.weights).called("the plan");
         p.array("diagonal", Read, Item::Number, |op| &op.diagonal).called("the plan");
         if waits {
-            p.array("stalled", Write, Item::AtomicWord, |op| match &op.pass {
-                Pass::Waiting { stalled, .. } => stalled,
-                _ => unreachable!("the form comes from the pass"),
+            p.array("stalled", Write, Item::AtomicWord, |op| {
+                &op.pass.waiters().expect("the form comes from the pass").stalled
             });
         }
         p.flag("in_place", |op| op.b.is_none());
         p.flag("rescue", |op| matches!(op.pass, Pass::Rescue { .. }));
         p.size("slots", |op| op.slots.count).called("the plan's length");
         p.size("columns", |op| op.x.shape.cols.len).called("the number of columns");
+        p.size("strip", |op| if let Pass::Strips { strip, .. } = op.pass { strip } else { 0 });
         p.size("first", |op| op.range().start).called("the first slot");
         p.size("end", |op| op.range().end).called("the last slot");
     }
@@ -151,7 +180,8 @@ impl Family for Solve {
         let kernel = match self.pass {
             Pass::Level(_) => SolveKernel::Level,
             Pass::Steps { .. } | Pass::Rescue { .. } => SolveKernel::Steps,
-            Pass::Waiting { .. } => SolveKernel::Waiting,
+            Pass::Waiting(_) => SolveKernel::Waiting,
+            Pass::Strips { .. } => SolveKernel::Strips,
         };
         (kernel, self.x.ty)
     }
@@ -163,7 +193,8 @@ impl Family for Solve {
             Pass::Level(_) => Grid::flat(slots * columns, SLOT_BYTES),
             Pass::Steps { levels, .. } => Grid { groups: columns, cost: Cost::of(steps(levels)) },
             Pass::Rescue { levels, .. } => Grid { groups: columns, cost: Cost { usual: 0, worst: steps(levels) } },
-            Pass::Waiting { groups, budget, .. } => {
+            Pass::Waiting(Waiters { groups, budget, .. })
+            | Pass::Strips { waiters: Waiters { groups, budget, .. }, .. } => {
                 Grid { groups, cost: Cost::waiting(self.slots.count * columns, groups, budget) }
             }
         }
@@ -180,7 +211,7 @@ impl Cost {
 
 #[cfg(test)]
 impl Audit for Solve {
-    const LOOPS: &[(&str, usize)] = &[("trsm_steps", 2), ("trsm_waiting", 2)];
+    const LOOPS: &[(&str, usize)] = &[("trsm_steps", 2), ("trsm_waiting", 2), ("trsm_strips", 3)];
 
     fn trips(&self, words: ReadWords) -> u64 {
         match &self.pass {
@@ -190,7 +221,7 @@ impl Audit for Solve {
                 levels.chunks(GROUP as usize).map(|chunk| u64::from(chunk[chunk.len() - 1] - chunk[0]) + 3).sum()
             }
             // Each chunk takes at least one poll.
-            Pass::Waiting { budget, .. } => 2 * budget,
+            Pass::Waiting(waiters) | Pass::Strips { waiters, .. } => 3 * waiters.budget,
         }
     }
 
@@ -201,7 +232,7 @@ impl Audit for Solve {
             Pass::Steps { levels, .. } | Pass::Rescue { levels, .. } => {
                 Work::Chains { steps: *levels, chains: columns }
             }
-            Pass::Waiting { budget, .. } => Work::Chain(*budget),
+            Pass::Waiting(waiters) | Pass::Strips { waiters, .. } => Work::Chain(waiters.budget),
         }
     }
 }

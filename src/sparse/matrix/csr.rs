@@ -3,17 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::host::{Arrangement, HostCsr, Index, IndexBase};
+use super::entries::Entries;
+use super::host::{Arrangement, HostCsr, Index, IndexBase, check_lengths};
 use super::pattern::Pattern;
 use super::structure::Structure;
 use crate::base::element::{Field, Storable};
 use crate::base::error::{Result, require};
-use crate::op::Factor;
+use crate::op::blocks::{block_size, stretches};
+use crate::op::{Factor, Op, Operand, Rebase, Rows};
 use crate::operand::argument::Argument;
 use crate::operand::buffer::Buffer;
 use crate::operand::view::VecView;
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
+use crate::sparse::words::Words;
 
 /// A sparse matrix in compressed rows, on one device. [`HostCsr::upload`] and [`Csr::from_device`] make one.
 ///
@@ -53,10 +56,40 @@ impl<S: Field> HostCsr<S> {
     }
 }
 
+/// Enqueues a [`Rebase`] of any length.
+fn rebase(queue: &Queue, given: &Operand, base: IndexBase, limit: u64, [out, findings]: [&Words; 2]) -> Result<()> {
+    let [most] = block_size([out.len], queue.info().max_view_bytes, |_| [[given.byte_strides()[1]]]);
+    let ops = stretches(0..out.len, most).map(|some| {
+        let (out, findings, base) = (out.memory.clone(), findings.memory.clone(), (base == IndexBase::One).into());
+        Op::Rebase(Rebase {
+            first: some.start,
+            count: some.end - some.start,
+            given: given.rows(some),
+            out,
+            findings,
+            base,
+            limit,
+        })
+    });
+    queue.submit(&Vec::from_iter(ops))
+}
+
 impl<S: Field> Csr<S> {
     pub(crate) fn new(queue: &Queue, arrangement: &Arrangement, values: Buffer<S>) -> Result<Self> {
-        let (structure, origins) = (Structure::of(queue, &arrangement.pattern)?, arrangement.origins.clone());
-        Ok(Self { structure, values, origins, uploaded_origins: None, changes: Arc::default() })
+        let structure = Structure::of(queue, &arrangement.pattern)?;
+        Ok(Self { origins: arrangement.origins.clone(), ..Self::with(structure, values) })
+    }
+
+    /// Its values are in the pattern's own order.
+    pub(crate) fn with(structure: Arc<Structure>, values: Buffer<S>) -> Self {
+        Self { structure, values, origins: None, uploaded_origins: None, changes: Arc::default() }
+    }
+
+    /// The matrix as it is now, for a set-up that goes on while the caller may change it.
+    pub(crate) fn frozen(&self, queue: &Queue) -> Result<Self> {
+        let values = queue.zeros(self.nnz())?;
+        queue.copy_bits(&self.values.whole(), &values.whole())?;
+        Ok(Self::with(Arc::clone(&self.structure), values))
     }
 
     pub(crate) fn version(&self) -> Version {
@@ -68,8 +101,8 @@ impl<S: Field> Csr<S> {
     }
 
     /// From CSR arrays that are already on the device, with the meaning that they have in
-    /// [`HostCsr::from_parts`]. The offsets and indices are read back to be checked; the values are
-    /// copied on the device.
+    /// [`HostCsr::from_parts`]. They are checked and copied there. The offsets and indices come to the host only if
+    /// one is at fault, or if a row is out of order or repeats a column.
     ///
     /// # Errors
     /// As for [`HostCsr::from_parts`]. `InvalidArgument` also for a batch, or an array on another device.
@@ -82,16 +115,27 @@ impl<S: Field> Csr<S> {
         base: IndexBase,
     ) -> Pending<'a, Self> {
         let (offsets, indices, values) = (offsets.into(), indices.into(), values.into());
-        let build = move |offsets: Vec<I>, indices: Vec<J>| {
-            let arrangement = Arrangement::of_rows(shape, &offsets, &indices, values.len(), base)?;
-            let mut matrix = Self::new(queue, &arrangement, queue.zeros(arrangement.pattern.nnz())?)?;
+        Pending::new(async move {
+            queue.check_live("from_device")?;
+            let given = [
+                queue.columns("offsets", offsets.erase(), offsets.len())?,
+                queue.columns("indices", indices.erase(), indices.len())?,
+            ];
+            let ((count, ncols), entries, findings) = (shape, values.len(), Words::nones(queue, 2)?);
+            check_lengths("rows", shape, [offsets.len(), indices.len(), entries])?;
+            let (starts, columns) = (Rows::blank_offsets(queue, count, entries)?, Words::zeros(queue, entries)?);
+            rebase(queue, &given[0], base, entries + 1, [&starts, &findings])?;
+            rebase(queue, &given[1], base, ncols, [&columns, &findings])?;
+            let rows = Rows { count, entries, offsets: starts.memory, columns: columns.memory };
+            let mut matrix = match Structure::checked(queue, rows, ncols, findings).await? {
+                Some(structure) => Self::with(structure, queue.zeros(entries)?),
+                None => {
+                    let (offsets, indices) = (queue.read(offsets), queue.read(indices));
+                    let arrangement = Arrangement::of_rows(shape, &offsets.await?, &indices.await?, entries, base)?;
+                    Self::new(queue, &arrangement, queue.zeros(arrangement.pattern.nnz())?)?
+                }
+            };
             matrix.assign(queue, values.erase()).map(|()| matrix)
-        };
-        Pending::start(|| {
-            queue.columns("offsets", offsets.erase(), offsets.len())?;
-            queue.columns("indices", indices.erase(), indices.len())?;
-            let (offsets, indices) = (queue.read(offsets), queue.read(indices));
-            Ok(Pending::new(async move { build(offsets.await?, indices.await?) }))
         })
         .within("csr")
     }
@@ -112,18 +156,31 @@ impl<S: Field> Csr<S> {
         queue.check_owner("the matrix", self.structure.device)?;
         queue.check_input("values", &values)?;
         if let (Some(pattern), None) = (&self.origins, &self.uploaded_origins) {
-            self.uploaded_origins = Some(Structure::of(queue, pattern)?);
+            self.uploaded_origins = Some(Structure::of(&queue.live(), pattern)?);
         }
         let origins = self.uploaded_origins.as_ref();
         let (given, wanted) = (values.operand.shape.rows.len, origins.map_or(self.nnz(), |origins| origins.ncols));
         require!(given == wanted, "{given} values were given, but the matrix was built from {wanted}");
         let (from, to) = (queue.columns("values", values, wanted)?, self.values.whole());
-        let mut ops = Vec::new();
-        match origins {
-            Some(origins) => origins.multiply(queue, None, [Factor::ONE, Factor::ZERO], &from, &to, &mut ops)?,
-            None => ops = queue.copy_ops(&from, &to),
-        }
-        queue.submit(&ops).map(|()| self.note_change())
+        let ops = match origins {
+            Some(structure) => Entries { structure, values: None, sources: None }.product(
+                queue,
+                [Factor::ONE, Factor::ZERO],
+                &from,
+                &to,
+            )?,
+            None => queue.copy_ops(&from, &to),
+        };
+        queue.submit(&ops)?;
+        self.note_change();
+        queue.before_replays(|| {
+            let changes = Arc::clone(&self.changes);
+            Box::new(move || {
+                changes.fetch_add(1, Relaxed);
+                Ok(())
+            })
+        });
+        Ok(())
     }
 
     /// A copy on the host, as the matrix is after all earlier calls.

@@ -222,6 +222,14 @@ impl<S: Field> HostCsr<S> {
     }
 }
 
+/// Refuses arrays of compressed `lines` whose lengths do not go together.
+pub(super) fn check_lengths(lines: &str, (count, ncols): (u64, u64), [offsets, indices, nnz]: [u64; 3]) -> Result<()> {
+    check_size((count, ncols), nnz)?;
+    require!(offsets == count + 1, "{count} {lines} need {} offsets, not {offsets}", count + 1);
+    require!(indices == nnz, "there are {indices} indices but {nnz} values");
+    Ok(())
+}
+
 /// Checked arrays of compressed `lines`, as the rows of a pattern that may still need tidying.
 fn compressed<I: Index, J: Index>(
     lines: &str,
@@ -231,9 +239,7 @@ fn compressed<I: Index, J: Index>(
     nnz: u64,
     base: IndexBase,
 ) -> Result<Pattern> {
-    check_size((count, ncols), nnz)?;
-    require!(offsets.len() as u64 == count + 1, "{count} {lines} need {} offsets, not {}", count + 1, offsets.len());
-    require!(indices.len() as u64 == nnz, "there are {} indices but {nnz} values", indices.len());
+    check_lengths(lines, (count, ncols), [offsets.len() as u64, indices.len() as u64, nnz])?;
     let (first, last) = (u64::from(base == IndexBase::One), count as usize);
     let starts = rebase("offsets", offsets, base, nnz + 1)?;
     require!(starts[0] == 0, "offsets[0] is {} but must be the index base, {first}", offsets[0]);

@@ -1,11 +1,13 @@
 //! Sparse matrices on the host and on the device, and their products with dense vectors.
 
 pub(super) mod csr;
+mod entries;
 pub(super) mod fallible;
 pub(super) mod host;
 mod multiply;
 pub(super) mod operator;
 pub(super) mod pattern;
-pub(super) mod sort;
+pub(super) mod rearrange;
+mod sort;
 pub(super) mod structure;
-mod teams;
+pub(super) mod transposed;

@@ -1,20 +1,17 @@
 //! Products of a sparse matrix with dense vectors.
 
 use super::csr::Csr;
-use super::structure::Structure;
-use super::teams::Share;
+use super::entries::Entries;
 use crate::base::element::Field;
-use crate::base::error::{Result, require};
+use crate::base::error::Result;
 use crate::base::layout::Layout;
-use crate::op::blocks::{MAX_LEN, panel_width, stretches};
-use crate::op::{Factor, Op, Operand, Residual, ResidualOf, Spmm};
-use crate::operand::argument::Argument;
-use crate::operand::scalar::{Scalar, Term};
+use crate::op::{Factor, FusedDot, Memory, Operand, ResidualOf};
+use crate::operand::scalar::Scalar;
 use crate::operand::view::{VecView, VecViewMut, View, ViewMut};
 use crate::runtime::queue::Queue;
 
 impl Queue {
-    /// `y = alpha * A x + beta * y`. A zero factor lets nothing of its term through.
+    /// `y = alpha * A x + beta * y`. A zero factor lets nothing of its term through. For the transpose, see [`Csr::t`].
     ///
     /// # Errors
     /// `InvalidArgument` if sizes disagree, a view is batched, or an argument is on another device.
@@ -41,8 +38,7 @@ impl Queue {
         y: impl Into<VecViewMut<'a, S>>,
     ) -> Result<()> {
         let factors = [alpha.into().erase(), beta.into().erase()];
-        enqueue(self, &a.structure, a.values.whole(), factors, x.into().erase(), y.into().erase())
-            .map_err(|e| e.within("spmv"))
+        a.entries().multiply(self, factors, x.into().erase(), y.into().erase()).map_err(|e| e.within("spmv"))
     }
 
     /// As [`spmv`](Self::spmv), for each column of `x` and `y`, which may have any layouts. Row-major ones are faster.
@@ -58,76 +54,34 @@ impl Queue {
         y: impl Into<ViewMut<'a, S, Y>>,
     ) -> Result<()> {
         let factors = [alpha.into().erase(), beta.into().erase()];
-        enqueue(self, &a.structure, a.values.whole(), factors, x.into().erase(), y.into().erase())
-            .map_err(|e| e.within("spmm"))
+        a.entries().multiply(self, factors, x.into().erase(), y.into().erase()).map_err(|e| e.within("spmm"))
     }
-}
-
-fn enqueue(
-    queue: &Queue,
-    a: &Structure,
-    values: Operand,
-    [alpha, beta]: [Term; 2],
-    x: Argument,
-    y: Argument,
-) -> Result<()> {
-    queue.check_owner("the matrix", a.device)?;
-    queue.check_type("the matrix", values.ty)?;
-    let factors = [alpha.check(queue, "alpha", [1; 3])?, beta.check(queue, "beta", [1; 3])?];
-    let (x, y) = (queue.columns("x", x, a.ncols)?, queue.columns("y", y, a.rows.count)?);
-    require!(x.shape.cols.len == y.shape.cols.len, "x is {} but y is {}; their columns must match", x.shape, y.shape);
-    let mut ops = Vec::with_capacity(2);
-    a.multiply(queue, Some(values), factors, &x, &y, &mut ops)?;
-    queue.submit(&ops)
 }
 
 impl<S: Field> Csr<S> {
-    /// Enqueues a [`Residual`] of every row, on checked vectors.
-    pub(crate) fn residual(&self, queue: &Queue, system: Option<ResidualOf>, y: Operand) -> Result<()> {
-        let (a, values) = (&self.structure, self.values.whole());
-        queue.check_owner("the matrix", a.device)?;
-        if y.shape.is_empty() {
-            return Ok(());
-        }
-        let ops = a.teams.shares(queue, 1)?.map(|Share { list, longest, team }| {
-            let (rows, values, system, y) = (a.rows.clone(), values.clone(), system.clone(), y.clone());
-            Op::Residual(Box::new(Residual { rows, values, list, longest, team, system, y }))
-        });
-        queue.submit(&ops.collect::<Vec<_>>())
+    fn entries(&self) -> Entries<'_> {
+        Entries { structure: &self.structure, values: Some(self.values.whole()), sources: None }
     }
-}
 
-impl Structure {
-    /// The ops of a checked product. Without `values`, every entry is 1.
-    pub(super) fn multiply(
+    /// Enqueues a [`Residual`](crate::op::Residual) of every row, on checked vectors.
+    pub(crate) fn residual(&self, queue: &Queue, system: Option<ResidualOf>, y: Operand) -> Result<()> {
+        self.structure.residual(queue, self.values.whole(), system, y)
+    }
+
+    /// The shares that [`multiply_with_dot`](Self::multiply_with_dot) leaves, if this matrix allows that.
+    pub(crate) fn dot_shares(&self) -> Option<u64> {
+        (self.nrows() > 0 && !self.structure.may_have_long_rows).then(|| self.structure.rows.tiles())
+    }
+
+    /// Enqueues `y = alpha A x` and a dot with y, on checked vectors.
+    pub(crate) fn multiply_with_dot(
         &self,
         queue: &Queue,
-        values: Option<Operand>,
-        [alpha, beta]: [Factor; 2],
-        x: &Operand,
-        y: &Operand,
-        ops: &mut Vec<Op>,
+        alpha: f64,
+        vectors: [Operand; 2],
+        shares: Memory,
+        dot: FusedDot,
     ) -> Result<()> {
-        if y.shape.is_empty() {
-            return Ok(());
-        }
-        let width = panel_width(MAX_LEN / self.rows.count, queue.info().max_view_bytes, [x, y]);
-        for columns in stretches(0..y.shape.cols.len, width) {
-            let side_by_side = if x.shape.cols.gap() == 1 { columns.end - columns.start } else { 1 };
-            ops.extend(self.teams.shares(queue, side_by_side)?.map(|Share { list, longest, team }| {
-                Op::Spmm(Spmm {
-                    rows: self.rows.clone(),
-                    values: values.clone(),
-                    list,
-                    longest,
-                    team,
-                    alpha: alpha.clone(),
-                    beta: beta.clone(),
-                    x: x.columns(columns.clone()),
-                    y: y.columns(columns.clone()),
-                })
-            }));
-        }
-        Ok(())
+        queue.submit(&[self.entries().product_with_dot(Factor::Host(alpha.into()), vectors, shares, dot)])
     }
 }

@@ -45,6 +45,12 @@ pub trait Operator<S: Field>: Sync {
     fn as_csr(&self) -> Option<&Csr<S>> {
         None
     }
+
+    /// Whether `apply` does nothing but make calls on its queue, the same ones each time. A solve may then
+    /// [record](Queue::record) them, and replay them in place of calling `apply`.
+    fn can_be_recorded(&self) -> bool {
+        false
+    }
 }
 
 impl<S: Field> Operator<S> for Csr<S> {
@@ -58,6 +64,10 @@ impl<S: Field> Operator<S> for Csr<S> {
 
     fn as_csr(&self) -> Option<&Csr<S>> {
         Some(self)
+    }
+
+    fn can_be_recorded(&self) -> bool {
+        true
     }
 }
 
@@ -74,6 +84,10 @@ macro_rules! through_pointers {
 
             fn as_csr(&self) -> Option<&Csr<S>> {
                 T::as_csr(self)
+            }
+
+            fn can_be_recorded(&self) -> bool {
+                T::can_be_recorded(self)
             }
         }
     )+};

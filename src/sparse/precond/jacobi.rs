@@ -1,23 +1,22 @@
 //! The diagonal preconditioner.
 
-use std::sync::Arc;
-
 use crate::base::element::Field;
 use crate::base::error::{ErrorKind, Result};
-use crate::op::{Change, Operand, Pointwise};
+use crate::op::{Change, Operand, Pointwise, Rows};
 use crate::operand::buffer::Buffer;
 use crate::operand::view::{VecView, VecViewMut};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 use crate::sparse::matrix::csr::Csr;
 use crate::sparse::matrix::operator::Operator;
-use crate::sparse::matrix::pattern::Pattern;
+use crate::sparse::matrix::pattern::Triangle;
+use crate::sparse::triangle::Table;
 use crate::sparse::trsm::verdict::Verdict;
 
 /// `y[i] = x[i] / A[i,i]`, as an [`Operator`].
 #[derive(Debug)]
 pub struct Jacobi<S: Field> {
-    given: Arc<Pattern>,
+    given: Rows,
     sources: Operand,
     /// Not its reciprocal, which could leave the range.
     diagonal: Buffer<S>,
@@ -37,10 +36,12 @@ impl<S: Field> Jacobi<S> {
     }
 
     fn blank(queue: &Queue, matrix: &Csr<S>) -> Result<Self> {
+        queue.check_live("new")?;
         matrix.structure.check_square(queue)?;
         queue.check_type("the matrix", S::TYPE)?;
-        let (given, n) = (matrix.structure.pattern(queue)?, matrix.nrows());
-        Ok(Self { sources: queue.upload_words(&given.diagonal()?)?, given, diagonal: queue.zeros(n)? })
+        let given = matrix.structure.rows.clone();
+        let sources = Table::new(queue, &given, Triangle::Lower)?.diagonal.operand();
+        Ok(Self { sources, diagonal: queue.zeros(given.count)?, given })
     }
 
     /// Takes the diagonal of `matrix`, which must have the same pattern. Calls made after this one already use it.
@@ -51,8 +52,7 @@ impl<S: Field> Jacobi<S> {
     pub fn update(&mut self, queue: &Queue, matrix: &Csr<S>) -> Pending<'static, ()> {
         Pending::start(|| {
             queue.check_owner("the preconditioner", self.diagonal.device)?;
-            matrix.structure.check_same(queue, &self.given)?;
-            let (mut verdict, values) = (Verdict::new(queue)?, matrix.values.whole());
+            let (mut verdict, values) = (Verdict::new(queue, &matrix.structure, &self.given)?, matrix.values.whole());
             verdict.check(&values, &self.sources, None);
             verdict.pick(&self.diagonal.whole(), &values, Some(&self.sources), Change::Keep);
             Ok(verdict.submit(queue, ErrorKind::ZeroPivot))
@@ -74,5 +74,9 @@ impl<S: Field> Operator<S> for Jacobi<S> {
             queue.pointwise(Pointwise { below, ..Pointwise::from(x, y) })
         };
         enqueue().map_err(|e| e.within("jacobi"))
+    }
+
+    fn can_be_recorded(&self) -> bool {
+        true
     }
 }

@@ -1,5 +1,7 @@
 //! Preconditioners that are computed from a sparse matrix.
 
+pub(super) mod arrange;
 mod elimination;
-pub(super) mod factor;
+mod factor;
+pub(super) mod incomplete;
 pub(super) mod jacobi;

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::analysis::Analysis;
+use super::passes::Way;
 use super::self_test;
 use super::substitution::{Diagonal, Polling, Substitution};
+use super::verdict::Verdict;
 use crate::base::element::Field;
 use crate::base::error::{ErrorKind, Result, require};
 use crate::base::layout::Layout;
 use crate::base::summation::Summation;
 use crate::op::blocks::MAX_LEN;
-use crate::op::{Engine, Factor, Op, Operand, Waiting};
+use crate::op::{Engine, Factor, Rows, Waiting};
 use crate::operand::argument::Argument;
 use crate::operand::scalar::{Scalar, Term};
 use crate::operand::view::{VecView, VecViewMut, View, ViewMut};
@@ -22,21 +24,28 @@ use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 use crate::sparse::matrix::csr::{Csr, Version};
 use crate::sparse::matrix::operator::Operator;
-use crate::sparse::matrix::pattern::Pattern;
 
-pub(super) const WAIT_FREE: Algorithm =
-    Algorithm { variant: "levels", engine: Engine::Baseline, summation: Summation::Full, parts: 1, workspace: 0 };
-pub(super) const WAITING: Algorithm =
-    Algorithm { variant: "waiting", engine: Engine::Registers, summation: Summation::Full, parts: 1, workspace: 0 };
+impl Way {
+    pub(super) const ALL: [Self; 3] = [Self::Levels, Self::Waiting, Self::Strips];
+
+    pub(super) fn algorithm(self) -> Algorithm {
+        let engine = if self == Self::Levels { Engine::Baseline } else { Engine::Registers };
+        let variant = ["levels", "waiting", "strips"][self as usize];
+        Algorithm { variant, engine, summation: Summation::Full, parts: 1, workspace: 0 }
+    }
+}
 
 /// What a plan adds to an analysis.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub diagonal: Diagonal,
     pub conjugated: bool,
-    pub pinned: Option<Algorithm>,
+    pub pinned: Option<Way>,
     pub is_snapshot: bool,
 }
+
+/// The values that an update copied, unless the plan is a snapshot. One that fails puts the old version back.
+type Copied = Arc<Mutex<Option<Version>>>;
 
 /// A triangle ready to solve with, made by [`Triangular::analyze`](crate::Triangular::analyze).
 ///
@@ -61,22 +70,17 @@ pub(crate) struct Options {
 /// }
 /// ```
 pub struct TriangularPlan<S: Field> {
-    pattern: Arc<Pattern>,
+    pattern: Rows,
     pub(crate) substitution: Substitution<S>,
     options: Options,
-    /// The values that were copied, unless it is a snapshot. An update that fails puts the old version back.
-    version: Arc<Mutex<Option<Version>>>,
+    /// That of the latest update. Recordings of its solves hold this too.
+    version: Arc<Mutex<Copied>>,
     polling: Polling,
 }
 
 impl<S: Field> TriangularPlan<S> {
     /// A plan that has yet to be given values.
-    pub(crate) fn blank(
-        queue: &Queue,
-        pattern: Arc<Pattern>,
-        analysis: Arc<Analysis>,
-        options: Options,
-    ) -> Result<Self> {
+    pub(crate) fn blank(queue: &Queue, pattern: Rows, analysis: Arc<Analysis>, options: Options) -> Result<Self> {
         let substitution = Substitution::blank(queue, analysis, options.diagonal, options.conjugated)?;
         Ok(Self { pattern, substitution, options, version: Arc::default(), polling: Polling::usual(queue) })
     }
@@ -88,30 +92,34 @@ impl<S: Field> TriangularPlan<S> {
     /// `ZeroPivot` as for [`analyze`](crate::Triangular::analyze). `InvalidArgument` for another pattern
     /// or another device. The plan is then as it was.
     pub fn update(&mut self, queue: &Queue, matrix: &Csr<S>) -> Pending<'static, ()> {
+        self.take(queue, matrix, matrix.version()).within("triangular solve")
+    }
+
+    /// As `update`, where `matrix` may be a copy of the one that has this version.
+    pub(super) fn take(&mut self, queue: &Queue, matrix: &Csr<S>, version: Version) -> Pending<'static, ()> {
         Pending::start(|| {
             queue.check_owner("the plan", self.substitution.device())?;
-            matrix.structure.check_same(queue, &self.pattern)?;
-            let verdict = self.substitution.check_and_take(queue, &matrix.values.whole())?;
-            let new = Arc::new(Mutex::new((!self.options.is_snapshot).then(|| matrix.version())));
-            let old = std::mem::replace(&mut self.version, Arc::clone(&new));
+            let mut verdict = Verdict::new(queue, &matrix.structure, &self.pattern)?;
+            self.substitution.check_and_take(&matrix.values.whole(), &mut verdict);
+            let new = Arc::new(Mutex::new((!self.options.is_snapshot).then_some(version)));
+            let old = std::mem::replace(&mut *self.version.lock(), Arc::clone(&new));
             let checked = verdict.submit(queue, ErrorKind::ZeroPivot);
             Ok(Pending::new(async move { checked.await.inspect_err(|_| new.lock().clone_from(&old.lock())) }))
         })
-        .within("triangular solve")
     }
 
     fn solve_current(&self, queue: &Queue, alpha: Term, b: Option<Argument>, x: Argument) -> Result<()> {
-        require!(
-            self.version.lock().as_ref().is_none_or(Version::is_current),
-            "the matrix has new values since the plan copied them; call the plan's `update`, or analyse it as a `snapshot` \
-             to keep the old ones"
-        );
+        check_current(&self.version)?;
+        queue.before_replays(|| {
+            let version = Arc::clone(&self.version);
+            Box::new(move || check_current(&version))
+        });
         solve_in_turn(queue, &[self], alpha, b, x)
     }
 
     /// The number of rows of the triangle, and so of B and X.
     pub fn nrows(&self) -> u64 {
-        self.pattern.nrows()
+        self.pattern.count
     }
 
     /// The algorithm that a solve with this many right-hand sides takes now.
@@ -120,17 +128,20 @@ impl<S: Field> TriangularPlan<S> {
     /// `InvalidArgument` if the plan is on another device. `OutOfMemory` or `DeviceLost`.
     pub fn algorithm(&self, queue: &Queue, columns: u64) -> Result<Algorithm> {
         queue.check_owner("the plan", self.substitution.device())?;
-        if let Some(pinned) = &self.options.pinned {
-            return Ok(pinned.clone());
+        self.way(queue, columns).map(Way::algorithm)
+    }
+
+    fn way(&self, queue: &Queue, columns: u64) -> Result<Way> {
+        if let Some(pinned) = self.options.pinned {
+            return Ok(pinned);
         }
         let (capabilities, passes) = (queue.backend().capabilities(), &self.substitution.analysis.passes);
-        let waits = capabilities.waiting_for(S::TYPE) == Waiting::Preferred
-            && columns > 0
-            && passes.is_waiting_faster(capabilities, columns)
-            && passes.can_wait(capabilities, columns.min(MAX_LEN))
-            && self_test::passes::<S>(queue)?
-            && !self.polling.stalls.has_stalled();
-        Ok(if waits { WAITING } else { WAIT_FREE })
+        if capabilities.waiting_for(S::TYPE) != Waiting::Preferred || columns == 0 || self.nrows() == 0 {
+            return Ok(Way::Levels);
+        }
+        let way = passes.fastest(capabilities, columns.min(MAX_LEN));
+        let waits = way != Way::Levels && self_test::passes::<S>(queue)? && !self.polling.stalls.has_stalled();
+        Ok(if waits { way } else { Way::Levels })
     }
 
     /// Enqueues `op(A) X = alpha * B`.
@@ -165,12 +176,15 @@ impl<S: Field> TriangularPlan<S> {
         self.solve_current(queue, alpha.into().erase(), None, x.into().erase())
             .map_err(|e| e.within("triangular solve"))
     }
+}
 
-    /// Adds the ops of a checked solve, and says whether they wait.
-    fn ops(&self, queue: &Queue, alpha: &Factor, b: Option<&Operand>, x: &Operand, ops: &mut Vec<Op>) -> Result<bool> {
-        let waits = self.algorithm(queue, self.substitution.panel(queue, b, x))? == WAITING;
-        self.substitution.ops(queue, waits.then_some(&self.polling), alpha, b, x, ops).map(|()| waits)
-    }
+fn check_current(version: &Mutex<Copied>) -> Result<()> {
+    require!(
+        version.lock().lock().as_ref().is_none_or(Version::is_current),
+        "the matrix has new values since the plan copied them; call the plan's `update`, or analyse it as a `snapshot` \
+         to keep the old ones"
+    );
+    Ok(())
 }
 
 /// Solves with the first plan, and then in place with each of the others, as one call.
@@ -191,16 +205,21 @@ pub(crate) fn solve_in_turn<S: Field>(
     if x.shape.is_empty() {
         return Ok(());
     }
-    let mut ops = Vec::with_capacity(3 * plans.len());
-    let mut waits = first.ops(queue, &alpha, b.as_ref(), &x, &mut ops)?;
-    for plan in &plans[1..] {
-        waits |= plan.ops(queue, &Factor::ONE, None, &x, &mut ops)?;
+    let mut waits = false;
+    let mut ops = |may_wait: bool| {
+        let mut ops = Vec::with_capacity(3 * plans.len());
+        for (i, plan) in plans.iter().enumerate() {
+            let (alpha, b) = if i == 0 { (&alpha, b.as_ref()) } else { (&Factor::ONE, None) };
+            let way = if may_wait { plan.way(queue, plan.substitution.panel(queue, b, &x))? } else { Way::Levels };
+            plan.substitution.ops(queue, (way, &plan.polling), alpha, b, &x, &mut ops)?;
+            waits |= way != Way::Levels;
+        }
+        Ok((ops, waits))
+    };
+    match ops(true)? {
+        (all, true) => queue.submit_waiting(&all, &first.polling.stalls, || ops(false).map(|(all, _)| all)),
+        (all, false) => queue.submit(&all),
     }
-    queue.submit(&ops)?;
-    if waits {
-        first.polling.stalls.solved(queue.backend());
-    }
-    Ok(())
 }
 
 impl<S: Field> Operator<S> for TriangularPlan<S> {
@@ -212,6 +231,10 @@ impl<S: Field> Operator<S> for TriangularPlan<S> {
         // A preconditioner may lag behind its matrix.
         solve_in_turn(queue, &[self], Term::Host(1.0.into()), Some(x.erase()), y.erase())
             .map_err(|e| e.within("triangular solve"))
+    }
+
+    fn can_be_recorded(&self) -> bool {
+        true
     }
 }
 

@@ -1,8 +1,9 @@
-//! A triangle's values in the slots of its analysis, and the ops that solve with them by either algorithm.
+//! A triangle's values in the slots of its analysis, and the ops that solve with them by any algorithm.
 
 use std::sync::Arc;
 
 use super::analysis::Analysis;
+use super::passes::Way;
 use super::verdict::Verdict;
 use crate::base::element::Field;
 use crate::base::error::Result;
@@ -69,14 +70,12 @@ impl<S: Field> Substitution<S> {
         verdict.pick(&self.weights.whole(), &values, Some(&self.analysis.weight_sources), Change::Negate);
     }
 
-    /// The ops that copy a matrix's values unless its diagonal has a fault.
-    pub fn check_and_take(&self, queue: &Queue, values: &Operand) -> Result<Verdict> {
-        let mut verdict = Verdict::new(queue)?;
+    /// The same, unless its diagonal has a fault.
+    pub fn check_and_take(&self, values: &Operand, verdict: &mut Verdict) {
         if !self.is_unit {
             verdict.check(values, &self.analysis.diagonal_sources, Some(self.analysis.rows()));
         }
-        self.take(values, &mut verdict);
-        Ok(verdict)
+        self.take(values, verdict);
     }
 
     /// The columns that are solved together. Partial sums make the workspace taller than X, so columns go in
@@ -87,11 +86,11 @@ impl<S: Field> Substitution<S> {
         panel_width(x.shape.cols.len.min(room / self.analysis.slots.count), limit, b.into_iter().chain([x]))
     }
 
-    /// Adds the ops of a checked solve, which goes level by level unless it `waits`.
+    /// Adds the ops of a checked solve.
     pub(super) fn ops(
         &self,
         queue: &Queue,
-        waits: Option<&Polling>,
+        (way, Polling { stalls, budget }): (Way, &Polling),
         alpha: &Factor,
         b: Option<&Operand>,
         x: &Operand,
@@ -102,9 +101,9 @@ impl<S: Field> Substitution<S> {
         let work = queue.scratch(slots.work_bytes(S::TYPE, panel))?;
         for columns in stretches(0..x.shape.cols.len, panel) {
             let width = columns.end - columns.start;
-            let passes = if let Some(Polling { stalls, budget }) = waits {
+            let passes = if way != Way::Levels {
                 ops.extend(Op::fill(&work, slots.work_bytes(S::TYPE, width), [u8::MAX; VECTOR as usize]));
-                passes.waiting(backend.capabilities(), width, *budget, stalls.flag(backend)?)
+                passes.waiting(way, backend.capabilities(), width, *budget, stalls.flag(backend)?)
             } else {
                 passes.wait_free().to_vec()
             };

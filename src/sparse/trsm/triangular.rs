@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::analysis::Analysis;
-use super::plan::{Options, TriangularPlan, WAIT_FREE, WAITING};
-use super::schedule::Form;
+use super::analysis::{Analysis, Form};
+use super::passes::Way;
+use super::plan::{Options, TriangularPlan};
 use super::self_test;
 use super::substitution::Diagonal;
 use crate::base::element::Field;
@@ -66,13 +66,20 @@ pub struct Triangular<'a, S: Field> {
     matrix: &'a Csr<S>,
     form: Form,
     options: Options,
+    algorithm: Option<Algorithm>,
     is_fresh: bool,
 }
 
 impl<'a, S: Field> Triangular<'a, S> {
     /// One triangle of `matrix`, with its stored diagonal. One LU matrix can serve both its solves.
     pub fn new(matrix: &'a Csr<S>, triangle: Triangle) -> Self {
-        Self { matrix, form: Form { triangle, transposed: false }, options: Options::default(), is_fresh: false }
+        Self {
+            matrix,
+            form: Form { triangle, transposed: false },
+            options: Options::default(),
+            algorithm: None,
+            is_fresh: false,
+        }
     }
 
     /// Chooses the stored diagonal or a unit one.
@@ -108,7 +115,7 @@ impl<'a, S: Field> Triangular<'a, S> {
 
     /// Uses this algorithm and no other. Otherwise each solve takes the one that should be faster. All give the same bits.
     pub fn algorithm(mut self, algorithm: &Algorithm) -> Self {
-        self.options.pinned = Some(algorithm.clone());
+        self.algorithm = Some(algorithm.clone());
         self
     }
 
@@ -116,37 +123,50 @@ impl<'a, S: Field> Triangular<'a, S> {
     /// which depends on the number of right-hand sides and is the same for all.
     pub fn algorithms(&self, device: &Device) -> Vec<Algorithm> {
         let can_wait = device.queue().backend().capabilities().waiting_for(S::TYPE) != Waiting::Absent;
-        [WAIT_FREE].into_iter().chain(can_wait.then_some(WAITING)).collect()
+        Way::ALL.into_iter().filter(|&way| can_wait || way == Way::Levels).map(Way::algorithm).collect()
     }
 
-    /// Schedules the rows, checks the diagonal, and copies the triangle's values into the plan.
+    /// Orders the rows, checks the diagonal, and copies the triangle's values into the plan, all on the device. The values
+    /// are those of the time of this call. A first analysis advances as the result is waited on or awaited.
     ///
     /// # Errors
     /// `ZeroPivot` with the first row whose diagonal is missing or zero. `InvalidArgument` if the matrix
     /// is not square or is on another device. `Unsupported` if the device lacks the type, past one of
     /// its limits, or if the pinned algorithm cannot run here.
     pub fn analyze(&self, queue: &Queue) -> Pending<'static, TriangularPlan<S>> {
-        Pending::start(|| {
-            let mut plan = self.blank_plan(queue).map_err(|e| e.within("triangular solve"))?;
-            Ok(plan.update(queue, self.matrix).and_then(|()| Ok(plan)))
-        })
+        Pending::start(|| self.start(queue)).within("triangular solve")
     }
 
-    fn blank_plan(&self, queue: &Queue) -> Result<TriangularPlan<S>> {
-        let structure = &self.matrix.structure;
+    fn pinned(&self, queue: &Queue, algorithm: &Algorithm) -> Result<Way> {
+        let can_wait = queue.backend().capabilities().waiting_for(S::TYPE) != Waiting::Absent;
+        match Way::ALL.into_iter().find(|way| way.algorithm() == *algorithm) {
+            Some(way) if way == Way::Levels || (can_wait && self_test::passes::<S>(queue)?) => Ok(way),
+            _ => Err(error!(Unsupported, "algorithm {algorithm} cannot run on {}", queue.info())),
+        }
+    }
+
+    fn start(&self, queue: &Queue) -> Result<Pending<'static, TriangularPlan<S>>> {
+        let (structure, version, form, is_fresh) =
+            (&self.matrix.structure, self.matrix.version(), self.form, self.is_fresh);
+        queue.check_live("analyze")?;
         structure.check_square(queue)?;
         queue.check_type("the matrix", S::TYPE)?;
-        if let Some(pinned) = self.options.pinned.as_ref().filter(|&pinned| *pinned != WAIT_FREE) {
-            let can_wait = queue.backend().capabilities().waiting_for(S::TYPE) != Waiting::Absent;
-            if !(*pinned == WAITING && can_wait && self_test::passes::<S>(queue)?) {
-                return Err(error!(Unsupported, "algorithm {pinned} cannot run on {}", queue.info()));
-            }
-        }
-        let analysis = if self.is_fresh {
-            Analysis::new(queue, structure, self.form).map(Arc::new)
-        } else {
-            Analysis::shared(queue, structure, self.form)
+        let pinned = self.algorithm.as_ref().map(|algorithm| self.pinned(queue, algorithm)).transpose()?;
+        let options = Options { pinned, ..self.options.clone() };
+        let fill = move |queue: &Queue, matrix: &Csr<S>, analysis| {
+            let mut plan = TriangularPlan::blank(queue, matrix.structure.rows.clone(), analysis, options)?;
+            Ok(plan.take(queue, matrix, version).and_then(|()| Ok(plan)))
         };
-        TriangularPlan::blank(queue, structure.pattern(queue)?, analysis?, self.options.clone())
+        if let Some(analysis) = structure.kept::<Form, Analysis>().get(&form).filter(|_| !is_fresh) {
+            return fill(queue, self.matrix, analysis);
+        }
+        let (matrix, queue) = (self.matrix.frozen(queue)?, queue.detached());
+        Ok(Pending::new(async move {
+            let analysis = match is_fresh {
+                true => Arc::new(Analysis::new(&queue, &matrix.structure, form).await?),
+                false => Analysis::shared(&queue, &matrix.structure, form).await?,
+            };
+            fill(&queue, &matrix, analysis)?.await
+        }))
     }
 }

@@ -21,7 +21,7 @@ const LIMIT: u64 = 65535;
 const FIXED: u64 = 2048;
 
 /// Those of the shaders in `lib/`, which are all among the fixed ones.
-const SHARED_LOOPS: [(&str, usize); 2] = [("epilogue", 4), ("macros", 1)];
+const SHARED_LOOPS: [(&str, usize); 2] = [("epilogue", 4), ("macros", 2)];
 
 fn words(memory: &Memory, range: std::ops::Range<u64>) -> Vec<u32> {
     let mut words = vec![0; (range.end - range.start) as usize];

@@ -3,7 +3,7 @@
 use super::{Quirk, open};
 use crate::op::Engine;
 use crate::tools::timing;
-use crate::{Gemm, Ilu0, MatLayout, Result, Triangle, Triangular, VecLayout};
+use crate::{Gemm, HostCsr, Ilu0, IndexBase, MatLayout, Result, Triangle, Triangular, VecLayout};
 
 #[test]
 fn a_warm_call_allocates_nothing() -> Result<()> {
@@ -70,24 +70,38 @@ fn a_product_allocates_the_workspace_that_it_reports() -> Result<()> {
     Ok(())
 }
 
-/// Bytes for analysis and a first solve, temporaries included, and the triangle's own in CSR.
-fn plan_bytes(sides: &[u64]) -> Result<[u64; 2]> {
+/// The bytes that a plan holds after a solve, and the most that its analysis held.
+fn plan_bytes(matrix: &HostCsr<f32>) -> Result<[u64; 2]> {
     let (device, counts) = open(Quirk::None);
-    let (q, matrix) = (device.queue(), timing::laplacian::<f32>(sides)?.upload(device.queue())?);
+    let (q, matrix) = (device.queue(), matrix.upload(device.queue())?);
     let (mut x, levels) =
         (q.zeros(matrix.nrows())?, Triangular::new(&matrix, Triangle::Lower).algorithms(&device).remove(0));
     counts();
-    Triangular::new(&matrix, Triangle::Lower).algorithm(&levels).analyze(q).wait()?.solve_in_place(q, 1.0, &mut x)?;
-    Ok([counts().allocated, 8 * matrix.nnz() + 4 * matrix.nrows()])
+    let plan = Triangular::new(&matrix, Triangle::Lower).algorithm(&levels).analyze(q).wait()?;
+    let counts = plan.solve_in_place(q, 1.0, &mut x).map(|()| counts())?;
+    Ok([counts.held(), counts.most_held])
 }
 
 #[test]
-fn a_plan_stays_within_four_times_its_triangle_and_grows_with_it() -> Result<()> {
+fn a_plan_stays_within_four_times_its_triangle() -> Result<()> {
     for sides in [&[1000][..], &[40, 40], &[3; 8]] {
-        let [plan, triangle] = plan_bytes(sides)?;
+        let matrix = timing::laplacian(sides)?;
+        let (plan, triangle) = (plan_bytes(&matrix)?[0], 8 * matrix.nnz() + 4 * matrix.nrows());
         assert!(plan <= 4 * triangle, "{plan} bytes for {triangle}");
     }
-    assert!(plan_bytes(&[20, 20, 100])?[0] <= 10 * plan_bytes(&[20, 20, 10])?[0]);
+    Ok(())
+}
+
+#[test]
+fn ten_times_the_rows_take_about_ten_times_the_memory_also_with_a_dense_row_and_column() -> Result<()> {
+    let arrow = |n: u64| {
+        let (rows, cols): (Vec<_>, Vec<_>) = (0..n).flat_map(|i| [(i, i), (i, 0), (n - 1, i)]).unzip();
+        HostCsr::from_triplets((n, n), &rows, &cols, &vec![1.0; rows.len()], IndexBase::Zero)
+    };
+    for [small, large] in [[10, 100].map(|side| timing::laplacian(&[20, 20, side])), [4000, 40_000].map(arrow)] {
+        let (small, large) = (plan_bytes(&small?)?, plan_bytes(&large?)?);
+        assert!(large[0] <= 10 * small[0] && large[1] <= 11 * small[1], "{small:?} grew to {large:?}");
+    }
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::backend::{self, Backend, Download, Fence, Prelude, Prepared};
-use crate::op::{Capabilities, Engine, GemmVariant, Memory, Op, Pass, Slicing, Waiting};
+use crate::op::{Capabilities, Engine, GemmVariant, Memory, Op, Slicing, Waiting, WeakMemory};
 use crate::{BackendKind, Device, DeviceInfo, Result};
 use gate::Gate;
 
@@ -44,10 +44,19 @@ struct Faulty {
 struct Counts {
     fast_launches: u64,
     allocated: u64,
+    allocations: Vec<(WeakMemory, u64)>,
+    /// The most bytes of those that were alive at once.
+    most_held: u64,
     /// Bytes to and from the host.
     moved: u64,
     skipped: Vec<Op>,
     most_trips: u64,
+}
+
+impl Counts {
+    fn held(&self) -> u64 {
+        self.allocations.iter().filter(|(memory, _)| memory.strong_count() > 0).map(|(_, bytes)| bytes).sum()
+    }
 }
 
 fn cpu() -> Box<dyn Backend> {
@@ -105,8 +114,11 @@ impl Backend for Faulty {
         self.gate.as_ref().is_none_or(|gate| gate.can_block)
     }
     fn allocate(&self, bytes: u64) -> Result<Memory> {
-        self.counts.lock().allocated += bytes;
-        self.cpu.allocate(bytes)
+        let (memory, mut counts) = (self.cpu.allocate(bytes)?, self.counts.lock());
+        counts.allocated += bytes;
+        counts.allocations.push((memory.downgrade(), bytes));
+        counts.most_held = counts.most_held.max(counts.held());
+        Ok(memory)
     }
     fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {
         self.counts.lock().moved += bytes.len() as u64;
@@ -142,8 +154,8 @@ impl Backend for Faulty {
             let is_fast = match op {
                 Op::Product(product) => product.kernel.variant.name == "fast",
                 Op::Dot(dot) => dot.kernel.wide,
-                Op::Solve(crate::op::Solve { pass: Pass::Waiting { stalled, .. }, .. }) => {
-                    self.cpu.write(stalled, 0, &[u8::from(self.fault == Quirk::SolvesStall)])?;
+                Op::Solve(solve) if let Some(waiters) = solve.pass.waiters() => {
+                    self.cpu.write(&waiters.stalled, 0, &[u8::from(self.fault == Quirk::SolvesStall)])?;
                     true
                 }
                 _ => false,

@@ -29,17 +29,17 @@ fn launches(fault: Quirk) -> [u64; 2] {
 
 #[test]
 fn a_sound_kernel_is_tested_once_and_then_used() {
-    assert_eq!(launches(Quirk::None), [9, 3]);
+    assert_eq!(launches(Quirk::None), [10, 3]);
 }
 
 #[test]
 fn a_kernel_that_fails_its_self_test_is_never_used() {
-    assert_eq!(launches(Quirk::FastKernelsDoNothing), [6, 0]);
+    assert_eq!(launches(Quirk::FastKernelsDoNothing), [7, 0]);
 }
 
 #[test]
 fn a_device_that_gave_up_once_stops_waiting() {
-    assert_eq!(launches(Quirk::SolvesStall), [8, 2]);
+    assert_eq!(launches(Quirk::SolvesStall), [9, 2]);
 }
 
 #[test]

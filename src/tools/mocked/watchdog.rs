@@ -7,8 +7,8 @@ use crate::op::{Capabilities, GemmVariant, Launch, Op, Program, Tiling, Waiting}
 use crate::tools::timing;
 use crate::tuning::{Class, Hardware, SpeedModel, Vendor};
 use crate::{
-    BackendKind, ElementType, ErrorKind, Field, Gemm, HostCsr, Ilu0, IndexBase, MatLayout, Queue, Result, Triangle,
-    Triangular, VecLayout,
+    BackendKind, ElementType, Field, Gemm, HostCsr, Ilu0, IndexBase, MatLayout, Queue, Result, Triangle, Triangular,
+    VecLayout,
 };
 
 // The slow GPU: four compute units, at these rates in all.
@@ -33,8 +33,29 @@ fn seconds(op: &Op) -> (f64, f64) {
 pub(super) fn is_large(op: &Op) -> bool {
     match op {
         Op::Solve(op) => op.slots.count > 10_000,
+        // It would judge values whose copy was skipped.
+        Op::Pivots(op) => op.values.shape.rows.len > 10_000,
+        // The host goes by what these find.
+        _ if is_set_up(op) => false,
         _ => seconds(op).0 + seconds(op).1 > 0.01,
     }
+}
+
+fn is_set_up(op: &Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        Cut(_)
+            | Distribute(_)
+            | Link(_)
+            | Renumber(_)
+            | Route(_)
+            | Scan(_)
+            | Search(_)
+            | Split(_)
+            | Survey(_)
+            | Sweep(_)
+    ) || matches!(op, Fill(fill) if fill.pattern == [u8::MAX; 16])
 }
 
 fn small_gpu() -> Capabilities {
@@ -197,11 +218,13 @@ fn solves_and_factors_of_many_levels() {
 }
 
 #[test]
-fn a_row_too_long_for_one_submission_is_refused() -> Result<()> {
-    let ((device, _), n) = (open_as(small_gpu(), Quirk::NothingLargeRuns), (1 << 22) + 1);
-    let (q, columns) = (device.queue(), Vec::from_iter(0..n));
+fn a_row_too_long_for_one_submission() -> Result<()> {
+    let n = 1 << 23;
+    let columns = Vec::from_iter(0..n);
     let row = HostCsr::from_parts((1, n), &[0, n], &columns, &vec![1.0f32; columns.len()], IndexBase::Zero)?;
-    let error = q.spmv(1.0, &row.upload(q)?, &q.zeros(n)?, 0.0, &mut q.zeros(1)?).unwrap_err();
-    assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("4194304"), "{error}");
+    is_cut_short(|q| {
+        let (a, one, mut y) = (row.upload(q)?, q.zeros::<f32>(1)?, q.zeros(300)?);
+        q.spmm(1.0, &a, one.view(MatLayout::strided(n, 300, 0, 0))?, 0.0, y.view_mut(MatLayout::row_major(1, 300))?)
+    });
     Ok(())
 }

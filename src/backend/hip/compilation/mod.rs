@@ -21,7 +21,7 @@ use super::target::Target;
 use crate::backend::gpu::cache::Cache;
 use crate::base::element::ElementType::{self, F16, F32};
 use crate::base::error::Result;
-use crate::op::{Capabilities, Engine, GemmKernel, Grouping, Kernel, SolveKernel};
+use crate::op::{Capabilities, Engine, GemmKernel, Grouping, Kernel};
 
 /// The inputs that all matrix cores take, as they are or widened.
 fn narrow_types() -> impl Iterator<Item = ElementType> {
@@ -43,7 +43,7 @@ fn capabilities(target: &Target) -> Capabilities {
 }
 
 fn is_waiting(kernel: &Kernel) -> bool {
-    matches!(kernel, Kernel::Solve((SolveKernel::Waiting, _)))
+    matches!(kernel, Kernel::Solve((kernel, _)) if kernel.waits())
 }
 
 fn on_matrix_cores(kernel: &Kernel) -> Option<&GemmKernel> {

@@ -170,7 +170,7 @@ fn a_kernel_that_may_start_early_waits_before_it_touches_memory() {
         let (before, _) = listing.split_once("ACQBULK").unwrap_or_else(|| panic!("{kernel:?} never waits"));
         assert_eq!(TOUCHES.iter().find(|it| before.contains(*it)), None, "{kernel:?}");
     }
-    assert_eq!(files.len(), 9, "{files:?}");
+    assert_eq!(files.len(), 17, "{files:?}");
     assert!(!Source::new(&product(&device, "direct", F32, [false; 2], false), &CHIPS[1].target()).overlaps);
 }
 

@@ -1,5 +1,7 @@
 //! The shapes of sparse matrix that lead kernels down different paths.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 
 use super::sample::{dominant, rebuilt, stencil};
@@ -16,11 +18,21 @@ pub(crate) enum Pattern {
     Dense,
     /// A full last row and a full first column.
     Arrow,
+    /// Rows of every length from none to nearly full, in no order.
+    Uneven,
 }
 
 impl Pattern {
-    pub const ALL: [Self; 7] =
-        [Self::Diagonal, Self::Chain, Self::Grid2d, Self::Grid3d, Self::Scattered, Self::Dense, Self::Arrow];
+    pub const ALL: [Self; 8] = [
+        Self::Diagonal,
+        Self::Chain,
+        Self::Grid2d,
+        Self::Grid3d,
+        Self::Scattered,
+        Self::Dense,
+        Self::Arrow,
+        Self::Uneven,
+    ];
 
     /// The number of rows, about `scale` times the usual, and the strict lower pattern.
     fn lower(self, scale: u64, rng: &mut Rng) -> (u64, Vec<(u64, u64)>) {
@@ -38,6 +50,11 @@ impl Pattern {
                 (35 + 5 * scale, (0..35 + 5 * scale).flat_map(|row| (0..row).map(move |col| (row, col))).collect())
             }
             Self::Arrow => (n, (1..n - 1).flat_map(|i| [(i, 0), (n - 1, i)]).collect()),
+            Self::Uneven => {
+                let mut end = || (n as f64 * rng.f64().powi(4)) as u64 * 7919 % n;
+                let edges = (0..8 * n).map(|_| (end(), end())).filter(|(i, j)| i != j);
+                (n, BTreeSet::from_iter(edges.map(|(i, j)| (i.max(j), i.min(j)))).into_iter().collect())
+            }
         }
     }
 

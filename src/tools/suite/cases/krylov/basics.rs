@@ -218,12 +218,12 @@ async fn dropped_and_awaited(trial: &mut Trial<'_>, method: Solver) -> Checked {
     let (counted, seen) = (Counted { matrix: &a, products: 0.into(), allowed: u64::MAX }, AtomicU64::new(0));
     let krylov = method.of(&counted).restart(10).rtol(1e-9).monitor(|now| seen.store(now.iterations, Relaxed));
     let mut pending = krylov.solve(q, &b, &mut x);
-    while seen.load(Relaxed) == 0 {
+    while seen.load(Relaxed) < 10 {
         q.finish().await?;
         ensure!(!pending.is_ready(), "the solve ended after {} products", counted.products.load(Relaxed));
     }
     drop(pending);
-    let stepped = from_zero(q, method.of(&a).steps(10), &ones).await?.1;
+    let stepped = from_zero(q, method.of(&counted).steps(10), &ones).await?.1;
     identical(&stepped, &q.read(&x).await?, "a solve dropped after ten steps")?;
 
     let report = method.of(&a).rtol(1e-3).solve(q, &b, &mut x).await?;

@@ -12,6 +12,7 @@ pub(super) fn cases() -> Vec<Case> {
     [
         for_each_solver(Level::Quick, "known/no-solution/f64", no_solution::<f64>),
         for_each_solver(Level::Full, "known/no-solution/f32", no_solution::<f32>),
+        for_each_solver(Level::Quick, "known/cancelling-residual", cancelling_residual),
         for_each_solver(Level::Quick, "known/units", units),
         for_each_solver(Level::Full, "known/powers-of-two/f32", powers_of_two::<f32>),
         for_each_solver(Level::Full, "known/powers-of-two/f64", powers_of_two::<f64>),
@@ -34,6 +35,16 @@ pub(super) fn cases() -> Vec<Case> {
 
 fn dense<S: Field>(values: [f64; 9]) -> Checked<HostCsr<S>> {
     of_entries(3, (0..9).map(|i| (i / 3, i % 3, values[i as usize].into())))
+}
+
+/// The residual is (0, 1, 0), but a plain sum of the second row loses that 1 in some orders.
+async fn cancelling_residual(trial: &mut Trial<'_>, method: Solver) -> Checked {
+    let q = trial.q;
+    let (a, b) = (dense::<f32>([1., -1., 0., -1., 2., -1., 0., -1., 1.])?.upload(q)?, q.upload(&[1.0, 0.0, 0.0])?);
+    let mut x = q.upload(&[-11_184_817.0, -11_184_818.0, -11_184_818.0])?;
+    let report = method.of(&a).atol(1e3).solve(q, &b, &mut x).await?;
+    ensure!(report.iterations == 0 && report.relative_residual == 1.0, "{report:?}");
+    Ok(())
 }
 
 /// The x that is left is no worse than the guess, and no x can be better than the least-squares one.

@@ -7,7 +7,7 @@ use crate::tools::suite::harness::{Case, Level, Trial, pairwise};
 use crate::tools::suite::inputs::FIELDS;
 use crate::tools::suite::inputs::patterns::Pattern;
 use crate::tools::suite::inputs::sample::{Grid, Sample, Storage, Values, rebuilt};
-use crate::tools::suite::oracle::{Sums, judge_product};
+use crate::tools::suite::oracle::{Sums, Transform, judge_product};
 use crate::{Complex64, Csr, Field, HostCsr, Index, IndexBase, MatLayout, Scalar, Storable};
 
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +30,7 @@ struct Input {
 struct SparseProduct {
     pattern: Pattern,
     scale: u64,
+    op: Transform,
     columns: u64,
     x: Storage,
     conj: bool,
@@ -63,23 +64,28 @@ pub(super) fn cases() -> Vec<Case> {
         );
     }
     let ways = Storage::ALL.len();
-    let rows = pairwise::rows([FIELDS.len(), Pattern::ALL.len(), 3, ways, 2, ways, 3, 2]);
-    // The first has a row of 100,000.
-    for (i, (level, [ty, pattern, columns, x, conj, y, zero, on_device])) in
-        [(Level::Full, [0, 6, 0, 0, 0, 1, 2, 0])].into_iter().chain(rows).enumerate()
+    let rows = pairwise::rows([FIELDS.len(), Pattern::ALL.len(), 3, ways, 2, ways, 3, 2, 3]);
+    // The first two have 100,000 rows: one with a full row, and one whose transpose takes three passes to sort.
+    for (i, (level, [ty, pattern, columns, x, conj, y, zero, on_device, op])) in
+        [(Level::Full, [0, 6, 0, 0, 0, 1, 2, 0, 0]), (Level::Full, [1, 7, 0, 0, 0, 1, 2, 0, 1])]
+            .into_iter()
+            .chain(rows)
+            .enumerate()
     {
         let (ty, pattern, columns, x, y) =
             (FIELDS[ty], Pattern::ALL[pattern], [1, 3, 40][columns], Storage::ALL[x], Storage::ALL[y]);
-        let scale = if i == 0 {
+        let scale = if i < 2 {
             200
         } else if level == Level::Quick {
             1
         } else {
             5
         };
-        let product = SparseProduct { pattern, scale, columns, x, conj: conj == 1, y, zero, on_device: on_device == 1 };
+        let op = Transform::ALL[op];
+        let product =
+            SparseProduct { pattern, scale, op, columns, x, conj: conj == 1, y, zero, on_device: on_device == 1 };
         let factors = format!("{},{}", ["alpha0", "beta0", "both"][zero], ["host", "device"][on_device]);
-        let id = format!("spmm/{ty}/{pattern:?}-{scale}/{columns}/{x:?}{},{y:?}/{factors}", ["", "-conj"][conj]);
+        let id = format!("spmm/{ty}/{pattern:?}-{scale}/{op:?}/{columns}/{x:?}{},{y:?}/{factors}", ["", "-conj"][conj]);
         let case = Case::new(level, id.to_lowercase(), async move |trial| {
             trial.needs(ty)?;
             with_element!(ty, S in Field => product.run::<S>(trial).await)
@@ -88,6 +94,7 @@ pub(super) fn cases() -> Vec<Case> {
             ty,
             &[
                 ("pattern", &pattern),
+                ("transform", &op),
                 ("columns", &columns),
                 ("x", &x),
                 ("conj", &conj),
@@ -178,14 +185,27 @@ impl SparseProduct {
             let (x, before) = (sample(0, self.x, n), sample(1, self.y, n - 1).guarded());
             let stored: Vec<_> =
                 x.data.iter().map(|&value| if self.conj { value.conjugate() } else { value }).collect();
-            let (a, x_buffer, held) =
-                (matrix.upload(q)?, q.upload(&stored)?, [q.upload(&factors[..1])?, q.upload(&factors[1..])?]);
+            let turned = |(row, col, value): (u64, u64, S)| {
+                (col, row, if self.op == Transform::Adjoint { value.conjugate() } else { value })
+            };
+            let (rows, cols, values): (Vec<_>, Vec<_>, Vec<_>) = matrix.triplets().map(turned).collect();
+            let turned = HostCsr::from_triplets((n, n - 1), &rows, &cols, &values, IndexBase::Zero)?;
+            let (a, x_buffer, held) = (
+                if self.op == Transform::Plain { &matrix } else { &turned }.upload(q)?,
+                q.upload(&stored)?,
+                [q.upload(&factors[..1])?, q.upload(&factors[1..])?],
+            );
             let [alpha, beta]: [Scalar<S>; 2] =
                 [0, 1].map(|i| if self.on_device { (&held[i]).into() } else { factors[i].into() });
             let x_view = x_buffer.view(x.grid.matrices()).map(|view| if self.conj { view.conj() } else { view })?;
             let run = async || -> Checked<Vec<S>> {
                 let mut y = q.upload(&before.data)?;
-                q.spmm(alpha, &a, x_view, beta, y.view_mut(before.grid.matrices())?)?;
+                let y_view = y.view_mut(before.grid.matrices())?;
+                match self.op {
+                    Transform::Plain => q.spmm(alpha, &a, x_view, beta, y_view),
+                    Transform::Transpose => a.t().multiply(q, alpha, x_view, beta, y_view),
+                    Transform::Adjoint => a.adjoint().multiply(q, alpha, x_view, beta, y_view),
+                }?;
                 Ok(q.read(&y).await?)
             };
             let y = before.updated(run().await?)?;

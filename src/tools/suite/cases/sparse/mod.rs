@@ -2,6 +2,8 @@
 
 mod csr;
 mod factor;
+mod scaling;
+mod set_up;
 pub(super) mod support;
 mod trsm;
 mod trsm_faults;
@@ -9,5 +11,5 @@ mod trsm_faults;
 use crate::tools::suite::harness::Case;
 
 pub(super) fn cases() -> Vec<Case> {
-    [csr::cases(), trsm::cases(), trsm_faults::cases(), factor::cases()].concat()
+    [csr::cases(), trsm::cases(), trsm_faults::cases(), factor::cases(), scaling::cases(), set_up::cases()].concat()
 }

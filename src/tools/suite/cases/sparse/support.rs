@@ -16,7 +16,7 @@ pub(crate) fn stops_at<T>(result: crate::Result<T>, kind: ErrorKind, row: u64, f
     Ok(())
 }
 
-/// A plan for every algorithm, and for a waiting one also plans that give up at once and soon.
+/// A plan for every algorithm, and for one that waits also plans that give up at once and soon.
 pub(crate) async fn plans<S: Field>(
     trial: &Trial<'_>,
     triangular: &Triangular<'_, S>,
@@ -25,8 +25,8 @@ pub(crate) async fn plans<S: Field>(
     for algorithm in triangular.algorithms(trial.device) {
         let plan = async || triangular.clone().algorithm(&algorithm).analyze(trial.q).await;
         plans.push((algorithm.name(), plan().await?));
-        for polls in [0, 5].into_iter().filter(|_| algorithm.name() == "waiting") {
-            plans.push((format!("waiting for {polls} polls"), plan().await?.with_wait_budget(polls)));
+        for polls in [0, 5].into_iter().filter(|_| algorithm.name() != "levels") {
+            plans.push((format!("{algorithm} for {polls} polls"), plan().await?.with_wait_budget(polls)));
         }
     }
     Ok(plans)

@@ -95,7 +95,7 @@ impl TrsmCase {
                 }
                 let x = before.updated(q.read(&x).await?)?;
                 ensure!(
-                    name != "waiting for 0 polls" || plan.has_given_up(q)?,
+                    !name.ends_with("for 0 polls") || plan.has_given_up(q)?,
                     "the solve never gave up, so no rescue was tested"
                 );
                 match &first {
@@ -158,6 +158,7 @@ pub(super) fn cases() -> Vec<Case> {
         (C64, Pattern::Scattered, 40, 1),
         (F32, Pattern::Chain, 1430, 1),
         (F64, Pattern::Arrow, 200, 1),
+        (F32, Pattern::Uneven, 60, 1),
         (C32, Pattern::Grid3d, 600, 2),
         (F64, Pattern::Grid2d, 1, 300),
         (F32, Pattern::Dense, 11, 12_500),

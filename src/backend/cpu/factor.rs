@@ -1,30 +1,22 @@
-//! The ops on sparse matrices, on the host. They compute in f64, and round what they store.
-
-use std::iter::repeat;
+//! The ops that fill plans and factors, on the host. They compute in f64, and round what they store.
 
 use num_complex::Complex64;
 
-use super::unbounded::{is_ordinary, unbound};
-use super::{Reference, cast, cast_mut, exclusive, over, shared, store, times, value};
+use super::spread::Spread;
+use super::threads::share;
+use super::{Reference, cast, cast_mut, exclusive, over, shared, times, value};
 use crate::base::element::{Field, with_element};
 use crate::base::error::PivotFault;
-use crate::op::blocks::stretches;
-use crate::op::{Change, Eliminate, MIRRORED, Memory, NONE, ONE, Operand, Pick, Pivots, Spmm, Stage};
-
-/// The columns of a product that are taken together, so that their lines of x and y stay in cache.
-const PANEL: u64 = 64;
-
-/// The entries that are picked before they are stored.
-const PICKED: u64 = 4096;
+use crate::op::{Change, Eliminate, MIRRORED, Memory, NONE, ONE, Operand, Pick, Pivots, Stage};
 
 /// The words of a list by their index, or else that index.
-pub(super) fn words(list: Option<&Operand>) -> impl Fn(u64) -> u32 {
+fn words(list: Option<&Operand>) -> impl Fn(u64) -> u32 + Sync {
     let list = list.map(|list| (shared(&list.memory), list.shape.start));
     move |i| list.as_ref().map_or(i as u32, |(block, start)| cast(block)[(start + i) as usize])
 }
 
 /// An element of one matrix, read where it lies in `block`.
-pub(super) fn element<S: Field>(block: &[S], operand: &Operand, row: u32, column: u64) -> Complex64 {
+fn element<S: Field>(block: &[S], operand: &Operand, row: u32, column: u64) -> Complex64 {
     let value = block[operand.shape.at(0, row.into(), column) as usize].widen();
     if operand.conj { value.conj() } else { value }
 }
@@ -33,45 +25,6 @@ fn enter(verdict: &Memory, fault: PivotFault, row: u32) {
     let mut block = exclusive(verdict);
     let first = &mut cast_mut::<u32>(&mut block)[fault as usize];
     *first = row.min(*first);
-}
-
-impl Reference for Spmm {
-    fn run(&self) {
-        with_element!(self.y.ty, S in Field => spmm::<S>(self));
-    }
-}
-
-fn spmm<S: Field>(op: &Spmm) {
-    let (alpha, beta, is_complex) = (value(&op.alpha), value(&op.beta), S::TYPE.is_complex());
-    // x may be another part of y's buffer, and is then reached through y.
-    let apart = (op.x.memory.identity() != op.y.memory.identity()).then(|| shared(&op.x.memory));
-    let blocks = [&op.rows.offsets, &op.rows.columns].map(shared);
-    let [offsets, columns] = [0, 1].map(|i| cast::<u32>(&blocks[i]));
-    let values = op.values.as_ref().map(|values| (shared(&values.memory), values.shape.start as usize));
-    let values = values.as_ref().map(|(block, start)| &cast::<S>(block)[*start..]);
-    let mut y = exclusive(&op.y.memory);
-    let (y, apart) = (cast_mut::<S>(&mut y), apart.as_ref().map(|x| cast::<S>(x)));
-    let (listed, count) = (words(op.list.as_ref()), op.list.as_ref().map_or(op.rows.count, |list| list.shape.rows.len));
-    for (panel, i) in stretches(0..op.y.shape.cols.len, PANEL).flat_map(|panel| repeat(panel).zip(0..count)) {
-        let row = listed(i);
-        let entries = offsets[row as usize] as usize..offsets[row as usize + 1] as usize;
-        for column in panel.filter(|_| entries.len() as u64 <= op.longest) {
-            let term = |entry: usize| {
-                let x = element(apart.unwrap_or(y), &op.x, columns[entry], column);
-                values.map_or(x, |values| times(values[entry].widen(), x, is_complex))
-            };
-            let sum = entries.clone().map(term).reduce(|sum, term| sum + term).unwrap_or_default();
-            let y = &mut y[op.y.shape.at(0, row.into(), column) as usize];
-            let terms = [(alpha, sum), (beta, y.widen())].into_iter().filter(|term| term.0 != Complex64::ZERO);
-            let plain = terms.clone().map(|(by, x)| times(by, x, is_complex)).sum();
-            let unbounded = || terms.map(|(by, x)| unbound(by) * unbound(x)).reduce(|sum, term| sum + term);
-            *y = S::narrow(match values {
-                None => sum,
-                Some(_) if is_ordinary(plain) => plain,
-                Some(_) => unbounded().map_or(plain, |sum| sum.bound(0)),
-            });
-        }
-    }
 }
 
 impl Reference for Pick {
@@ -86,7 +39,8 @@ fn pick<S: Field>(op: &Pick) {
     }
     // The plan and the matrix are never one buffer.
     let values = shared(&op.values.memory);
-    let given = |source| element::<S>(cast(&values), &op.values, source, 0);
+    let values = cast(&values);
+    let given = |source| element::<S>(values, &op.values, source, 0);
     let picked = |source: u32| {
         let value = match source {
             NONE => return Complex64::ZERO,
@@ -99,10 +53,12 @@ fn pick<S: Field>(op: &Pick) {
             Change::Negate => -value,
         }
     };
-    for entries in stretches(0..op.dst.shape.rows.len, PICKED) {
-        let values: Vec<_> = entries.clone().map(words(op.sources.as_ref())).map(picked).collect();
-        store(&op.dst.rows(entries), &values);
-    }
+    let (sources, mut dst) = (words(op.sources.as_ref()), exclusive(&op.dst.memory));
+    let dst = Spread::new(&mut cast_mut::<S>(&mut dst)[op.dst.shape.start as usize..]);
+    share(op.dst.shape.rows.len, 1, &|all| {
+        // SAFETY: each job has elements of its own.
+        all.for_each(|i| unsafe { dst.set(i as usize, S::narrow(picked(sources(i)))) })
+    });
 }
 
 impl Reference for Pivots {
@@ -116,7 +72,8 @@ fn pivots<S: Field>(op: &Pivots) {
     let value = |source| element::<S>(cast(&values), &op.values, source, 0);
     if op.sources.is_none() {
         let first = (0..op.count() as u32).find(|&entry| !value(entry).is_finite());
-        return enter(&op.verdict, PivotFault::NotFinite, first.unwrap_or(NONE));
+        let row = first.and_then(|entry| (0..).find(|&row| rows(u64::from(row) + 1) > entry));
+        return enter(&op.verdict, PivotFault::NotFinite, row.unwrap_or(NONE));
     }
     for (source, row) in (0..op.count()).map(|i| (sources(i), rows(i))) {
         match source {
@@ -136,9 +93,8 @@ impl Reference for Eliminate {
 
 fn eliminate<S: Field>(op: &Eliminate) {
     let (shift, is_complex) = (value(&op.shift), S::TYPE.is_complex());
-    let blocks = [&op.rows.offsets, &op.rows.columns, &op.order, &op.stages].map(shared);
-    let [offsets, columns, order, stages] = [0, 1, 2, 3].map(|i| cast::<u32>(&blocks[i]));
-    let (diagonals, order) = order.split_at(op.rows.count as usize);
+    let blocks = [&op.rows.offsets, &op.rows.columns, &op.diagonal, &op.order, &op.stages].map(shared);
+    let [offsets, columns, diagonals, order, stages] = [0, 1, 2, 3, 4].map(|i| cast::<u32>(&blocks[i]));
     let mut values = exclusive(&op.values.memory);
     let values = &mut cast_mut::<S>(&mut values)[op.values.shape.start as usize..];
     let stages: &[Stage] = bytemuck::cast_slice(&stages[..op.taken.end as usize * size_of::<Stage>() / 4]);
