@@ -14,6 +14,7 @@ KERNEL run(const Params p) {
         bool is_due = item < items;
         const Start start = start_of(p, slot, alpha, load_rhs(p, is_due ? slot.row : NONE, column, alpha));
         Four needed = awaited(slot);
+        Words value = {};
         do {
             UNROLLED for (int i = 0; i < 4; i++) {
                 if (is_due & !is_computed(needed.at[i])) needed.at[i] = look(place_of(p, slot.needs.at[i], column));
@@ -21,14 +22,15 @@ KERNEL run(const Params p) {
             if (is_due & has_all(needed)) {
                 // Others wait for this value, so a sure one goes out before any branch is joined again.
                 const Attempt attempt = attempt_at(slot, start, needed);
-                Words *const place = p.work + CONTROL + item, value = attempt.value;
+                Words *const place = p.work + CONTROL + item;
+                value = attempt.value;
                 if (attempt.is_sure) publish(place, value);
                 if (!attempt.is_sure) publish(place, value = settled(p, slot, alpha, start, attempt, needed));
-                store_x(p, slot.row, column, value);
                 is_due = false;
             }
             polls++;
         } while (!wave_all(!is_due) && polls <= budget);
+        if (item < items && !is_due) store_x(p, slot.row, column, value);
         if (polls > budget && local_index() % WAVE == 0) give_up(p);
         barrier();
     }

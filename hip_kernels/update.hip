@@ -63,6 +63,9 @@ DEVICE Elements load_elements(const Params &p, u32 i, bool moves_x) {
     return {of(p.x, moves_x), of(p.y, true), of(p.u, p.u.start), of(p.v, p.v.start), of(p.w, p.w.start)};
 }
 
+// Where no sum's order depends on it, an update starts from the end, which the last one has left in the cache.
+DEVICE u32 element_at(const Params &p, u32 turn) { return p.has_dots ? turn : u32(p.count) - 1 - turn; }
+
 DEVICE Num add_term(Num factor, Num term, Num sum) { return is_zero(factor) ? sum : multiply_add(factor, term, sum); }
 
 KERNEL run(const Params p) {
@@ -78,11 +81,12 @@ KERNEL run(const Params p) {
     ROLLED for (u32 first = index * GROUP + local; first < count; first += UPDATE_DEPTH * stride) {
         Elements loaded[UPDATE_DEPTH] = {};
         UNROLLED for (u32 j = 0; j < UPDATE_DEPTH; j++) {
-            if (first + j * stride < count) loaded[j] = load_elements(p, first + j * stride, !is_zero(of_x));
+            const u32 turn = first + j * stride;
+            if (turn < count) loaded[j] = load_elements(p, element_at(p, turn), !is_zero(of_x));
         }
         UNROLLED for (u32 j = 0; j < UPDATE_DEPTH; j++) {
-            const u32 i = first + j * stride;
-            if (i >= count) continue;
+            const u32 turn = first + j * stride, i = element_at(p, turn);
+            if (turn >= count) continue;
             const Elements old = loaded[j];
             const Num along = p.v.start ? old.v : old.y;
             if (!is_zero(of_x)) p.x.at<Exact<Num>>(0, i, 0)->bits = moved(p, old.x, of_x, along);

@@ -90,9 +90,13 @@ fn nothing() -> Total {
     return Total({% for i in range(parts) %}Twofold(Real(0), Real(0), NOTHING), {% endfor %});
 }
 
+fn fetch(first: u32, end: u32, local: u32) {}
+
 fn stage(first: u32, end: u32, column: u32, local: u32) {}
 
-fn share(piece: Piece, staged_from: u32, local: u32) -> Total {
+fn end_staging(local: u32) {}
+
+fn share(piece: Piece, staged_from: u32) -> Total {
     var total = nothing();
     for (var entry = piece.first + piece.member; entry < piece.end; entry += piece.team) {
         total = join(total, term_of(entry));

@@ -39,7 +39,8 @@ fn far_needs(stop: Stop, slot: Slot) -> Four {
 @compute @workgroup_size(GROUP)
 fn main(@builtin(local_invocation_index) local: u32) {
     let alpha = read_factor(p.alpha, 0u);
-    var polls = 0u;
+    // Zero. NVIDIA's compiler spends several votes a trip on a loop whose count it knows to be the same in all lanes.
+    var polls = local & (p.in_place >> 1u);
     for (var is_first = true;; is_first = false) {
         publish_near(local, Words(NONE));
         let ticket = announce(draw(local), local, is_first);
@@ -75,7 +76,6 @@ fn main(@builtin(local_invocation_index) local: u32) {
 {% for i in range(4) %}
             let near{{ i }} = wrapped(here + RECENT - distance_of(stop, {{ i }}u));
 {% endfor %}
-            var has_far = subgroupAll(has_all(needed));
             loop {
                 let all = Four({% for i in range(4) %}select(look_near(near{{ i }}), needed[{{ i }}], near{{ i }} == here), {% endfor %});
                 if !is_computed(value) & has_all(all) {
@@ -83,12 +83,11 @@ fn main(@builtin(local_invocation_index) local: u32) {
                     publish_near(here, value);
                     publish(place_of(stop.own, column), value);
                 }
-                if !has_far {
+                if !has_all(needed) {
                     needed = look_again(slot, column, needed);
-                    has_far = subgroupAll(has_all(needed));
                 }
                 polls++;
-                if subgroupAll(is_computed(value)) | (polls > p.end) {
+                if subgroupAll(is_computed(value) | (polls > p.end)) {
                     break;
                 }
             }

@@ -19,8 +19,7 @@ fn add(a: Pair, b: Pair) -> Pair {
 // The first invocation gets the result.
 fn total_of(own: Pair, local: u32) -> Pair {
     var total = own;
-    let member = local;
-    {{ lib.join_team("total", "pairs", "add", "GROUP") }}
+    {{ lib.join_group("total", "pairs", "add") }}
     return total;
 }
 
@@ -96,6 +95,11 @@ fn load_elements(i: u32, moves_x: bool) -> Elements {
     return loaded;
 }
 
+// Where no sum's order depends on it, an update starts from the end, which the last one has left in the cache.
+fn element_at(turn: u32) -> u32 {
+    return select(p.count - 1u - turn, turn, p.has_dots != 0u);
+}
+
 fn add_term(factor: Num, term: Num, sum: Num) -> Num {
     return select(multiply_add(factor, term, sum), sum, is_zero(factor));
 }
@@ -116,16 +120,16 @@ fn main({{ lib.builtins() }}) {
     let changes_y = p.of_y != 1u || p.of_u != 0u || p.of_v != 0u;
     let stride = p.groups * GROUP;
     var sums = Pair();
-    for (var first = index * GROUP + local; first < p.count; first += UPDATE_DEPTH * stride) {
+    for (var first = index * GROUP + local; first < p.count; first += 2u * UPDATE_DEPTH * stride) {
 {% for j in range(4) %}
         var old{{ j }} = Elements();
         if first + {{ j }}u * stride < p.count {
-            old{{ j }} = load_elements(first + {{ j }}u * stride, !is_zero(of_x));
+            old{{ j }} = load_elements(element_at(first + {{ j }}u * stride), !is_zero(of_x));
         }
 {% endfor %}
 {% for j in range(4) %}
         if first + {{ j }}u * stride < p.count {
-            let i = first + {{ j }}u * stride;
+            let i = element_at(first + {{ j }}u * stride);
             let old = old{{ j }};
             let along = select(old.y, old.v, p.v.place != 0u);
             if !is_zero(of_x) {

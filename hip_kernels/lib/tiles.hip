@@ -2,7 +2,7 @@
 //
 // A team takes a row's piece of a tile for one column, and joins its totals as a fixed tree. The kernel gives
 // `nothing`, `stage`, `share`, `join` and `finish`. The first member of a team calls `finish` once for each row and
-// column.
+// column. Runs are of one tile here, since longer ones were slower.
 
 // The entries that a team sums for one column, and which of its members this is.
 struct Piece {

@@ -25,17 +25,32 @@
     let col = index - line * p.n;
 {%- endmacro %}
 
-{# Joins `value` over a team as a fixed tree, through the workgroup array `shared`. The first member gets the result. #}
-{% macro join_team(value, shared, join, team="p.team") %}
+{# Joins `value` over a team as a fixed tree, through the workgroup array `shared`. The first member gets the result.
+   A team for which `when` is false only keeps the others company. #}
+{% macro join_team(value, shared, join, team="p.team", when="true") %}
     for (var half = {{ team }} / 2u; half > 0u; half /= 2u) {
-        if member >= half && member < 2u * half {
+        if {{ when }} & (member - half < half) {
             {{ shared }}[local] = {{ value }};
         }
         workgroupBarrier();
-        if member < half {
+        if {{ when }} & (member < half) {
             {{ value }} = {{ join }}({{ value }}, {{ shared }}[local + half]);
         }
     }
+{%- endmacro %}
+
+{# The same over a whole workgroup, with half as many barriers. #}
+{% macro join_group(value, shared, join) %}
+{% for quarter in [64, 16, 4, 1] %}
+    if local >= {{ quarter }}u && local < {{ 4 * quarter }}u {
+        {{ shared }}[local] = {{ value }};
+    }
+    workgroupBarrier();
+    if local < {{ quarter }}u {
+        let even = {{ join }}({{ value }}, {{ shared }}[local + {{ 2 * quarter }}u]);
+        {{ value }} = {{ join }}(even, {{ join }}({{ shared }}[local + {{ quarter }}u], {{ shared }}[local + {{ 3 * quarter }}u]));
+    }
+{% endfor %}
 {%- endmacro %}
 
 {# Declares `found`: the first `i` below `len` for which `test` is false, or else `len`. It holds up to there. #}

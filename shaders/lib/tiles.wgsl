@@ -1,7 +1,8 @@
 // Folds each row of a pattern into a `Total`, tile by tile; src/op/pattern.rs describes the tiles and the two passes.
 //
 // A team takes a row's piece of a tile for one column, and joins its totals as a fixed tree. The kernel gives `nothing`,
-// `stage`, `share`, `join` and `finish`. The first member of a team calls `finish` once for each row and column.
+// `fetch`, `stage`, `end_staging`, `share`, `join` and `finish`. The first member of a team calls `finish` once for each row
+// and column.
 {% import "lib/macros.wgsl" as lib %}
 
 alias Item_carries = Total;
@@ -45,49 +46,101 @@ fn join_pieces(group: u32, local: u32) {
     }
 }
 
-fn fold_tile(group: u32, local: u32) {
+// A tile's rows, each with every column of a panel, are its items.
+struct Tile {
+    start: vec2u,
+    end: vec2u,
+    items: u32,
+    team_bits: u32,
+}
+
+// Apart from its tile, which a compiler must see to be the same in all invocations.
+struct Row {
+    number: u32,
+    first: u32,
+    end: u32,
+}
+
+fn tile_between(start: vec2u, end: vec2u, shift: u32) -> Tile {
+    let items = (end.x % INSIDE + end.x / INSIDE - start.x % INSIDE) << shift;
+    return Tile(start, end, items, firstLeadingBit(GROUP) - firstLeadingBit(2u * clamp(items, 1u, GROUP) - 1u));
+}
+
+fn row_of(tile: Tile, item: u32, shift: u32) -> Row {
+    let row = min(tile.start.x % INSIDE + (item >> shift), p.rows - 1u);
+    return Row(row, offsets[row], offsets[row + 1u]);
+}
+
+// Starts the loads that need only the tile's corners.
+fn open(tile: Tile, shift: u32, local: u32) -> Row {
+    let row = row_of(tile, local >> tile.team_bits, shift);
+    fetch(tile.start.y, tile.end.y, local);
+    return row;
+}
+
+fn within(tile: Tile, row: Row) -> Row {
+    return Row(row.number, max(row.first, tile.start.y), min(row.end, tile.end.y));
+}
+
+fn fold_tile(number: u32, tile: Tile, first_row: Row, first_column: u32, shift: u32, local: u32) {
+    let team = 1u << tile.team_bits;
+    let member = local & (team - 1u);
+    for (var base = 0u; base < tile.items; base += GROUP) {
+        let item = base + (local >> tile.team_bits);
+        let column = first_column + (item & ((1u << shift) - 1u));
+        let is_due = item < tile.items && column < p.width;
+        var row = first_row;
+        // These loads are used within the branch, or a wait for them would also be one for the next tile.
+        if base > 0u {
+            row = within(tile, row_of(tile, item, shift));
+        }
+        var total = share(Piece(row.first, select(row.first, row.end, is_due), member, team, column), tile.start.y);
+        {{ lib.join_team("total", "totals", "join", "team", "is_due") }}
+        if is_due && member == 0u {
+            let goes_on = row.number + INSIDE == tile.end.x;
+            if goes_on || row.number + INSIDE == tile.start.x {
+                carries[carry_of(number, goes_on, column)] = total;
+            } else {
+                finish(row.number, column, total);
+            }
+        }
+    }
+}
+
+fn fold_run(group: u32, local: u32) {
     // A tile takes few enough instructions for a division to count.
     let shift = {{ "0u" if is_single else "firstLeadingBit(p.panel)" }};
-    var tile = group;
+    var run = group;
     var first_column = 0u;
     if p.width > p.panel {
         let panels = (p.width + p.panel - 1u) >> shift;
-        tile = group / panels;
-        first_column = (group - tile * panels) << shift;
+        run = group / panels;
+        first_column = (group - run * panels) << shift;
     }
-    if tile >= p.tiles {
+    if run >= p.runs {
         return;
     }
-    let start = corner(tile);
-    let end = corner(tile + 1u);
-    let first_row = start.x % INSIDE;
-    let items = (end.x % INSIDE + end.x / INSIDE - first_row) << shift;
-    let team_bits = firstLeadingBit(GROUP) - firstLeadingBit(2u * clamp(items, 1u, GROUP) - 1u);
-    let team = 1u << team_bits;
-    let member = local & (team - 1u);
-    // These share a trip to memory with what `stage` loads.
-    var row = min(first_row + ((local >> team_bits) >> shift), p.rows - 1u);
-    var entries = vec2u(offsets[row], offsets[row + 1u]);
-    stage(start.y, end.y, first_column, local);
-    for (var base = 0u; base < items; base += GROUP) {
-        let item = base + (local >> team_bits);
-        let column = first_column + (item & ((1u << shift) - 1u));
-        let is_due = item < items && column < p.width;
-        let piece = Piece(max(entries.x, start.y), select(0u, min(entries.y, end.y), is_due), member, team, column);
-        var total = share(piece, start.y, local);
-        {{ lib.join_team("total", "totals", "join", "team") }}
-        if is_due && member == 0u {
-            let goes_on = row + INSIDE == end.x;
-            if goes_on || row + INSIDE == start.x {
-                carries[carry_of(tile, goes_on, column)] = total;
-            } else {
-                finish(row, column, total);
-            }
+    var number = run * p.run;
+    let last = min(number + p.run, p.tiles) - 1u;
+    var tile = tile_between(corner(number), corner(number + 1u), shift);
+    var later = corner(min(number + 2u, p.tiles));
+    var next_row = open(tile, shift, local);
+    loop {
+        stage(tile.start.y, tile.end.y, first_column, local);
+        let row = within(tile, next_row);
+        let next = tile_between(tile.end, later, shift);
+        if number < last {
+            next_row = open(next, shift, local);
+            later = corner(min(number + 3u, p.tiles));
         }
-        if base + GROUP < items {
-            row = min(first_row + ((item + GROUP) >> shift), p.rows - 1u);
-            entries = vec2u(offsets[row], offsets[row + 1u]);
+        end_staging(local);
+        fold_tile(number, tile, row, first_column, shift, local);
+        if number == last {
+            break;
         }
+        number++;
+        tile = next;
+        workgroupBarrier();
     }
 }
 
@@ -95,6 +148,6 @@ fn fold(group: u32, local: u32) {
     if p.joins != 0u {
         join_pieces(group, local);
     } else {
-        fold_tile(group, local);
+        fold_run(group, local);
     }
 }

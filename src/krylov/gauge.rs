@@ -47,6 +47,8 @@ pub(super) struct Gauge<'a, S: Field> {
     /// b's sizes, in the units that `measure` uses. They are read with the first check.
     b_sizes: Sizes,
     has_b_sizes: bool,
+    /// Whether x is known to be zero and to leave all of b, until the first check.
+    is_b_left: bool,
 }
 
 impl<'a, S: Field> Gauge<'a, S> {
@@ -73,6 +75,7 @@ impl<'a, S: Field> Gauge<'a, S> {
             of_x: 0,
             b_sizes: Sizes::all(0.0),
             has_b_sizes: false,
+            is_b_left: false,
         };
         gauge.size_rows(space)?;
         let mut b_norm = gauge.survey(space).await?;
@@ -129,21 +132,28 @@ impl<'a, S: Field> Gauge<'a, S> {
         self.queue.pointwise(Pointwise { alpha, join: Join::Smaller, ..Pointwise::from(ones, self.sizes.whole()) })
     }
 
+    /// Enqueues b's norm, and that of b over the rows' sizes, which the answer's is likely to be near.
     fn measure_b(&self, space: &mut Space<S>) -> Result<()> {
         space.scalars.measure_scaled(self.b(), [None, Some(&self.sizes)], &[0, 0])
     }
 
-    fn take_exponents(&mut self, b_norm: f64, x_norm: f64) {
+    fn take_exponents(&mut self, b_norm: f64, likely_x_norm: f64) {
         self.of_b = exponent_of::<S>(b_norm);
-        self.of_x = if x_norm > 0.0 { exponent_of::<S>(x_norm) } else { self.of_b - self.of_matrix };
+        self.of_x = if likely_x_norm > 0.0 { exponent_of::<S>(likely_x_norm) } else { self.of_b - self.of_matrix };
     }
 
     /// Finds the exponents, and gives b's norm.
     async fn survey(&mut self, space: &mut Space<'a, S>) -> Result<f64> {
         self.measure_b(space)?;
-        let [rows, b_norm, x_norm] = space.scalars.norms().await?;
+        // Other processes must make the same calls, whatever their operators are.
+        let knows_entries = space.system.matrix.as_csr().is_some() && !space.scalars.is_shared();
+        if knows_entries {
+            space.scalars.measure(space.x.as_view())?;
+        }
+        let [rows, b_norm, likely_x_norm, guess] = space.scalars.norms().await?;
         self.of_matrix = exponent_of::<S>(rows);
-        self.take_exponents(b_norm, x_norm);
+        self.is_b_left = knows_entries && guess == 0.0 && rows.is_finite();
+        self.take_exponents(b_norm, likely_x_norm);
         Ok(b_norm)
     }
 
@@ -190,8 +200,8 @@ impl<'a, S: Field> Gauge<'a, S> {
         q.pointwise(Pointwise { exponent: self.of_b, ..Pointwise::on(b.whole()) })?;
         self.projected_b = Some(b);
         self.measure_b(space)?;
-        let [b_norm, x_norm] = space.scalars.norms().await?;
-        self.take_exponents(b_norm, x_norm);
+        let [b_norm, likely_x_norm] = space.scalars.norms().await?;
+        self.take_exponents(b_norm, likely_x_norm);
         Ok(if b_norm <= S::TYPE.epsilon() * given_norm.min(S::TYPE.largest()) { 0.0 } else { b_norm })
     }
 
@@ -237,6 +247,10 @@ impl<'a, S: Field> Gauge<'a, S> {
 
     /// Measures x, once its part in the null space is gone. Its rounding is measured too, unless that is given.
     pub async fn check(&mut self, space: &mut Space<'a, S>, noise: Option<Sizes>) -> Result<Check> {
+        if std::mem::take(&mut self.is_b_left) {
+            (self.b_sizes, self.has_b_sizes) = (self.sizes_from(&space.scalars.norms::<3>().await?)[0], true);
+            return Ok(Check { residual: self.b_sizes.over(self.b_sizes), noise: Sizes::all(0.0) });
+        }
         let (q, x, below) = (self.queue, operand(space.x.as_view()), self.divisors.whole());
         space.system.null_space.project(q, &mut space.scalars, space.x.as_view())?;
         let input = -self.of_x - System::<S>::lead(self.of_matrix);

@@ -27,7 +27,7 @@ use crate::base::report::{Progress, Report};
 use crate::operand::view::{MatView, VecView, VecViewMut, View};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
-use crate::sparse::{Csr, Operator};
+use crate::sparse::Operator;
 use null_space::MAX_NULL_VECTORS;
 use places::Places;
 use run::Watcher;
@@ -247,7 +247,7 @@ impl<'a, S: Field> Krylov<'a, S> {
                 (Box::new(gmres::Gmres::new(&system, cells)?), cells.count())
             }
         };
-        let product_shares = self.matrix.as_csr().and_then(Csr::dot_shares).unwrap_or(0);
+        let product_shares = self.matrix.as_csr().and_then(|matrix| matrix.dot_shares(queue)).unwrap_or(0);
         let given = [x.as_view().erase(), b.erase()].into_iter().chain(self.null_space.map(|it| it.erase()));
         let places = Places::new(queue, &Vec::from_iter(given.map(|it| it.operand)), cells, product_shares);
         let scalars = Scalars::new(queue, system.vector_of(places.size())?, places, self.global_sum)?;

@@ -10,8 +10,9 @@ use crate::base::element::Field;
 const USUAL: u64 = INTERVAL as u64;
 const LONGEST: u64 = 10 * USUAL;
 
-/// Without a preconditioner, a step on a matrix of up to so many entries takes less time than a look.
-const CHEAP_STEP: (u64, u64) = (1 << 20, 4 * USUAL);
+/// Without a preconditioner, a step on a matrix of up to so many entries takes a fraction of a look's time, so
+/// batches are so many times as long.
+const CHEAP_STEP: (u64, u64) = (1 << 20, 4);
 
 #[derive(Clone, Copy)]
 pub(super) struct Pace {
@@ -27,8 +28,9 @@ impl Pace {
     pub fn new<S: Field>(system: &System<S>, is_watched: bool, is_fixed: bool) -> Self {
         let is_cheap =
             system.preconditioner.is_none() && system.matrix.as_csr().is_some_and(|it| it.nnz() <= CHEAP_STEP.0);
-        let most = if is_watched || !system.queue.info().is_gpu { USUAL } else { LONGEST };
-        Self { least: if is_cheap { CHEAP_STEP.1.min(most) } else { USUAL }, most, is_fixed }
+        let times = if is_cheap { CHEAP_STEP.1 } else { 1 };
+        let most = if is_watched || !system.queue.info().is_gpu { USUAL } else { times * LONGEST };
+        Self { least: most.min(times * USUAL), most, is_fixed }
     }
 
     /// The number of steps at the next look, given the last one and the reduction that ends the cycle.

@@ -8,7 +8,7 @@ use crate::op::{BANK, GROUP, Measure, Operand};
 use crate::runtime::queue::Queue;
 
 /// Enough to keep memory busy. Each more has its scalars to work out.
-const GROUPS_PER_UNIT: u64 = 3;
+const GROUPS_PER_UNIT: u64 = 4;
 
 /// The most elements that one invocation takes, which keeps its sum accurate.
 const MOST_EACH: u64 = 64;

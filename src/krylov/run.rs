@@ -30,7 +30,7 @@ const EARLY_END_GAIN: f64 = 0.9;
 /// that is near the tolerance's and not the same.
 const MARGIN: f64 = 0.5;
 
-/// A cycle that has got this far is likely to repay recording its steps.
+/// A cycle that is to get this far is likely to repay recording its steps.
 const WORTH_RECORDING: u64 = 2 * INTERVAL as u64;
 
 /// When the method's own residual is this far above its lowest, x is checked for divergence. The steps between
@@ -261,7 +261,7 @@ impl<S: Field> Run<'_, S> {
         let repeats = method.repeats() && space.system.can_be_recorded() && !space.scalars.is_shared();
         while !numbers.is_empty() {
             let is_whole = numbers.start.is_multiple_of(interval) && numbers.start + interval <= numbers.end;
-            if !(repeats && is_whole && numbers.start >= WORTH_RECORDING) {
+            if !(repeats && is_whole && numbers.end > WORTH_RECORDING) {
                 method.step(space, numbers.start)?;
                 numbers.start += 1;
                 continue;

@@ -28,7 +28,7 @@ pub(super) use cells;
 pub(super) const INTERVAL: Cell = 10;
 
 /// Every workgroup of an update can afford to add up this many shares.
-const SHORT_SUM: u64 = 4 * crate::op::GROUP;
+const SHORT_SUM: u64 = 16 * crate::op::GROUP;
 
 /// The most norms that the host reads at once.
 const MOST_NORMS: Cell = 9;
@@ -216,7 +216,7 @@ impl<'a, S: Field> Scalars<'a, S> {
     /// Whether `multiply_and_dot` takes this matrix. An operator of the caller's may show another one each time.
     pub fn has_room_for(&self, matrix: &Csr<S>) -> bool {
         let (shares, len) = (&self.places.product_shares, self.places.len);
-        matrix.dot_shares() == Some(shares.end - shares.start)
+        matrix.dot_shares(&self.queue) == Some(shares.end - shares.start)
             && (matrix.structure.device, matrix.shape()) == (self.queue.id, (len, len))
     }
 
@@ -267,7 +267,7 @@ impl<'a, S: Field> Scalars<'a, S> {
 
     pub fn set(&mut self, cell: Cell, value: f64) -> Result<()> {
         self.settle()?;
-        self.queue.write(self.cells.view_mut(VecLayout::dense(1).offset(cell.into()))?, &[S::narrow(value)])
+        self.queue.fill(self.cells.view_mut(VecLayout::dense(1).offset(cell.into()))?, S::narrow(value))
     }
 
     /// Runs a program of any length on any cells.

@@ -26,6 +26,8 @@ pub(crate) struct Capabilities {
     pub waiting: Waiting,
     /// Whether an f64 can be polled for as one value.
     pub wide_atomics: bool,
+    /// The most tiles of a sparse matrix that one workgroup can take. Only the WGSL kernels take more than one.
+    pub longest_run: u64,
     /// About how many compute units there are to keep busy.
     pub units: u64,
     /// The most [`Cost`](super::Cost) that one submission may put on a unit.

@@ -87,6 +87,8 @@ impl Rows {
 #[derive(Clone, Debug)]
 pub(crate) struct Fold {
     pub rows: Rows,
+    /// The neighbouring tiles that a workgroup takes, one after another.
+    pub run: u64,
     /// The neighbouring columns that a workgroup takes, among `width`.
     pub panel: u64,
     pub width: u64,
@@ -97,21 +99,30 @@ pub(crate) struct Fold {
 }
 
 impl Fold {
+    pub fn runs(&self) -> u64 {
+        self.rows.tiles().div_ceil(self.run)
+    }
+
     pub(super) fn grid(&self) -> Grid {
         let tiles = self.rows.tiles();
         if self.joins {
             let cost = Cost { usual: GROUP * ENTRY_BYTES, worst: (GROUP + 4 * tiles) * ENTRY_BYTES };
             return Grid { groups: (tiles * self.width).div_ceil(GROUP / JOINERS), cost };
         }
-        let cost = Cost::of(TILE_ENTRIES * self.panel * ENTRY_BYTES);
-        Grid { groups: tiles * self.width.div_ceil(self.panel), cost }
+        let cost = Cost::of(self.run * TILE_ENTRIES * self.panel * ENTRY_BYTES);
+        Grid { groups: self.runs() * self.width.div_ceil(self.panel), cost }
     }
 
     /// The most that one invocation makes in the loops over rows and entries.
     #[cfg(test)]
     pub(super) fn trips(&self) -> u64 {
-        // A row is in at most two rounds, and a share with a subnormal in it is summed twice.
-        if self.joins { self.rows.tiles() / JOINERS } else { 4 * TILE_ENTRIES + 5 * TILE_ENTRIES * self.panel / GROUP }
+        match self.run {
+            _ if self.joins => self.rows.tiles() / JOINERS,
+            // A row is in at most two rounds, and a share with a subnormal in it is summed twice.
+            1 => 4 * TILE_ENTRIES + 5 * TILE_ENTRIES * self.panel / GROUP,
+            // A staged tile is summed once.
+            run => run * 2 * TILE_ENTRIES,
+        }
     }
 
     #[cfg(test)]
@@ -135,6 +146,8 @@ impl Parameters<'_, '_, Fold> {
         self.array("carries", Access::Write, Item::Own, |fold| &fold.carries).called("the workspace");
         self.size("rows", |fold| fold.rows.count).called("the number of rows");
         self.size("tiles", |fold| fold.rows.tiles());
+        self.size("run", |fold| fold.run);
+        self.size("runs", Fold::runs);
         self.size("panel", |fold| fold.panel);
         self.size("width", |fold| fold.width).called("the number of columns");
         self.flag("joins", |fold| fold.joins);

@@ -35,6 +35,7 @@ pub(in crate::backend) fn candidate() -> Candidate {
         wide_dot: false,
         waiting: Waiting::Absent,
         wide_atomics: false,
+        longest_run: 1,
         units: 1,
         max_cost: u64::MAX,
         short_loops: false,

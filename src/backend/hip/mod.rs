@@ -102,6 +102,7 @@ fn capabilities(card: &Card) -> Capabilities {
         wide_dot: true,
         waiting: Waiting::Preferred,
         wide_atomics: true,
+        longest_run: 1,
         units: card.units,
         max_cost: model.max_cost(),
         short_loops: false,

@@ -21,6 +21,7 @@ impl Profile {
             wide_dot: true,
             waiting: if can_wait { self.waiting } else { Waiting::Absent },
             wide_atomics: self.features.contains(F64_POLLING),
+            longest_run: 4,
             units: self.model.units(),
             model: self.model.clone(),
             max_cost: self.model.max_cost(),

@@ -211,7 +211,7 @@ impl Cost {
 
 #[cfg(test)]
 impl Audit for Solve {
-    const LOOPS: &[(&str, usize)] = &[("trsm_steps", 2), ("trsm_waiting", 2), ("trsm_strips", 3)];
+    const LOOPS: &[(&str, usize)] = &[("trsm_steps", 2), ("trsm_waiting", 3), ("trsm_strips", 3)];
 
     fn trips(&self, words: ReadWords) -> u64 {
         match &self.pass {

@@ -13,7 +13,8 @@ use crate::op::parameters::Access::{Read, Write};
 use crate::op::parameters::{Item, Parameters};
 use crate::op::pattern::{Fold, NONE, TILE_ENTRIES, TILES};
 
-/// A tile's products pass through shared memory in halves, since that memory bounds the workgroups that run at once.
+/// In HIP, a tile's products pass through shared memory in halves, since that memory bounds the workgroups that run at
+/// once. In WGSL registers bound them first, so a tile passes whole while the next one loads.
 const HALF: u64 = TILE_ENTRIES / 2;
 
 /// A long row among short ones has a small team, and would hold up its tile. So where rows are uneven, each block of
@@ -24,7 +25,7 @@ const BLOCK: u64 = 8;
 #[derive(Clone, Debug)]
 pub(crate) struct Spmm {
     pub fold: Fold,
-    /// All ones, if absent. The factors are then 1 and 0, and a row of one entry moves a value as it is.
+    /// They start their buffer. All ones, if absent. The factors are then 1 and 0, and a row of one entry moves a value as it is.
     pub values: Option<Operand>,
     /// Where among the values each entry's is, unless they are in order.
     pub sources: Option<Memory>,
@@ -38,7 +39,14 @@ pub(crate) struct Spmm {
     pub dot: Option<FusedDot>,
 }
 
-/// Each tile's share of `withᴴ y`, which goes into the carries from element `first` on.
+impl Spmm {
+    /// Whether shared memory has room for a tile's products. Only such a product takes tiles in runs.
+    pub fn can_stage(ty: ElementType) -> bool {
+        ty.size() <= 8
+    }
+}
+
+/// Each run's share of `withᴴ y`, which goes into the carries from element `first` on.
 #[derive(Clone, Debug)]
 pub(crate) struct FusedDot {
     pub with: Operand,
@@ -49,7 +57,7 @@ pub(crate) struct FusedDot {
 pub(crate) struct SpmmKernel {
     ty: ElementType,
     /// A tile's products go through shared memory, so that neighbours load neighbouring entries whatever the rows are.
-    /// Neighbouring columns keep loads together without that, and the largest type has no room for it.
+    /// Neighbouring columns keep loads together without that.
     staged: bool,
     uneven: bool,
     picks: bool,
@@ -57,7 +65,7 @@ pub(crate) struct SpmmKernel {
 
 impl SpmmKernel {
     fn new(ty: ElementType, is_single: bool, is_uneven: bool, picks: bool) -> Self {
-        let staged = is_single && ty.size() <= 8;
+        let staged = is_single && Spmm::can_stage(ty);
         Self { ty, staged, uneven: staged && is_uneven, picks }
     }
 }
@@ -95,16 +103,14 @@ impl Family for Spmm {
             p.optional("sources", |op| op.sources.as_ref()).called("the matrix");
         }
         p.of(|op| &op.fold).tiles();
+        p.flag("is_plain", |op| [&op.alpha, &op.beta].map(Factor::on_host) == [Some(1.0.into()), Some(0.0.into())]);
         p.size("first_dot", |op| op.dot.as_ref().map_or(0, |dot| dot.first));
     }
 
     fn form(&self) -> SpmmKernel {
-        SpmmKernel::new(
-            self.y.ty,
-            self.fold.panel == 1 && self.values.is_some(),
-            self.is_uneven,
-            self.sources.is_some(),
-        )
+        // Staging loads some entry even for an empty tile.
+        let is_single = self.fold.panel == 1 && self.values.is_some() && self.fold.rows.entries > 0;
+        SpmmKernel::new(self.y.ty, is_single, self.is_uneven, self.sources.is_some())
     }
 
     fn grid(&self) -> Grid {
@@ -114,7 +120,7 @@ impl Family for Spmm {
 
 #[cfg(test)]
 impl Audit for Spmm {
-    const LOOPS: &[(&str, usize)] = &[("spmm", 5), ("tiles", 2)];
+    const LOOPS: &[(&str, usize)] = &[("spmm", 2), ("staged", 5), ("tiles", 3)];
 
     fn trips(&self, _: ReadWords) -> u64 {
         self.fold.trips()

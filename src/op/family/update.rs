@@ -25,8 +25,8 @@ pub(crate) const BANK: u32 = 64;
 const CELL_BITS: u32 = 7;
 pub(crate) const LONGEST_PRELUDE: usize = 32;
 
-/// The elements of each vector that an invocation loads together.
-pub(crate) const UPDATE_DEPTH: u64 = 4;
+/// The elements of each vector that an invocation loads together. In WGSL, whose kernel has the registers, it is twice this.
+pub(crate) const UPDATE_DEPTH: u64 = 2;
 
 /// What is done to a bank before its cells are used.
 #[derive(Clone, Debug, Default)]
@@ -109,7 +109,7 @@ impl Family for Update {
             .naming(CODES)
             .naming(constants![BANK, CELL_BITS, UPDATE_DEPTH])
             .sharing((2 * GROUP + u64::from(BANK)) * ty.size());
-        Description { resident: if ty.is_complex() { 1 } else { 3 }, ..description }
+        Description { resident: if ty.is_complex() { 1 } else { 4 }, ..description }
     }
 
     fn parameters(_: &ElementType, p: &mut Parameters<Self>) {

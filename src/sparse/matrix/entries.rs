@@ -1,6 +1,7 @@
 //! The ops that take a matrix tile by tile: its products and its residuals.
 
 use super::structure::Structure;
+use crate::base::element::ElementType;
 use crate::base::error::{Result, require};
 use crate::op::blocks::{MAX_LEN, panel_width, stretches};
 use crate::op::{Factor, Fold, FusedDot, Memory, Op, Operand, Residual, ResidualOf, Spmm};
@@ -11,6 +12,10 @@ use crate::runtime::queue::Queue;
 /// The most neighbouring columns that one workgroup takes.
 const WIDEST_PANEL: u64 = 64;
 
+/// A workgroup that takes a run of tiles loads each while it sums the last. Runs leave a compute unit this many
+/// workgroups, so that the units end together.
+const GROUPS_PER_UNIT: u64 = 16;
+
 /// A pattern and its values, as [`Spmm`] has them.
 pub(super) struct Entries<'a> {
     pub structure: &'a Structure,
@@ -19,11 +24,18 @@ pub(super) struct Entries<'a> {
 }
 
 impl Structure {
+    /// The tiles that a workgroup takes in a product with single columns.
+    pub(super) fn run(&self, queue: &Queue, ty: ElementType) -> u64 {
+        let capabilities = queue.backend().capabilities();
+        let longest = if Spmm::can_stage(ty) { capabilities.longest_run } else { 1 };
+        (self.rows.tiles() / (capabilities.units * GROUPS_PER_UNIT)).clamp(1, longest)
+    }
+
     /// The passes that fold each row into `bytes` for each of `width` columns.
-    fn folds(&self, queue: &Queue, width: u64, panel: u64, bytes: u64) -> Result<impl Iterator<Item = Fold>> {
+    fn folds(&self, queue: &Queue, [run, panel, width]: [u64; 3], bytes: u64) -> Result<impl Iterator<Item = Fold>> {
         let carries =
             queue.scratch(if self.may_have_long_rows { 2 * self.rows.tiles() * width * bytes } else { bytes })?;
-        let fold = Fold { rows: self.rows.clone(), panel, width, carries, joins: false };
+        let fold = Fold { rows: self.rows.clone(), run, panel, width, carries, joins: false };
         let joining = self.may_have_long_rows.then(|| Fold { joins: true, ..fold.clone() });
         Ok([fold].into_iter().chain(joining))
     }
@@ -43,7 +55,7 @@ impl Structure {
         let op = |fold| {
             Op::Residual(Box::new(Residual { fold, values: values.clone(), system: system.clone(), y: y.clone() }))
         };
-        queue.submit(&Vec::from_iter(self.folds(queue, 1, 1, Residual::TOTAL_LEN * y.ty.size())?.map(op)))
+        queue.submit(&Vec::from_iter(self.folds(queue, [1; 3], Residual::TOTAL_LEN * y.ty.size())?.map(op)))
     }
 }
 
@@ -92,14 +104,23 @@ impl Entries<'_> {
             let op = |fold| {
                 Op::Spmm(self.op(fold, factors.clone(), x.columns(columns.clone()), y.columns(columns.clone())).into())
             };
-            ops.extend(self.structure.folds(queue, width, panel, y.ty.size())?.map(op));
+            let run = if panel == 1 && self.values.is_some() { self.structure.run(queue, y.ty) } else { 1 };
+            ops.extend(self.structure.folds(queue, [run, panel, width], y.ty.size())?.map(op));
         }
         Ok(ops)
     }
 
-    /// `y = alpha A x` on checked vectors, with each tile's share of a dot left in `shares`. No row may be long.
-    pub fn product_with_dot(&self, alpha: Factor, [x, y]: [Operand; 2], shares: Memory, dot: FusedDot) -> Op {
-        let fold = Fold { rows: self.structure.rows.clone(), panel: 1, width: 1, carries: shares, joins: false };
+    /// `y = alpha A x` on checked vectors, with each run's share of a dot left in `shares`. No row may be long.
+    pub fn product_with_dot(
+        &self,
+        queue: &Queue,
+        alpha: Factor,
+        [x, y]: [Operand; 2],
+        shares: Memory,
+        dot: FusedDot,
+    ) -> Op {
+        let (rows, run) = (self.structure.rows.clone(), self.structure.run(queue, y.ty));
+        let fold = Fold { rows, run, panel: 1, width: 1, carries: shares, joins: false };
         Op::Spmm(Spmm { dot: Some(dot), ..self.op(fold, [alpha, Factor::ZERO], x, y) }.into())
     }
 }

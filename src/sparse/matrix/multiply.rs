@@ -69,8 +69,9 @@ impl<S: Field> Csr<S> {
     }
 
     /// The shares that [`multiply_with_dot`](Self::multiply_with_dot) leaves, if this matrix allows that.
-    pub(crate) fn dot_shares(&self) -> Option<u64> {
-        (self.nrows() > 0 && !self.structure.may_have_long_rows).then(|| self.structure.rows.tiles())
+    pub(crate) fn dot_shares(&self, queue: &Queue) -> Option<u64> {
+        let a = &self.structure;
+        (self.nrows() > 0 && !a.may_have_long_rows).then(|| a.rows.tiles().div_ceil(a.run(queue, S::TYPE)))
     }
 
     /// Enqueues `y = alpha A x` and a dot with y, on checked vectors.
@@ -82,6 +83,6 @@ impl<S: Field> Csr<S> {
         shares: Memory,
         dot: FusedDot,
     ) -> Result<()> {
-        queue.submit(&[self.entries().product_with_dot(Factor::Host(alpha.into()), vectors, shares, dot)])
+        queue.submit(&[self.entries().product_with_dot(queue, Factor::Host(alpha.into()), vectors, shares, dot)])
     }
 }

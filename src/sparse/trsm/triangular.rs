@@ -122,8 +122,7 @@ impl<'a, S: Field> Triangular<'a, S> {
     /// The algorithms that `device` offers for this type. Never empty. They report no workspace,
     /// which depends on the number of right-hand sides and is the same for all.
     pub fn algorithms(&self, device: &Device) -> Vec<Algorithm> {
-        let can_wait = device.queue().backend().capabilities().waiting_for(S::TYPE) != Waiting::Absent;
-        Way::ALL.into_iter().filter(|&way| can_wait || way == Way::Levels).map(Way::algorithm).collect()
+        Self::offered(device.queue()).map(Way::algorithm).collect()
     }
 
     /// Orders the rows, checks the diagonal, and copies the triangle's values into the plan, all on the device. The values
@@ -137,10 +136,14 @@ impl<'a, S: Field> Triangular<'a, S> {
         Pending::start(|| self.start(queue)).within("triangular solve")
     }
 
-    fn pinned(&self, queue: &Queue, algorithm: &Algorithm) -> Result<Way> {
+    fn offered(queue: &Queue) -> impl Iterator<Item = Way> + use<S> {
         let can_wait = queue.backend().capabilities().waiting_for(S::TYPE) != Waiting::Absent;
-        match Way::ALL.into_iter().find(|way| way.algorithm() == *algorithm) {
-            Some(way) if way == Way::Levels || (can_wait && self_test::passes::<S>(queue)?) => Ok(way),
+        Way::ALL.into_iter().filter(move |&way| can_wait || way == Way::Levels)
+    }
+
+    fn pinned(queue: &Queue, algorithm: &Algorithm) -> Result<Way> {
+        match Self::offered(queue).find(|way| way.algorithm() == *algorithm) {
+            Some(way) if way == Way::Levels || self_test::passes::<S>(queue)? => Ok(way),
             _ => Err(error!(Unsupported, "algorithm {algorithm} cannot run on {}", queue.info())),
         }
     }
@@ -151,7 +154,7 @@ impl<'a, S: Field> Triangular<'a, S> {
         queue.check_live("analyze")?;
         structure.check_square(queue)?;
         queue.check_type("the matrix", S::TYPE)?;
-        let pinned = self.algorithm.as_ref().map(|algorithm| self.pinned(queue, algorithm)).transpose()?;
+        let pinned = self.algorithm.as_ref().map(|algorithm| Self::pinned(queue, algorithm)).transpose()?;
         let options = Options { pinned, ..self.options.clone() };
         let fill = move |queue: &Queue, matrix: &Csr<S>, analysis| {
             let mut plan = TriangularPlan::blank(queue, matrix.structure.rows.clone(), analysis, options)?;

@@ -2,17 +2,18 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::support::{Hidden, Solver, for_each_solver, from_zero, judge, laplacian};
+use super::support::{Hidden, Solver, for_each_solver, from_zero, judge, laplacian, stopped};
 use crate::tools::suite::checked::{Checked, ensure, identical};
 use crate::tools::suite::harness::{Case, Level, Trial};
 use crate::tools::suite::inputs::patterns::Pattern;
-use crate::{Csr, Jacobi, Operator, Queue, VecLayout, VecView, VecViewMut};
+use crate::{Csr, ErrorKind, HostCsr, IndexBase, Jacobi, Operator, Queue, Stop, VecLayout, VecView, VecViewMut};
 
 pub(super) fn cases() -> Vec<Case> {
     let cases = [
         for_each_solver(Level::Quick, "reuse/recorded", recorded),
         for_each_solver(Level::Quick, "reuse/stale-vectors", stale_vectors),
         for_each_solver(Level::Quick, "reuse/one-step", one_step),
+        for_each_solver(Level::Quick, "reuse/first-check", first_check),
         for_each_solver(Level::Full, "reuse/long-rows", long_rows),
     ];
     cases.concat()
@@ -92,6 +93,17 @@ async fn one_step(trial: &mut Trial<'_>, method: Solver) -> Checked {
         "{calls} calls for {report:?}"
     );
     Ok(())
+}
+
+/// A guess of zero needs no product, but one that is nearly zero does, and so does a matrix that is not finite.
+async fn first_check(trial: &mut Trial<'_>, method: Solver) -> Checked {
+    let (q, tiny) = (trial.q, libm::ldexpf(1.0, -140));
+    let diagonal = |first| HostCsr::from_triplets((2, 2), &[0, 1], &[0, 1], &[first, 2.0], IndexBase::Zero)?.upload(q);
+    let mut x = q.upload(&[0.0, tiny])?;
+    let report = method.of(&diagonal(1.0)?).solve(q, &q.upload(&[0.0, 2.0 * tiny])?, &mut x).await?;
+    ensure!((report.iterations, report.relative_residual) == (0, 0.0), "an exact guess gave {report:?}");
+    let outcome = from_zero(q, method.of(&diagonal(f32::INFINITY)?).atol(9.0), &[1.0; 2]).await?.0;
+    stopped(outcome, ErrorKind::NotConverged, Stop::NotFinite, "NaN").map(drop)
 }
 
 /// A product with a divided row cannot make its dot on the way. x runs backwards, with gaps.

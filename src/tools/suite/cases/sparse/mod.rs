@@ -2,6 +2,7 @@
 
 mod csr;
 mod factor;
+mod runs;
 mod scaling;
 mod set_up;
 pub(super) mod support;
@@ -11,5 +12,14 @@ mod trsm_faults;
 use crate::tools::suite::harness::Case;
 
 pub(super) fn cases() -> Vec<Case> {
-    [csr::cases(), trsm::cases(), trsm_faults::cases(), factor::cases(), scaling::cases(), set_up::cases()].concat()
+    [
+        csr::cases(),
+        trsm::cases(),
+        trsm_faults::cases(),
+        factor::cases(),
+        runs::cases(),
+        scaling::cases(),
+        set_up::cases(),
+    ]
+    .concat()
 }
