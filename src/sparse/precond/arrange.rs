@@ -22,7 +22,7 @@ pub enum RowOrder {
     #[default]
     Given,
     /// By colours, where rows that share an entry have different ones. All the rows of a colour are solved side by
-    /// side, so a step is much faster, but a solver usually needs more steps.
+    /// side, so the factors have few levels, but a solver usually needs more steps.
     Multicolour,
 }
 
