@@ -27,6 +27,14 @@ const PROBE_ROOM: i32 = 4;
 /// A product with a null vector may be this many eps of the terms that cancel in it.
 const CANCELLED_EPS: f64 = 256.0;
 
+/// What is known of the x that a solve starts from.
+#[derive(Clone, Copy, PartialEq)]
+enum Guess {
+    /// It is zero and the matrix is finite, so the residual is b.
+    LeavesB,
+    Unknown,
+}
+
 pub(super) struct Gauge<'a, S: Field> {
     queue: &'a Queue,
     given_b: VecView<'a, S>,
@@ -46,9 +54,8 @@ pub(super) struct Gauge<'a, S: Field> {
     pub of_x: i32,
     /// b's sizes, in the units that `measure` uses. They are read with the first check.
     b_sizes: Sizes,
-    has_b_sizes: bool,
-    /// Whether x is known to be zero and to leave all of b, until the first check.
-    is_b_left: bool,
+    /// Until that check takes it.
+    guess: Option<Guess>,
 }
 
 impl<'a, S: Field> Gauge<'a, S> {
@@ -74,8 +81,7 @@ impl<'a, S: Field> Gauge<'a, S> {
             of_b: 0,
             of_x: 0,
             b_sizes: Sizes::all(0.0),
-            has_b_sizes: false,
-            is_b_left: false,
+            guess: Some(Guess::Unknown),
         };
         gauge.size_rows(space)?;
         let mut b_norm = gauge.survey(space).await?;
@@ -150,9 +156,11 @@ impl<'a, S: Field> Gauge<'a, S> {
         if knows_entries {
             space.scalars.measure(space.x.as_view())?;
         }
-        let [rows, b_norm, likely_x_norm, guess] = space.scalars.norms().await?;
+        let [rows, b_norm, likely_x_norm, x_norm] = space.scalars.norms().await?;
         self.of_matrix = exponent_of::<S>(rows);
-        self.is_b_left = knows_entries && guess == 0.0 && rows.is_finite();
+        if knows_entries && x_norm == 0.0 && rows.is_finite() {
+            self.guess = Some(Guess::LeavesB);
+        }
         self.take_exponents(b_norm, likely_x_norm);
         Ok(b_norm)
     }
@@ -247,8 +255,9 @@ impl<'a, S: Field> Gauge<'a, S> {
 
     /// Measures x, once its part in the null space is gone. Its rounding is measured too, unless that is given.
     pub async fn check(&mut self, space: &mut Space<'a, S>, noise: Option<Sizes>) -> Result<Check> {
-        if std::mem::take(&mut self.is_b_left) {
-            (self.b_sizes, self.has_b_sizes) = (self.sizes_from(&space.scalars.norms::<3>().await?)[0], true);
+        let guess = self.guess.take();
+        if guess == Some(Guess::LeavesB) {
+            self.b_sizes = self.sizes_from(&space.scalars.norms::<3>().await?)[0];
             return Ok(Check { residual: self.b_sizes.over(self.b_sizes), noise: Sizes::all(0.0) });
         }
         let (q, x, below) = (self.queue, operand(space.x.as_view()), self.divisors.whole());
@@ -278,7 +287,7 @@ impl<'a, S: Field> Gauge<'a, S> {
         }
         self.measure(space)?;
         let mut sizes = self.sizes_from(&space.scalars.norms::<9>().await?);
-        if !std::mem::replace(&mut self.has_b_sizes, true) {
+        if guess.is_some() {
             self.b_sizes = sizes.remove(0);
         }
         let residual = sizes[usize::from(noise.is_none())].over(self.b_sizes);
