@@ -110,7 +110,7 @@ pub use formats::{Checkpoint, Tensor};
 pub use gemm::{Gemm, Groups};
 pub use half::{bf16, f16};
 pub use io::HostMatrix;
-pub use krylov::{Baseline, Krylov, Norm};
+pub use krylov::*;
 pub use num_complex::{Complex32, Complex64};
 pub use operand::batch::{Batch, BatchMut};
 pub use operand::blocked::Blocked;
@@ -123,10 +123,7 @@ pub use runtime::device::Device;
 pub use runtime::pending::Pending;
 pub use runtime::queue::Queue;
 pub use runtime::recording::Recording;
-pub use sparse::{
-    Csr, Diagonal, FactorOptions, HostCsr, Ic0, Ilu0, Index, IndexBase, Jacobi, Operator, RowOrder, Transposed,
-    Triangle, Triangular, TriangularPlan,
-};
+pub use sparse::*;
 pub use vector::{Granularity, Quantizable};
 
 /// Compiles and runs the code in the manual.

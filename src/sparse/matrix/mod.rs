@@ -11,3 +11,9 @@ pub(super) mod rearrange;
 mod sort;
 pub(super) mod structure;
 pub(super) mod transposed;
+
+pub use csr::Csr;
+pub use host::{HostCsr, Index, IndexBase};
+pub use operator::Operator;
+pub use pattern::Triangle;
+pub use transposed::Transposed;

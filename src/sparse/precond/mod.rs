@@ -5,3 +5,7 @@ mod elimination;
 mod factor;
 pub(super) mod incomplete;
 pub(super) mod jacobi;
+
+pub use arrange::RowOrder;
+pub use incomplete::{FactorOptions, Ic0, Ilu0};
+pub use jacobi::Jacobi;
