@@ -17,4 +17,4 @@ pub use checked::{Checked, Fault};
 pub use harness::{Case, Coverage, Level, thinned};
 pub use inputs::sample;
 #[cfg(feature = "cli")]
-pub(crate) use inputs::{held, quantized};
+pub(crate) use inputs::{held, problems, quantized};

@@ -1,7 +1,8 @@
-//! Seeded inputs: dense operands, sparse patterns, and buffers of a type chosen at run time.
+//! Seeded inputs: dense operands, sparse patterns, problems on grids, and buffers of a type chosen at run time.
 
 pub(crate) mod held;
 pub(super) mod patterns;
+pub(crate) mod problems;
 pub(crate) mod quantized;
 pub mod sample;
 

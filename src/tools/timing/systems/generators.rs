@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::arrays::CsrArrays;
+use crate::tools::suite::problems::Problem;
 
 /// Values from (-1, 1).
 pub(super) fn random_vector(len: usize, seed: u64) -> Vec<f64> {
@@ -33,18 +34,8 @@ impl CsrArrays {
 
     /// The Laplacian on a grid with these sides.
     pub fn grid(sides: &[i32]) -> Self {
-        let axes =
-            Vec::from_iter(sides.iter().scan(1, |next, &side| Some((std::mem::replace(next, *next * side), side))));
-        let pattern = Self::from_rows(sides.iter().product::<i32>() as usize, |row, columns| {
-            columns.extend(axes.iter().rev().filter(|(stride, side)| row / stride % side > 0).map(|axis| row - axis.0));
-            columns.push(row);
-            columns
-                .extend(axes.iter().filter(|(stride, side)| row / stride % side < side - 1).map(|axis| row + axis.0));
-        });
-        pattern.with_rows(|values, diagonal| {
-            values.fill(-1.0);
-            values[diagonal] = 2.0 * sides.len() as f64;
-        })
+        let (offsets, columns, values) = Problem::Poisson.arrays(sides);
+        Self { offsets, columns, values }
     }
 
     /// A 27-point stencil on a cube of nodes, with three unknowns at each.
