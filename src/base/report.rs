@@ -46,4 +46,6 @@ pub struct Progress {
     pub iterations: u64,
     /// The method's own estimate of the relative residual.
     pub estimate: f64,
+    /// The right-hand side that is being solved for, counted from 0, if there are [several](crate::Krylov::solve_columns).
+    pub column: u64,
 }

@@ -47,12 +47,7 @@ impl<S: Field> Method<S> for Cg<S> {
             .then(|p| p.set(BETA, ZERO).when(RHO, |p| p.divide(BETA, above, RHO)).set(RHO, above).set(ABOVE, above))?;
         scalars
             .update(Vectors { of_y: BETA, u: Some(operand(z)), of_u: ONE, ..Vectors::on(self.p.whole()) }, [None; 2])?;
-        if system.scales_rows() {
-            system.multiply(p, &mut self.z)?;
-            scalars.dot(BELOW, p, system.weighted((&self.z).into())?)?;
-        } else {
-            system.multiply_and_dot(scalars, p, &mut self.z, (BELOW, p))?;
-        }
+        system.multiply_and_weigh(scalars, p, &mut self.z, BELOW)?;
         space.advance(Some(p), &self.z, None)?;
         space.judge(number, true)
     }

@@ -35,8 +35,12 @@ pub(super) fn explain<S: Field>(mut report: Report, evidence: &Evidence, setting
             report.stop = Stop::Singular;
         }
     }
-    let (top, is_cg) = (top_exponent::<S>(), settings.kind == Kind::Cg);
-    let unsuited = if is_cg { "is not Hermitian positive definite, as CG needs" } else { "does not suit this method" };
+    let top = top_exponent::<S>();
+    let unsuited = match settings.kind {
+        Kind::Cg => "is not Hermitian positive definite, as CG needs",
+        Kind::Minres => "is not Hermitian with a positive definite preconditioner, as MINRES needs",
+        _ => "does not suit this method",
+    };
     let cause = match report.stop {
         Stop::Cancelled => "the caller stopped it".into(),
         Stop::IterationLimit => "that is the limit on iterations".into(),

@@ -15,7 +15,7 @@ use crate::base::element::Field;
 use crate::base::error::{Result, require};
 use crate::op::{Factor, Join, Operand, Pointwise, ResidualOf};
 use crate::operand::buffer::Buffer;
-use crate::operand::view::{MatView, VecView};
+use crate::operand::view::{MatView, VecView, VecViewMut};
 use crate::runtime::queue::Queue;
 
 /// Keys of unrelated jitters.
@@ -37,6 +37,7 @@ enum Guess {
 
 pub(super) struct Gauge<'a, S: Field> {
     queue: &'a Queue,
+    pub x: VecViewMut<'a, S>,
     given_b: VecView<'a, S>,
     /// b without its part in the null space.
     projected_b: Option<Buffer<S>>,
@@ -59,17 +60,18 @@ pub(super) struct Gauge<'a, S: Field> {
 }
 
 impl<'a, S: Field> Gauge<'a, S> {
-    /// Finds the sizes of the system. There is nothing to measure against if b is zero.
+    /// Finds the sizes of the system. If b is zero there is nothing to measure against, and x is made zero.
     pub async fn new(
         queue: &'a Queue,
-        space: &mut Space<'a, S>,
-        b: VecView<'a, S>,
+        space: &mut Space<'_, S>,
+        (b, x): (VecView<'a, S>, VecViewMut<'a, S>),
         null_space: Option<MatView<'a, S>>,
         norm: Norm,
     ) -> Result<Option<Self>> {
         let system = &space.system;
         let mut gauge = Self {
             queue,
+            x,
             given_b: b,
             projected_b: None,
             norm,
@@ -93,6 +95,7 @@ impl<'a, S: Field> Gauge<'a, S> {
             }
         }
         if b_norm == 0.0 {
+            queue.fill(&mut gauge.x, S::ZERO)?;
             return Ok(None);
         }
         let (q, limit) = (queue, gauge.largest_divisor());
@@ -149,12 +152,12 @@ impl<'a, S: Field> Gauge<'a, S> {
     }
 
     /// Finds the exponents, and gives b's norm.
-    async fn survey(&mut self, space: &mut Space<'a, S>) -> Result<f64> {
+    async fn survey(&mut self, space: &mut Space<'_, S>) -> Result<f64> {
         self.measure_b(space)?;
         // Other processes must make the same calls, whatever their operators are.
         let knows_entries = space.system.matrix.as_csr().is_some() && !space.scalars.is_shared();
         if knows_entries {
-            space.scalars.measure(space.x.as_view())?;
+            space.scalars.measure(self.x.as_view())?;
         }
         let [rows, b_norm, likely_x_norm, x_norm] = space.scalars.norms().await?;
         self.of_matrix = exponent_of::<S>(rows);
@@ -165,7 +168,7 @@ impl<'a, S: Field> Gauge<'a, S> {
         Ok(b_norm)
     }
 
-    async fn check_null_space(&mut self, space: &mut Space<'a, S>) -> Result<()> {
+    async fn check_null_space(&mut self, space: &mut Space<'_, S>) -> Result<()> {
         let (lead, below) = (System::<S>::lead(self.of_matrix), Some(self.sizes.whole()));
         for j in 0..space.system.null_space.basis.len() {
             self.probe(&space.system, space.system.null_space.basis[j].whole(), -lead, 0)?;
@@ -182,7 +185,7 @@ impl<'a, S: Field> Gauge<'a, S> {
     }
 
     /// Whether no product has a part in the null space, as for a Hermitian matrix. No x can then produce b's part there.
-    async fn is_null_from_the_left(&mut self, space: &mut Space<'a, S>) -> Result<bool> {
+    async fn is_null_from_the_left(&mut self, space: &mut Space<'_, S>) -> Result<bool> {
         let (q, lead) = (self.queue, System::<S>::lead(self.of_matrix));
         for j in 0..space.system.null_space.basis.len() {
             let (vector, above) = (space.system.null_space.basis[j].whole(), Some(self.sizes.whole()));
@@ -200,8 +203,24 @@ impl<'a, S: Field> Gauge<'a, S> {
         Ok(true)
     }
 
+    /// Whether `pᴴA q` is as large as `qᴴA p` for two random vectors. That spoils the kept residual.
+    pub async fn looks_hermitian(&mut self, space: &mut Space<'_, S>) -> Result<bool> {
+        let (exponent, ones) = (-System::<S>::lead(self.of_matrix), space.scalars.ones(self.sizes.len())?);
+        let mut forms = Vec::new();
+        for [left, right] in [[PROBES[0], PROBES[1]], [PROBES[1], PROBES[0]]] {
+            self.probe(&space.system, ones.clone(), exponent, right)?;
+            let spare = &space.system.spare;
+            self.queue.pointwise(Pointwise { jitter: left, ..Pointwise::from(ones.clone(), spare.whole()) })?;
+            space.scalars.dots(OVERLAP, spare.into(), (&self.residual).into())?;
+            forms.push(space.scalars.magnitude(OVERLAP).await?);
+        }
+        space.scalars.measure((&self.residual).into())?;
+        let [image] = space.scalars.norms().await?;
+        Ok((forms[0] - forms[1]).abs() <= S::TYPE.epsilon().sqrt() * image)
+    }
+
     /// Gives the norm of what is left of b, where mere rounding counts as nothing.
-    async fn project_b(&mut self, space: &mut Space<'a, S>, given_norm: f64) -> Result<f64> {
+    async fn project_b(&mut self, space: &mut Space<'_, S>, given_norm: f64) -> Result<f64> {
         let (q, b) = (self.queue, space.system.vector()?);
         q.pointwise(Pointwise { exponent: -self.of_b, ..Pointwise::from(operand(self.given_b), b.whole()) })?;
         space.system.null_space.project_fully(q, &mut space.scalars, (&b).into())?;
@@ -254,14 +273,14 @@ impl<'a, S: Field> Gauge<'a, S> {
     }
 
     /// Measures x, once its part in the null space is gone. Its rounding is measured too, unless that is given.
-    pub async fn check(&mut self, space: &mut Space<'a, S>, noise: Option<Sizes>) -> Result<Check> {
+    pub async fn check(&mut self, space: &mut Space<'_, S>, noise: Option<Sizes>) -> Result<Check> {
         let guess = self.guess.take();
         if guess == Some(Guess::LeavesB) {
             self.b_sizes = self.sizes_from(&space.scalars.norms::<3>().await?)[0];
             return Ok(Check { residual: self.b_sizes.over(self.b_sizes), noise: Sizes::all(0.0) });
         }
-        let (q, x, below) = (self.queue, operand(space.x.as_view()), self.divisors.whole());
-        space.system.null_space.project(q, &mut space.scalars, space.x.as_view())?;
+        let (q, x, below) = (self.queue, operand(self.x.as_view()), self.divisors.whole());
+        space.system.null_space.project(q, &mut space.scalars, self.x.as_view())?;
         let input = -self.of_x - System::<S>::lead(self.of_matrix);
         let output = Pointwise {
             exponent: -self.of_x - input,
@@ -310,7 +329,7 @@ impl<'a, S: Field> Gauge<'a, S> {
     }
 
     /// Scales the system for the cycles to come, and hands r over. That spoils the kept residual.
-    pub async fn scale(&mut self, space: &mut Space<'a, S>, last: &Check, scales_rows: bool) -> Result<()> {
+    pub async fn scale(&mut self, space: &mut Space<'_, S>, last: &Check, scales_rows: bool) -> Result<()> {
         let (divisors, sizes) = (self.divisors.whole(), self.sizes.whole());
         let rows = scales_rows.then(|| RowScaling { divisors, sizes, top: self.largest_divisor() });
         space.system.scale(self.of_matrix, rows);

@@ -2,6 +2,8 @@
 //!
 //! Step j is one product, one preconditioning and four passes over j + 1 vectors: classical Gram-Schmidt
 //! twice, which is as stable as the modified form and needs three global sums in place of j + 2.
+//!
+//! The flexible form keeps each preconditioned vector, and builds x from those. Its preconditioner may then be any map.
 
 use super::program::{Cell, ONE, Program, ZERO};
 use super::scalars::{EPSILON, FREE, OF_R, OF_X, RUNNING, SQUARE, STEPS, TEMPORARY, cells};
@@ -13,6 +15,7 @@ use crate::base::layout::{MatLayout, VecLayout};
 use crate::gemm::Gemm;
 use crate::op::Operand;
 use crate::operand::buffer::Buffer;
+use crate::operand::view::VecView;
 use crate::runtime::algorithm::Algorithm;
 
 /// Keeps each program within one launch, and all of them within some tens of megabytes.
@@ -66,6 +69,11 @@ impl Cells {
         self.list(7, j * (j + 1) / 2 + i)
     }
 
+    /// Room for a vector for each step.
+    fn columns<S: Field>(self, system: &System<S>) -> Result<Buffer<S>> {
+        system.vector_of(system.matrix.shape().0.saturating_mul(self.0.into()))
+    }
+
     pub fn count(self) -> Cell {
         self.h(0, self.0)
     }
@@ -103,12 +111,22 @@ impl Cells {
     }
 }
 
+/// What a combination of columns is for.
+enum Part {
+    /// It is taken from `w`.
+    Overlap,
+    /// It replaces `w`.
+    Solution,
+}
+
 pub(super) struct Gmres<S> {
     cells: Cells,
     /// The steps enqueued in this cycle.
     filled: Cell,
     /// Column-major. A column after the last step taken is zero.
     basis: Buffer<S>,
+    /// The flexible form's preconditioned basis, of which the same holds.
+    directions: Option<Buffer<S>>,
     /// The next column, before it is divided by its length.
     w: Buffer<S>,
     z: Buffer<S>,
@@ -132,7 +150,8 @@ impl<S: Field> Gmres<S> {
         Ok(Self {
             cells,
             filled: 0,
-            basis: system.vector_of(system.matrix.shape().0.saturating_mul(cells.0.into()))?,
+            basis: cells.columns(system)?,
+            directions: None,
             w: system.vector()?,
             z: system.vector()?,
             plain: plain.map(|variant| Algorithm {
@@ -148,11 +167,55 @@ impl<S: Field> Gmres<S> {
         })
     }
 
-    /// `w = alpha * basis * coefficients + beta * w`, over the filled columns.
-    fn combine(&mut self, space: &Space<S>, alpha: f64, coefficients: Cell, beta: f64) -> Result<()> {
+    pub fn flexible(system: &System<S>, cells: Cells) -> Result<Self> {
+        Ok(Self { directions: Some(cells.columns(system)?), ..Self::new(system, cells)? })
+    }
+
+    /// Where a basis has the vector of the step that is next.
+    fn next_column(&self) -> VecLayout {
+        VecLayout::dense(self.w.len()).offset(u64::from(self.filled) * self.w.len())
+    }
+
+    /// Starts a step, and gives the vector that it preconditions.
+    pub fn open_step(&mut self, space: &Space<S>) -> Result<VecView<'_, S>> {
+        let (column, next) = (self.next_column(), if self.filled == 0 { &space.r } else { &self.w });
+        space.system.queue.axpby(space.scalars.get(OF_R)?, next, S::ZERO, self.basis.view_mut(column)?)?;
+        self.basis.view(column)
+    }
+
+    /// Ends a step, once `w` is the matrix times its direction. The flexible form has that direction in `z`.
+    fn close_step(&mut self, space: &mut Space<S>) -> Result<()> {
+        let (cells, j, column, vector) = (self.cells, self.filled, self.next_column(), VecLayout::dense(self.w.len()));
+        self.filled += 1;
+        for coefficients in [cells.h(0, j), cells.correction(0)] {
+            let count = self.filled.into();
+            space.scalars.dots(
+                coefficients,
+                self.basis.view(vector.packed(count))?,
+                self.w.view(vector.batched(count, 0))?,
+            )?;
+            self.combine(space, Part::Overlap, coefficients)?;
+        }
+        space.scalars.dots(SQUARE, (&self.w).into(), (&self.w).into())?;
+        if self.absorb.len() == j as usize {
+            self.absorb.push(Program::upload(&space.system.queue, |p| cells.absorb(p, j))?);
+        }
+        space.scalars.run(&self.absorb[j as usize])?;
+        // A step that took no effect may have left NaN, which a zero coefficient would not keep out of x.
+        self.directions.as_mut().map_or(Ok(()), |directions| {
+            space.system.queue.axpby(space.scalars.get(cells.taken(j))?, &self.z, S::ZERO, directions.view_mut(column)?)
+        })
+    }
+
+    /// Combines the filled columns.
+    fn combine(&mut self, space: &Space<S>, part: Part, coefficients: Cell) -> Result<()> {
         let (n, filled) = (self.w.len(), u64::from(self.filled));
+        let (columns, alpha, beta) = match part {
+            Part::Overlap => (&self.basis, -1.0, 1.0),
+            Part::Solution => (self.directions.as_ref().unwrap_or(&self.basis), 1.0, 0.0),
+        };
         let coefficients = space.scalars.cells().view(MatLayout::col_major(filled, 1).offset(coefficients.into()))?;
-        let gemm = Gemm::new(self.basis.view(MatLayout::col_major(n, filled))?, coefficients);
+        let gemm = Gemm::new(columns.view(MatLayout::col_major(n, filled))?, coefficients);
         let gemm = self.plain.iter().fold(gemm, Gemm::algorithm).alpha(S::narrow(alpha)).beta(S::narrow(beta));
         gemm.run(&space.system.queue, self.w.view_mut(MatLayout::col_major(n, 1))?)
     }
@@ -165,26 +228,11 @@ impl<S: Field> Method<S> for Gmres<S> {
     }
 
     fn step(&mut self, space: &mut Space<S>, _: u64) -> Result<()> {
-        let (system, cells, j, vector) = (&space.system, self.cells, self.filled, VecLayout::dense(self.w.len()));
-        let (column, next) = (vector.offset(u64::from(j) * self.w.len()), if j == 0 { &space.r } else { &self.w });
-        system.queue.axpby(space.scalars.get(OF_R)?, next, S::ZERO, self.basis.view_mut(column)?)?;
+        self.open_step(space)?;
+        let Space { system, scalars, .. } = space;
         system
-            .multiply(system.precondition(&mut space.scalars, self.basis.view(column)?, &mut self.z)?, &mut self.w)?;
-        self.filled += 1;
-        for coefficients in [cells.h(0, j), cells.correction(0)] {
-            let count = self.filled.into();
-            space.scalars.dots(
-                coefficients,
-                self.basis.view(vector.packed(count))?,
-                self.w.view(vector.batched(count, 0))?,
-            )?;
-            self.combine(space, -1.0, coefficients, 1.0)?;
-        }
-        space.scalars.dots(SQUARE, (&self.w).into(), (&self.w).into())?;
-        if self.absorb.len() == j as usize {
-            self.absorb.push(Program::upload(&space.system.queue, |p| cells.absorb(p, j))?);
-        }
-        space.scalars.run(&self.absorb[j as usize])
+            .multiply(system.precondition(scalars, self.basis.view(self.next_column())?, &mut self.z)?, &mut self.w)?;
+        self.close_step(space)
     }
 
     fn repeats(&self) -> bool {
@@ -200,7 +248,10 @@ impl<S: Field> Method<S> for Gmres<S> {
             self.substitute.push(program?);
         }
         self.substitute[..needed].iter().rev().try_for_each(|program| space.scalars.run(program))?;
-        self.combine(space, 1.0, cells.y(0), 0.0)?;
+        self.combine(space, Part::Solution, cells.y(0))?;
+        if self.directions.is_some() {
+            return space.correct((&self.w).into());
+        }
         let direction = space.system.precondition(&mut space.scalars, (&self.w).into(), &mut self.z)?;
         space.correct(direction)
     }

@@ -6,6 +6,8 @@ mod exponent;
 mod failure;
 mod gauge;
 mod gmres;
+mod inner;
+mod minres;
 mod null_space;
 mod pace;
 mod places;
@@ -21,23 +23,24 @@ mod tolerance;
 use std::fmt;
 
 use crate::base::element::Field;
-use crate::base::error::{Result, require};
+use crate::base::error::{Result, check_room, require};
 use crate::base::layout::Layout;
-use crate::base::report::{Progress, Report};
-use crate::operand::view::{MatView, VecView, VecViewMut, View};
+use crate::base::report::{Progress, Report, Stop};
+use crate::op::{BANK, Operand};
+use crate::operand::view::{MatView, MatViewMut, VecView, VecViewMut, View};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 use crate::sparse::Operator;
+pub use inner::InnerSolve;
 use null_space::MAX_NULL_VECTORS;
-use places::Places;
 use run::Watcher;
-use scalars::{GlobalSum, Scalars};
+use scalars::{GlobalSum, operand};
 use settings::{Kind, Settings};
 use space::{Method, Space};
 use system::System;
 pub use tolerance::{Baseline, Norm};
 
-const _: () = assert!(cg::CELLS <= crate::op::BANK && bicgstab::CELLS <= crate::op::BANK);
+const _: () = assert!(cg::CELLS <= BANK && bicgstab::CELLS <= BANK && minres::CELLS <= BANK);
 
 /// The device counts a cycle's steps in the solve's own type, which must hold the count exactly.
 const LONGEST_CYCLE: u64 = 1 << 23;
@@ -107,7 +110,18 @@ impl<'a, S: Field> Krylov<'a, S> {
         Self::new(Kind::Gmres, matrix)
     }
 
-    /// An approximate inverse of the matrix, the same at every step.
+    /// Flexible GMRES, whose preconditioner may differ from step to step, as an [inner solve](Self::into_operator) does.
+    /// With a preconditioner it keeps two vectors for each step between [restarts](Self::restart).
+    pub fn fgmres(matrix: &'a dyn Operator<S>) -> Self {
+        Self::new(Kind::Fgmres, matrix)
+    }
+
+    /// MINRES, for a Hermitian matrix that may be indefinite. A preconditioner must be Hermitian and positive definite.
+    pub fn minres(matrix: &'a dyn Operator<S>) -> Self {
+        Self::new(Kind::Minres, matrix)
+    }
+
+    /// An approximate inverse of the matrix. Except for FGMRES, it must be the same at every step.
     pub fn preconditioner(self, preconditioner: &'a dyn Operator<S>) -> Self {
         Self { preconditioner: Some(preconditioner), ..self }
     }
@@ -158,7 +172,7 @@ impl<'a, S: Field> Krylov<'a, S> {
         Self { null_space: Some(vectors.into().as_matrix()), ..self }
     }
 
-    /// Restarts from the true residual after this many steps. The default is 30 for GMRES, which takes
+    /// Restarts from the true residual after this many steps. The default is 30 for GMRES and FGMRES, which take
     /// at most 1000, and never for the others.
     pub fn restart(self, steps: u64) -> Self {
         Self { restart: Some(steps), ..self }
@@ -189,7 +203,8 @@ impl<'a, S: Field> Krylov<'a, S> {
     /// Starts the solve, which advances as the result is waited on or awaited. It takes at least one step, unless the
     /// residual is zero or within `atol`. A solve that fails leaves the best x that it checked.
     ///
-    /// Dropping the result stops the solve. x then holds the last iterate, which for GMRES is that of its last restart.
+    /// Dropping the result stops the solve. x then holds the last iterate, which for GMRES and FGMRES is that of
+    /// the last restart.
     ///
     /// If b is zero, so is x.
     ///
@@ -203,19 +218,98 @@ impl<'a, S: Field> Krylov<'a, S> {
         b: impl Into<VecView<'a, S>>,
         x: impl Into<VecViewMut<'a, S>>,
     ) -> Pending<'a, Report> {
-        let name = ["cg", "bicgstab", "gmres"][self.settings.kind as usize];
+        let name = self.settings.kind.name();
         Pending::start(|| self.start(queue, b.into(), x.into())).within(name)
     }
 
-    fn check(&self, queue: &Queue, b: VecView<S>, x: VecView<S>) -> Result<Settings> {
+    /// Solves `A X = B` for each column in turn, as [`solve`](Self::solve) does, and gives a report for each. The
+    /// tolerances and the limit on iterations apply to each column by itself, and all columns share their work vectors.
+    ///
+    /// # Errors
+    /// As for [`solve`](Self::solve). A column that does not converge keeps no other from being solved, unless
+    /// [`stop_when`](Self::stop_when) ended it. The error then names the first such column, and has its report.
+    pub fn solve_columns(self, queue: &'a Queue, b: MatView<'a, S>, x: MatViewMut<'a, S>) -> Pending<'a, Vec<Report>> {
+        let name = self.settings.kind.name();
+        Pending::new(self.solve_each(queue, b, x)).within(name)
+    }
+
+    /// Makes an operator that takes the [fixed steps](Self::steps) from zero, to precondition [FGMRES](Self::fgmres).
+    /// It measures no true residual, and so never waits for the device. The size of the matrix's entries is measured now.
+    ///
+    /// ```
+    /// use wavelin::{Device, HostCsr, IndexBase, Krylov};
+    ///
+    /// let device = Device::open().wait()?;
+    /// let q = device.queue();
+    /// let a = HostCsr::from_parts((2, 2), &[0, 2, 4], &[0, 1, 0, 1], &[4.0f32, -1.0, -2.0, 4.0], IndexBase::Zero)?.upload(q)?;
+    /// let inner = Krylov::bicgstab(&a).steps(3).into_operator(q).wait()?;
+    /// let mut x = q.zeros(2)?;
+    /// Krylov::fgmres(&a).preconditioner(&inner).solve(q, &q.upload(&[3.0, 2.0])?, &mut x).wait()?;
+    /// assert!(q.read(&x).wait()?.iter().all(|x| (x - 1.0).abs() < 1e-5));
+    /// # wavelin::Result::<()>::Ok(())
+    /// ```
+    ///
+    /// # Errors
+    /// `InvalidArgument` as for [`solve`](Self::solve), for a matrix that is not finite, or unless there are from 1 to 1000
+    /// steps, with no restart among them and no monitor.
+    pub fn into_operator(self, queue: &'a Queue) -> Pending<'a, InnerSolve<'a, S>> {
+        Pending::start(|| {
+            let (steps, most) = (self.steps.unwrap_or(0), gmres::MAX_RESTART);
+            require!((1..=most).contains(&steps), "steps is {steps} but must be from 1 to {most}");
+            require!(self.restart.is_none_or(|restart| restart >= steps), "it cannot restart within its {steps} steps");
+            require!(self.monitor.is_none() && self.stop_when.is_none(), "the host cannot watch its steps");
+            let (settings, null_space) = (Settings { cycle: steps, ..self.check(queue, &[])? }, self.null_space);
+            let x = queue.zeros(self.matrix.shape().0)?;
+            let parts = self.assemble(queue, &settings, [x.whole(), x.whole()])?;
+            Ok(Pending::new(InnerSolve::new(queue, parts, x, null_space, steps)))
+        })
+        .within("inner solve")
+    }
+
+    /// The same solve once more, whose watchers hear of its progress as `relabel` changes it.
+    fn again<'b>(&'b mut self, relabel: &'b (dyn Fn(Progress) -> Progress + Sync)) -> Krylov<'b, S> {
+        let [monitor, stop_when] = [&mut self.monitor, &mut self.stop_when]
+            .map(|watcher| watcher.as_mut().map(|watcher| Box::new(|now| watcher(relabel(now))) as Watcher));
+        let global_sum = self.global_sum.as_mut().map(|hook| Box::new(hook) as GlobalSum<S>);
+        let Self { matrix, preconditioner, null_space, settings, restart, steps, .. } = *self;
+        Krylov { matrix, preconditioner, null_space, settings, restart, steps, global_sum, monitor, stop_when }
+    }
+
+    async fn solve_each(mut self, queue: &Queue, b: MatView<'_, S>, mut x: MatViewMut<'_, S>) -> Result<Vec<Report>> {
+        self.check(queue, &[("b", b), ("x", x.as_view())])?;
+        let (count, found) = (b.ncols(), x.as_view().ncols());
+        require!(found == count, "b has {count} columns but x has {found}; they must match");
+        let (mut reports, mut failure) = (Vec::new(), None);
+        // A system with no rows may claim any number of columns.
+        check_room(count.saturating_mul(size_of::<Report>() as u64))?;
+        for column in 0..count {
+            let relabel = |now| Progress { column, ..now };
+            let error = match self.again(&relabel).start(queue, b.col(column)?, x.reborrow().col(column)?)?.await {
+                Ok(report) => {
+                    reports.push(report);
+                    continue;
+                }
+                Err(error) => error,
+            };
+            let Some(Report { stop, .. }) = error.report() else { return Err(error) };
+            failure.get_or_insert((column, error));
+            if stop == Stop::Cancelled {
+                break;
+            }
+        }
+        let Some((column, error)) = failure else { return Ok(reports) };
+        let unsolved = count - reports.len() as u64;
+        Err(error.within(format_args!("column {column} (counted from 0) is the first of {unsolved} left unsolved")))
+    }
+
+    fn check(&self, queue: &Queue, vectors: &[(&str, MatView<S>)]) -> Result<Settings> {
         queue.check_live("solve")?;
         let ((n, ncols), mut settings) = (self.matrix.shape(), self.settings);
         require!(n == ncols, "the matrix is {n}x{ncols} but must be square");
         let (rows, cols) = self.preconditioner.map_or((n, n), Operator::shape);
         require!((rows, cols) == (n, n), "the preconditioner is {rows}x{cols} but the matrix is {n}x{n}");
         queue.check_type("the system", S::TYPE)?;
-        queue.columns("b", b.erase(), n)?;
-        queue.columns("x", x.erase(), n)?;
+        vectors.iter().try_for_each(|(name, vector)| queue.columns(name, vector.erase(), n).map(drop))?;
         if let Some(vectors) = self.null_space {
             let count = queue.columns("the null space", vectors.erase(), n)?.shape.cols.len;
             require!(
@@ -226,7 +320,7 @@ impl<'a, S: Field> Krylov<'a, S> {
         for (name, tolerance) in [("rtol", settings.rtol), ("atol", settings.atol)] {
             require!((0.0..).contains(&tolerance), "{name} is {tolerance} but must be zero or more");
         }
-        let (usual, most) = if settings.kind == Kind::Gmres { (30, gmres::MAX_RESTART) } else { (u64::MAX, u64::MAX) };
+        let (usual, most) = if settings.kind.keeps_basis() { (30, gmres::MAX_RESTART) } else { (u64::MAX, u64::MAX) };
         let cycle = self.restart.unwrap_or(usual);
         require!((1..=most).contains(&cycle), "restart is {cycle} but must be from 1 to {most}");
         if settings.norm == Norm::Preconditioned && self.preconditioner.is_none() {
@@ -236,24 +330,37 @@ impl<'a, S: Field> Krylov<'a, S> {
         Ok(Settings { iterations, is_fixed, cycle: cycle.min(LONGEST_CYCLE), ..settings })
     }
 
-    fn start(self, queue: &'a Queue, b: VecView<'a, S>, x: VecViewMut<'a, S>) -> Result<Pending<'a, Report>> {
-        let settings = self.check(queue, b, x.as_view())?;
-        let system = System::new(queue, self.matrix, self.preconditioner)?;
+    /// What takes the steps, for these x and b.
+    fn assemble(
+        self,
+        queue: &Queue,
+        settings: &Settings,
+        [x, b]: [Operand; 2],
+    ) -> Result<(Space<'a, S>, Box<dyn Method<S>>)> {
+        let (system, lists) =
+            (System::new(queue, self.matrix, self.preconditioner)?, gmres::Cells(settings.cycle as u32));
         let (method, cells): (Box<dyn Method<S>>, _) = match settings.kind {
             Kind::Cg => (Box::new(cg::Cg::new(&system)?), cg::CELLS),
             Kind::BiCgStab => (Box::new(bicgstab::BiCgStab::new(&system)?), bicgstab::CELLS),
-            Kind::Gmres => {
-                let cells = gmres::Cells(settings.cycle as u32);
-                (Box::new(gmres::Gmres::new(&system, cells)?), cells.count())
+            Kind::Minres => (Box::new(minres::Minres::new(&system)?), minres::CELLS),
+            Kind::Fgmres if self.preconditioner.is_some() => {
+                (Box::new(gmres::Gmres::flexible(&system, lists)?), lists.count())
             }
+            Kind::Gmres | Kind::Fgmres => (Box::new(gmres::Gmres::new(&system, lists)?), lists.count()),
         };
-        let product_shares = self.matrix.as_csr().and_then(|matrix| matrix.dot_shares(queue)).unwrap_or(0);
-        let given = [x.as_view().erase(), b.erase()].into_iter().chain(self.null_space.map(|it| it.erase()));
-        let places = Places::new(queue, &Vec::from_iter(given.map(|it| it.operand)), cells, product_shares);
-        let scalars = Scalars::new(queue, system.vector_of(places.size())?, places, self.global_sum)?;
-        let space = Space::new(system, scalars, x)?;
-        let watchers = self.monitor.into_iter().chain(self.stop_when).collect();
-        Ok(Pending::new(run::solve(queue, space, method, (b, self.null_space), settings, watchers)))
+        let others = Vec::from_iter([b].into_iter().chain(self.null_space.map(|it| it.erase().operand)));
+        Ok((Space::new(system, cells, self.global_sum, x, &others)?, method))
+    }
+
+    fn start(mut self, queue: &'a Queue, b: VecView<'a, S>, x: VecViewMut<'a, S>) -> Result<Pending<'a, Report>> {
+        let settings = self.check(queue, &[("b", b.as_matrix()), ("x", x.as_view().as_matrix())])?;
+        let (watchers, null_space) = (self.take_watchers(), self.null_space);
+        let (space, method) = self.assemble(queue, &settings, [operand(x.as_view()), operand(b)])?;
+        Ok(Pending::new(run::solve(queue, space, method, (b, x), null_space, settings, watchers)))
+    }
+
+    fn take_watchers(&mut self) -> Vec<Watcher<'a>> {
+        self.monitor.take().into_iter().chain(self.stop_when.take()).collect()
     }
 }
 

@@ -14,7 +14,7 @@ use crate::base::element::Field;
 use crate::base::error::Result;
 use crate::base::report::{Progress, Report, Stop};
 use crate::operand::buffer::Buffer;
-use crate::operand::view::{MatView, VecView};
+use crate::operand::view::{MatView, VecView, VecViewMut};
 use crate::runtime::queue::Queue;
 use crate::runtime::recording::Recording;
 
@@ -34,8 +34,12 @@ const MARGIN: f64 = 0.5;
 const WORTH_RECORDING: u64 = 2 * INTERVAL as u64;
 
 /// When the method's own residual is this far above its lowest, x is checked for divergence. The steps between
-/// such checks double, so that they cost a long solve nothing.
+/// such checks double, so that they cost a long solve nothing. That of MINRES does not rise, so it is always checked.
 const SUSPICIOUS_RISE: f64 = 10.0;
+
+/// MINRES has stalled if the steps that the device remembers left this fraction of its residual. That may pass, unless
+/// the matrix is not Hermitian.
+const STALLED: f64 = 0.999;
 
 /// After the first, an iterate is set aside only if its residual is this fraction of the last one's.
 const WORTH_A_COPY: f64 = 0.25;
@@ -86,17 +90,17 @@ pub(super) async fn solve<'a, S: Field>(
     queue: &'a Queue,
     mut space: Space<'a, S>,
     method: Box<dyn Method<S>>,
-    (b, null_space): (VecView<'a, S>, Option<MatView<'a, S>>),
+    vectors: (VecView<'a, S>, VecViewMut<'a, S>),
+    null_space: Option<MatView<'a, S>>,
     settings: Settings,
     watchers: Vec<Watcher<'a>>,
 ) -> Result<Report> {
-    let Some(mut gauge) = Gauge::new(queue, &mut space, b, null_space, settings.norm).await? else {
+    let Some(mut gauge) = Gauge::new(queue, &mut space, vectors, null_space, settings.norm).await? else {
         // For a zero b no residual is small in proportion, but the answer is known.
-        space.system.queue.fill(&mut space.x, S::ZERO)?;
         return Ok(Report { iterations: 0, relative_residual: 0.0, stop: Stop::Converged });
     };
     let (first, mut best_x) = (gauge.check(&mut space, None).await?, space.system.vector()?);
-    space.system.queue.copy(&space.x, &mut best_x)?;
+    space.system.queue.copy(&gauge.x, &mut best_x)?;
     let tolerance = Tolerance {
         rtol: settings.rtol,
         atol: gauge.relative(settings.atol),
@@ -165,7 +169,7 @@ impl<S: Field> Run<'_, S> {
                 if self.has_left_best || self.settings.is_fixed {
                     return Ok(if now.is_finite() || ending.diverged { Stop::Diverged } else { Stop::NotFinite });
                 }
-                self.space.system.queue.copy(&self.best_x, &mut self.space.x)?;
+                self.space.system.queue.copy(&self.best_x, &mut self.gauge.x)?;
                 now = self.gauge.check(&mut self.space, None).await?;
             }
             let (gain, size) =
@@ -178,7 +182,7 @@ impl<S: Field> Run<'_, S> {
                     _ if has_drifted => Stop::Precision,
                     _ if ending.diverged => Stop::Diverged,
                     true => Stop::Stagnation,
-                    false if self.settings.kind == Kind::Gmres => Stop::Singular,
+                    false if self.settings.kind.keeps_basis() => Stop::Singular,
                     false => Stop::Breakdown,
                 });
             }
@@ -227,22 +231,29 @@ impl<S: Field> Run<'_, S> {
             let look = self.space.scalars.look().await?;
             let mut ending = Ending { look, start, promise, diverged: false, cancelled: false };
             for step in done + 1..=look.steps {
-                let progress = Progress { iterations: self.iterations + step, estimate: look.after(step) * start };
+                let progress =
+                    Progress { iterations: self.iterations + step, estimate: look.after(step) * start, column: 0 };
                 ending.cancelled |= self.watchers.iter_mut().fold(false, |stops, watcher| watcher(progress) | stops);
             }
             (done, end) = (end, most.min(pace.next_look(Some(&look), reduction)));
             let mut goes_on = look.running && done < most && !ending.cancelled;
             // GMRES has no iterate until its cycle ends, and its residual never rises.
-            if goes_on && self.settings.kind != Kind::Gmres && !self.settings.is_fixed {
-                let lowest = promise.unwrap_or(1.0);
+            if goes_on && !self.settings.kind.keeps_basis() && !self.settings.is_fixed {
+                let (lowest, is_minres) = (promise.unwrap_or(1.0), self.settings.kind == Kind::Minres);
                 if look.estimate() < promise.map_or(1.0, |promise| WORTH_A_COPY * promise) {
                     let mut kept = self.promising.take().map_or_else(|| self.space.system.vector(), Ok)?;
-                    self.space.system.queue.copy(&self.space.x, &mut kept)?;
+                    self.space.system.queue.copy(&self.gauge.x, &mut kept)?;
                     (self.promising, promise) = (Some(kept), Some(look.estimate()));
-                } else if look.estimate() > SUSPICIOUS_RISE * lowest && done >= next_check {
+                } else if (is_minres || look.estimate() > SUSPICIOUS_RISE * lowest) && done >= next_check {
                     // The recurrence and the true residual part by the rounding of the largest x on the way.
                     let noise = self.gauge.check(&mut self.space, None).await?.noise;
                     goes_on = self.size(noise) < lowest * start;
+                    if goes_on
+                        && is_minres
+                        && look.estimate() > STALLED * look.after(look.steps + 1 - u64::from(INTERVAL))
+                    {
+                        goes_on = self.gauge.looks_hermitian(&mut self.space).await?;
+                    }
                     (ending.diverged, next_check) = (!goes_on, 2 * done);
                 }
             }
@@ -299,7 +310,7 @@ impl<S: Field> Run<'_, S> {
         let Some(kept) = self.promising.as_ref().filter(|_| is_wanted && ending.promise.is_some()) else {
             return Ok(last);
         };
-        self.space.system.queue.copy(kept, &mut self.space.x)?;
+        self.space.system.queue.copy(kept, &mut self.gauge.x)?;
         self.check().await
     }
 
@@ -320,7 +331,7 @@ impl<S: Field> Run<'_, S> {
         if check.is_finite()
             && (is_success || (doubt(&check) < doubt(&self.best) && !self.tolerance.is_met(&self.best)))
         {
-            self.space.system.queue.copy(&self.space.x, &mut self.best_x)?;
+            self.space.system.queue.copy(&self.gauge.x, &mut self.best_x)?;
             (self.best, self.has_left_best) = (check, false);
         }
         Ok(check)
@@ -328,7 +339,7 @@ impl<S: Field> Run<'_, S> {
 
     fn finish(mut self, stop: Stop) -> Result<Report> {
         if !matches!(stop, Stop::Converged | Stop::Completed) {
-            self.space.system.queue.copy(&self.best_x, &mut self.space.x)?;
+            self.space.system.queue.copy(&self.best_x, &mut self.gauge.x)?;
         }
         let report = |stop| Report { iterations: self.iterations, relative_residual: self.best.residual.plain, stop };
         match stop {

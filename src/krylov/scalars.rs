@@ -62,6 +62,8 @@ cells! {
     pub(super) OF_R,
     pub(super) TEMPORARY,
     pub(super) OVERLAP,
+    /// That of the right-hand side of an inner solve, which the host never sees.
+    pub(super) SIZE,
     /// A method's own cells start here.
     pub(super) FREE,
 }
@@ -262,7 +264,21 @@ impl<'a, S: Field> Scalars<'a, S> {
 
     /// A vector of `len` ones.
     pub fn ones(&self, len: u64) -> Result<Operand> {
-        Ok(self.cells.view(VecLayout::strided(len, 0).offset(ONE.into()))?.erase().operand)
+        self.repeated(ONE, len)
+    }
+
+    /// A vector that has one cell in every place. The cell must be settled, or a constant.
+    pub fn repeated(&self, cell: Cell, len: u64) -> Result<Operand> {
+        Ok(self.cells.view(VecLayout::strided(len, 0).offset(cell.into()))?.erase().operand)
+    }
+
+    /// Makes [`SIZE`] the sum, over every process, of the largest part of an element of x.
+    pub fn find_size(&mut self, x: VecView<S>) -> Result<()> {
+        self.settle()?;
+        let parts = S::TYPE.size() / S::TYPE.real().size();
+        let reals = Buffer::<S::Real>::new(self.cells.memory.clone(), self.queue.id, parts * self.cells.len());
+        self.queue.largest_part(x, reals.view(VecLayout::dense(1).offset(parts * u64::from(SIZE)))?)?;
+        self.sum(VecLayout::dense(1).offset(SIZE.into()))
     }
 
     pub fn set(&mut self, cell: Cell, value: f64) -> Result<()> {

@@ -7,6 +7,19 @@ pub(super) enum Kind {
     Cg,
     BiCgStab,
     Gmres,
+    Fgmres,
+    Minres,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        ["cg", "bicgstab", "gmres", "fgmres", "minres"][self as usize]
+    }
+
+    /// Whether it keeps a vector for each step, and has no iterate until its cycle ends.
+    pub fn keeps_basis(self) -> bool {
+        matches!(self, Self::Gmres | Self::Fgmres)
+    }
 }
 
 /// A solve's options, once they are checked.

@@ -4,17 +4,19 @@
 //! no square overflows, and runs until the device clears [`RUNNING`]. From then on every factor of an update is
 //! zero, which freezes x however many more steps the host has enqueued.
 
+use super::places::Places;
 use super::program::{Cell, ONE, Program, ZERO};
 use super::scalars::{
-    ABOVE, AIM, BELOW, HISTORY, INTERVAL, LENGTH, OF_R, OF_X, REACHED, REDUCTION, RUNNING, SQUARE, START, STEPS,
-    Scalars, operand,
+    ABOVE, AIM, BELOW, GlobalSum, HISTORY, INTERVAL, LENGTH, OF_R, OF_X, REACHED, REDUCTION, RUNNING, SQUARE, START,
+    STEPS, Scalars, operand,
 };
 use super::system::System;
 use crate::base::element::Field;
 use crate::base::error::Result;
-use crate::op::{Join, Pointwise, Vectors};
+use crate::op::{Join, Operand, Pointwise, Vectors};
 use crate::operand::buffer::Buffer;
-use crate::operand::view::{VecView, VecViewMut};
+use crate::operand::view::VecView;
+use crate::runtime::queue::Queue;
 use crate::runtime::recording::Recording;
 
 /// One of the iterations. It only ever enqueues.
@@ -39,7 +41,8 @@ pub(super) trait Method<S: Field>: Send {
 pub(super) struct Space<'a, S: Field> {
     pub system: System<'a, S>,
     pub scalars: Scalars<'a, S>,
-    pub x: VecViewMut<'a, S>,
+    /// The solve is free to write it.
+    x: Operand,
     /// The scaled residual, and the exponent that was taken out of it.
     pub r: Buffer<S>,
     pub exponent: i32,
@@ -67,7 +70,18 @@ fn find_length(p: &mut Program) -> &mut Program {
 }
 
 impl<'a, S: Field> Space<'a, S> {
-    pub fn new(system: System<'a, S>, scalars: Scalars<'a, S>, x: VecViewMut<'a, S>) -> Result<Self> {
+    /// For a method with this many cells. `others` are the caller's vectors beside x.
+    pub fn new(
+        system: System<'a, S>,
+        cells: Cell,
+        global_sum: Option<GlobalSum<'a, S>>,
+        x: Operand,
+        others: &[Operand],
+    ) -> Result<Self> {
+        let queue = &system.queue;
+        let product_shares = system.matrix.as_csr().and_then(|matrix| matrix.dot_shares(queue)).unwrap_or(0);
+        let places = Places::new(queue, &[std::slice::from_ref(&x), others].concat(), cells, product_shares);
+        let scalars = Scalars::new(queue, system.vector_of(places.size())?, places, global_sum)?;
         Ok(Self { r: system.vector()?, system, scalars, x, exponent: 0 })
     }
 
@@ -78,15 +92,19 @@ impl<'a, S: Field> Space<'a, S> {
         self.scalars.then(begin_cycle)
     }
 
+    pub fn enqueue_on(&mut self, queue: &Queue) {
+        (self.system.queue, self.scalars.queue) = (queue.detached(), queue.detached());
+    }
+
     /// Records what `calls` enqueues. The scalars are settled before it, and at its end.
     pub fn record(&mut self, calls: impl FnOnce(&mut Self) -> Result<()>) -> Result<Recording> {
         self.scalars.settle()?;
         let live = self.system.queue.detached();
         let recording = live.record(|queue| {
-            (self.system.queue, self.scalars.queue) = (queue.detached(), queue.detached());
+            self.enqueue_on(queue);
             calls(self).and_then(|()| self.scalars.settle())
         });
-        (self.system.queue, self.scalars.queue) = (live.detached(), live);
+        self.enqueue_on(&live);
         recording
     }
 
@@ -96,11 +114,17 @@ impl<'a, S: Field> Space<'a, S> {
             alpha: self.scalars.factor(OF_X)?,
             exponent: self.exponent + self.system.exponent(),
             join: Join::Add,
-            ..Pointwise::from(operand(direction), operand(self.x.as_view()))
+            ..Pointwise::from(operand(direction), self.x.clone())
         })
     }
 
-    /// Moves x along `direction`, or along r if there is none, and r along `image`, which is the matrix times that.
+    /// The update that moves x along `direction`, or along r if there is none, and r along `image`.
+    pub fn moves(&self, direction: Option<VecView<S>>, image: &Buffer<S>) -> Vectors {
+        let (x, v, exponent) = (Some(self.x.clone()), direction.map(operand), self.exponent + self.system.exponent());
+        Vectors { x, of_x: OF_X, exponent, v, u: Some(image.whole()), of_u: OF_R, ..Vectors::on(self.r.whole()) }
+    }
+
+    /// Makes those [moves](Self::moves) by `ABOVE / BELOW`, where `image` is the matrix times the direction.
     /// The dot of any `shadow` with the new r goes to [`ABOVE`].
     pub fn advance(
         &mut self,
@@ -109,10 +133,7 @@ impl<'a, S: Field> Space<'a, S> {
         shadow: Option<&Buffer<S>>,
     ) -> Result<()> {
         self.scalars.then(find_length)?;
-        let (x, v, exponent) =
-            (Some(operand(self.x.as_view())), direction.map(operand), self.exponent + self.system.exponent());
-        let (u, w) = (Some(image.whole()), shadow.map(Buffer::whole));
-        let vectors = Vectors { x, of_x: OF_X, exponent, v, u, of_u: OF_R, w, ..Vectors::on(self.r.whole()) };
+        let vectors = Vectors { w: shadow.map(Buffer::whole), ..self.moves(direction, image) };
         self.scalars.update(vectors, [Some(SQUARE), shadow.map(|_| ABOVE)])
     }
 

@@ -47,7 +47,7 @@ pub(super) struct System<'a, S: Field> {
 
 impl<'a, S: Field> System<'a, S> {
     pub fn new(
-        queue: &'a Queue,
+        queue: &Queue,
         matrix: &'a dyn Operator<S>,
         preconditioner: Option<&'a dyn Operator<S>>,
     ) -> Result<Self> {
@@ -175,6 +175,21 @@ impl<'a, S: Field> System<'a, S> {
         };
         let x = Self::scaled(&self.queue, x, (self.of_matrix.before, None), &self.spare)?;
         scalars.multiply_and_dot(matrix, alpha, [operand(x), y.whole()], (cell, operand(with)))
+    }
+
+    /// `y = B x`, and x's [weighted](Self::weighted) dot with that into a cell.
+    pub fn multiply_and_weigh(
+        &self,
+        scalars: &mut Scalars<S>,
+        x: VecView<S>,
+        y: &mut Buffer<S>,
+        cell: Cell,
+    ) -> Result<()> {
+        if !self.scales_rows() {
+            return self.multiply_and_dot(scalars, x, y, (cell, x));
+        }
+        self.multiply(x, y)?;
+        scalars.dot(cell, x, self.weighted((&*y).into())?)
     }
 
     /// `y = B x`

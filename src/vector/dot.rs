@@ -8,7 +8,7 @@ use crate::base::shape::Shape;
 use crate::op::{Operand, Reduction};
 use crate::operand::argument::Argument;
 use crate::operand::batch::Batch;
-use crate::operand::view::VecViewMut;
+use crate::operand::view::{VecView, VecViewMut};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 
@@ -90,6 +90,11 @@ impl Queue {
     ) -> Result<()> {
         let x = x.into().argument;
         reduce(self, Reduction::Largest, &x, &x, &out.into().erase()).map_err(|e| e.within("amax"))
+    }
+
+    /// As `amax`, where a complex element counts as its larger part. The caller must be free to write `out`.
+    pub(crate) fn largest_part<S: Field>(&self, x: VecView<S>, out: VecView<S::Real>) -> Result<()> {
+        reduce(self, Reduction::Largest, &x.erase(), &x.erase(), &out.erase())
     }
 
     /// `out[e] = sqrt(sum over i of |x[e][i]|²)`. It reads x twice, the first time to find a scale that

@@ -14,6 +14,6 @@ pub(super) mod transposed;
 
 pub use csr::Csr;
 pub use host::{HostCsr, Index, IndexBase};
-pub use operator::Operator;
+pub use operator::{Operator, OperatorFn, operator_fn};
 pub use pattern::Triangle;
 pub use transposed::Transposed;

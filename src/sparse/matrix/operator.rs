@@ -1,5 +1,6 @@
 //! The one interface that matrices and preconditioners share.
 
+use std::fmt;
 use std::sync::Arc;
 
 use super::csr::Csr;
@@ -68,6 +69,72 @@ impl<S: Field> Operator<S> for Csr<S> {
 
     fn can_be_recorded(&self) -> bool {
         true
+    }
+}
+
+/// An [`Operator`] whose `apply` is this closure. `shape` has the lengths of `y` and of `x`.
+///
+/// ```
+/// use wavelin::{Device, Krylov, operator_fn};
+///
+/// let device = Device::open().wait()?;
+/// let q = device.queue();
+/// // [3 -1 0; -1 3 -1; 0 -1 3], which is never formed.
+/// let a = operator_fn((3, 3), |q, x, mut y| {
+///     q.axpby(3.0f32, x, 0.0, &mut y)?;
+///     q.axpby(-1.0, x.slice(1..)?, 1.0, y.reborrow().slice(..2)?)?;
+///     q.axpby(-1.0, x.slice(..2)?, 1.0, y.slice(1..)?)
+/// });
+/// let mut x = q.zeros(3)?;
+/// Krylov::cg(&a).rtol(1e-5).solve(q, &q.upload(&[2.0, 1.0, 2.0])?, &mut x).wait()?;
+/// assert!(q.read(&x).wait()?.iter().all(|x: &f32| (x - 1.0).abs() < 1e-4));
+/// # wavelin::Result::<()>::Ok(())
+/// ```
+pub fn operator_fn<S: Field, F>(shape: (u64, u64), apply: F) -> OperatorFn<F>
+where
+    F: Fn(&Queue, VecView<'_, S>, VecViewMut<'_, S>) -> Result<()> + Sync,
+{
+    OperatorFn { shape, apply, can_be_recorded: false }
+}
+
+/// The operator that [`operator_fn`] makes. Its closure gets only single vectors of the right lengths.
+#[derive(Clone, Copy)]
+pub struct OperatorFn<F> {
+    shape: (u64, u64),
+    apply: F,
+    can_be_recorded: bool,
+}
+
+impl<F> OperatorFn<F> {
+    /// Says that the closure [can be recorded](Operator::can_be_recorded), which makes a long solve faster.
+    #[must_use]
+    pub fn recordable(self) -> Self {
+        Self { can_be_recorded: true, ..self }
+    }
+}
+
+impl<S: Field, F> Operator<S> for OperatorFn<F>
+where
+    F: Fn(&Queue, VecView<'_, S>, VecViewMut<'_, S>) -> Result<()> + Sync,
+{
+    fn shape(&self) -> (u64, u64) {
+        self.shape
+    }
+
+    fn apply(&self, queue: &Queue, x: VecView<'_, S>, y: VecViewMut<'_, S>) -> Result<()> {
+        queue.columns("operator: x", x.erase(), self.shape.1)?;
+        queue.columns("operator: y", y.as_view().erase(), self.shape.0)?;
+        (self.apply)(queue, x, y)
+    }
+
+    fn can_be_recorded(&self) -> bool {
+        self.can_be_recorded
+    }
+}
+
+impl<F> fmt::Debug for OperatorFn<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "OperatorFn({}x{})", self.shape.0, self.shape.1)
     }
 }
 

@@ -44,7 +44,7 @@ pub(super) fn cases() -> Vec<Case> {
         .flatten(),
     );
     for (level, [ty, method, preconditioner, restarts, storage, magnitude]) in
-        pairwise::rows([FIELDS.len(), 3, 3, 2, 2, 3])
+        pairwise::rows([FIELDS.len(), Solver::ALL.len(), 3, 2, 2, 3])
     {
         let (ty, method, storage) =
             (FIELDS[ty], Solver::ALL[method], [Storage::ColAligned, Storage::Backwards][storage]);
@@ -79,8 +79,9 @@ pub(super) fn cases() -> Vec<Case> {
 
 impl KrylovCase {
     async fn run<S: Field>(&self, trial: &mut Trial<'_>) -> Checked {
-        let (q, rng, is_cg) = (trial.q, &mut trial.rng, self.method == Solver::Cg);
-        let matrix = if is_cg { Pattern::Grid2d.definite::<S>(1, rng) } else { Pattern::Grid2d.matrix::<S>(1, rng) }?;
+        let (q, rng, is_hermitian) = (trial.q, &mut trial.rng, self.method.needs_hermitian());
+        let matrix =
+            if is_hermitian { Pattern::Grid2d.definite::<S>(1, rng) } else { Pattern::Grid2d.matrix::<S>(1, rng) }?;
         // Random phases on the diagonal would put eigenvalues all around zero.
         let turned = matrix
             .triplets()
@@ -90,7 +91,7 @@ impl KrylovCase {
         let preconditioner: Option<Box<dyn Operator<S>>> = match self.preconditioner {
             0 => None,
             1 => Some(Box::new(Jacobi::new(q, &a).await?)),
-            _ if is_cg => Some(Box::new(Ic0::factor(q, &a).await?)),
+            _ if is_hermitian => Some(Box::new(Ic0::factor(q, &a).await?)),
             _ => Some(Box::new(Ilu0::factor(q, &a).await?)),
         };
         let [b, guess] = [(); 2].map(|()| {
@@ -179,7 +180,7 @@ async fn precision_runs_out(trial: &mut Trial<'_>, method: Solver) -> Checked {
     judge(&matrix, &b, &x, report)
 }
 
-/// On an exchange, the first direction is orthogonal to its own image. GMRES needs both steps.
+/// On an exchange, the first direction is orthogonal to its own image. GMRES and MINRES need both steps.
 async fn breakdown(trial: &mut Trial<'_>) -> Checked {
     let (q, b) = (trial.q, [1.0, 0.0]);
     let a = square::<f32>(&[0, 1, 2], &[1, 0], &[1.0; 2])?.upload(q)?;
@@ -189,7 +190,10 @@ async fn breakdown(trial: &mut Trial<'_>) -> Checked {
         same(&x, &[0.0; 2])?;
     }
     stopped(from_zero(q, Krylov::gmres(&a).restart(1), &b).await?.0, NotConverged, Stop::Stagnation, "restarts")?;
-    same(&from_zero(q, Krylov::gmres(&a), &b).await?.1, &[0.0, 1.0])
+    for krylov in [Krylov::gmres(&a), Krylov::minres(&a)] {
+        same(&from_zero(q, krylov, &b).await?.1, &[0.0, 1.0])?;
+    }
+    Ok(())
 }
 
 /// The caller's own operator, which counts its products and fails after `allowed`.

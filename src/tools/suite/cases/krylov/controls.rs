@@ -124,7 +124,7 @@ async fn null_space(trial: &mut Trial<'_>, method: Solver) -> Checked {
     let (vectors, b) = (vectors.view(MatLayout::col_major(72, 2))?, Vec::from_iter((0..72).map(|_| trial.rng.f32())));
     let centred: Vec<_> = (0..72).map(|i| b[i] - mean(&b, i)).collect();
     let mut systems = vec![(of_entries::<f32>(72, both())?, b.clone(), centred.clone())];
-    if method != Solver::Cg {
+    if !method.needs_hermitian() {
         // With its rows scaled, the matrix's range is no longer orthogonal to its null space. b must stay whole.
         let weight = |i: u64| 1.0 + (i % 3) as f64;
         let in_range: Vec<_> = (0..).zip(&centred).map(|(i, b)| b * weight(i) as f32).collect();

@@ -99,9 +99,9 @@ async fn preconditioners<S: Field>(
     a: &Csr<S>,
     method: Solver,
 ) -> Checked<[Option<Box<dyn Operator<S>>>; 3]> {
-    let factor: Box<dyn Operator<S>> = match method {
-        Solver::Cg => Box::new(Ic0::factor(q, a).await?),
-        _ => Box::new(Ilu0::factor(q, a).await?),
+    let factor: Box<dyn Operator<S>> = match method.needs_hermitian() {
+        true => Box::new(Ic0::factor(q, a).await?),
+        false => Box::new(Ilu0::factor(q, a).await?),
     };
     Ok([None, Some(Box::new(Jacobi::new(q, a).await?)), Some(factor)])
 }

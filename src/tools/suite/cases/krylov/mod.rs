@@ -3,6 +3,8 @@
 mod basics;
 mod controls;
 mod faults;
+mod indefinite;
+mod operators;
 mod random;
 mod reuse;
 mod support;
@@ -10,5 +12,14 @@ mod support;
 use crate::tools::suite::harness::Case;
 
 pub(super) fn cases() -> Vec<Case> {
-    [basics::cases(), faults::cases(), controls::cases(), random::cases(), reuse::cases()].concat()
+    [
+        basics::cases(),
+        faults::cases(),
+        controls::cases(),
+        random::cases(),
+        reuse::cases(),
+        indefinite::cases(),
+        operators::cases(),
+    ]
+    .concat()
 }

@@ -44,7 +44,7 @@ pub(super) fn cases() -> Vec<Case> {
 }
 
 /// Each method with each preconditioner, on a matrix and on an operator.
-const ROUNDS: usize = 18;
+const ROUNDS: usize = Solver::ALL.len() * 3 * 2;
 
 fn draw<S: Field>(rng: &mut Rng) -> Complex64 {
     Complex64::new(rng.f64() - 0.5, if S::TYPE.is_complex() { rng.f64() - 0.5 } else { 0.0 })
@@ -105,10 +105,11 @@ fn system<S: Field>(temper: Temper, is_symmetric: bool, rng: &mut Rng) -> Checke
 
 /// Says whether the solve succeeded.
 async fn solve<S: Field>(trial: &mut Trial<'_>, temper: Temper, round: usize) -> Checked<bool> {
-    let (q, method, is_hidden) = (trial.q, Solver::ALL[round % 3], round / 9 == 1);
-    let (matrix, b) = system::<S>(temper, method == Solver::Cg, &mut trial.rng)?;
+    let (method, variant) = (Solver::ALL[round % Solver::ALL.len()], round / Solver::ALL.len());
+    let (q, is_hidden) = (trial.q, variant >= 3);
+    let (matrix, b) = system::<S>(temper, method.needs_hermitian(), &mut trial.rng)?;
     let (a, rtol) = (matrix.upload(q)?, [1e-4, S::TYPE.epsilon().powf(0.7)][trial.rng.usize(..2)]);
-    let preconditioner: Option<Box<dyn Operator<S>>> = match round / 3 % 3 {
+    let preconditioner: Option<Box<dyn Operator<S>>> = match variant % 3 {
         0 => None,
         1 => Some(Box::new(Jacobi::new(q, &a).await?)),
         _ => Some(Box::new(Ilu0::factor_shifted(q, &a, 0.01).await?)),

@@ -54,7 +54,7 @@ async fn recorded(trial: &mut Trial<'_>, method: Solver) -> Checked {
         runs.push((x, counted.calls.into_inner()));
     }
     let [plain, replayed] = [runs[0].1, runs[1].1];
-    ensure!(plain >= STEPS && (replayed < plain) == (method != Solver::Gmres), "{plain} calls became {replayed}");
+    ensure!(plain >= STEPS && (replayed < plain) == !method.keeps_basis(), "{plain} calls became {replayed}");
     identical(&runs[0].0, &runs[1].0, "with recorded steps, x")
 }
 
@@ -86,10 +86,10 @@ async fn one_step(trial: &mut Trial<'_>, method: Solver) -> Checked {
     let (q, a) = (trial.q, Pattern::Diagonal.definite::<f32>(1, &mut trial.rng)?.upload(trial.q)?);
     let counted = Counted { inner: &Jacobi::new(q, &a).await?, calls: 0.into(), can_be_recorded: false };
     let report = from_zero(q, method.of(&a).preconditioner(&counted), &vec![1.0; a.nrows() as usize]).await?.0?;
-    // BiCGStab's step has two, and GMRES has one more at the end.
+    // BiCGStab's step has two, GMRES has one more at the end, and MINRES one at the start.
     let calls = counted.calls.into_inner();
     ensure!(
-        report.iterations == 1 && calls == if method == Solver::Cg { 1 } else { 2 },
+        report.iterations == 1 && calls == if matches!(method, Solver::Cg | Solver::Fgmres) { 1 } else { 2 },
         "{calls} calls for {report:?}"
     );
     Ok(())

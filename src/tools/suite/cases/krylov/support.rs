@@ -13,16 +13,28 @@ pub(super) enum Solver {
     Cg,
     BiCgStab,
     Gmres,
+    Fgmres,
+    Minres,
 }
 
 impl Solver {
-    pub const ALL: [Self; 3] = [Self::Cg, Self::BiCgStab, Self::Gmres];
+    pub const ALL: [Self; 5] = [Self::Cg, Self::BiCgStab, Self::Gmres, Self::Fgmres, Self::Minres];
+
+    pub fn needs_hermitian(self) -> bool {
+        matches!(self, Self::Cg | Self::Minres)
+    }
+
+    pub fn keeps_basis(self) -> bool {
+        matches!(self, Self::Gmres | Self::Fgmres)
+    }
 
     pub fn of<S: Field>(self, matrix: &dyn Operator<S>) -> Krylov<'_, S> {
         match self {
             Self::Cg => Krylov::cg(matrix),
             Self::BiCgStab => Krylov::bicgstab(matrix),
             Self::Gmres => Krylov::gmres(matrix),
+            Self::Fgmres => Krylov::fgmres(matrix),
+            Self::Minres => Krylov::minres(matrix),
         }
     }
 }
@@ -32,7 +44,7 @@ pub(super) fn for_each_solver(
     level: Level,
     name: &str,
     body: impl AsyncFn(&mut Trial, Solver) -> Checked + Copy + Send + Sync + 'static,
-) -> [Case; 3] {
+) -> [Case; Solver::ALL.len()] {
     Solver::ALL.map(|solver| {
         Case::new(level, format!("krylov/{name}/{solver:?}").to_lowercase(), async move |trial| {
             body(trial, solver).await
