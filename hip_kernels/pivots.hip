@@ -7,7 +7,7 @@ KERNEL run(const Params p) {
     if (!p.sources.start) {
         if (is_finite(element(p.values, i).bits)) return;
         const u32 next = partition(p.offsets, [&](u32 row) INLINED { return element<u32>(p.rows, row) <= i; });
-        return atomic_min(p.verdict + NOT_FINITE, next - 1);
+        return void(atomic_min(p.verdict + NOT_FINITE, next - 1));
     }
     const u32 source = element<u32>(p.sources, i);
     if (source == ONE || (source != NONE && !is_zero(element(p.values, source).bits))) return;

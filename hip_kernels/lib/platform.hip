@@ -136,7 +136,7 @@ DEVICE u64 load_once(const u64 *word) {
 DEVICE u32 count_ones(u32 bits) { return __popc(bits); }
 DEVICE u32 highest_bit(u32 bits) { return 31 - __clz(bits); }
 DEVICE u32 atomic_add(u32 *word, u32 value) { return atomicAdd(word, value); }
-DEVICE void atomic_min(u32 *word, u32 value) { atomicMin(word, value); }
+DEVICE u32 atomic_min(u32 *word, u32 value) { return atomicMin(word, value); }
 template <class T> DEVICE void atomic_max(T *word, T value) { atomicMax(word, value); }
 
 DEVICE float from_half(u16 bits) {
@@ -205,8 +205,8 @@ DEVICE u32 highest_bit(u32 bits) { return 31 - __builtin_clz(bits); }
 DEVICE u32 atomic_add(u32 *word, u32 value) {
     return __hip_atomic_fetch_add(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
-DEVICE void atomic_min(u32 *word, u32 value) {
-    __hip_atomic_fetch_min(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+DEVICE u32 atomic_min(u32 *word, u32 value) {
+    return __hip_atomic_fetch_min(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 template <class T> DEVICE void atomic_max(T *word, T value) {
     __hip_atomic_fetch_max(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);

@@ -46,6 +46,11 @@ impl Grid {
     pub fn flat(items: u64, bytes_each: u64) -> Self {
         Self { groups: items.div_ceil(GROUP), cost: Cost::of(GROUP * bytes_each) }
     }
+
+    /// One invocation for each row, which walks up to `longest` entries.
+    pub fn by_rows(rows: u64, longest: u64) -> Self {
+        Self::flat(rows, (longest + 4) * LINE_BYTES / 4)
+    }
 }
 
 /// How launches are cut: into whole rounds of one workgroup for each unit, as many as stay within the cost.

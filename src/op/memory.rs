@@ -25,7 +25,6 @@ pub(crate) struct Memory {
 }
 
 /// Says whether some handle still holds an allocation, and does not keep it alive.
-#[cfg(any(test, feature = "wgpu"))]
 pub(crate) type WeakMemory = std::sync::Weak<dyn Any + Send + Sync>;
 
 impl Memory {
@@ -50,7 +49,6 @@ impl Memory {
         self.allocation.downcast_ref().expect("routines check that memory belongs to the device")
     }
 
-    #[cfg(any(test, feature = "wgpu"))]
     pub fn downgrade(&self) -> WeakMemory {
         Arc::downgrade(&self.allocation)
     }

@@ -13,6 +13,7 @@ mod epilogue;
 mod factor;
 mod mapped;
 mod measure;
+mod multigrid;
 mod number;
 mod pattern;
 mod pointwise;

@@ -11,19 +11,19 @@ use crate::op::{
 macro_rules! words {
     ($op:expr => $($read:ident),* $(; $($write:ident),+)?) => {
         $(
-            let $read = super::shared(&$op.$read);
-            let $read = super::cast::<u32>(&$read);
+            let $read = $crate::backend::cpu::shared(&$op.$read);
+            let $read = $crate::backend::cpu::cast::<u32>(&$read);
         )*
         $($(
-            let mut $write = super::exclusive(&$op.$write);
-            let $write = super::cast_mut::<u32>(&mut $write);
+            let mut $write = $crate::backend::cpu::exclusive(&$op.$write);
+            let $write = $crate::backend::cpu::cast_mut::<u32>(&mut $write);
         )+)?
     };
 }
 pub(super) use words;
 
 /// The words of a memory by their index, or else that index.
-fn or_index(memory: &Option<Memory>) -> impl Fn(usize) -> u32 + Sync {
+pub(super) fn or_index(memory: &Option<Memory>) -> impl Fn(usize) -> u32 + Sync {
     let block = memory.as_ref().map(shared);
     move |i| block.as_ref().map_or(i as u32, |block| cast(block)[i])
 }

@@ -1,21 +1,28 @@
 //! The kernel families. Each file has one op's checked problem, its kernel's parameters and its cost.
 
 mod activate;
+mod aggregate;
 mod arithmetic;
 mod bit_copy;
 mod combine;
 mod compare;
+mod contract;
 mod cut;
+mod damp;
 mod dequantize;
 mod distribute;
 mod dot;
 mod eliminate;
+mod expand;
+mod extremes;
 mod fill;
 mod gather;
 mod inspect;
+mod invert;
 mod link;
 mod measure;
 mod multiply;
+mod orthogonalise;
 mod pick;
 mod pivots;
 mod pointwise;
@@ -23,19 +30,23 @@ mod product;
 mod quantize;
 mod rebase;
 mod renumber;
+mod rescale;
 mod residual;
 mod route;
 mod rowwise;
 mod scales;
 mod scan;
 mod search;
+mod select;
 mod solve;
 mod splice;
 mod split;
 mod spmm;
 mod survey;
 mod sweep;
+mod unite;
 mod update;
+mod weigh;
 mod words;
 
 use std::fmt::Debug;
@@ -54,21 +65,28 @@ macro_rules! families {
     ($then:ident) => {
         $then! {
             activate::Activate(Box<Activate>),
+            aggregate::Aggregate(Aggregate),
             arithmetic::Arithmetic(Arithmetic),
             bit_copy::BitCopy(BitCopy),
             combine::Combine(Box<Combine>),
             compare::Compare(Compare),
+            contract::Contract(Contract),
             cut::Cut(Cut),
+            damp::Damp(Damp),
             dequantize::Dequantize(Box<Dequantize>),
             distribute::Distribute(Distribute),
             dot::Dot(Dot),
             eliminate::Eliminate(Eliminate),
+            expand::Expand(Expand),
+            extremes::Extremes(Extremes),
             fill::Fill(Fill),
             gather::Gather(Gather),
             inspect::Inspect(Inspect),
+            invert::Invert(Invert),
             link::Link(Link),
             measure::Measure(Measure),
             multiply::Multiply(Multiply),
+            orthogonalise::Orthogonalise(Orthogonalise),
             pick::Pick(Pick),
             pivots::Pivots(Pivots),
             pointwise::Pointwise(Box<Pointwise>),
@@ -76,19 +94,23 @@ macro_rules! families {
             quantize::Quantize(Box<Quantize>),
             rebase::Rebase(Rebase),
             renumber::Renumber(Renumber),
+            rescale::Rescale(Rescale),
             residual::Residual(Box<Residual>),
             route::Route(Route),
             rowwise::Rowwise(Box<Rowwise>),
             scales::Scales(Scales),
             scan::Scan(Scan),
             search::Search(Search),
+            select::Select(Select),
             solve::Solve(Solve),
             splice::Splice(Splice),
             split::Split(Split),
             spmm::Spmm(Box<Spmm>),
             survey::Survey(Survey),
             sweep::Sweep(Sweep),
+            unite::Unite(Unite),
             update::Update(Box<Update>),
+            weigh::Weigh(Weigh),
         }
     };
 }
