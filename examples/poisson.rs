@@ -1,11 +1,11 @@
-//! Solves Poisson's equation in a cube by conjugate gradients with IC(0), and checks the discretisation error.
+//! Solves Poisson's equation in a cube by conjugate gradients with multigrid, and checks the discretisation error.
 //!
 //! `cargo run --release --example poisson -- [POINTS ALONG A SIDE]`
 
 use std::f64::consts::PI;
 
 use approx::assert_abs_diff_eq;
-use wavelin::{Device, HostCsr, Ic0, IndexBase, Krylov, Selector};
+use wavelin::{Amg, Device, HostCsr, IndexBase, Krylov, Selector};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let side: u64 = std::env::args().nth(1).map_or(Ok(24), |text| text.parse())?;
@@ -33,9 +33,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     let q = device.queue();
     let a = HostCsr::from_triplets((n, n), &rows, &cols, &values, IndexBase::Zero)?.upload(q)?;
-    let ic = Ic0::factor(q, &a).wait()?;
+    let amg = Amg::new(q, &a).wait()?;
     let (b, mut x) = (q.upload(&f)?, q.zeros(n)?);
-    let report = Krylov::cg(&a).preconditioner(&ic).rtol(1e-9).solve(q, &b, &mut x).wait()?;
+    let report = Krylov::cg(&a).preconditioner(&amg).rtol(1e-9).solve(q, &b, &mut x).wait()?;
 
     let (x, exact) = (q.read(&x).wait()?, Vec::from_iter((0..n).map(u)));
     let error = x.iter().zip(&exact).map(|(x, exact)| (x - exact).abs()).fold(0.0, f64::max);
