@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
+use wavelin::__private::suite::Model;
 use wavelin::__private::timing::{
     self, CgInput, CsrArrays, DotInput, ExpertsInput, GemmInput, GemmShape, Measured, SetupInput, SolveInput,
     SpmvInput, UnlikeInput,
@@ -12,16 +13,22 @@ use wavelin::__private::timing::{
 use wavelin::{BlockFormat, Device, Element, ElementType, F8E4M3, Field, HostCsr, Summation, bf16, f16};
 
 use crate::vendor::Vendor;
-use crate::{Outcome, budgets};
+use crate::{Outcome, budgets, multigrid};
 
 pub struct Case {
     pub name: &'static str,
     pub needs_data: bool,
+    /// Whether a budget takes the place of the vendor's time.
+    pub is_budget: bool,
     pub run: fn(&Bench) -> Outcome<Timings>,
 }
 
 const fn case(name: &'static str, run: fn(&Bench) -> Outcome<Timings>) -> Case {
-    Case { name, needs_data: false, run }
+    Case { name, needs_data: false, is_budget: false, run }
+}
+
+const fn budget(name: &'static str, run: fn(&Bench) -> Outcome<Timings>) -> Case {
+    Case { is_budget: true, ..case(name, run) }
 }
 
 pub const CASES: &[Case] = &[
@@ -55,12 +62,15 @@ pub const CASES: &[Case] = &[
     case("spmv", sparse_products),
     case("cg-step-small", |bench| cg_step(bench, "128x128", &[128; 2])),
     case("cg-step", |bench| cg_step(bench, "128x128x128", &[128; 3])),
-    case("budget-host", budgets::host_time),
-    case("budget-first-cold", |bench| budgets::first_calls(bench, false)),
-    case("budget-first-cached", |bench| budgets::first_calls(bench, true)),
-    case("budget-fused", budgets::fused_epilogue),
-    case("budget-tenfold", budgets::tenfold),
-    case("budget-tenfold-sparse", budgets::tenfold_sparse),
+    budget("amg-2d", |bench| multigrid::poisson(bench, Model::SQUARE, 0.09)),
+    budget("amg-3d", |bench| multigrid::poisson(bench, Model::CUBE, 0.22)),
+    case("amg-table", multigrid::table),
+    budget("budget-host", budgets::host_time),
+    budget("budget-first-cold", |bench| budgets::first_calls(bench, false)),
+    budget("budget-first-cached", |bench| budgets::first_calls(bench, true)),
+    budget("budget-fused", budgets::fused_epilogue),
+    budget("budget-tenfold", budgets::tenfold),
+    budget("budget-tenfold-sparse", budgets::tenfold_sparse),
 ];
 
 fn transpose_pairs() -> [GemmShape; 4] {
@@ -206,7 +216,7 @@ pub fn worst(runs: impl IntoIterator<Item = Outcome<Timings>>) -> Outcome<Timing
     })
 }
 
-fn geometric_mean(runs: impl IntoIterator<Item = Outcome<Timings>>) -> Outcome<Timings> {
+pub fn geometric_mean(runs: impl IntoIterator<Item = Outcome<Timings>>) -> Outcome<Timings> {
     per_device(runs, |timings| {
         let root = |logs: f64| (logs / timings.len() as f64).exp();
         let peer = timings.iter().map(|timing| timing.peer.map(f64::ln)).sum::<Option<f64>>();
@@ -226,7 +236,7 @@ pub struct Bench<'a> {
 
 impl Bench<'_> {
     /// For a mean over many inputs, which evens out noise by itself.
-    fn brief(&self) -> Self {
+    pub fn brief(&self) -> Self {
         Self { duration: self.duration / 3, ..*self }
     }
 

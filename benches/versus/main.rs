@@ -6,6 +6,7 @@
 mod budgets;
 mod cases;
 mod chart;
+mod multigrid;
 mod vendor;
 
 use std::path::PathBuf;
@@ -87,7 +88,7 @@ fn main() -> Outcome {
             eprintln!("Skipped {}: it needs --data", case.name);
             continue;
         }
-        let is_budget = case.name.starts_with("budget-");
+        let is_budget = case.is_budget;
         let other = if is_budget { "budget" } else { "vendor" };
         for (device, timing) in bench.devices.iter().zip((case.run)(&bench)?) {
             let (info, ms, peer_ms, ratio) =

@@ -2,8 +2,9 @@
 
 use super::{Quirk, open};
 use crate::op::Engine;
+use crate::tools::suite::problems::Problem;
 use crate::tools::timing;
-use crate::{Gemm, HostCsr, Ilu0, IndexBase, MatLayout, Result, Triangle, Triangular, VecLayout};
+use crate::{Amg, Gemm, HostCsr, Ilu0, IndexBase, MatLayout, Operator, Result, Triangle, Triangular, VecLayout};
 
 #[test]
 fn a_warm_call_allocates_nothing() -> Result<()> {
@@ -79,7 +80,7 @@ fn plan_bytes(matrix: &HostCsr<f32>) -> Result<[u64; 2]> {
     counts();
     let plan = Triangular::new(&matrix, Triangle::Lower).algorithm(&levels).analyze(q).wait()?;
     let counts = plan.solve_in_place(q, 1.0, &mut x).map(|()| counts())?;
-    Ok([counts.held(), counts.most_held])
+    Ok([counts.memory.held(), counts.memory.most_held])
 }
 
 #[test]
@@ -117,5 +118,21 @@ fn an_update_moves_only_its_verdict_through_the_host() -> Result<()> {
     matrix.set_values(q, &values)?;
     plan.update(q, &matrix).wait().and(ilu.update(q, &matrix).wait())?;
     assert!(counts().moved <= 64);
+    Ok(())
+}
+
+#[test]
+fn multigrid_leaves_its_matrices_on_the_device_and_a_warm_cycle_allocates_nothing() -> Result<()> {
+    let (device, counts) = open(Quirk::None);
+    let (q, a) = (device.queue(), Problem::Poisson.matrix::<f64>(&[200, 200])?.upload(device.queue())?);
+    let (x, mut y) = (q.full(a.nrows(), 1.0)?, q.zeros(a.nrows())?);
+    counts();
+    let mut amg = Amg::new(q, &a).wait()?;
+    amg.update(q, &a).wait()?;
+    let moved = counts().moved;
+    assert!(moved < a.nrows(), "{moved} bytes went through the host");
+    let mut cycle = || amg.apply(q, (&x).into(), (&mut y).into()).map(|()| counts());
+    let warm = cycle().and_then(|_| cycle())?;
+    assert_eq!((warm.allocated, warm.moved), (0, 0));
     Ok(())
 }

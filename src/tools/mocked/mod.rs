@@ -15,7 +15,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::backend::{self, Backend, Download, Fence, Prelude, Prepared};
-use crate::op::{Capabilities, Engine, GemmVariant, Memory, Op, Slicing, Waiting, WeakMemory};
+use crate::op::{Capabilities, Engine, GemmVariant, Memory, Op, Slicing, Waiting};
+use crate::tools::suite::meter::Ledger;
 use crate::{BackendKind, Device, DeviceInfo, Result};
 use gate::Gate;
 
@@ -44,19 +45,11 @@ struct Faulty {
 struct Counts {
     fast_launches: u64,
     allocated: u64,
-    allocations: Vec<(WeakMemory, u64)>,
-    /// The most bytes of those that were alive at once.
-    most_held: u64,
+    memory: Ledger,
     /// Bytes to and from the host.
     moved: u64,
     skipped: Vec<Op>,
     most_trips: u64,
-}
-
-impl Counts {
-    fn held(&self) -> u64 {
-        self.allocations.iter().filter(|(memory, _)| memory.strong_count() > 0).map(|(_, bytes)| bytes).sum()
-    }
 }
 
 fn cpu() -> Box<dyn Backend> {
@@ -116,8 +109,7 @@ impl Backend for Faulty {
     fn allocate(&self, bytes: u64) -> Result<Memory> {
         let (memory, mut counts) = (self.cpu.allocate(bytes)?, self.counts.lock());
         counts.allocated += bytes;
-        counts.allocations.push((memory.downgrade(), bytes));
-        counts.most_held = counts.most_held.max(counts.held());
+        counts.memory.note(&memory, bytes);
         Ok(memory)
     }
     fn write(&self, memory: &Memory, offset: u64, bytes: &[u8]) -> Result<()> {

@@ -16,7 +16,7 @@ pub use dense::{DotInput, GemmInput};
 pub use experts::ExpertsInput;
 pub use shapes::{GemmShape, ShapesFile};
 pub use sparse::{SolveInput, laplacian, with_lower_pattern_of};
-pub use systems::{CgInput, CsrArrays, SetupInput, SpmvInput};
+pub use systems::{CgInput, CsrArrays, MultigridInput, SetupInput, Solved, SpmvInput};
 pub use tune::{Timing, Timings, tune, tune_unlike, usual_shapes};
 pub use unlike::UnlikeInput;
 

@@ -7,6 +7,7 @@ mod gemm;
 mod krylov;
 mod large;
 mod long_sums;
+mod multigrid;
 mod primitives;
 mod queue;
 mod range;
@@ -34,6 +35,7 @@ pub fn cases(level: Level) -> Vec<Case> {
         large::cases(),
         sparse::cases(),
         krylov::cases(),
+        multigrid::cases(),
         arbitrary::cases(),
     ]
     .concat();

@@ -1,6 +1,7 @@
 //! Seeded inputs: dense operands, sparse patterns, problems on grids, and buffers of a type chosen at run time.
 
 pub(crate) mod held;
+pub(super) mod models;
 pub(super) mod patterns;
 pub(crate) mod problems;
 pub(crate) mod quantized;

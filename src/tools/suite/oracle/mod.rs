@@ -13,5 +13,5 @@ mod system;
 pub use bounds::Sums;
 pub(crate) use bounds::rounding;
 pub use dense::{Fusion, Reference, judge_dots};
-pub use sparse::{System, Transform, judge_factors, judge_product, relative_residual};
+pub use sparse::{System, Transform, judge_factors, judge_product, precise_residual, relative_residual};
 pub use system::Dense;

@@ -149,6 +149,26 @@ pub fn relative_residual<S: Field>(matrix: &HostCsr<S>, b: &[S], x: &[S]) -> (f6
     )
 }
 
+/// `|b - A x| / |b|`, with each row summed in twice f64's precision, for an x so large that plain sums could not tell.
+pub fn precise_residual<S: Field>(matrix: &HostCsr<S>, b: &[S], x: &[S]) -> f64 {
+    let subtract = |[sum, lost]: &mut [f64; 2], a: f64, x: f64| {
+        let (product, before) = (a * x, *sum);
+        *sum -= product;
+        let taken = before - *sum;
+        *lost += (before - (*sum + taken)) + (taken - product) - a.mul_add(x, -product);
+    };
+    let mut rows = Vec::from_iter(b.iter().map(|b| [[b.widen().re, 0.0], [b.widen().im, 0.0]]));
+    for (row, col, a) in matrix.triplets() {
+        let ([re, im], a, x) = (&mut rows[row as usize], a.widen(), x[col as usize].widen());
+        subtract(re, a.re, x.re);
+        subtract(re, -a.im, x.im);
+        subtract(im, a.re, x.im);
+        subtract(im, a.im, x.re);
+    }
+    let of_b = b.iter().map(|b| b.widen().norm()).fold(0.0, f64::hypot);
+    rows.iter().flatten().map(|[sum, lost]| sum + lost).fold(0.0, f64::hypot) / of_b
+}
+
 #[cfg(test)]
 mod tests {
     use fastrand::Rng;
@@ -211,5 +231,12 @@ mod tests {
             let changed = rebuilt(&factors, entries.map(|(row, col, v)| (row, col, v.into()))).unwrap();
             assert!(judge_factors(&matrix, &changed).is_err());
         }
+    }
+
+    #[test]
+    fn a_precise_residual_keeps_what_plain_sums_lose() {
+        let (large, step) = (2f64.powi(30), 2f64.powi(-30));
+        let matrix = HostCsr::from_triplets((1, 2), &[0, 0], &[0, 1], &[large + 1.0, -1.0], IndexBase::Zero).unwrap();
+        assert_eq!(precise_residual(&matrix, &[step], &[large - 1.0, large * large]), large + 1.0);
     }
 }

@@ -3,10 +3,12 @@
 mod arrays;
 mod cg;
 mod generators;
+mod multigrid;
 mod product;
 mod setup;
 
 pub use arrays::CsrArrays;
 pub use cg::CgInput;
+pub use multigrid::{MultigridInput, Solved};
 pub use product::SpmvInput;
 pub use setup::SetupInput;

@@ -16,16 +16,25 @@ pub struct SetupInput {
     preconditioned: Vec<f64>,
 }
 
-struct OnDevice {
+pub(super) struct OnDevice {
     offsets: Buffer<i32>,
     columns: Buffer<i32>,
     values: Buffer<f64>,
-    b: Buffer<f64>,
+    pub b: Buffer<f64>,
 }
 
 impl OnDevice {
+    pub fn new(q: &Queue, CsrArrays { offsets, columns, values }: &CsrArrays, b: &[f64]) -> Result<Self> {
+        Ok(Self {
+            offsets: q.upload(offsets)?,
+            columns: q.upload(columns)?,
+            values: q.upload(values)?,
+            b: q.upload(b)?,
+        })
+    }
+
     /// An analysis is kept while any matrix has its pattern, so the last one must have been dropped.
-    fn matrix(&self, q: &Queue) -> Result<Csr<f64>> {
+    pub fn matrix(&self, q: &Queue) -> Result<Csr<f64>> {
         let shape = (self.b.len(), self.b.len());
         Csr::from_device(q, shape, &self.offsets, &self.columns, &self.values, IndexBase::Zero).wait()
     }
@@ -41,16 +50,6 @@ impl SetupInput {
     /// Judges anyone's `(L U)⁻¹ b`, which takes the factors and both triangular plans.
     pub fn judge(&self, x: Vec<f64>) -> Checked<f64> {
         agree("the solve with the factors", &x, &self.preconditioned)
-    }
-
-    fn upload(&self, q: &Queue) -> Result<OnDevice> {
-        let CsrArrays { offsets, columns, values } = &self.matrix;
-        Ok(OnDevice {
-            offsets: q.upload(offsets)?,
-            columns: q.upload(columns)?,
-            values: q.upload(values)?,
-            b: q.upload(&self.b)?,
-        })
     }
 
     fn check_factors(&self, q: &Queue, factors: Ilu0<f64>, b: &Buffer<f64>) -> Result<Checked<f64>> {
@@ -77,7 +76,7 @@ impl SetupInput {
     /// Checks and times `Csr::from_device` followed by `Ilu0::factor`, and the dropping of both.
     pub fn measure_ilu0(&self, device: &Device, duration: Duration) -> Measured {
         let q = device.queue();
-        let arrays = self.upload(q)?;
+        let arrays = OnDevice::new(q, &self.matrix, &self.b)?;
         let factor = || Ilu0::factor(q, &arrays.matrix(q)?).wait();
         self.timed(q, duration, self.check_factors(q, factor()?, &arrays.b)?, |_| factor().map(drop))
     }
@@ -85,7 +84,7 @@ impl SetupInput {
     /// As `measure_ilu0`, with a product, and the analysis of the lower triangle and a solve with it.
     pub fn measure_everything(&self, device: &Device, duration: Duration) -> Measured {
         let q = device.queue();
-        let arrays = self.upload(q)?;
+        let arrays = OnDevice::new(q, &self.matrix, &self.b)?;
         let (b, blank) = (&arrays.b, || q.full(arrays.b.len(), f64::NAN));
         let (mut product, mut solution) = (blank()?, blank()?);
         let everything = |product: &mut Buffer<f64>, solution: &mut Buffer<f64>| {

@@ -1,11 +1,10 @@
 //! Sharing a queue, a device and plans between threads.
 
 use std::sync::Barrier;
-use std::thread;
 
 use super::lifetimes::{N, differences, multiples};
-use crate::tools::suite::checked::{Checked, Fault, ensure, same};
-use crate::tools::suite::harness::{Case, Trial, no_kernel_is_barred};
+use crate::tools::suite::checked::{Checked, ensure, same};
+use crate::tools::suite::harness::{Case, Trial, no_kernel_is_barred, side_by_side};
 use crate::{Device, Gemm, Ilu0, MatLayout, Triangle, Triangular, VecLayout};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -14,15 +13,6 @@ pub(super) fn cases() -> Vec<Case> {
         Case::quick("queue/eight-threads-share-a-device", eight_threads),
         Case::quick("recording/threads-share-one", shared_recording),
     ]
-}
-
-/// Runs `work` for each number from 1 to `count`, each on a thread of its own.
-fn side_by_side(count: u8, work: impl AsyncFn(f32) -> Checked + Sync) -> Checked {
-    thread::scope(|scope| {
-        let work = &work;
-        let workers: Vec<_> = (1..=count).map(|i| scope.spawn(move || pollster::block_on(work(i.into())))).collect();
-        workers.into_iter().try_for_each(|it| it.join().unwrap_or(Err(Fault::Failed("a thread panicked".into()))))
-    })
 }
 
 /// These dots take two passes through the shared scratch memory, so calls that interleave would mix.
