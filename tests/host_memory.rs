@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::fmt::Debug;
 
 use wavelin::{
-    Csr, Device, ErrorKind, F8E4M3, Gemm, HostCsr, Ic0, Ilu0, IndexBase, Jacobi, MatLayout, Operator, Queue, Result,
+    Csr, Device, ErrorKind, F8E4M3, Gemm, HostCsr, Ic0, Ilu0, Ilut, IndexBase, Jacobi, MatLayout, Operator, Queue, Result,
     Selector, Triangle, Triangular,
 };
 
@@ -108,6 +108,7 @@ fn analysing_and_factoring_one() {
     applied(|q, matrix| Triangular::new(matrix, Triangle::Upper).transpose().analyze(q).wait());
     applied(|q, matrix| Ilu0::factor(q, matrix).wait());
     applied(|q, matrix| Ic0::factor(q, matrix).wait());
+    applied(|q, matrix| Ilut::factor(q, matrix).wait());
     applied(|q, matrix| Jacobi::new(q, matrix).wait());
 }
 

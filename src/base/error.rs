@@ -113,6 +113,11 @@ impl Error {
         Self { detail: Some(Detail::Pivot(pivot)), ..Self::new(kind, message) }
     }
 
+    /// The same error in other words.
+    pub(crate) fn saying(self, message: String) -> Self {
+        Self { message, ..self }
+    }
+
     pub(crate) fn unsolved(report: Report, message: String) -> Self {
         let kind = if report.stop == Stop::Breakdown { ErrorKind::Breakdown } else { ErrorKind::NotConverged };
         Self { detail: Some(Detail::Report(report)), ..Self::new(kind, message) }

@@ -15,6 +15,7 @@ use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 use crate::sparse::matrix::csr::Csr;
 use crate::sparse::matrix::pattern::Triangle;
+use crate::sparse::matrix::structure::Structure;
 use crate::sparse::trsm::analysis::{Analysis, Form};
 use crate::sparse::trsm::plan::{Options, TriangularPlan};
 use crate::sparse::trsm::substitution::Diagonal;
@@ -48,6 +49,27 @@ async fn in_given_order<T>(queue: &Queue, order: Option<&Words>, result: Result<
     Err(Error::at_pivot(error.kind(), Pivot { row: order.read_one(queue, pivot.row).await?.into(), ..pivot }))
 }
 
+/// Those of L and U. With an order, their slots name its rows, so a solve needs no pass that reorders b or x.
+pub(super) async fn blank_plans<S: Field>(
+    queue: &Queue,
+    structure: &Structure,
+    order: Option<&Words>,
+) -> Result<[TriangularPlan<S>; 2]> {
+    let plan = async |triangle, diagonal| {
+        let form = Form { triangle, transposed: false };
+        let analysis = match order {
+            None => Analysis::shared(queue, structure, form).await?,
+            Some(order) => {
+                let analysis = Analysis::new(queue, structure, form).await?;
+                Words::new(&analysis.slots.rows, analysis.slots.count).look_up(queue, order)?;
+                Arc::new(analysis)
+            }
+        };
+        TriangularPlan::blank(queue, structure.rows.clone(), analysis, Options { diagonal, ..Options::default() })
+    };
+    Ok([plan(Triangle::Lower, Diagonal::Unit).await?, plan(Triangle::Upper, Diagonal::NonUnit).await?])
+}
+
 impl<S: Field> Factors<S> {
     pub fn start(queue: &Queue, matrix: &Csr<S>, recipe: Recipe) -> Result<Pending<'static, Self>> {
         let shift = recipe.shift;
@@ -64,21 +86,7 @@ impl<S: Field> Factors<S> {
             Arranged::new(queue, matrix, recipe.is_hermitian, recipe.order).await?;
         let elimination = structure.derived((), Elimination::new(queue, &structure.rows)).await;
         let elimination = in_given_order(queue, order.as_ref(), elimination).await?;
-        let plan = async |triangle, diagonal| {
-            let form = Form { triangle, transposed: false };
-            let analysis = match &order {
-                None => Analysis::shared(queue, &structure, form).await?,
-                // Its slots name the matrix's rows, so a solve needs no pass that reorders b or x.
-                Some(order) => {
-                    let analysis = Analysis::new(queue, &structure, form).await?;
-                    Words::new(&analysis.slots.rows, analysis.slots.count).look_up(queue, order)?;
-                    Arc::new(analysis)
-                }
-            };
-            TriangularPlan::blank(queue, structure.rows.clone(), analysis, Options { diagonal, ..Options::default() })
-        };
-        let (lower, upper) =
-            (plan(Triangle::Lower, Diagonal::Unit).await?, plan(Triangle::Upper, Diagonal::NonUnit).await?);
+        let [lower, upper] = blank_plans(queue, &structure, order.as_ref()).await?;
         let factors = Self {
             recipe,
             given: matrix.structure.rows.clone(),

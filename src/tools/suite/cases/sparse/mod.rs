@@ -2,6 +2,7 @@
 
 mod csr;
 mod factor;
+mod ilut;
 mod runs;
 mod scaling;
 mod set_up;
@@ -17,6 +18,7 @@ pub(super) fn cases() -> Vec<Case> {
         trsm::cases(),
         trsm_faults::cases(),
         factor::cases(),
+        ilut::cases(),
         runs::cases(),
         scaling::cases(),
         set_up::cases(),
