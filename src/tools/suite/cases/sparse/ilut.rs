@@ -43,11 +43,11 @@ fn grid<S: Field>(side: u64, rng: &mut Rng) -> crate::Result<HostCsr<S>> {
     dominant(side * side, stencil(&[side, side]).flat_map(|(row, col)| [(row, col), (col, row)]), true, rng)
 }
 
-/// With its rows in another order, which empties the diagonal, and its columns of very different sizes.
-fn disguised<S: Field>(matrix: &HostCsr<S>, rng: &mut Rng) -> crate::Result<HostCsr<S>> {
+/// With its rows in another order, which empties the diagonal, and its columns spread over some decades.
+fn disguised<S: Field>(matrix: &HostCsr<S>, decades: f64, rng: &mut Rng) -> crate::Result<HostCsr<S>> {
     let mut rows = Vec::from_iter(0..matrix.nrows());
     rng.shuffle(&mut rows);
-    let scales = Vec::from_iter(rows.iter().map(|_| 10f64.powf(8.0 * rng.f64() - 4.0)));
+    let scales = Vec::from_iter(rows.iter().map(|_| 10f64.powf(decades * (rng.f64() - 0.5))));
     rebuilt(matrix, matrix.triplets().map(|(i, j, value)| (rows[i as usize], j, value.widen() * scales[j as usize])))
 }
 
@@ -57,11 +57,12 @@ fn random<S: Field>(n: u64, rng: &mut Rng) -> Vec<S> {
 
 /// With nothing dropped, the factors solve the system. Without the matching, the elimination must find the pivots.
 async fn complete<S: Field>(matrix: HostCsr<S>, trial: &mut Trial<'_>) -> Checked {
-    let (q, matrix) = (trial.q, disguised(&matrix, &mut trial.rng)?);
-    let (a, b) = (matrix.upload(q)?, random::<S>(matrix.nrows(), &mut trial.rng));
+    let (q, b) = (trial.q, random::<S>(matrix.nrows(), &mut trial.rng));
     let options = Ilut::options().drop_tolerance(0.0).fill_limit(f64::INFINITY);
-    // Pivots that are a tenth of the largest candidate let the entries grow.
-    for (options, growth) in [(options.clone(), 8.0), (options.without_matching(), 1e3)] {
+    // Only the matching sees through the columns' scales. Pivots that are a tenth of the largest let the entries grow.
+    for (options, decades, growth) in [(options.clone(), 8.0, 8.0), (options.without_matching(), 0.0, 1e3)] {
+        let matrix = disguised(&matrix, decades, &mut trial.rng)?;
+        let a = matrix.upload(q)?;
         let x = applied(q, &options.factor(q, &a).await?, &b).await?;
         let (residual, rounding) = relative_residual(&matrix, &b, &x);
         ensure!(residual <= growth * rounding, "{options:?} leaves a residual of {residual:e}, beside {rounding:e}");
@@ -153,7 +154,7 @@ async fn powers_of_two(trial: &mut Trial<'_>) -> Checked {
 
 async fn recorded(trial: &mut Trial<'_>) -> Checked {
     let (q, rng) = (trial.q, &mut trial.rng);
-    let mut a = disguised(&grid::<f32>(4, rng)?, rng)?.upload(q)?;
+    let mut a = disguised(&grid::<f32>(4, rng)?, 8.0, rng)?.upload(q)?;
     let (early, late) = (Ilut::factor(q, &a).await?, Ilut::factor(q, &a));
     a.set_values(q, &q.zeros::<f32>(a.nnz())?)?;
     let (late, values, mut b, mut x) = (late.await?, random::<f32>(16, rng), q.zeros(16)?, q.zeros(16)?);
@@ -185,7 +186,7 @@ async fn faults(trial: &mut Trial<'_>) -> Checked {
 /// The order avoids fill where that can be done, and the limit holds where it cannot.
 async fn fill(trial: &mut Trial<'_>) -> Checked {
     let (q, rng, options) = (trial.q, &mut trial.rng, Ilut::<f32>::options().drop_tolerance(0.0));
-    let tree = (1..3000).map(|i| (i, if i % 2 == 0 { 0 } else { i / 3 })).flat_map(|(i, j)| [(i, j), (j, i)]);
+    let tree = (1..3000).map(|i| (i, if i % 2 == 0 { 0 } else { (i / 3) | 1 })).flat_map(|(i, j)| [(i, j), (j, i)]);
     let tree = dominant(3000, tree, true, rng)?;
     same(&[options.factor(q, &tree.upload(q)?).await?.nnz()], &[tree.nnz()])?;
     // In its own order, a grid's factors fill a band of 80 a row.
