@@ -5,8 +5,8 @@ use std::cell::Cell;
 use std::fmt::Debug;
 
 use wavelin::{
-    Csr, Device, ErrorKind, F8E4M3, Gemm, HostCsr, Ic0, Ilu0, Ilut, IndexBase, Jacobi, MatLayout, Operator, Queue, Result,
-    Selector, Triangle, Triangular,
+    Csr, Device, ErrorKind, F8E4M3, Gemm, HostCsr, Ic0, Ilu0, Ilut, IndexBase, Jacobi, MatLayout, Operator, Queue,
+    Result, Selector, Triangle, Triangular,
 };
 
 thread_local! {

@@ -52,7 +52,8 @@ impl<S: Field> HostFactors<S> {
             W::narrow(times_power(value.widen(), scaling.rows[row as usize] + scaling.columns[col as usize]))
         }));
         let most = ((recipe.fill_limit * pattern.nnz() as f64) as u64).clamp(n, MAX_LEN);
-        let lu = Problem { pattern, values: &values, rows: &rows, columns: &columns }.factor(recipe.drop_tolerance, most)?;
+        let lu =
+            Problem { pattern, values: &values, rows: &rows, columns: &columns }.factor(recipe.drop_tolerance, most)?;
         Self::rounded(lu, &rows, &scaling)
     }
 

@@ -70,7 +70,8 @@ impl<'a> Assignment<'a> {
         let n = pattern.nrows() as usize;
         let costs = collect(values.iter().map(|value| logarithm(value.widen()).map_or(NEVER, |it| -it)))?;
         let or_zero = |least: i64| if least == NEVER { 0 } else { least };
-        let row_duals = collect((0..n).map(|row| or_zero(costs[pattern.row(row)].iter().fold(NEVER, |x, &y| x.min(y)))))?;
+        let row_duals =
+            collect((0..n).map(|row| or_zero(costs[pattern.row(row)].iter().fold(NEVER, |x, &y| x.min(y)))))?;
         let mut column_duals = filled(n, NEVER)?;
         for ((row, col), cost) in pattern.entries().zip(&costs).filter(|(_, cost)| **cost != NEVER) {
             column_duals[col as usize] = column_duals[col as usize].min(cost - row_duals[row as usize]);
@@ -80,7 +81,8 @@ impl<'a> Assignment<'a> {
     }
 
     pub fn scaling(&self) -> Result<Scaling> {
-        let nearest = |duals: &[i64]| collect(duals.iter().map(|dual| ((dual + (1 << FRACTION) / 2) >> FRACTION) as i32));
+        let nearest =
+            |duals: &[i64]| collect(duals.iter().map(|dual| ((dual + (1 << FRACTION) / 2) >> FRACTION) as i32));
         Ok(Scaling { rows: nearest(&self.row_duals)?, columns: nearest(&self.column_duals)? })
     }
 

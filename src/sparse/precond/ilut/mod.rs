@@ -90,7 +90,8 @@ impl<S: Field> IlutOptions<S> {
             queue.check_type("the matrix", S::TYPE)?;
             require!(drop_tolerance >= 0.0, "the drop tolerance is {drop_tolerance} but must be zero or more");
             require!(fill_limit >= 1.0, "the fill limit is {fill_limit} but must be 1 or more");
-            let (pattern, values, queue) = (matrix.structure.fetch(queue), queue.read(&matrix.values), queue.detached());
+            let (pattern, values, queue) =
+                (matrix.structure.fetch(queue), queue.read(&matrix.values), queue.detached());
             Ok(Pending::new(async move {
                 let factors = HostFactors::new(&*pattern.await?, &values.await?, recipe)?;
                 Ilut::upload(&queue, factors).await

@@ -123,7 +123,9 @@ impl Graph {
         self.measure_overlaps(pivot, clique.clone());
         clique.clone().for_each(|place| self.relink(self.members[place], pivot));
         self.merge_alike(clique.clone());
-        let open = |nodes: &[Node], node: u32| Some(&nodes[node as usize]).filter(|it| it.state == State::Open).map(|it| it.weight);
+        let open = |nodes: &[Node], node: u32| {
+            Some(&nodes[node as usize]).filter(|it| it.state == State::Open).map(|it| it.weight)
+        };
         let weight: u32 = self.members[clique.clone()].iter().filter_map(|&node| open(&self.nodes, node)).sum();
         let most = self.nodes.len() as u32 - 1;
         for &number in &self.members[clique.clone()] {

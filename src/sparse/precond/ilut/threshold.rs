@@ -136,7 +136,9 @@ impl<W: Wide> Lu<W> {
             if multiplier.l1_norm() <= self.tolerance {
                 continue;
             }
-            self.entries[at + 1..end].iter().for_each(|&(col, value)| row.add(col, -multiplier * value, &self.steps, now));
+            self.entries[at + 1..end]
+                .iter()
+                .for_each(|&(col, value)| row.add(col, -multiplier * value, &self.steps, now));
             push(&mut self.entries, (col, multiplier))?;
             work += (end - at) as u64;
         }

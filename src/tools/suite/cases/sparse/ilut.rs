@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::support::applied;
 use crate::ErrorKind::{Breakdown, InvalidArgument, ZeroPivot};
 use crate::base::element::with_element;
-use crate::tools::suite::checked::{Checked, ensure, identical, refused, same};
+use crate::tools::suite::checked::{Checked, Fault, ensure, identical, refused, same};
 use crate::tools::suite::harness::{Case, Level, Trial};
 use crate::tools::suite::inputs::FIELDS;
 use crate::tools::suite::inputs::patterns::{Pattern, square};
@@ -21,6 +21,7 @@ pub(super) fn cases() -> Vec<Case> {
         Case::quick("ilut/powers-of-two", powers_of_two),
         Case::quick("ilut/recorded", recorded),
         Case::quick("ilut/faults", faults),
+        Case::new(Level::Full, "ilut/threads", threads),
         Case::new(Level::Full, "ilut/fill", fill),
         Case::new(Level::Full, "ilut/strong-convection", strong_convection),
     ];
@@ -104,7 +105,9 @@ async fn matching(trial: &mut Trial<'_>, count: u32) -> Checked {
     for _ in 0..count {
         let like = grid::<Complex32>(3, rng)?;
         let places = (0..N * N).map(|i| (i / N, i % N)).filter(|(i, j)| (i + 1) % N == *j || rng.u8(..5) < 2);
-        let entries = Vec::from_iter(places).into_iter().map(|(i, j)| (i, j, Complex64::from_polar(100f64.powf(rng.f64()), 6.0 * rng.f64())));
+        let entries = Vec::from_iter(places)
+            .into_iter()
+            .map(|(i, j)| (i, j, Complex64::from_polar(100f64.powf(rng.f64()), 6.0 * rng.f64())));
         let matrix = rebuilt(&like, entries)?;
         let ilut = Ilut::options().drop_tolerance(f64::INFINITY).factor(q, &matrix.upload(q)?).await?;
         same(&[ilut.nnz()], &[N])?;
@@ -144,7 +147,8 @@ async fn powers_of_two(trial: &mut Trial<'_>) -> Checked {
     let mut results = Vec::new();
     // The last leaves more to the rows' scales than f32 can hold.
     for (of_a, of_b) in [(0, 0), (-126, -126), (37, 0), (127, 120)] {
-        let matrix = rebuilt(&like, entries.iter().map(|&(i, j, value)| (i, j, libm::ldexp(value.into(), of_a).into())))?;
+        let matrix =
+            rebuilt(&like, entries.iter().map(|&(i, j, value)| (i, j, libm::ldexp(value.into(), of_a).into())))?;
         let ilut = Ilut::options().drop_tolerance(0.01).factor(q, &matrix.upload(q)?).await?;
         let x = applied(q, &ilut, &b.map(|value| libm::ldexpf(value, of_b))).await?;
         results.push(Vec::from_iter(x.into_iter().map(|value| libm::ldexpf(value, of_a - of_b))));
@@ -163,6 +167,25 @@ async fn recorded(trial: &mut Trial<'_>) -> Checked {
     q.write(&mut b, &values)?;
     recording.run(q)?;
     identical(&applied(q, &early, &values).await?, &q.read(&x).await?, "the replayed solve")
+}
+
+async fn threads(trial: &mut Trial<'_>) -> Checked {
+    let (q, rng) = (trial.q, &mut trial.rng);
+    let ilut = &Ilut::factor(q, &disguised(&grid::<f32>(12, rng)?, 8.0, rng)?.upload(q)?).await?;
+    let work = async |b: &[f32], alone: &[f32]| -> Checked {
+        for _ in 0..20 {
+            identical(alone, &applied(q, ilut, b).await?, "beside other threads, the solve")?;
+        }
+        Ok(())
+    };
+    let mut jobs = Vec::new();
+    for b in [(); 4].map(|()| random::<f32>(144, rng)) {
+        jobs.push((applied(q, ilut, &b).await?, b));
+    }
+    std::thread::scope(|scope| {
+        let workers = Vec::from_iter(jobs.iter().map(|(alone, b)| scope.spawn(|| pollster::block_on(work(b, alone)))));
+        workers.into_iter().try_for_each(|it| it.join().unwrap_or(Err(Fault::Failed("a thread panicked".into()))))
+    })
 }
 
 async fn faults(trial: &mut Trial<'_>) -> Checked {
