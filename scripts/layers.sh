@@ -85,7 +85,7 @@ layer radv mesa_shims "The WGSL kernels through Mesa's compilers for AMD's GPUs 
 step lib --ignored wgpu::compilation
 beside_the_others
 
-layer mpi mpi "The MPI example, on one rank and on two"
+layer mpi mpi "The MPI example, on one rank and on several"
 step call ranks_agree
 
 layer llama nothing "The language model example, on a tiny seeded model"
@@ -103,15 +103,21 @@ llama_tests() {
 
 # The ranks use the CPU, which saves building wgpu again.
 ranks_agree() {
-    local one two
+    local ranks said steps answer plain one wanted
     cargo build --locked --quiet --no-default-features --manifest-path examples/mpi_cg/Cargo.toml \
         --target-dir "$target_dir" || return
     local run=(timeout 300 mpirun --allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo
         --mca btl "self,tcp" --mca btl_tcp_if_include lo)
-    one="$("${run[@]}" -n 1 "$target_dir/debug/mpi_cg")" || return
-    two="$("${run[@]}" -n 2 "$target_dir/debug/mpi_cg")" || return
-    printf 'One rank:  %s\nTwo ranks: %s\n' "$one" "$two"
-    [ -n "$one" ] && [ "$one" = "$two" ]
+    said="$("${run[@]}" -n 1 "$target_dir/debug/mpi_cg" local)" || return
+    read -r _ plain wanted <<<"$said"
+    echo "Plain multigrid: $said"
+    for ranks in 1 2 4; do
+        said="$("${run[@]}" -n "$ranks" "$target_dir/debug/mpi_cg")" || return
+        read -r _ steps answer <<<"$said"
+        echo "On $ranks: $said"
+        # One rank takes no more steps than plain multigrid, and more ranks at most half as many again.
+        [ "$answer" = "$wanted" ] && ((0 < ${one:=$steps} && one <= plain && 2 * steps <= 3 * one)) || return
+    done
 }
 
 # install_for NEED. It runs while cargo builds, so it cannot use wavelin.
