@@ -1,14 +1,14 @@
 //! Naming the likely cause of a solve that failed.
 
 use super::exponent::top_exponent;
-use super::settings::{Kind, Settings};
+use super::settings::{Kind, Role, Settings};
 use super::tolerance::{Baseline, Norm};
-use crate::base::element::{ElementType, Field};
+use crate::base::element::{Element, ElementType, Field};
 use crate::base::error::Error;
 use crate::base::report::{Report, Stop};
 
 /// A residual within this many times its x's rounding has fallen as far as the type allows.
-const NEAR_ROUNDING: f64 = 4.0;
+pub(super) const NEAR_ROUNDING: f64 = 4.0;
 
 /// Rounding that is this large a fraction of b shows a singular matrix, and not the end of the type's digits.
 const HOPELESS_ROUNDING: f64 = 0.05;
@@ -35,7 +35,8 @@ pub(super) fn explain<S: Field>(mut report: Report, evidence: &Evidence, setting
             report.stop = Stop::Singular;
         }
     }
-    let top = top_exponent::<S>();
+    let (top, is_refined) = (top_exponent::<S>(), settings.role == Role::Refinement);
+    let working = if is_refined { S::Single::TYPE } else { ty };
     let unsuited = match settings.kind {
         Kind::Cg => "is not Hermitian positive definite, as CG needs",
         Kind::Minres => "is not Hermitian with a positive definite preconditioner, as MINRES needs",
@@ -48,13 +49,21 @@ pub(super) fn explain<S: Field>(mut report: Report, evidence: &Evidence, setting
         Stop::Precision => format!("rounding in {ty} keeps it from falling further"),
         Stop::Stagnation => "restarts no longer reduce it, so they may be too frequent or the matrix singular".into(),
         Stop::Breakdown => format!("the method met a zero divisor, so the matrix may be singular, or {unsuited}"),
-        Stop::Singular => format!("the matrix looks singular in {ty}, and the system may have no solution"),
+        Stop::Singular => format!("the matrix looks singular in {working}, and the system may have no solution"),
         Stop::Diverged => format!("the iteration diverged, so the matrix may be singular, or {unsuited}"),
         _ => format!("the matrix, the preconditioner, b or x holds NaN or infinity, or x is too large for {ty}"),
     };
     let wider = if ty.is_complex() { "c64, whose parts are f64" } else { "f64" };
-    let may_help = ty.real() == ElementType::F32 && report.stop != Stop::Cancelled;
-    let advice = if may_help { format!("; try {wider}") } else { String::new() };
+    let advice = match report.stop {
+        Stop::Cancelled => String::new(),
+        _ if ty.real() == ElementType::F32 => format!("; try {wider}"),
+        Stop::Stagnation | Stop::Breakdown | Stop::Singular | Stop::Diverged if is_refined => {
+            format!(
+                "; it may also be too ill-conditioned for corrections in {working}, so try a device that has {wider}"
+            )
+        }
+        _ => String::new(),
+    };
     let (which, residual) = match settings.norm {
         Norm::Preconditioned => ("preconditioned ", residual),
         _ if residual > report.relative_residual || settings.norm == Norm::RowScaled => ("row-scaled ", residual),

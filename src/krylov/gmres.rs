@@ -183,6 +183,13 @@ impl<S: Field> Gmres<S> {
         self.basis.view(column)
     }
 
+    /// Ends a step of the flexible form with a direction from the host.
+    pub fn step_along(&mut self, space: &mut Space<S>, direction: &[S]) -> Result<()> {
+        space.system.queue.write(&mut self.z, direction)?;
+        space.system.multiply((&self.z).into(), &mut self.w)?;
+        self.close_step(space)
+    }
+
     /// Ends a step, once `w` is the matrix times its direction. The flexible form has that direction in `z`.
     fn close_step(&mut self, space: &mut Space<S>) -> Result<()> {
         let (cells, j, column, vector) = (self.cells, self.filled, self.next_column(), VecLayout::dense(self.w.len()));

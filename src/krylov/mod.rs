@@ -2,6 +2,7 @@
 
 mod bicgstab;
 mod cg;
+mod cycle;
 mod exponent;
 mod failure;
 mod gauge;
@@ -12,6 +13,7 @@ mod null_space;
 mod pace;
 mod places;
 mod program;
+mod refinement;
 mod run;
 mod scalars;
 mod settings;
@@ -31,9 +33,10 @@ use crate::operand::view::{MatView, MatViewMut, VecView, VecViewMut, View};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 use crate::sparse::Operator;
+use cycle::{Engine, Watcher};
 pub use inner::InnerSolve;
 use null_space::MAX_NULL_VECTORS;
-use run::Watcher;
+pub use refinement::Refinement;
 use scalars::{GlobalSum, operand};
 use settings::{Kind, Settings};
 use space::{Method, Space};
@@ -89,8 +92,8 @@ pub struct Krylov<'a, S: Field> {
 impl<'a, S: Field> Krylov<'a, S> {
     fn new(kind: Kind, matrix: &'a dyn Operator<S>) -> Self {
         let (preconditioner, null_space, restart, steps, global_sum, monitor, stop_when) = Default::default();
-        let (atol, norm, baseline, is_fixed, cycle) = Default::default();
-        let settings = Settings { kind, rtol: 1e-6, atol, norm, baseline, iterations: 10_000, is_fixed, cycle };
+        let (role, atol, norm, baseline, is_fixed, cycle) = Default::default();
+        let settings = Settings { kind, role, rtol: 1e-6, atol, norm, baseline, iterations: 10_000, is_fixed, cycle };
         Self { matrix, preconditioner, null_space, settings, restart, steps, global_sum, monitor, stop_when }
     }
 
@@ -356,7 +359,7 @@ impl<'a, S: Field> Krylov<'a, S> {
         let settings = self.check(queue, &[("b", b.as_matrix()), ("x", x.as_view().as_matrix())])?;
         let (watchers, null_space) = (self.take_watchers(), self.null_space);
         let (space, method) = self.assemble(queue, &settings, [operand(x.as_view()), operand(b)])?;
-        Ok(Pending::new(run::solve(queue, space, method, (b, x), null_space, settings, watchers)))
+        Ok(Pending::new(run::solve(queue, space, Engine::Steps(method), (b, x), null_space, settings, watchers)))
     }
 
     fn take_watchers(&mut self) -> Vec<Watcher<'a>> {

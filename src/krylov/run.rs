@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use super::cycle::{Ending, Engine, Task, Watcher, tell};
 use super::exponent::top_exponent;
-use super::failure::{Evidence, explain};
+use super::failure::{Evidence, NEAR_ROUNDING, explain};
 use super::gauge::Gauge;
 use super::pace::Pace;
-use super::scalars::{INTERVAL, Look};
-use super::settings::{Kind, Settings};
+use super::scalars::INTERVAL;
+use super::settings::{Kind, Role, Settings};
 use super::space::{Method, Space};
 use super::tolerance::{Baseline, Check, Norm, Sizes, Tolerance};
 use crate::base::element::Field;
@@ -41,6 +42,9 @@ const SUSPICIOUS_RISE: f64 = 10.0;
 /// the matrix is not Hermitian.
 const STALLED: f64 = 0.999;
 
+/// A correction's rounding may be this many times its lowest residual before it counts as having diverged.
+const CORRECTION_ROOM: f64 = 4096.0;
+
 /// After the first, an iterate is set aside only if its residual is this fraction of the last one's.
 const WORTH_A_COPY: f64 = 0.25;
 
@@ -53,24 +57,9 @@ const FAR_BELOW: f64 = 1e-3;
 /// An x is past saving when its rounding is this many times the best residual and the best x's rounding.
 const SWOLLEN: f64 = 4.0;
 
-pub(super) type Watcher<'a> = Box<dyn FnMut(Progress) -> bool + Send + 'a>;
-
-/// How a cycle ended.
-#[derive(Clone, Copy)]
-struct Ending {
-    look: Look,
-    /// The size of the true residual at its start.
-    start: f64,
-    /// The method's own residual for the iterate in `Run::promising`, as a fraction of that.
-    promise: Option<f64>,
-    diverged: bool,
-    cancelled: bool,
-}
-
 struct Run<'a, S: Field> {
     space: Space<'a, S>,
     gauge: Gauge<'a, S>,
-    method: Box<dyn Method<S>>,
     settings: Settings,
     tolerance: Tolerance,
     watchers: Vec<Watcher<'a>>,
@@ -89,7 +78,7 @@ struct Run<'a, S: Field> {
 pub(super) async fn solve<'a, S: Field>(
     queue: &'a Queue,
     mut space: Space<'a, S>,
-    method: Box<dyn Method<S>>,
+    mut engine: Engine<'a, S>,
     vectors: (VecView<'a, S>, VecViewMut<'a, S>),
     null_space: Option<MatView<'a, S>>,
     settings: Settings,
@@ -115,7 +104,6 @@ pub(super) async fn solve<'a, S: Field>(
     let mut run = Run {
         space,
         gauge,
-        method,
         settings,
         tolerance,
         watchers,
@@ -126,7 +114,7 @@ pub(super) async fn solve<'a, S: Field>(
         promising,
         swelling,
     };
-    let stop = run.iterate(first).await?;
+    let stop = run.iterate(&mut engine, first).await?;
     run.finish(stop)
 }
 
@@ -137,7 +125,7 @@ impl<S: Field> Run<'_, S> {
     }
 
     /// Runs cycles until one ends the solve. A success leaves its x as the best.
-    async fn iterate(&mut self, mut now: Check) -> Result<Stop> {
+    async fn iterate(&mut self, engine: &mut Engine<'_, S>, mut now: Check) -> Result<Stop> {
         if !now.is_finite() {
             return Ok(Stop::NotFinite);
         }
@@ -155,8 +143,11 @@ impl<S: Field> Run<'_, S> {
             } else {
                 self.gauge.hand_over(&mut self.space, &now)?;
             }
-            let ending = self.cycle(&now).await?;
+            let ending = self.cycle(engine, &now).await?;
             now = self.conclude(&ending).await?;
+            if self.has_corrected(&ending, &now) {
+                return Ok(Stop::Completed);
+            }
             if self.tolerance.is_met(&now) && (now.is_exact() || !self.settings.is_fixed) {
                 return Ok(Stop::Converged);
             }
@@ -178,16 +169,23 @@ impl<S: Field> Run<'_, S> {
             lowest = lowest.min(size);
             if fruitless >= PATIENCE || ending.look.steps == 0 {
                 let has_drifted = ending.look.reached || ending.look.estimate() * ending.start < size / 2.0;
-                return Ok(match ending.look.running {
+                return Ok(ending.cause.unwrap_or(match ending.look.running {
                     _ if has_drifted => Stop::Precision,
                     _ if ending.diverged => Stop::Diverged,
                     true => Stop::Stagnation,
                     false if self.settings.kind.keeps_basis() => Stop::Singular,
                     false => Stop::Breakdown,
-                });
+                }));
             }
         }
         Ok(if self.settings.is_fixed { Stop::Completed } else { Stop::IterationLimit })
+    }
+
+    /// Whether this is a correction that has gone as far as it was asked to, or as a restart could tell.
+    fn has_corrected(&self, ending: &Ending, now: &Check) -> bool {
+        let is_rounding = self.size(now.residual) <= NEAR_ROUNDING * self.size(now.noise);
+        let is_done = ending.look.reached || (ending.look.running && !ending.diverged && is_rounding);
+        self.settings.role == Role::Correction && now.is_finite() && is_done
     }
 
     /// Scaled rows cost passes over the vectors, so by default they wait until the plain norm has done what it can.
@@ -195,6 +193,7 @@ impl<S: Field> Run<'_, S> {
         let is_hidden = self.tolerance.plain_factor(now.residual) >= 1.0 && self.tolerance.factor(now.residual) < 1.0;
         match self.settings.norm {
             _ if self.settings.is_fixed => false,
+            Norm::PlainAndRowScaled if self.settings.role == Role::Correction => true,
             Norm::PlainAndRowScaled => self.space.system.scales_rows() || is_hidden,
             Norm::Plain => false,
             Norm::RowScaled | Norm::Preconditioned => true,
@@ -213,11 +212,24 @@ impl<S: Field> Run<'_, S> {
         needed.clamp(epsilon, MARGIN)
     }
 
-    async fn cycle(&mut self, from: &Check) -> Result<Ending> {
-        let (reduction, start) = (self.reduction(from), self.size(from.residual));
+    async fn cycle(&mut self, engine: &mut Engine<'_, S>, from: &Check) -> Result<Ending> {
+        let task = Task { start: self.size(from.residual), reduction: self.reduction(from), done: self.iterations };
         self.has_left_best = true;
-        self.space.begin(reduction)?;
-        self.method.begin(&mut self.space)?;
+        self.space.begin(task.reduction)?;
+        let ending = match engine {
+            Engine::Steps(method) => self.step_through(&mut **method, task).await?,
+            Engine::Rounds(rounds) => rounds.cycle(&mut self.space, task).await?,
+        };
+        self.iterations += ending.iterations;
+        Ok(ending)
+    }
+
+    async fn step_through(
+        &mut self,
+        method: &mut dyn Method<S>,
+        Task { start, reduction, .. }: Task,
+    ) -> Result<Ending> {
+        method.begin(&mut self.space)?;
         let most = self.settings.cycle.min(self.settings.iterations - self.iterations);
         let (mut done, mut next_check, mut promise) = (0, 2 * u64::from(INTERVAL), None);
         let pace = Pace::new(
@@ -227,13 +239,13 @@ impl<S: Field> Run<'_, S> {
         );
         let (mut end, mut recording) = (most.min(pace.next_look(None, reduction)), None);
         loop {
-            self.take_steps(done..end, &mut recording)?;
+            self.take_steps(method, done..end, &mut recording)?;
             let look = self.space.scalars.look().await?;
-            let mut ending = Ending { look, start, promise, diverged: false, cancelled: false };
+            let mut ending = Ending { promise, ..Ending::plain(look, start) };
             for step in done + 1..=look.steps {
                 let progress =
                     Progress { iterations: self.iterations + step, estimate: look.after(step) * start, column: 0 };
-                ending.cancelled |= self.watchers.iter_mut().fold(false, |stops, watcher| watcher(progress) | stops);
+                ending.cancelled |= tell(&mut self.watchers, progress);
             }
             (done, end) = (end, most.min(pace.next_look(Some(&look), reduction)));
             let mut goes_on = look.running && done < most && !ending.cancelled;
@@ -247,7 +259,8 @@ impl<S: Field> Run<'_, S> {
                 } else if (is_minres || look.estimate() > SUSPICIOUS_RISE * lowest) && done >= next_check {
                     // The recurrence and the true residual part by the rounding of the largest x on the way.
                     let noise = self.gauge.check(&mut self.space, None).await?.noise;
-                    goes_on = self.size(noise) < lowest * start;
+                    let room = if self.settings.role == Role::Correction { CORRECTION_ROOM } else { 1.0 };
+                    goes_on = self.size(noise) < room * lowest * start;
                     if goes_on
                         && is_minres
                         && look.estimate() > STALLED * look.after(look.steps + 1 - u64::from(INTERVAL))
@@ -258,8 +271,7 @@ impl<S: Field> Run<'_, S> {
                 }
             }
             if !goes_on {
-                self.iterations += look.steps;
-                self.method.end(&mut self.space)?;
+                method.end(&mut self.space)?;
                 ending.diverged |= look.steps > 1 && !look.estimate().is_finite();
                 return Ok(ending);
             }
@@ -267,8 +279,13 @@ impl<S: Field> Run<'_, S> {
     }
 
     /// Enqueues some of a cycle's steps.
-    fn take_steps(&mut self, mut numbers: Range<u64>, recording: &mut Option<Recording>) -> Result<()> {
-        let (Self { space, method, .. }, interval) = (self, u64::from(INTERVAL));
+    fn take_steps(
+        &mut self,
+        method: &mut dyn Method<S>,
+        mut numbers: Range<u64>,
+        recording: &mut Option<Recording>,
+    ) -> Result<()> {
+        let (space, interval) = (&mut self.space, u64::from(INTERVAL));
         let repeats = method.repeats() && space.system.can_be_recorded() && !space.scalars.is_shared();
         while !numbers.is_empty() {
             let is_whole = numbers.start.is_multiple_of(interval) && numbers.start + interval <= numbers.end;
@@ -303,6 +320,9 @@ impl<S: Field> Run<'_, S> {
             }
         }
         let last = self.check().await?;
+        if self.has_corrected(ending, &last) {
+            return Ok(last);
+        }
         let went_astray = !ending.look.reached && (is_cut_short || !ending.look.running) || !last.is_finite();
         let promised = ending.promise.map_or(f64::INFINITY, |promise| promise * ending.start);
         let is_ahead = !last.is_finite() || promised < self.size(last.residual);

@@ -22,10 +22,23 @@ impl Kind {
     }
 }
 
+/// A solve's part in iterative refinement.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Role {
+    #[default]
+    Alone,
+    /// The solve on the host.
+    Refinement,
+    /// One on the device. Rounding x may leave a residual larger than b, and yet a small error. So this succeeds once
+    /// the method's own residual is small, and the host judges the rest.
+    Correction,
+}
+
 /// A solve's options, once they are checked.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Settings {
     pub kind: Kind,
+    pub role: Role,
     pub rtol: f64,
     pub atol: f64,
     pub norm: Norm,

@@ -101,9 +101,11 @@ impl<'a, S: Field> System<'a, S> {
 
     /// Sets how the rows are scaled, before [`calibrate`](Self::calibrate).
     pub fn scale(&mut self, size: i32, rows: Option<RowScaling>) {
-        let (lead, top) = (Self::lead(size), rows.as_ref().map_or(0, |rows| rows.top));
+        // A preconditioner's input has T in it. That is scaled down no further than it must be, for the sake of small rows.
+        let lead = Self::lead(size);
+        let before = rows.as_ref().map_or(lead, |rows| lead.max(rows.top.min(top_exponent::<S>() / 2)) - rows.top);
         self.of_matrix = Around { before: -lead, after: 0 };
-        self.of_preconditioner = Around { before: lead - top, after: 0 };
+        self.of_preconditioner = Around { before, after: 0 };
         self.rows = rows;
     }
 
@@ -233,8 +235,11 @@ impl<'a, S: Field> System<'a, S> {
 
     /// A multiple of `T x`, valid until the next call. B is Hermitian only in the inner product that T weights.
     pub fn weighted<'v>(&'v self, x: VecView<'v, S>) -> Result<VecView<'v, S>> {
-        // The small weights get half of the range.
-        let exponent = self.rows.as_ref().map_or(0, |rows| top_exponent::<S>() / 2 - rows.top);
-        Self::scaled(&self.queue, x, (exponent, self.divisors()), &self.spare)
+        Self::scaled(&self.queue, x, (self.weight_exponent(), self.divisors()), &self.spare)
+    }
+
+    /// That of the multiple. The small weights get half of the range.
+    pub fn weight_exponent(&self) -> i32 {
+        self.rows.as_ref().map_or(0, |rows| top_exponent::<S>() / 2 - rows.top)
     }
 }

@@ -57,6 +57,10 @@ pub trait Element: Storable + sealed::Convert {
 pub trait Field: Element<Compute = Self> {
     /// The type of its magnitude.
     type Real: Real;
+    /// The type of the same kind, real or complex, whose parts are `f32`.
+    type Single: Field<Double = Self::Double>;
+    /// The one whose parts are `f64`.
+    type Double: Field;
     /// 0, for code that is generic in the type.
     const ZERO: Self;
     /// 1.
@@ -136,9 +140,11 @@ fn to_odd(x: f64) -> f32 {
 }
 
 macro_rules! fields {
-    ($($ty:ty: $real:ty, $zero:expr, $one:expr, $widen:expr, $narrow:expr;)+) => {$(
+    ($($ty:ty: $real:ty, $single:ty, $double:ty, $zero:expr, $one:expr, $widen:expr, $narrow:expr;)+) => {$(
         impl Field for $ty {
             type Real = $real;
+            type Single = $single;
+            type Double = $double;
             const ZERO: Self = $zero;
             const ONE: Self = $one;
         }
@@ -160,11 +166,11 @@ macro_rules! fields {
 }
 
 fields! {
-    f32: f32, 0.0, 1.0, f64::from, |z| z.re as f32;
-    f64: f64, 0.0, 1.0, |x| x, |z| z.re;
-    Complex32: f32, Complex32::new(0.0, 0.0), Complex32::new(1.0, 0.0),
+    f32: f32, f32, f64, 0.0, 1.0, f64::from, |z| z.re as f32;
+    f64: f64, f32, f64, 0.0, 1.0, |x| x, |z| z.re;
+    Complex32: f32, Complex32, Complex64, Complex32::new(0.0, 0.0), Complex32::new(1.0, 0.0),
         |z| Complex64::new(z.re.into(), z.im.into()), |z| Complex32::new(z.re as f32, z.im as f32);
-    Complex64: f64, Complex64::new(0.0, 0.0), Complex64::new(1.0, 0.0), |z| z, |z| z;
+    Complex64: f64, Complex32, Complex64, Complex64::new(0.0, 0.0), Complex64::new(1.0, 0.0), |z| z, |z| z;
 }
 
 impl Real for f32 {}

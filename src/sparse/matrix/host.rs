@@ -191,6 +191,13 @@ impl<S: Field> HostCsr<S> {
         HostCsr { arrangement: Arrangement::as_given(self.arrangement.pattern), values }
     }
 
+    /// The same pattern, with what `map` makes of each row, column and value.
+    pub(crate) fn mapped<T>(&self, map: impl Fn(u64, u64, S) -> T) -> Result<HostCsr<T>> {
+        let mut values = with_capacity(self.values.len())?;
+        self.triplets().for_each(|(row, col, value)| values.push(map(row, col, value)));
+        Ok(HostCsr { arrangement: Arrangement::as_given(Arc::clone(&self.arrangement.pattern)), values })
+    }
+
     /// The number of rows.
     pub fn nrows(&self) -> u64 {
         self.arrangement.pattern.nrows()

@@ -33,7 +33,7 @@ pub(super) fn cases() -> Vec<Case> {
     .collect()
 }
 
-fn dense<S: Field>(values: [f64; 9]) -> Checked<HostCsr<S>> {
+pub(super) fn dense<S: Field>(values: [f64; 9]) -> Checked<HostCsr<S>> {
     of_entries(3, (0..9).map(|i| (i / 3, i % 3, values[i as usize].into())))
 }
 
@@ -73,7 +73,7 @@ async fn no_solution<S: Field>(trial: &mut Trial<'_>, method: Solver) -> Checked
 }
 
 /// Twenty rows with 4 on the diagonal and -1 beside it, times `of_a`, and the b that makes x `1 + i % 3`, times `of_b`.
-fn chain<S: Field>(of_a: f64, of_b: f64) -> Checked<(HostCsr<S>, Vec<S>)> {
+pub(super) fn chain<S: Field>(of_a: f64, of_b: f64) -> Checked<(HostCsr<S>, Vec<S>)> {
     let entries = || (0..20u64).flat_map(|i| (i.saturating_sub(1)..20.min(i + 2)).map(move |j| (i, j)));
     let entries = || entries().map(|(i, j)| (i, j, if i == j { 4.0 } else { -1.0 }));
     let row = |row| entries().filter(|entry| entry.0 == row).map(|(_, j, a)| a * (1 + j % 3) as f64).sum::<f64>();
@@ -94,7 +94,7 @@ async fn units(trial: &mut Trial<'_>, method: Solver) -> Checked {
     Ok(())
 }
 
-async fn preconditioners<S: Field>(
+pub(super) async fn preconditioners<S: Field>(
     q: &Queue,
     a: &Csr<S>,
     method: Solver,

@@ -6,6 +6,7 @@ mod faults;
 mod indefinite;
 mod operators;
 mod random;
+mod refinement;
 mod reuse;
 mod support;
 
@@ -20,6 +21,7 @@ pub(super) fn cases() -> Vec<Case> {
         reuse::cases(),
         indefinite::cases(),
         operators::cases(),
+        refinement::cases(),
     ]
     .concat()
 }

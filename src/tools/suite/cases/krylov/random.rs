@@ -12,7 +12,7 @@ use crate::tools::suite::oracle::Dense;
 use crate::{Complex64, ElementType, Field, HostCsr, Ilu0, Jacobi, Krylov, Norm, Operator};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Temper {
+pub(super) enum Temper {
     Plain,
     /// All of A and all of b, each by some power of ten.
     OtherUnits,
@@ -61,7 +61,7 @@ fn graph(n: u64, is_symmetric: bool, rng: &mut Rng) -> Vec<(u64, u64, Complex64)
     entries
 }
 
-fn system<S: Field>(temper: Temper, is_symmetric: bool, rng: &mut Rng) -> Checked<(HostCsr<S>, Vec<S>)> {
+pub(super) fn system<S: Field>(temper: Temper, is_symmetric: bool, rng: &mut Rng) -> Checked<(HostCsr<S>, Vec<S>)> {
     let n = [rng.u64(2..6), rng.u64(6..50)][usize::from(rng.u8(..3) > 0)];
     let mut entries = graph(n, is_symmetric || temper == Temper::Inconsistent, rng);
     if !matches!(temper, Temper::Singular | Temper::Inconsistent) {
