@@ -23,7 +23,7 @@ use crate::runtime::queue::Queue;
 pub(super) const ROUNDS: Cells = Cells(20);
 
 /// The most and the least that a round is asked to gain. Rounding would waste the steps that went further.
-const FINEST: f64 = 1e-5;
+const FINEST: f64 = 1e-4;
 const COARSEST: f64 = 0.5;
 
 /// A round that failed ends its cycle, unless it still brought the residual down to this fraction.
