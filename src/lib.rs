@@ -66,7 +66,7 @@ pub mod __private {
 
     #[cfg(feature = "cli")]
     pub mod files {
-        pub use crate::base::file::check_writable;
+        pub use crate::base::file::{check_writable, place_of};
         pub use crate::io::{Beside, MatrixFile, real, round_result, save, write_mtx, write_npy};
     }
 

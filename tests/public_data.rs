@@ -1,6 +1,6 @@
 //! Real matrices and other projects' Matrix Market files, from the folder that `WAVELIN_TEST_DATA` names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -80,50 +80,62 @@ fn solve_triangles<S: Field>(path: &Path, device: &Device) -> Checked<u32> {
     Ok(solved)
 }
 
-/// `wavelin solve` reaches these residuals with its own choice of method, as recomputed from the file that it writes.
+fn solve(data: &Path, name: &str, device: &Device, output: &Path) -> (Command, PathBuf) {
+    let (path, selector) = (data.join(format!("matrices/{name}.mtx.gz")), device.info().selector.to_string());
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wavelin"));
+    command.args(["solve", "--json", "--device", &selector, "-o"]).args([output, &path]);
+    (command, path)
+}
+
+/// `wavelin solve` meets its tolerance with its own choice of method, as recomputed from the file that it writes.
 fn systems(data: &Path, device: &Device) -> Result<(), Failed> {
-    const SYSTEMS: [(&str, f64); 12] = [
-        ("1138_bus", 1e-8),
-        ("bcsstk16", 1e-8),
-        ("orsirr_1", 1e-8),
-        ("sherman5", 1e-8),
-        ("young1c", 1e-8),
-        ("nos7", 1e-6),
-        ("bcsstk13", 1e-6),
-        ("gr_30_30", 1e-8),
-        ("mhd1280b", 1e-8),
-        ("memplus", 1e-6),
-        ("west0067", 1e-8),
-        ("adder_dcop_05", 1e-6),
+    const SYSTEMS: [&str; 13] = [
+        "1138_bus",
+        "adder_dcop_05",
+        "bcsstk13",
+        "bcsstk16",
+        "gr_30_30",
+        "memplus",
+        "mhd1280b",
+        "nos7",
+        "orsirr_1",
+        "plskz362",
+        "sherman5",
+        "west0067",
+        "young1c",
     ];
     let folder = tempfile::tempdir()?;
-    let (output, rhs) = (folder.path().join("x.mtx"), folder.path().join("b.mtx"));
-    // A software adapter takes minutes over the stiffness matrices and the two circuits.
-    let is_slow = !device.info().is_gpu && device.info().selector != Selector::Cpu;
-    let is_large = |name: &str| ["bcsstk", "memplus", "adder"].iter().any(|large| name.starts_with(large));
-    for (name, rtol) in SYSTEMS.into_iter().filter(|(name, _)| !(is_slow && is_large(name))) {
-        let (path, selector) = (data.join(format!("matrices/{name}.mtx.gz")), device.info().selector.to_string());
-        let mut command = Command::new(env!("CARGO_BIN_EXE_wavelin"));
-        command.args(["solve", "--device", &selector, "--rtol", &rtol.to_string(), "-o"]).args([&output, &path]);
-        let matrix = HostCsr::<Complex64>::open_mtx(&path)?;
-        let mut b = vec![Complex64::ONE; matrix.nrows() as usize];
-        // This one is solved only where b is the sum of its columns.
-        if name == "adder_dcop_05" {
-            b.fill(Complex64::ZERO);
-            matrix.triplets().for_each(|(row, _, value)| b[row as usize] += value);
-            HostMatrix::from_col_major((matrix.nrows(), 1), b.iter().map(|b| b.re).collect())?.save_mtx(&rhs)?;
-            command.arg("--rhs").arg(&rhs);
-        }
-        let ran = command.output()?;
+    let output = folder.path().join("x.mtx");
+    // Rounding in f64 keeps that one's residual above 1e-8.
+    let finer = SYSTEMS.into_iter().filter(|&name| name != "nos7").map(|name| (name, Some(1e-8)));
+    let is_quick = device.info().is_gpu || device.info().selector == Selector::Cpu;
+    for (name, rtol) in SYSTEMS.map(|name| (name, None)).into_iter().chain(finer.filter(|_| is_quick)) {
+        let (mut command, path) = solve(data, name, device, &output);
+        let ran = command.args(rtol.map(|rtol| format!("--rtol={rtol}"))).output()?;
         let said = String::from_utf8_lossy(&ran.stderr);
-        assert!(ran.status.success(), "{name} on {selector}: {said}");
-        assert_eq!(
-            said.contains("row 96 is negative; retried with the diagonal shifted"),
-            name == "bcsstk13",
-            "{said}"
-        );
+        assert!(ran.status.success(), "{name}: {said}");
+        let matrix = HostCsr::<Complex64>::open_mtx(&path)?;
+        let b = vec![Complex64::ONE; matrix.nrows() as usize];
         let (residual, _) = relative_residual(&matrix, &b, HostMatrix::open_mtx(&output)?.values());
-        assert!(residual <= rtol, "{name} on {selector} has a residual of {residual:e}: {said}");
+        assert!(residual <= rtol.unwrap_or(1e-6), "{name} has a residual of {residual:e}: {said}");
+    }
+    Ok(())
+}
+
+/// The two that are patterns without values are singular, and are refused after few steps.
+fn refusals(data: &Path, device: &Device) -> Result<(), Failed> {
+    let folder = tempfile::tempdir()?;
+    let output = folder.path().join("x.mtx");
+    for (name, cause) in [("rajat01", "the matrix is singular"), ("fe_body", "row 199 has no nonzero entry")] {
+        let ran = solve(data, name, device, &output).0.output()?;
+        let said = String::from_utf8_lossy(&ran.stderr);
+        let error = said.lines().last().unwrap_or_default();
+        assert!(ran.status.code() == Some(1) && error.contains(cause) && !output.exists(), "{name}: {said}");
+        let mut steps = 0;
+        for line in String::from_utf8(ran.stdout)?.lines() {
+            steps += serde_json::from_str::<serde_json::Value>(line)?["iterations"].as_u64().ok_or("no iterations")?;
+        }
+        assert!(steps <= 400, "{name} took {steps} steps: {said}");
     }
     Ok(())
 }
@@ -145,7 +157,7 @@ fn trial(name: &str, check: impl FnOnce(&Path) -> Result<Completion, Failed> + S
 
 fn on_device(selector: Selector, name: &'static str, check: Check) -> Trial {
     trial(&format!("{selector}/{name}"), move |data| match Device::open_with(selector).wait() {
-        Ok(device) if name == "systems" && !device.supports::<f64>() => absent("the device has no f64"),
+        Ok(device) if name != "triangles" && !device.supports::<f64>() => absent("the device has no f64"),
         Ok(device) => check(data, &device).map(|()| Completion::Completed),
         // Only a real card has HIP.
         Err(error) if selector == Selector::Hip && env::var_os("WAVELIN_TEST_HARDWARE").is_none() => {
@@ -158,7 +170,8 @@ fn on_device(selector: Selector, name: &'static str, check: Check) -> Trial {
 fn main() -> std::process::ExitCode {
     let mut trials = vec![trial("format_files", |data| format_files(data).map(|()| Completion::Completed))];
     for selector in [Selector::Cpu, Selector::Hip, Selector::Wgpu] {
-        trials.extend([on_device(selector, "triangles", triangles), on_device(selector, "systems", systems)]);
+        let checks: [(_, Check); 3] = [("triangles", triangles), ("systems", systems), ("refusals", refusals)];
+        trials.extend(checks.map(|(name, check)| on_device(selector, name, check)));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

@@ -37,12 +37,34 @@ fn text_is_computed_in_f64_unless_told() {
 fn a_device_without_f64_is_not_given_f32_unasked() {
     let shell = with("4097", "4097");
     let run = |device, line| Ran::of(shell.command(device, line).env("WAVELIN_WGPU_DEFAULTS", "1"));
-    for line in ["gemm x y -o -", "trsm x -o -", "solve x -o -"] {
+    for line in ["gemm x y -o -", "trsm x -o -"] {
         let ran = run("wgpu", line);
         assert!(ran.code == Some(1) && ran.stderr.contains("has no f64; pass --type f32"), "{}", ran.stderr);
     }
     assert!(run("wgpu", "gemm x y -o - --type f32").stdout.ends_with("\n16785408\n"));
     assert!(run("auto", "gemm x y -o -").stdout.ends_with("\n16785409\n"));
+}
+
+#[test]
+#[ignore = "needs an adapter; scripts/test runs it"]
+fn a_device_without_f64_solves_to_its_accuracy() {
+    const SIDE: usize = 256;
+    let (shell, n) = (Shell::new(), SIDE * SIDE);
+    let pairs = Vec::from_iter((0..n).flat_map(|i| [(i, 1), (i, SIDE)]).filter(|(i, stride)| i / stride % SIDE > 0));
+    let lines = pairs.iter().map(|(i, stride)| format!("{} {} -1\n", i + 1, i + 1 - stride));
+    let lines: String = lines.chain((1..=n).map(|i| format!("{i} {i} 4\n"))).collect();
+    shell.write("m", format!("%%MatrixMarket matrix coordinate real symmetric\n{n} {n} {}\n{lines}", n + pairs.len()));
+    let ran = Ran::of(shell.command("wgpu", "solve m -o x --rtol 1e-10 --json").env("WAVELIN_WGPU_DEFAULTS", "1"));
+    let said = [r#""device":"wgpu"#, r#""precond":"amg""#, r#""refined":true"#, r#""type":"f64""#];
+    assert!(ran.code == Some(0) && said.iter().all(|it| ran.stdout.contains(it)), "{}{}", ran.stdout, ran.stderr);
+
+    let x: Vec<f64> = shell.read("x").lines().skip(2).map(|value| value.parse().unwrap()).collect();
+    let mut residual = Vec::from_iter(x.iter().map(|x| 1.0 - 4.0 * x));
+    for (i, stride) in pairs {
+        (residual[i], residual[i - stride]) = (residual[i] + x[i - stride], residual[i - stride] + x[i]);
+    }
+    let relative = residual.into_iter().fold(0.0, f64::hypot) / SIDE as f64;
+    assert!(relative <= 1e-10, "{relative:e}");
 }
 
 #[test]

@@ -102,6 +102,13 @@ pub fn check_writable(path: &Path) -> Result<()> {
     Target::of(path).map(drop).map_err(|cause| crate::base::error::Error::from(cause).within(path.display()))
 }
 
+/// Where writing `path` would put the file, with no link left in the name, if its folder exists.
+#[cfg(feature = "cli")]
+pub fn place_of(path: &Path) -> Option<PathBuf> {
+    let path = links_from(path).last()?;
+    Some(fs::canonicalize(folder_of(&path)).ok()?.join(path.file_name()?))
+}
+
 /// Writes beside `path` and renames over it. A link is followed, an old file's owner and permissions are kept,
 /// and a pipe, a device or a descriptor such as `/dev/stdout` is written directly.
 pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {

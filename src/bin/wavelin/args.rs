@@ -137,6 +137,12 @@ pub struct System {
     pub output: PathBuf,
 }
 
+impl System {
+    pub fn inputs(&self) -> Vec<&Path> {
+        [&*self.a].into_iter().chain(self.rhs.as_deref()).collect()
+    }
+}
+
 #[derive(Args)]
 pub struct Trsm {
     #[command(flatten)]
@@ -162,19 +168,25 @@ pub struct Trsm {
 pub struct Solve {
     #[command(flatten)]
     pub system: System,
-    /// [default: cg for a symmetric matrix with a positive diagonal, then the others in turn]
+    /// [default: the one that is likely to finish first on this matrix, then others in turn]
     #[arg(long, value_enum)]
     pub method: Option<Method>,
-    /// [default: ic0 with cg and ilu0 with the others, or none if that fails]
+    /// [default: chosen in the same way]
     #[arg(long, value_enum)]
     pub precond: Option<Precond>,
     /// The true relative residual to reach
     #[arg(long, default_value = "1e-6", value_parser = tolerance, allow_hyphen_values = true, value_name = "X")]
     pub rtol: f64,
-    /// The most iterations for each method tried
-    #[arg(long, default_value_t = 10_000, value_parser = positive(), value_name = "N")]
-    pub max_iterations: u64,
-    /// The steps between restarts of GMRES
+    /// A residual of this 2-norm is a success too
+    #[arg(long, default_value = "0", value_parser = tolerance, allow_hyphen_values = true, value_name = "X")]
+    pub atol: f64,
+    /// The most iterations for each method tried [default: 10000, and a choice that is too slow for that ends early]
+    #[arg(long, value_parser = positive(), value_name = "N")]
+    pub max_iterations: Option<u64>,
+    /// Draw the residual against the steps, also if the solve fails
+    #[arg(long, value_name = "FILE.svg")]
+    pub plot: Option<PathBuf>,
+    /// The steps between restarts of GMRES and FGMRES
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=1000), value_name = "N")]
     pub restart: u64,
     /// f32, f64, c32 or c64 [default: f64, or c64 for a complex file]
@@ -186,10 +198,14 @@ pub struct Solve {
 pub enum Method {
     /// Conjugate gradients, for a symmetric positive definite matrix
     Cg,
+    /// For a symmetric matrix that need not be definite
+    Minres,
     /// For any matrix, in little memory
     Bicgstab,
     /// For any matrix; the slowest, and the most robust
     Gmres,
+    /// Flexible GMRES, which keeps twice the vectors
+    Fgmres,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -202,6 +218,10 @@ pub enum Precond {
     Ilu0,
     /// Incomplete Cholesky, for a symmetric positive definite matrix
     Ic0,
+    /// Threshold ILU after a matching, for a matrix whose diagonal is weak or missing
+    Ilut,
+    /// Algebraic multigrid, for a large matrix like that of diffusion
+    Amg,
 }
 
 /// A choice as it is spelled on the command line.
@@ -337,8 +357,8 @@ fn float(text: &str) -> Result<ElementType, String> {
 fn tolerance(text: &str) -> Result<f64, String> {
     text.parse()
         .ok()
-        .filter(|&rtol: &f64| rtol > 0.0 && rtol.is_finite())
-        .ok_or("expected a positive number, such as 1e-8".into())
+        .filter(|&tolerance: &f64| tolerance >= 0.0 && tolerance.is_finite())
+        .ok_or("expected a number that is not negative, such as 1e-8".into())
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {

@@ -37,24 +37,36 @@ fn identity(path: &Path, standard: fn() -> io::Result<Handle>) -> Option<Handle>
     handle.ok().filter(|handle| handle.as_file().metadata().is_ok_and(|it| it.is_file()))
 }
 
+/// Refuses an output that is one of the inputs, or that cannot be written.
+pub fn check_output(path: &Path, inputs: &[&Path]) -> Outcome {
+    let (shown, own) = (path.display(), identity(path, Handle::stdout));
+    if let Some(input) = inputs.iter().find(|input| own.is_some() && identity(input, Handle::stdin) == own) {
+        let input = input.display();
+        return Err(format!("the output {shown} is the same file as the input {input}; choose another name").into());
+    }
+    if path == "-" { Ok(()) } else { Ok(files::check_writable(path)?) }
+}
+
+/// Whether two outputs would be one file, which need not exist yet.
+pub fn is_same_place(first: &Path, second: &Path) -> bool {
+    fn are_one<T: PartialEq>([first, second]: [Option<T>; 2]) -> bool {
+        first.is_some() && first == second
+    }
+    are_one([first, second].map(|path| identity(path, Handle::stdout))) || are_one([first, second].map(files::place_of))
+}
+
 impl<'a> Destination<'a> {
     /// Refuses a bad output before any work is done.
     pub fn new(path: &'a Path, inputs: &[&Path]) -> Outcome<Self> {
         if inputs.iter().filter(|&&input| input == "-").count() > 1 {
             return Err("standard input can be read only once, so only one matrix may be `-`".into());
         }
-        let (shown, own) = (path.display(), identity(path, Handle::stdout));
-        if let Some(input) = inputs.iter().find(|input| own.is_some() && identity(input, Handle::stdin) == own) {
-            let input = input.display();
-            return Err(format!("the output {shown} is the same file as the input {input}; choose another name").into());
-        }
+        check_output(path, inputs)?;
+        let shown = path.display();
         let name = path.to_string_lossy().to_ascii_lowercase();
         let extension = Path::new(name.strip_suffix(".gz").unwrap_or(&name)).extension().unwrap_or_default();
         if let Some(format) = UNWRITTEN.iter().find(|&format| extension == *format) {
             return Err(format!("{shown}: a result cannot be written as .{format}; use .mtx, .mtx.gz or .npy").into());
-        }
-        if path != "-" {
-            files::check_writable(path)?;
         }
         Ok(Self { path, is_npy: extension == "npy" })
     }

@@ -2,21 +2,28 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use wavelin::DeviceInfo;
+
+const TICK: Duration = Duration::from_millis(100);
+const QUIET: Duration = Duration::from_secs(5);
 
 pub struct Output {
     json: bool,
     /// Whether a matrix or a report goes to standard output, and so nothing else may.
     is_stdout_taken: bool,
     bar: ProgressBar,
+    /// When the work began, or a line last said how it goes.
+    said: Mutex<Option<Instant>>,
 }
 
 impl Output {
     pub fn new(json: bool, is_stdout_taken: bool) -> Self {
-        Self { json, is_stdout_taken, bar: ProgressBar::hidden() }
+        Self { json, is_stdout_taken, bar: ProgressBar::hidden(), said: Mutex::default() }
     }
 
     /// One result, in whichever form was asked for.
@@ -54,9 +61,19 @@ impl Output {
         &self.bar
     }
 
-    /// As `progress`, for work of unknown length.
-    pub fn spinner(&self) -> &ProgressBar {
-        self.show("{spinner} {elapsed} {wide_msg}")
+    /// Says what is going on: beside a spinner on a terminal, and elsewhere in a line every few seconds.
+    pub fn working_on(&self, text: impl Display) {
+        let mut said = self.said.lock();
+        if said.is_none() && !self.show("{spinner} {elapsed} {wide_msg}").is_hidden() {
+            self.bar.enable_steady_tick(TICK);
+        }
+        if !self.bar.is_hidden() {
+            self.bar.set_message(text.to_string());
+        } else if said.is_some_and(|said| said.elapsed() >= QUIET) {
+            _ = self.aside(text);
+            *said = None;
+        }
+        said.get_or_insert_with(Instant::now);
     }
 
     /// A line on standard error that only people want.

@@ -27,8 +27,7 @@ pub struct System<'a, S> {
 impl<'a> Files<'a> {
     /// Reads the headers, and checks that they make a system.
     pub fn read(args: &'a args::System) -> Outcome<Self> {
-        let inputs: Vec<&Path> = [&*args.a].into_iter().chain(args.rhs.as_deref()).collect();
-        let destination = Destination::new(&args.output, &inputs)?;
+        let destination = Destination::new(&args.output, &args.inputs())?;
         let (matrix, rhs) = (MatrixFile::open(&args.a)?, args.rhs.as_deref().map(MatrixFile::open).transpose()?);
         let (n, ncols) = matrix.shape();
         if n != ncols {
@@ -101,6 +100,13 @@ pub fn describe(error: &wavelin::Error) -> String {
     error
         .pivot()
         .map_or_else(|| error.to_string(), |pivot| format!("the {what} of row {} is {}", pivot.row + 1, pivot.fault))
+}
+
+/// An error's own words, with its pivot's row counted from 1.
+pub fn counted_from_one(error: &wavelin::Error) -> String {
+    let renumbered =
+        |row| error.to_string().replace(&format!("row {row} (counted from 0)"), &format!("row {}", row + 1));
+    error.pivot().map_or_else(|| error.to_string(), |pivot| renumbered(pivot.row))
 }
 
 /// Why a triangle of the file at `path` was refused.

@@ -1,7 +1,12 @@
 //! What the command line says about a matrix or a result.
 
+mod derived;
+mod profile;
+
 use crate::base::element::ElementType;
-use crate::{Element, Field, HostCsr, HostMatrix};
+use crate::{Element, HostMatrix};
+pub use derived::{definite_blocks, negate};
+pub use profile::Profile;
 
 /// How many values are infinite or NaN.
 pub fn count_not_finite<T: Element>(values: &[T]) -> usize {
@@ -11,6 +16,12 @@ pub fn count_not_finite<T: Element>(values: &[T]) -> usize {
 fn column<T: Element>(matrix: &HostMatrix<T>, col: u64) -> impl Iterator<Item = f64> {
     let values = &matrix.values()[(col * matrix.nrows()) as usize..][..matrix.nrows() as usize];
     values.iter().map(|value| value.widen().l1_norm())
+}
+
+/// About the 2-norm of a column: it may be larger by up to √2 for a complex one.
+pub fn column_size<T: Element>(matrix: &HostMatrix<T>, col: u64) -> f64 {
+    let top = column(matrix, col).fold(f64::MIN_POSITIVE, f64::max);
+    top * column(matrix, col).map(|size| (size / top).powi(2)).sum::<f64>().sqrt()
 }
 
 /// Whether a column holds nothing but zeros.
@@ -40,9 +51,4 @@ pub fn underflowed_column<T: Element, U: Element>(
         // The sum is formed before it is scaled.
         (top + scale).is_finite() && top.min(top + scale) < least
     })
-}
-
-/// Whether every diagonal entry is present and positive, as in a positive definite matrix.
-pub fn has_positive_diagonal<S: Field>(matrix: &HostCsr<S>) -> bool {
-    matrix.triplets().filter(|(row, col, value)| row == col && value.widen().re > 0.0).count() as u64 == matrix.nrows()
 }

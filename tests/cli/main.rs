@@ -1,11 +1,12 @@
 //! The `wavelin` command, run as a user runs it.
 
+#[path = "../shell/mod.rs"]
 mod shell;
+mod solve;
 
 use std::fs;
 use std::time::Instant;
 
-use approx::assert_abs_diff_eq;
 use serde_json::Value;
 use shell::{A, Shell};
 
@@ -91,53 +92,6 @@ fn trsm_solves_in_every_type_and_sees_a_complex_file() {
     shell.write("z.mtx", "%%MatrixMarket matrix coordinate complex general\n1 1 1\n1 1 1 1\n");
     assert_eq!(shell.result("trsm z.mtx --transpose"), "1 1, 0.5 -0.5");
     assert_eq!(shell.result("trsm z.mtx --adjoint --type c64"), "1 1, 0.5 0.5");
-}
-
-/// Positive definite, but IC(0) meets a negative pivot in its last row.
-const KERSHAW: &str = "%%MatrixMarket matrix coordinate real symmetric\n4 4 8\n\
-                       1 1 3\n2 1 -2\n4 1 2\n2 2 3\n3 2 -2\n3 3 3\n4 3 -2\n4 4 3\n";
-
-#[test]
-fn solve_chooses_from_the_matrix_and_reports_each_stage() {
-    let shell = Shell::new();
-    shell.write("kershaw.mtx", KERSHAW);
-    shell.write("swap.mtx", "%%MatrixMarket matrix coordinate real symmetric\n2 2 1\n2 1 0.5\n");
-    for (line, method, precond, note, wanted) in [
-        ("a.mtx --rhs b.mtx", "bicgstab", "ilu0", "", &[109.0, -24.0, -38.875, 146.0, -32.0, -52.5][..]),
-        ("kershaw.mtx", "cg", "ic0", "row 4 is negative; retried with the diagonal shifted", &[3.0, 7.0, 7.0, 3.0]),
-        ("kershaw.mtx --method gmres --precond jacobi", "gmres", "jacobi", "", &[3.0, 7.0, 7.0, 3.0]),
-        ("swap.mtx", "gmres", "none", "row 1 is missing. Trying gmres with no preconditioner", &[2.0, 2.0]),
-    ] {
-        let ran = shell.run_on("cpu", &format!("solve {line} --rtol 1e-12 --json -o out.mtx"));
-        assert!(ran.code == Some(0) && ran.stderr.contains(note), "{line}: {}", ran.stderr);
-        let report: Value = serde_json::from_str(&ran.stdout).unwrap();
-        assert_eq!([&report["method"], &report["precond"], &report["type"]], [method, precond, "f64"]);
-        assert!(report["relative_residual"].as_f64().unwrap() <= 1e-12 && report["iterations"].as_u64() > Some(0));
-        assert!(["read", "factor", "iterate"].iter().all(|stage| report["seconds"][stage].is_f64()), "{report}");
-        let x: Vec<f64> = shell.read("out.mtx").lines().skip(2).map(|value| value.parse().unwrap()).collect();
-        assert_abs_diff_eq!(x[..], wanted, epsilon = 1e-8);
-    }
-}
-
-#[test]
-fn solve_says_why_it_failed_and_writes_nothing() {
-    let shell = Shell::new();
-    shell.write("out.mtx", "precious");
-    shell.write("hard.mtx", KERSHAW.replace("1 1 3", "1 1 3.1"));
-    shell.write("singular.mtx", "%%MatrixMarket matrix array real general\n2 2\n1\n2\n1\n2\n");
-    shell.write("nan.mtx", A.replace("2 2 4", "2 2 nan"));
-    for (line, cause) in [
-        ("hard.mtx --type f32 --rtol 1e-12", "try f64"),
-        ("hard.mtx --precond none --max-iterations 1", "the limit on iterations"),
-        ("singular.mtx", "was not solved"),
-        ("nan.mtx", "NaN"),
-        ("b.mtx", "3x2 but must be square"),
-        ("a.mtx --type f16", "not f16"),
-    ] {
-        let ran = shell.run_on("cpu", &format!("solve {line} -o out.mtx"));
-        assert!(ran.code == Some(1) && ran.stderr.contains(cause), "{line}: {}", ran.stderr);
-    }
-    assert_eq!(shell.read("out.mtx"), "precious");
 }
 
 #[test]
