@@ -109,7 +109,7 @@ impl<S: Field, W: Field> Attempts<'_, S, W> {
         // A system with no rows may claim any number of columns.
         for column in 0..rhs.ncols().min(rhs.values().len() as u64) {
             let target = args.rtol.max(args.atol / inspect::column_size(rhs, column));
-            let mut patience = Patience::new(Patience::steps_for(attempt, a.nrows(), is_singular), target, limit);
+            let mut patience = Patience::new(attempt, a.nrows(), is_singular, target, limit);
             let (mut curve, place) = (Curve::new(), (rhs.ncols() > 1).then(|| format!("column {}, ", column + 1)));
             let place = place.unwrap_or_default();
             let watch = |now: Progress| {

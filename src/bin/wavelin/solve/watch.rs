@@ -8,6 +8,9 @@ use crate::args::{Method, Precond};
 /// A curve keeps at most this many points, evenly spaced, and its last.
 const MOST_POINTS: usize = 2048;
 
+/// A singular system seldom has a solution, and the steps of GMRES are dear, so it must promise to arrive in these.
+const DOUBTFUL_STEPS: u64 = 2000;
+
 /// The method's own residual against the steps.
 #[derive(Clone)]
 pub struct Curve {
@@ -52,21 +55,20 @@ pub struct Patience {
 }
 
 impl Patience {
-    /// The weaker the preconditioner, the longer a residual may stand still before it falls, and the less a step costs.
-    pub fn steps_for(attempt: Attempt, rows: u64, is_singular: bool) -> u64 {
-        match (attempt.precond, attempt.method) {
-            (Precond::Ilut, _) => 100,
-            _ if is_singular => 200,
-            (Precond::Amg, _) | (_, Method::Gmres | Method::Fgmres) => 200,
-            (Precond::Ilu0, _) => 100 + 2 * rows.isqrt(),
-            (Precond::Ic0, _) => 500 + 4 * rows.isqrt(),
-            (Precond::Jacobi | Precond::None, _) => 1500 + 10 * rows.isqrt(),
-        }
-    }
-
     /// For a solve that has `limit` steps to reach `target`.
-    pub fn new(steps: u64, target: f64, limit: u64) -> Self {
-        Self { first_judged: steps, target, limit, lowest: [f64::INFINITY; 2], end: steps / 4 }
+    pub fn new(attempt: Attempt, rows: u64, is_singular: bool, target: f64, limit: u64) -> Self {
+        let keeps_basis = matches!(attempt.method, Method::Gmres | Method::Fgmres);
+        // The weaker the preconditioner, the longer a residual may stand still before it falls.
+        let first_judged = match attempt.precond {
+            Precond::Ilut => 100,
+            _ if is_singular || keeps_basis => 200,
+            Precond::Amg => 200,
+            Precond::Ilu0 => 100 + 2 * rows.isqrt(),
+            Precond::Ic0 => 500 + 4 * rows.isqrt(),
+            Precond::Jacobi | Precond::None => 1500 + 10 * rows.isqrt(),
+        };
+        let limit = if is_singular && keeps_basis { limit.min(DOUBTFUL_STEPS) } else { limit };
+        Self { first_judged, target, limit, lowest: [f64::INFINITY; 2], end: first_judged / 4 }
     }
 
     /// Whether the limit comes first, at the rate of the latter half of the steps.
