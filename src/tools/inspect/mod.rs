@@ -24,6 +24,11 @@ pub fn column_size<T: Element>(matrix: &HostMatrix<T>, col: u64) -> f64 {
     top * column(matrix, col).map(|size| (size / top).powi(2)).sum::<f64>().sqrt()
 }
 
+/// The magnitude of an element.
+pub fn size_at<T: Element>(matrix: &HostMatrix<T>, row: u64, col: u64) -> f64 {
+    matrix.values()[(col * matrix.nrows() + row) as usize].widen().norm()
+}
+
 /// Whether a column holds nothing but zeros.
 pub fn is_zero_column<T: Element>(matrix: &HostMatrix<T>, col: u64) -> bool {
     column(matrix, col).all(|size| size == 0.0)

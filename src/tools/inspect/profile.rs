@@ -23,6 +23,8 @@ pub struct Profile {
     pub levels: u64,
     /// The first row with an entry that is infinite or NaN.
     pub not_finite: Option<u64>,
+    /// The first row with no entry but zeros.
+    pub empty_row: Option<u64>,
     /// To within rounding.
     pub is_hermitian: bool,
     /// Whether the sum of all entries is below zero, as that of a positive definite matrix never is.
@@ -80,6 +82,8 @@ impl Profile {
         }
         // A singular matrix's sum may be zero, and then the digits that a file leaves out decide its sign.
         this.has_negative_sum = sum < -1e-5 * magnitude;
+        this.empty_row =
+            (0..).zip(&lines).find(|(_, it)| it.across == 0.0 && it.diagonal == Complex64::ZERO).map(|it| it.0);
         lines.iter().for_each(|line| this.count(line, ROUNDINGS * S::TYPE.epsilon()));
         let largest =
             |of: fn(&Line) -> f64| lines.iter().map(|line| of(line) / line.diagonal.norm()).fold(0.0, f64::max);

@@ -3,13 +3,14 @@
 use std::fmt;
 
 use wavelin::__private::inspect::Profile;
+use wavelin::{BackendKind, DeviceInfo};
 
 use crate::args::{Method, Precond, name};
 
 /// From about this many rows, multigrid repays its set-up.
 const LARGE: u64 = 20_000;
 
-/// Below about this many rows, the CPU backend factors an indefinite matrix sooner than MINRES solves it.
+/// Below about this many rows, a CPU factors an indefinite matrix sooner than MINRES solves it.
 const LARGE_TO_FACTOR: u64 = 200_000;
 
 /// With couplings this weak, dividing by the diagonal leaves some tens of the cheapest steps.
@@ -55,8 +56,13 @@ pub struct Evidence {
     pub matrix: Profile,
     /// That of its definite blocks, if it has such.
     pub blocks: Option<Profile>,
-    /// Whether the backend launches kernels, as all but the CPU's do.
-    pub launches: bool,
+}
+
+/// The same, on a device.
+struct Chooser<'a> {
+    matrix: &'a Profile,
+    blocks: Option<&'a Profile>,
+    device: &'a DeviceInfo,
 }
 
 pub struct Plan {
@@ -81,7 +87,13 @@ fn is_symmetric(method: Method) -> bool {
 
 impl Evidence {
     /// The arguments rule out whatever they contradict.
-    pub fn plan(&self, method: Option<Method>, precond: Option<Precond>) -> Plan {
+    pub fn plan(&self, device: &DeviceInfo, method: Option<Method>, precond: Option<Precond>) -> Plan {
+        Chooser { matrix: &self.matrix, blocks: self.blocks.as_ref(), device }.plan(method, precond)
+    }
+}
+
+impl Chooser<'_> {
+    fn plan(&self, method: Option<Method>, precond: Option<Precond>) -> Plan {
         let (mut attempts, mut why) = (Vec::new(), None);
         for (attempt, reason) in precond.map_or_else(|| self.choices(method), |it| self.with(it, method)).0 {
             let attempt = method.map_or(attempt, |method| Attempt { method, ..attempt });
@@ -114,7 +126,8 @@ impl Evidence {
     }
 
     fn has_many_levels(&self) -> bool {
-        self.launches && self.matrix.levels > FEW_LEVELS.0 + self.matrix.entries / FEW_LEVELS.1
+        self.device.backend != BackendKind::Cpu
+            && self.matrix.levels > FEW_LEVELS.0 + self.matrix.entries / FEW_LEVELS.1
     }
 
     /// The methods for a given preconditioner.
@@ -156,7 +169,7 @@ impl Evidence {
 
     /// Those that need no triangular solve.
     fn cheap(&self, method: Method, choices: &mut Choices) {
-        let (is_weak, is_diffusion) = (self.matrix.coupling <= WEAK_COUPLING, suits_multigrid(&self.matrix));
+        let (is_weak, is_diffusion) = (self.matrix.coupling <= WEAK_COUPLING, suits_multigrid(self.matrix));
         choices.add_if(is_weak, method, Precond::Jacobi, "and strongly diagonally dominant");
         choices.add_if(is_diffusion, method, Precond::Amg, "large, and nearly dominant with mostly negative couplings");
     }
@@ -173,11 +186,11 @@ impl Evidence {
     }
 
     fn indefinite(&self, choices: &mut Choices) {
-        let is_stokes = self.blocks.as_ref().is_some_and(|it| suits_multigrid(it) && it.coupling > WEAK_COUPLING);
+        let is_stokes = self.blocks.is_some_and(|it| suits_multigrid(it) && it.coupling > WEAK_COUPLING);
         choices.add_if(is_stokes, Method::Minres, Precond::Amg, "and large, with a block that suits multigrid");
-        let is_large = self.matrix.rows >= if self.launches { LARGE } else { LARGE_TO_FACTOR };
+        let is_large = self.matrix.rows >= if self.device.is_gpu { LARGE } else { LARGE_TO_FACTOR };
         choices.add_if(
-            is_large && !has_hubs(&self.matrix),
+            is_large && !has_hubs(self.matrix),
             Method::Minres,
             Precond::Jacobi,
             "and too large to factor first",
@@ -186,7 +199,7 @@ impl Evidence {
     }
 
     fn general(&self, choices: &mut Choices) {
-        let matrix = &self.matrix;
+        let matrix = self.matrix;
         self.cheap(Method::Bicgstab, choices);
         if matrix.zero > 0 {
             choices.add_ilut("and lacks diagonal entries");

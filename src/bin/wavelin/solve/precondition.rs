@@ -1,7 +1,7 @@
 //! Making the preconditioner of an attempt, with the remedies for a set-up that fails.
 
 use wavelin::__private::inspect;
-use wavelin::{Amg, Csr, ErrorKind, Field, HostCsr, Ic0, Ilu0, Ilut, Jacobi, Operator, Queue, RowOrder};
+use wavelin::{Amg, Csr, ErrorKind, Field, Ic0, Ilu0, Ilut, Jacobi, Operator, Queue, RowOrder};
 
 use super::plan::{Attempt, Form};
 use crate::Outcome;
@@ -34,14 +34,13 @@ pub struct Refusal {
 
 pub struct Maker<'a, S: Field> {
     pub q: &'a Queue,
-    pub host: &'a HostCsr<S>,
     pub a: &'a Csr<S>,
     pub out: &'a Output,
 }
 
 impl<S: Field> Maker<'_, S> {
     pub fn make(&self, attempt: Attempt) -> Outcome<Result<Preconditioner<S>, Refusal>> {
-        let blocks = || inspect::definite_blocks(self.host)?.upload(self.q);
+        let blocks = || inspect::definite_blocks(&self.a.read(self.q).wait()?)?.upload(self.q);
         let blocks = (attempt.form == Form::Blocks).then(blocks).transpose()?;
         let a = blocks.as_ref().unwrap_or(self.a);
         let error = match self.shifted(a, attempt, 0.0) {
