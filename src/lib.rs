@@ -140,5 +140,6 @@ pub use vector::{Granularity, Quantizable};
     include_str!("../docs/recording.md"),
     include_str!("../docs/sparse.md"),
     include_str!("../docs/solvers.md"),
+    include_str!("../docs/multigrid.md"),
 )]
 struct Manual;
