@@ -8,11 +8,10 @@
 {{ rows.find("offsets", "columns") }}
 
 // `|value|² above / below`, in an order whose steps are entries of A or of M.
-fn weight(entry: u32, above: Real, below: Real) -> f32 {
-    if entry == NONE || is_real_zero(below) {
+fn weight(value: Num, above: Real, below: Real) -> f32 {
+    if is_real_zero(below) {
         return 0.0;
     }
-    let value = from_words(values[entry]);
     return f32(min(real_part(multiply(conjugated(value, 1u), value * above / below)), Real(1e30)));
 }
 
@@ -22,13 +21,25 @@ fn main({{ lib.builtins() }}) {
     if entry >= p.entries {
         return;
     }
+    let value = from_words(values[entry]);
     if p.diagonal.place == 0u {
-        weights[entry] = bitcast<u32>(weight(entry, Real(1), Real(1)));
+        weights[entry] = bitcast<u32>(weight(value, Real(1), Real(1)));
         return;
     }
     let row = row_of(entry);
     let column = columns[entry];
-    let own = magnitude(from_words(diagonal[p.diagonal.start + row]));
-    let other = magnitude(from_words(diagonal[p.diagonal.start + column]));
-    weights[entry] = bitcast<u32>(max(weight(entry, own, other), weight(find(column, row), other, own)));
+    let own = from_words(diagonal[p.diagonal.start + row]);
+    let other = from_words(diagonal[p.diagonal.start + column]);
+    let place = find(column, row);
+    var mirrored = Num();
+    if place != NONE {
+        mirrored = from_words(values[place]);
+    }
+    var forth = value;
+    var back = weight(mirrored, magnitude(other), magnitude(own));
+    if p.of_skew != 0u {
+        forth -= plain_quotient(conjugated(multiply(mirrored, other), 1u), own);
+        back = 0.0;
+    }
+    weights[entry] = bitcast<u32>(max(weight(forth, magnitude(own), magnitude(other)), back));
 }

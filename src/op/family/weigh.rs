@@ -18,6 +18,8 @@ on_numbers! {
         weights: Write,
         rows: Size,
         entries: Size,
+        /// Given D, weighs the entries of `A - Aᴴ` instead.
+        of_skew: Flag,
     }
 }
 

@@ -3,11 +3,14 @@
 //! The roots are a maximal set of nodes that are more than two strong links apart. In each round, a node becomes a root if
 //! its hashed key is the greatest of those still undecided within two links. That is parallel, and the same every time.
 
+use super::level::Scaled;
 use super::product::Product;
+use super::spans::Spans;
 use super::workshop::{Expansion, Workshop};
 use crate::base::element::Field;
 use crate::base::error::Result;
 use crate::op::{Aggregate, Gathering, Memory, Op, Operand, Rows, Select, Weigh};
+use crate::operand::buffer::Buffer;
 use crate::sparse::matrix::csr::Csr;
 use crate::sparse::words::Words;
 
@@ -32,21 +35,34 @@ pub(super) struct Aggregates {
     pub count: u64,
 }
 
+/// The weights of a [`Weigh`].
+fn weigh<S: Field>(shop: &Workshop, matrix: &Csr<S>, diagonal: Option<Operand>, of_skew: bool) -> Result<Buffer<f32>> {
+    let (rows, weights) = (&matrix.structure.rows, shop.numbers(matrix.nnz())?);
+    shop.run(Op::Weigh(Weigh {
+        ty: S::TYPE,
+        offsets: rows.offsets.clone(),
+        columns: rows.columns.clone(),
+        values: matrix.values.memory.clone(),
+        diagonal,
+        weights: weights.memory.clone(),
+        rows: rows.count,
+        entries: rows.entries,
+        of_skew,
+    }))?;
+    Ok(weights)
+}
+
+/// Whether the two directions of every coupling differ by less than the weakest that counts.
+pub(super) async fn is_hermitian<S: Field>(shop: &Workshop<'_>, level: &Scaled<S>) -> Result<bool> {
+    let weights = weigh(shop, &level.matrix, Some(level.diagonal.whole()), true)?;
+    Ok(Spans::of(shop.queue, weights.whole()).await?.greatest.sqrt() < LEAST_THRESHOLD)
+}
+
 impl Graph {
     /// With the weights that [`Weigh`] gives.
     pub fn of<S: Field>(shop: &Workshop, matrix: &Csr<S>, diagonal: Option<Operand>, longest: u64) -> Result<Self> {
-        let (rows, weights) = (matrix.structure.rows.clone(), shop.words(matrix.nnz())?.memory);
-        shop.run(Op::Weigh(Weigh {
-            ty: S::TYPE,
-            offsets: rows.offsets.clone(),
-            columns: rows.columns.clone(),
-            values: matrix.values.memory.clone(),
-            diagonal,
-            weights: weights.clone(),
-            rows: rows.count,
-            entries: rows.entries,
-        }))?;
-        Ok(Self { rows, weights, block: 1, longest })
+        let weights = weigh(shop, matrix, diagonal, false)?.memory;
+        Ok(Self { rows: matrix.structure.rows.clone(), weights, block: 1, longest })
     }
 
     /// The graph whose nodes are blocks of neighbouring rows, with the sums of their weights.

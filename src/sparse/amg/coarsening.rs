@@ -41,7 +41,7 @@ pub(super) struct Coarsening<S> {
     restrictor: Arc<Structure>,
     /// Where each entry of `Pᴴ` is in P.
     sources: Memory,
-    coarse: Arc<Structure>,
+    pub coarse: Arc<Structure>,
 }
 
 impl<S: Field> Coarsening<S> {

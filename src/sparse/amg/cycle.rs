@@ -13,7 +13,8 @@ use crate::runtime::recording::Recording;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Smoother {
-    /// A Chebyshev polynomial of degree two. A cycle takes four products with each level's matrix.
+    /// A Chebyshev polynomial of degree two. A cycle takes four products with each level's matrix. It amplifies modes
+    /// whose eigenvalues are far from real, as those of convection are.
     Chebyshev,
     /// One damped step of Jacobi. A cycle takes two products, and a solver about half as many steps again.
     Jacobi,

@@ -64,6 +64,9 @@ pub(super) struct Scaled<S: Field> {
     pub diagonal: Buffer<S>,
 }
 
+/// The first level, unless it is empty, and the diagonal as the user gave it.
+pub(super) type Finest<S> = (Option<Scaled<S>>, Buffer<S>);
+
 /// Where each diagonal entry is, and room for their values.
 fn diagonal_of<S: Field>(shop: &Workshop, rows: &Rows) -> Result<(Operand, Buffer<S>)> {
     let diagonal = shop.numbers(rows.count)?;
@@ -72,12 +75,8 @@ fn diagonal_of<S: Field>(shop: &Workshop, rows: &Rows) -> Result<(Operand, Buffe
 }
 
 impl<S: Field> Scaled<S> {
-    /// Checks the user's matrix, which must have this pattern. Also gives its diagonal as it is.
-    pub async fn finest(
-        shop: &Workshop<'_>,
-        matrix: &Csr<S>,
-        pattern: &Arc<Structure>,
-    ) -> Result<(Option<Self>, Buffer<S>)> {
+    /// Checks the user's matrix, which must have this pattern.
+    pub async fn finest(shop: &Workshop<'_>, matrix: &Csr<S>, pattern: &Arc<Structure>) -> Result<Finest<S>> {
         let (queue, values) = (shop.queue, matrix.values.whole());
         let mut verdict = Verdict::new(queue, &matrix.structure, &pattern.rows)?;
         let (sources, given) = diagonal_of(shop, &pattern.rows)?;

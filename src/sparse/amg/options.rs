@@ -1,7 +1,7 @@
 //! The choices of a multigrid set-up.
 
 use super::Amg;
-use super::cycle::{Cycle, Smoother};
+use super::cycle::Smoother;
 use super::hierarchy::Hierarchy;
 use super::near_null::NearNull;
 use super::workshop::Workshop;
@@ -28,13 +28,13 @@ pub struct AmgOptions<'a, S: Field> {
     vectors: Option<MatView<'a, S>>,
     block_size: u64,
     threshold: Option<f64>,
-    smoother: Smoother,
+    smoother: Option<Smoother>,
     memory_limit: Option<u64>,
 }
 
 impl<'a, S: Field> AmgOptions<'a, S> {
     pub(super) fn new() -> Self {
-        Self { vectors: None, block_size: 1, threshold: None, smoother: Smoother::Chebyshev, memory_limit: None }
+        Self { vectors: None, block_size: 1, threshold: None, smoother: None, memory_limit: None }
     }
 
     /// A vector that the matrix takes almost to zero away from the boundary, or up to 32 as the columns of a matrix. The
@@ -56,9 +56,9 @@ impl<'a, S: Field> AmgOptions<'a, S> {
         Self { threshold: Some(threshold), ..self }
     }
 
-    /// The default is [`Smoother::Chebyshev`].
+    /// The default is [`Smoother::Chebyshev`] for a Hermitian matrix, and [`Smoother::Jacobi`] for any other.
     pub fn smoother(self, smoother: Smoother) -> Self {
-        Self { smoother, ..self }
+        Self { smoother: Some(smoother), ..self }
     }
 
     /// The most device memory that the set-up may hold, beside the matrix. The default is eight times the matrix, and at
@@ -104,6 +104,6 @@ impl<'a, S: Field> AmgOptions<'a, S> {
             None => NearNull::constants(&shop, n, block)?,
         };
         let hierarchy = Hierarchy::new(&shop, matrix, (vectors, threshold), self.smoother).await?;
-        Ok(Amg { cycle: Cycle::new(&shop, &hierarchy.values.levels, self.smoother)?, hierarchy })
+        Ok(Amg { cycle: hierarchy.cycle(&shop)?, hierarchy })
     }
 }

@@ -127,3 +127,44 @@ impl Product {
 pub(super) fn sorting_bytes(keys: u64) -> u64 {
     9 * keys * WORD / 2
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::base::seeded;
+    use crate::{Device, HostCsr, IndexBase, Selector};
+
+    /// Small integers, in rows of up to six entries and one of up to `most`.
+    fn uneven(rng: &mut fastrand::Rng, shape: (u64, u64), most: u64) -> Result<HostCsr<f64>> {
+        let long = rng.u64(..shape.0);
+        let lengths = Vec::from_iter((0..shape.0).map(|row| if row == long { most } else { rng.u64(..=6) }));
+        let rows = (0..).zip(lengths).flat_map(|(row, len)| (0..len).map(move |_| row));
+        let (rows, cols, values): (Vec<u64>, Vec<_>, Vec<_>) =
+            rows.map(|row| (row, rng.u64(..shape.1), f64::from(rng.i8(-4..=4)))).collect();
+        HostCsr::from_triplets(shape, &rows, &cols, &values, IndexBase::Zero)
+    }
+
+    proptest! {
+        #![proptest_config(seeded(12))]
+
+        #[test]
+        fn products_are_exact_for_rows_of_any_length(seed: u64, m in 1..60u64, k in 1..9000u64, n in 1..2000u64) {
+            let (device, rng) = (Device::open_with(Selector::Cpu).wait()?, &mut fastrand::Rng::with_seed(seed));
+            let (q, a, b) = (device.queue(), uneven(rng, (m, k), k)?, uneven(rng, (k, n), n)?);
+            let (mut wanted, of_b) = (BTreeMap::new(), Vec::from_iter(b.triplets()));
+            for (i, inner, x) in a.triplets() {
+                let row = of_b[of_b.partition_point(|it| it.0 < inner)..].iter().take_while(|it| it.0 == inner);
+                row.for_each(|&(_, j, y)| *wanted.entry((i, j)).or_insert(0.0) += x * y);
+            }
+            let (shop, a, b) = (Workshop::new(q, u64::MAX), a.upload(q)?, b.upload(q)?);
+            let product = pollster::block_on(Product::new(&shop, &a.structure.rows, &b.structure.rows, k))?;
+            let values = product.values::<f64>(&shop, &a.values.memory, &b.values.memory)?;
+            let found = crate::Csr::with(product.structure(&shop, n)?, values).read(q).wait()?;
+            prop_assert!(found.triplets().eq(wanted.into_iter().map(|((i, j), value)| (i, j, value))));
+        }
+    }
+}

@@ -11,7 +11,7 @@ use super::{Quirk, cpu, open_as};
 use crate::op::{Capabilities, Memory, Op, Waiting};
 use crate::tuning::Class;
 use crate::{
-    Csr, Device, Element, ErrorKind, F8E4M3, Gemm, HostCsr, Ilu0, IndexBase, Krylov, MatLayout, Queue, Result,
+    Amg, Csr, Device, Element, ErrorKind, F8E4M3, Gemm, HostCsr, Ilu0, IndexBase, Krylov, MatLayout, Queue, Result,
     Triangle, Triangular, VecLayout,
 };
 
@@ -188,6 +188,18 @@ fn long_rows_and_chains() {
             Ilu0::factor(q, &matrix).wait()?.solve(q, &b, &mut x)
         });
     }
+}
+
+/// The first column makes a row of the restrictor as long as the matrix, and one of the coarse matrix almost too long.
+#[test]
+fn the_set_up_of_multigrid() {
+    const N: u64 = 6000;
+    stays_short(|_, q| {
+        let entries = (1..N).flat_map(|i| [(i, i, 3.0f32), (i, i - 1, -1.0), (i - 1, i, -1.0), (i, 0, -1.0)]);
+        let (rows, cols, values): (Vec<_>, Vec<_>, Vec<_>) = entries.chain([(0, 0, 3.0)]).collect();
+        let matrix = HostCsr::from_triplets((N, N), &rows, &cols, &values, IndexBase::Zero)?.upload(q)?;
+        Amg::new(q, &matrix).wait().map(|amg| assert!(amg.levels()[1].0 > 1024, "{amg:?}"))
+    });
 }
 
 /// Its programs grow in proportion to the cycle, so a quarter of the longest cycle stands for it.

@@ -66,19 +66,25 @@ fn weigh<S: Field>(op: &Weigh) {
     words!(op => offsets, columns; weights);
     numbers!(op => values);
     let diagonal = op.diagonal.as_ref().map(elements::<S>);
-    let weight = |entry: usize, above: f64, below: f64| {
-        let value = values[entry].widen();
+    let weight = |value: Complex64, [above, below]: [f64; 2]| {
         if below == 0.0 { 0.0 } else { product::<S>(value.conj(), value * above / below).re.min(1e30) as f32 }
     };
     each_row(&offsets[..=op.rows as usize], weights, |row, weights| {
         for (entry, out) in entries(offsets, row).zip(weights) {
-            let column = columns[entry] as usize;
+            let (value, column) = (values[entry].widen(), columns[entry] as usize);
             let balanced = diagonal.as_ref().map(|diagonal| {
-                let [own, other] = [row, column].map(diagonal).map(magnitude);
-                let mirrored = find(offsets, columns, column, row as u32).map_or(0.0, |it| weight(it, other, own));
-                weight(entry, own, other).max(mirrored)
+                let [own, other] = [row, column].map(diagonal);
+                let mirrored = find(offsets, columns, column, row as u32).map_or(S::ZERO, |it| values[it]).widen();
+                let [forth, back] = [[own, other], [other, own]].map(|pair| pair.map(magnitude));
+                if op.of_skew {
+                    return weight(
+                        value - over(product::<S>(mirrored, other).conj(), own, S::TYPE.is_complex()),
+                        forth,
+                    );
+                }
+                weight(value, forth).max(weight(mirrored, back))
             });
-            *out = balanced.unwrap_or_else(|| weight(entry, 1.0, 1.0)).to_bits();
+            *out = balanced.unwrap_or_else(|| weight(value, [1.0; 2])).to_bits();
         }
     });
 }
