@@ -7,7 +7,7 @@ use super::exponent::top_exponent;
 use super::failure::{Evidence, NEAR_ROUNDING, explain};
 use super::gauge::Gauge;
 use super::pace::Pace;
-use super::scalars::INTERVAL;
+use super::scalars::{INTERVAL, Look};
 use super::settings::{Kind, Role, Settings};
 use super::space::{Method, Space};
 use super::tolerance::{Baseline, Check, Norm, Sizes, Tolerance};
@@ -35,15 +35,12 @@ const MARGIN: f64 = 0.5;
 const WORTH_RECORDING: u64 = 2 * INTERVAL as u64;
 
 /// When the method's own residual is this far above its lowest, x is checked for divergence. The steps between
-/// such checks double, so that they cost a long solve nothing. That of MINRES does not rise, so it is always checked.
+/// such checks double, so that they cost a long solve nothing.
 const SUSPICIOUS_RISE: f64 = 10.0;
 
 /// MINRES has stalled if the steps that the device remembers left this fraction of its residual. That may pass, unless
 /// the matrix is not Hermitian.
 const STALLED: f64 = 0.999;
-
-/// A correction's rounding may be this many times its lowest residual before it counts as having diverged.
-const CORRECTION_ROOM: f64 = 4096.0;
 
 /// After the first, an iterate is set aside only if its residual is this fraction of the last one's.
 const WORTH_A_COPY: f64 = 0.25;
@@ -154,6 +151,9 @@ impl<S: Field> Run<'_, S> {
             if ending.cancelled {
                 return Ok(Stop::Cancelled);
             }
+            if ending.diverged && self.settings.role == Role::Correction {
+                return Ok(Stop::Diverged);
+            }
             let is_swollen =
                 self.size(now.noise) > SWOLLEN * self.size(self.best.residual).max(self.size(self.best.noise));
             if !now.is_finite() || (is_swollen && !self.settings.is_fixed) || (ending.diverged && self.has_left_best) {
@@ -231,7 +231,7 @@ impl<S: Field> Run<'_, S> {
     ) -> Result<Ending> {
         method.begin(&mut self.space)?;
         let most = self.settings.cycle.min(self.settings.iterations - self.iterations);
-        let (mut done, mut next_check, mut promise) = (0, 2 * u64::from(INTERVAL), None);
+        let (mut done, mut next_check, mut lowest_at_check, mut promise) = (0, 2 * u64::from(INTERVAL), 1.0, None);
         let pace = Pace::new(
             &self.space.system,
             !self.watchers.is_empty() || self.space.scalars.is_shared(),
@@ -251,23 +251,21 @@ impl<S: Field> Run<'_, S> {
             let mut goes_on = look.running && done < most && !ending.cancelled;
             // GMRES has no iterate until its cycle ends, and its residual never rises.
             if goes_on && !self.settings.kind.keeps_basis() && !self.settings.is_fixed {
-                let (lowest, is_minres) = (promise.unwrap_or(1.0), self.settings.kind == Kind::Minres);
+                let lowest = promise.unwrap_or(1.0);
                 if look.estimate() < promise.map_or(1.0, |promise| WORTH_A_COPY * promise) {
                     let mut kept = self.promising.take().map_or_else(|| self.space.system.vector(), Ok)?;
                     self.space.system.queue.copy(&self.gauge.x, &mut kept)?;
                     (self.promising, promise) = (Some(kept), Some(look.estimate()));
-                } else if (is_minres || look.estimate() > SUSPICIOUS_RISE * lowest) && done >= next_check {
-                    // The recurrence and the true residual part by the rounding of the largest x on the way.
-                    let noise = self.gauge.check(&mut self.space, None).await?.noise;
-                    let room = if self.settings.role == Role::Correction { CORRECTION_ROOM } else { 1.0 };
-                    goes_on = self.size(noise) < room * lowest * start;
-                    if goes_on
-                        && is_minres
-                        && look.estimate() > STALLED * look.after(look.steps + 1 - u64::from(INTERVAL))
-                    {
-                        goes_on = self.gauge.looks_hermitian(&mut self.space).await?;
-                    }
-                    (ending.diverged, next_check) = (!goes_on, 2 * done);
+                } else if done >= next_check && self.is_suspicious(&look, lowest) {
+                    let has_gained = std::mem::replace(&mut lowest_at_check, lowest) > lowest;
+                    // A correction is of use until its rounding is as large as its right-hand side.
+                    let most_noise = match self.settings.role {
+                        Role::Correction if has_gained => f64::INFINITY,
+                        Role::Correction => start,
+                        _ => lowest * start,
+                    };
+                    ending.diverged = self.has_diverged(&look, most_noise).await?;
+                    (goes_on, next_check) = (!ending.diverged, 2 * done);
                 }
             }
             if !goes_on {
@@ -276,6 +274,23 @@ impl<S: Field> Run<'_, S> {
                 return Ok(ending);
             }
         }
+    }
+
+    /// The residual of MINRES does not rise as x swells, and neither need that of a correction.
+    fn is_suspicious(&self, look: &Look, lowest: f64) -> bool {
+        let Settings { kind, role, .. } = self.settings;
+        kind == Kind::Minres || role == Role::Correction || look.estimate() > SUSPICIOUS_RISE * lowest
+    }
+
+    async fn has_diverged(&mut self, look: &Look, most_noise: f64) -> Result<bool> {
+        // The recurrence and the true residual part by the rounding of the largest x on the way.
+        let noise = self.gauge.check(&mut self.space, None).await?.noise;
+        let is_sound = self.size(noise) < most_noise;
+        let has_stalled = look.estimate() > STALLED * look.after(look.steps + 1 - u64::from(INTERVAL));
+        if is_sound && has_stalled && self.settings.kind == Kind::Minres {
+            return Ok(!self.gauge.looks_hermitian(&mut self.space).await?);
+        }
+        Ok(!is_sound)
     }
 
     /// Enqueues some of a cycle's steps.

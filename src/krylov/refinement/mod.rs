@@ -159,7 +159,8 @@ impl<S: Field> Refinement<S> {
         }
         krylov.settings.norm = settings.norm;
         let (b, mut iterate, system) = (host.upload(b)?, host.upload(x)?, System::new(host, &self.exact, None)?);
-        let engine = Engine::Rounds(Box::new(Corrections::new(queue, &self.scaling, krylov, &system)?));
+        let engine =
+            Engine::Rounds(Box::new(Corrections::new(queue, (&self.rounded, &self.scaling), krylov, &system)?));
         let space = Space::new(system, ROUNDS.count(), None, iterate.whole(), &[])?;
         let vectors = ((&b).into(), (&mut iterate).into());
         let outcome = run::solve(host, space, engine, vectors, null_space, settings, Vec::new()).await;

@@ -4,19 +4,8 @@ use num_complex::Complex64;
 
 use crate::base::element::Field;
 use crate::base::error::{Result, zeroed_vec};
+use crate::krylov::exponent::{NOTHING, WINDOW, exponent, extremes, is_something};
 use crate::sparse::HostCsr;
-
-/// A row or column whose largest entry would be more than this many binades from 1 is brought to 1 by itself. That leaves the rest of the range
-/// for smaller entries, and for a solution that is larger than its right-hand side suggests.
-const WINDOW: i32 = 80;
-
-/// Stands for the exponent of zero, and of what is not finite.
-const NOTHING: i32 = i32::MIN / 4;
-
-fn exponent(value: Complex64) -> i32 {
-    let size = value.re.abs().max(value.im.abs());
-    if size > 0.0 && size.is_finite() { libm::ilogb(size) } else { NOTHING }
-}
 
 /// `value * 2^exponent`, rounded to another type.
 fn shifted<T: Field>(value: impl Field, exponent: i32) -> T {
@@ -32,25 +21,19 @@ fn largest(len: u64, given: impl Iterator<Item = (u64, i32)>) -> Result<Vec<i32>
     Ok(largest)
 }
 
-/// Whether an exponent is that of a number, even after shifts.
-fn is_something(exponent: i32) -> bool {
-    exponent > NOTHING / 2
-}
-
 /// The middle of a window that holds all of these sizes, or else their median.
 fn centre(sizes: &[i32]) -> i32 {
     let known = || sizes.iter().copied().filter(|&size| is_something(size));
-    let (Some(least), Some(most)) = (known().min(), known().max()) else { return 0 };
-    let middle = (least + most).div_euclid(2);
-    if most - middle <= WINDOW {
-        return middle;
+    let (least, most) = extremes(known());
+    if most - least <= 2 * WINDOW {
+        return (least + most).div_euclid(2);
     }
     let (all, half) = (Vec::from_iter(least..=most), known().count() / 2);
     all[all.partition_point(|&limit| known().filter(|&size| size <= limit).count() <= half)]
 }
 
-/// Entry `(i, j)` of the rounded matrix is A's times two to `rows[i] + columns[j]`. Those sums are all the same unless
-/// the matrix does not fit otherwise, since any difference would spoil its symmetry and its smooth vectors.
+/// Entry `(i, j)` of the rounded matrix is A's times two to `rows[i] + columns[j]`. Any difference among those sums spoils
+/// its symmetry and its smooth vectors. So only a row or column that would lie outside the window is brought to 1 by itself.
 #[derive(Debug)]
 pub(super) struct Scaling {
     rows: Vec<i32>,

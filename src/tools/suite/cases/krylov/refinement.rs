@@ -7,6 +7,7 @@ use crate::ErrorKind::{InvalidArgument, NotConverged};
 use crate::base::element::sealed::Convert;
 use crate::tools::suite::checked::{Checked, ensure, identical, refused, same};
 use crate::tools::suite::harness::{Case, Level, Trial};
+use crate::tools::suite::inputs::sample::stencil;
 use crate::tools::suite::oracle::{Dense, relative_residual};
 use crate::{
     Baseline, Complex64, Field, HostCsr, Ic0, Ilu0, Jacobi, Krylov, Norm, Operator, Queue, Refinement, Report, Stop,
@@ -27,6 +28,7 @@ pub(super) fn cases() -> Vec<Case> {
     let each = [
         for_each_solver(full, "refined/powers-of-two", powers_of_two),
         for_each_solver(full, "refined/penalty-rows", penalty_rows),
+        for_each_solver(full, "refined/islands", islands),
         for_each_solver(full, "refined/failures", failures),
         for_each_solver(full, "refined/null-space", null_space),
     ];
@@ -99,6 +101,24 @@ async fn ill_conditioned(trial: &mut Trial<'_>) -> Checked {
         let report = accept(&matrix, &b, &from_zero(q, &refinement, krylov, &b).await, 1e-7)?;
         ensure!(report.iterations < 1000, "got {report:?}");
     }
+    Ok(())
+}
+
+/// Nine islands conduct a hundred million times better than what surrounds them. f32 cannot tell their temperatures.
+async fn islands(trial: &mut Trial<'_>, method: Solver) -> Checked {
+    let (q, is_island) = (trial.q, |i: u64| (i % 14 / 2) % 2 == 1 && (i / 14 / 2) % 2 == 1);
+    let mut entries = Vec::from_iter((0..14).map(|i| (i, i, 1.0.into())));
+    for (i, j) in stencil(&[14; 2]) {
+        let a = (0.5 + trial.rng.f64()) * if is_island(i) && is_island(j) { 1e8 } else { 1.0 };
+        entries.extend([(i, i, a), (j, j, a), (i, j, -a), (j, i, -a)].map(|(i, j, a)| (i, j, a.into())));
+    }
+    let (matrix, b) = (of_entries::<f64>(196, entries)?, [1.0; 196]);
+    let refinement = Refinement::new(q, &matrix).await?;
+    let ic = Ic0::factor_shifted(q, refinement.matrix(), 1e-3).await?;
+    let krylov = method.of(refinement.matrix()).preconditioner(&ic).rtol(1e-5);
+    let report = accept(&matrix, &b, &from_zero(q, &refinement, krylov, &b).await, 1e-5)?;
+    // BiCGStab fails in f32 until the shift is larger, and the steps that it loses on the way are erratic.
+    ensure!(report.iterations < 2000 || method == Solver::BiCgStab, "got {report:?}");
     Ok(())
 }
 
