@@ -5,10 +5,13 @@
 
 use std::ffi::c_void;
 
+use super::raw::RawView;
 use crate::backend::hip::{self, Hip};
 use crate::base::element::Storable;
 use crate::base::error::{Result, error, require};
+use crate::base::layout::Layout;
 use crate::operand::buffer::Buffer;
+use crate::operand::view::View;
 use crate::runtime::device::Device;
 use crate::runtime::queue::Queue;
 
@@ -67,4 +70,13 @@ pub fn raw_ptr<T: Storable>(queue: &Queue, buffer: &Buffer<T>) -> Result<*mut T>
     queue.check_owner("raw_ptr: the buffer", buffer.device)?;
     queue.backend_as::<Hip>("raw_ptr", "HIP")?;
     Ok(std::ptr::with_exposed_provenance_mut(hip::address(&buffer.memory, 0) as usize))
+}
+
+/// As [`raw_ptr`], for a view such as an [`Operator`](crate::Operator) gets. Pass an output view by reference.
+///
+/// # Errors
+/// As for [`raw_ptr`]. `InvalidArgument` also for a batch or a conjugated view.
+pub fn raw_view<'a, T: Storable, L: Layout>(queue: &Queue, view: impl Into<View<'a, T, L>>) -> Result<RawView<*mut T>> {
+    queue.backend_as::<Hip>("raw_view", "HIP")?;
+    RawView::new(queue, view.into(), |memory| std::ptr::with_exposed_provenance_mut(hip::address(memory, 0) as usize))
 }

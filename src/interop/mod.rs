@@ -5,7 +5,12 @@
 pub mod hip;
 #[cfg(feature = "ndarray")]
 pub mod ndarray;
+#[cfg(any(feature = "hip", feature = "wgpu"))]
+mod raw;
 #[cfg(feature = "sprs")]
 pub mod sprs;
 #[cfg(feature = "wgpu")]
 pub mod wgpu31;
+
+#[cfg(any(feature = "hip", feature = "wgpu"))]
+pub use raw::RawView;

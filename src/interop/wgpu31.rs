@@ -5,10 +5,13 @@
 
 pub use wgpu;
 
+use super::raw::RawView;
 use crate::backend::wgpu::{self as portable, Wgpu};
 use crate::base::element::Storable;
 use crate::base::error::Result;
+use crate::base::layout::Layout;
 use crate::operand::buffer::Buffer;
+use crate::operand::view::View;
 use crate::runtime::device::Device;
 use crate::runtime::queue::Queue;
 
@@ -62,5 +65,18 @@ pub fn raw_buffer<T: Storable>(queue: &Queue, buffer: &Buffer<T>) -> Result<wgpu
     queue.check_live("raw_buffer")?;
     queue.check_owner("raw_buffer: the buffer", buffer.device)?;
     let raw = queue.backend_as::<Wgpu>("raw_buffer", "wgpu")?.lend_buffer(&buffer.memory);
+    queue.flush().map(|()| raw)
+}
+
+/// As [`raw_buffer`], for a view such as an [`Operator`](crate::Operator) gets. Pass an output view by reference.
+///
+/// # Errors
+/// As for [`raw_buffer`]. `InvalidArgument` also for a batch or a conjugated view.
+pub fn raw_view<'a, T: Storable, L: Layout>(
+    queue: &Queue,
+    view: impl Into<View<'a, T, L>>,
+) -> Result<RawView<wgpu::Buffer>> {
+    let backend = queue.backend_as::<Wgpu>("raw_view", "wgpu")?;
+    let raw = RawView::new(queue, view.into(), |memory| backend.lend_buffer(memory))?;
     queue.flush().map(|()| raw)
 }

@@ -122,6 +122,10 @@ impl Queue {
         self.tape.as_deref()
     }
 
+    pub(crate) fn is_recorded(&self) -> bool {
+        self.tape.is_some()
+    }
+
     /// This queue, owned. It keeps the device open.
     pub(crate) fn detached(&self) -> Self {
         self.with_tape(self.tape.clone())

@@ -14,7 +14,7 @@ use crate::base::error::{Result, error, require, zeroed_vec};
 use crate::base::layout::Layout;
 use crate::base::shape::Shape;
 use crate::op::blocks::{block_size, blocks};
-use crate::op::{BitCopy, Memory, Op, Operand, WORD};
+use crate::op::{BitCopy, Memory, Op, Operand, Power, WORD};
 use crate::operand::argument::Argument;
 use crate::operand::buffer::Buffer;
 use crate::operand::dynamic::DynBuffer;
@@ -131,9 +131,16 @@ impl Queue {
     }
 
     pub(crate) fn copy_ops(&self, src: &Operand, dst: &Operand) -> Vec<Op> {
+        self.move_ops(src, dst, &Power::default())
+    }
+
+    /// As `copy_ops`, where the two may differ in precision. Only then does the power apply.
+    pub(crate) fn move_ops(&self, src: &Operand, dst: &Operand, power: &Power) -> Vec<Op> {
         let sizes = dst.shape.sizes();
         let block = block_size(sizes, self.info().max_view_bytes, |_| [src.byte_strides(), dst.byte_strides()]);
-        let op = |part: [_; 3]| Op::BitCopy(BitCopy { src: src.part(part.clone()), dst: dst.part(part) });
+        let op = |part: [_; 3]| {
+            Op::BitCopy(BitCopy { src: src.part(part.clone()), dst: dst.part(part), power: power.clone() })
+        };
         blocks(sizes, block).map(op).collect()
     }
 

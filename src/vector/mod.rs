@@ -1,5 +1,6 @@
 //! Routines on vectors and batches of vectors.
 
+mod cast;
 mod dot;
 mod elementwise;
 mod pointwise;

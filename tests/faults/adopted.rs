@@ -1,8 +1,8 @@
 //! A wgpu device that the caller holds too.
 
 use libtest_mimic::Failed;
-use wavelin::interop::wgpu31::{adopt_buffer, adopt_device, raw_buffer, raw_device, wgpu};
-use wavelin::{Device, ErrorKind, Selector};
+use wavelin::interop::wgpu31::{adopt_buffer, adopt_device, raw_buffer, raw_device, raw_view, wgpu};
+use wavelin::{Complex32, Device, ErrorKind, Krylov, Selector, VecLayout, operator_fn};
 
 use crate::injector::Injector;
 
@@ -34,6 +34,30 @@ pub fn work_outlives_the_device_that_enqueued_it() -> Result<(), Failed> {
     first.queue().scale(2.0, &mut x)?;
     drop((x, first));
     assert_eq!(second.queue().read(&adopt_buffer::<f32>(second.queue(), &raw)?).wait()?, [2.0; 4]);
+    Ok(())
+}
+
+/// The caller's own commands rotate a vector by one place. GMRES hands them columns from the middle of its basis.
+pub fn an_operator_works_on_raw_views() -> Result<(), Failed> {
+    let device = theirs(Default::default())?()?.0;
+    let (q, (gpu, gpu_queue)) = (device.queue(), raw_device(&device)?);
+    let rotation = operator_fn::<f32, _>((5, 5), |q, x, y| {
+        let (x, y, mut encoder) = (raw_view(q, x)?, raw_view(q, &y)?, gpu.create_command_encoder(&Default::default()));
+        for i in 0..x.nrows as i64 {
+            let (from, to) = (x.offset as i64 + (i + 1) % 5 * x.row_stride, y.offset as i64 + i * y.row_stride);
+            encoder.copy_buffer_to_buffer(&x.memory, 4 * from as u64, &y.memory, 4 * to as u64, 4);
+        }
+        gpu_queue.submit([encoder.finish()]);
+        Ok(())
+    });
+    let (b, mut x) = (q.upload(&[8.0, 0.0, 0.0, 0.0, 0.0])?, q.zeros(5)?);
+    assert_eq!(Krylov::gmres(&rotation).solve(q, &b, &mut x).wait()?.iterations, 5);
+    assert_eq!(q.read(&x).wait()?, [0.0, 8.0, 0.0, 0.0, 0.0]);
+
+    let backwards = raw_view(q, x.slice(1..4)?.rev())?;
+    assert_eq!((backwards.offset, backwards.nrows, backwards.ncols, backwards.row_stride), (3, 3, 1, -1));
+    assert!(raw_view(q, x.view(VecLayout::dense(2).packed(2))?).unwrap_err().to_string().contains("a batch of 2"));
+    assert!(raw_view(q, q.zeros::<Complex32>(1)?.slice(..)?.conj()).unwrap_err().to_string().contains("conjugated"));
     Ok(())
 }
 

@@ -118,6 +118,7 @@ fn only_wgpu(injector: Injector) -> Vec<Trial> {
     let mut trials = vec![
         Trial::test("wgpu/destroyed-by-its-owner", adopted::destroyed_by_its_owner),
         Trial::test("wgpu/work-outlives-its-device", adopted::work_outlives_the_device_that_enqueued_it),
+        Trial::test("wgpu/operator-on-raw-views", adopted::an_operator_works_on_raw_views),
         Trial::test("wgpu/callers-own-handler", move || adopted::errors_pass_the_callers_own_handler_by(injector)),
         Trial::test("wgpu/short-lived-threads", move || {
             load::short_lived_threads(&Device::open_with(Selector::Wgpu).wait()?, injector)

@@ -2,7 +2,7 @@
 
 use libtest_mimic::{Failed, Trial};
 use wavelin::interop::hip;
-use wavelin::{ErrorKind, Queue};
+use wavelin::{ErrorKind, MatLayout, Queue};
 
 use crate::alone::alone;
 use crate::{WITHOUT_MATRICES, check, open};
@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
     let others = [
         Trial::test("graphs/a-barred-graph-is-reported", a_barred_graph_is_reported),
         Trial::test("graphs/adopted-memory", adopted_memory_is_not_used_after_its_buffer),
+        Trial::test("graphs/raw-view", a_raw_view_finds_its_elements),
         Trial::test("graphs/raw-handles", raw_handles_are_refused),
     ];
     ["reversed", "empty", "unlaunchable"].map(flawed).into_iter().chain(others).collect()
@@ -54,11 +55,24 @@ fn adopted_memory_is_not_used_after_its_buffer() -> Result<(), Failed> {
     Ok(())
 }
 
+fn a_raw_view_finds_its_elements() -> Result<(), Failed> {
+    let device = open(WITHOUT_MATRICES)?;
+    let q = device.queue();
+    let owner = q.upload(&Vec::from_iter((0..12).map(|i| i as f32)))?;
+    let block = owner.view(MatLayout::row_major(3, 4))?.block(1.., 1..)?.t();
+    let raw = hip::raw_view(q, block)?;
+    assert_eq!((raw.memory, raw.nrows, raw.ncols), (hip::raw_ptr(q, &owner)?, 3, 2));
+    let place = |i: i64| raw.offset as i64 + i / 2 * raw.row_stride + i % 2 * raw.col_stride;
+    assert_eq!(q.read(block).wait()?, Vec::from_iter((0..6).map(|i| place(i) as f32)));
+    Ok(())
+}
+
 fn raw_handles_are_refused() -> Result<(), Failed> {
     let device = open(WITHOUT_MATRICES)?;
     let x = device.queue().zeros::<f32>(1)?;
     let refusal = |call: &dyn Fn(&Queue) -> wavelin::Result<()>| device.queue().record(call).unwrap_err().to_string();
     assert!(refusal(&|q| hip::raw_stream(q).map(drop)).contains("raw_stream cannot be recorded"));
     assert!(refusal(&|q| hip::raw_ptr(q, &x).map(drop)).contains("raw_ptr cannot be recorded"));
+    assert!(refusal(&|q| hip::raw_view(q, &x).map(drop)).contains("raw_view cannot be recorded"));
     Ok(())
 }

@@ -1,11 +1,11 @@
-//! The ops that move bits and compute nothing.
+//! The ops that move elements, and at most change their precision.
 
 use half::bf16;
 use num_complex::{Complex32, Complex64};
 
 use super::mapped::Mapped;
 use super::tiles::{Tiles, len};
-use super::{Reference, threads};
+use super::{Reference, load, threads};
 use crate::base::element::{ElementType, Storable};
 use crate::op::{BitCopy, Fill, Operand};
 
@@ -32,6 +32,11 @@ impl Reference for BitCopy {
             if self.dst.shape.is_column_major() { mapped.transposed() } else { mapped }
         };
         let ([src, dst], conj) = ([&self.src, &self.dst].map(turn), self.src.conj);
+        if src.ty.size() != dst.ty.size() {
+            let of_unit =
+                self.power.unit.as_ref().map_or(0, |unit| (load(unit)[0].re.to_bits() >> 52 & 0x7ff) as i32 - 1023);
+            return cast(src, dst, self.power.exponent + if self.widens() { of_unit } else { -of_unit });
+        }
         // One type of each size will do, and only complex types are conjugated.
         match src.ty.size() {
             1 => copy::<u8>(src, dst, false),
@@ -41,6 +46,23 @@ impl Reference for BitCopy {
             _ => copy::<Complex64>(src, dst, conj),
         }
     }
+}
+
+fn cast(src: Mapped, dst: Mapped, exponent: i32) {
+    let (tiles, factor) = (Tiles::of_lines(dst.shape.sizes(), Some(src.shape)), libm::ldexp(1.0, exponent));
+    let shifted = |part: f64| if factor.is_normal() { part * factor } else { libm::ldexp(part, exponent) };
+    threads::share(tiles.count(), tiles.effort(), &|numbers| {
+        let mut room = Vec::<Complex64>::new();
+        for place in numbers.map(|number| tiles.get(number)) {
+            for row in place.rows {
+                let [from, to] = [&src, &dst].map(|operand| operand.line(place.entry, row, place.cols.clone()));
+                let values = from.copy(&mut room);
+                values.iter_mut().for_each(|value| *value = Complex64::new(shifted(value.re), shifted(value.im)));
+                // SAFETY: tasks have different tiles, and the values are a copy.
+                unsafe { to.write(values) }
+            }
+        }
+    });
 }
 
 fn copy<T: Storable>(src: Mapped, dst: Mapped, conj: bool) {

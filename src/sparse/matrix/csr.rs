@@ -13,7 +13,7 @@ use crate::op::blocks::{block_size, stretches};
 use crate::op::{Factor, Op, Operand, Rebase, Rows};
 use crate::operand::argument::Argument;
 use crate::operand::buffer::Buffer;
-use crate::operand::view::VecView;
+use crate::operand::view::{VecView, VecViewMut};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
 use crate::sparse::words::Words;
@@ -25,6 +25,8 @@ use crate::sparse::words::Words;
 pub struct Csr<S: Field> {
     pub(crate) structure: Arc<Structure>,
     pub(crate) values: Buffer<S>,
+    /// The structure's offsets and columns, for views to borrow.
+    pattern: [Buffer<u32>; 2],
     /// The matrix of ones that takes values in the caller's order to ours, unless those are the same.
     origins: Option<Arc<Pattern>>,
     /// Most matrices never get new values, so `origins` goes to the device when the first do.
@@ -82,7 +84,9 @@ impl<S: Field> Csr<S> {
 
     /// Its values are in the pattern's own order.
     pub(crate) fn with(structure: Arc<Structure>, values: Buffer<S>) -> Self {
-        Self { structure, values, origins: None, uploaded_origins: None, changes: Arc::default() }
+        let words = [structure.rows.offset_words(), structure.rows.column_words()];
+        let pattern = words.map(|words| Buffer::new(words.memory, structure.device, words.len));
+        Self { structure, values, pattern, origins: None, uploaded_origins: None, changes: Arc::default() }
     }
 
     /// The matrix as it is now, for a set-up that goes on while the caller may change it.
@@ -171,7 +175,11 @@ impl<S: Field> Csr<S> {
             )?,
             None => queue.copy_ops(&from, &to),
         };
-        queue.submit(&ops)?;
+        queue.submit(&ops).map(|()| self.note_change_on(queue))
+    }
+
+    /// For a change that this queue makes, and so also each replay if it is being recorded.
+    fn note_change_on(&self, queue: &Queue) {
         self.note_change();
         queue.before_replays(|| {
             let changes = Arc::clone(&self.changes);
@@ -180,7 +188,23 @@ impl<S: Field> Csr<S> {
                 Ok(())
             })
         });
-        Ok(())
+    }
+
+    /// Its offsets, column indices and values, with no copy. They count from 0, each row is sorted by column, and
+    /// duplicates are merged: the order is that of [`HostCsr::triplets`].
+    pub fn parts(&self) -> (VecView<'_, u32>, VecView<'_, u32>, VecView<'_, S>) {
+        ((&self.pattern[0]).into(), (&self.pattern[1]).into(), (&self.values).into())
+    }
+
+    /// As [`parts`](Self::parts), to assemble new values in place. To plans and preconditioners, that is a change like
+    /// [`set_values`](Self::set_values). So call this anew for each assembly, with the queue that the assembly goes to.
+    ///
+    /// # Errors
+    /// `InvalidArgument` if the matrix is on another device.
+    pub fn parts_mut(&mut self, queue: &Queue) -> Result<(VecView<'_, u32>, VecView<'_, u32>, VecViewMut<'_, S>)> {
+        queue.check_owner("parts_mut: the matrix", self.structure.device)?;
+        self.note_change_on(queue);
+        Ok(((&self.pattern[0]).into(), (&self.pattern[1]).into(), (&mut self.values).into()))
     }
 
     /// A copy on the host, as the matrix is after all earlier calls.

@@ -4,6 +4,7 @@ mod basics;
 mod controls;
 mod faults;
 mod indefinite;
+mod mixed;
 mod operators;
 mod random;
 mod refinement;
@@ -22,6 +23,7 @@ pub(super) fn cases() -> Vec<Case> {
         indefinite::cases(),
         operators::cases(),
         refinement::cases(),
+        mixed::cases(),
     ]
     .concat()
 }
