@@ -54,7 +54,7 @@ async fn recorded(trial: &mut Trial<'_>, method: Solver) -> Checked {
         runs.push((x, counted.calls.into_inner()));
     }
     let [plain, replayed] = [runs[0].1, runs[1].1];
-    ensure!(plain >= STEPS && (replayed < plain) == !method.keeps_basis(), "{plain} calls became {replayed}");
+    ensure!(plain >= STEPS && (replayed < plain) != method.keeps_basis(), "{plain} calls became {replayed}");
     identical(&runs[0].0, &runs[1].0, "with recorded steps, x")
 }
 
