@@ -8,7 +8,7 @@ use super::columns::Columns;
 use super::plan::{Attempt, Form, Plan};
 use super::precondition::{Maker, Preconditioner};
 use super::times::{Stage, Times};
-use super::watch::{Curve, Patience};
+use super::watch::{Curve, Outlook, Patience};
 use crate::args::{Method, Precond, name};
 use crate::output::on_device;
 use crate::{Outcome, args};
@@ -77,7 +77,12 @@ impl<S: Field, W: Field> Attempts<'_, S, W> {
             may_refine = !preconditioner.is_full;
             for &attempt in attempts {
                 move_on(failure.take(), attempt)?;
-                let Failure { report, why } = match self.iterate(attempt, &preconditioner, singular.is_some())? {
+                let outlook = match singular {
+                    Some(_) => Outlook::Singular,
+                    None if plan.factors_cheaply_after(attempt) => Outlook::Factorable,
+                    None => Outlook::Open,
+                };
+                let Failure { report, why } = match self.iterate(attempt, &preconditioner, outlook)? {
                     Ok(reports) => return self.finish(attempt, &preconditioner, &reports, plan).map(Ok),
                     Err(failure) => failure,
                 };
@@ -99,7 +104,7 @@ impl<S: Field, W: Field> Attempts<'_, S, W> {
         &mut self,
         attempt: Attempt,
         preconditioner: &Preconditioner<W>,
-        is_singular: bool,
+        outlook: Outlook,
     ) -> Outcome<Result<Vec<Report>, Failure>> {
         let (Self { maker: Maker { a, out, .. }, rhs, columns, args, log }, mut reports) = (self, Vec::new());
         let limit = args.max_iterations.unwrap_or(MAX_ITERATIONS);
@@ -109,7 +114,7 @@ impl<S: Field, W: Field> Attempts<'_, S, W> {
         // A system with no rows may claim any number of columns.
         for column in 0..rhs.ncols().min(rhs.values().len() as u64) {
             let target = args.rtol.max(args.atol / inspect::column_size(rhs, column));
-            let mut patience = Patience::new(attempt, a.nrows(), is_singular, target, limit);
+            let mut patience = Patience::new(attempt, a.nrows(), outlook, target, limit);
             let (mut curve, place) = (Curve::new(), (rhs.ncols() > 1).then(|| format!("column {}, ", column + 1)));
             let place = place.unwrap_or_default();
             let watch = |now: Progress| {

@@ -69,6 +69,14 @@ pub struct Plan {
     pub attempts: Vec<Attempt>,
     /// For the first of them.
     pub why: String,
+    is_small: bool,
+}
+
+impl Plan {
+    pub fn factors_cheaply_after(&self, attempt: Attempt) -> bool {
+        let first_ilut = self.attempts.iter().position(|it| it.precond == Precond::Ilut);
+        self.is_small && first_ilut.is_some_and(|first| self.attempts[..first].contains(&attempt))
+    }
 }
 
 fn has_hubs(matrix: &Profile) -> bool {
@@ -110,7 +118,7 @@ impl Chooser<'_> {
             (_, Some(_)) => format!("the matrix is {}", self.kind()),
             _ => format!("the matrix is {}, {}", self.kind(), why.unwrap_or_default()),
         };
-        Plan { attempts, why }
+        Plan { attempts, why, is_small: self.matrix.rows < LARGE }
     }
 
     fn may_be_definite(&self) -> bool {

@@ -43,6 +43,16 @@ impl Curve {
     }
 }
 
+/// What is known of the attempts that would follow this one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outlook {
+    Open,
+    /// ILUT is still to come, and will cost little.
+    Factorable,
+    /// ILUT has found the matrix singular.
+    Singular,
+}
+
 /// Judges a solve after some steps, and again each time that their number has doubled.
 #[derive(Clone, Copy)]
 pub struct Patience {
@@ -56,18 +66,22 @@ pub struct Patience {
 
 impl Patience {
     /// For a solve that has `limit` steps to reach `target`.
-    pub fn new(attempt: Attempt, rows: u64, is_singular: bool, target: f64, limit: u64) -> Self {
+    pub fn new(attempt: Attempt, rows: u64, outlook: Outlook, target: f64, limit: u64) -> Self {
         let keeps_basis = matches!(attempt.method, Method::Gmres | Method::Fgmres);
         // The weaker the preconditioner, the longer a residual may stand still before it falls.
         let first_judged = match attempt.precond {
             Precond::Ilut => 100,
-            _ if is_singular || keeps_basis => 200,
+            _ if outlook == Outlook::Singular || keeps_basis => 200,
             Precond::Amg => 200,
             Precond::Ilu0 => 100 + 2 * rows.isqrt(),
             Precond::Ic0 => 500 + 4 * rows.isqrt(),
             Precond::Jacobi | Precond::None => 1500 + 10 * rows.isqrt(),
         };
-        let limit = if is_singular && keeps_basis { limit.min(DOUBTFUL_STEPS) } else { limit };
+        let limit = limit.min(match outlook {
+            Outlook::Factorable => 2 * first_judged,
+            Outlook::Singular if keeps_basis => DOUBTFUL_STEPS,
+            _ => limit,
+        });
         Self { first_judged, target, limit, lowest: [f64::INFINITY; 2], end: first_judged / 4 }
     }
 
