@@ -50,6 +50,7 @@ fn solve_says_why_it_failed_and_writes_nothing() {
     shell.write("out.mtx", "precious");
     shell.write("hard.mtx", KERSHAW.replace("1 1 3", "1 1 3.1"));
     shell.write("singular.mtx", "%%MatrixMarket matrix array real general\n2 2\n1\n2\n1\n2\n");
+    shell.write("empty.mtx", A.replace("2 1 1\n2 2 4", "2 1 0\n2 2 0"));
     shell.write("nan.mtx", A.replace("2 2 4", "2 2 nan"));
     for (line, cause) in [
         ("hard.mtx --type f32 --rtol 1e-12", "try f64"),
@@ -57,6 +58,7 @@ fn solve_says_why_it_failed_and_writes_nothing() {
         ("singular.mtx", "was not solved: ilut failed: row"),
         ("nan.mtx", "nan.mtx: row 2 has an entry that is infinite or NaN"),
         ("a.mtx --rhs nan.mtx", "nan.mtx: a value is infinite or NaN"),
+        ("empty.mtx", "row 2 has no nonzero entry but its right-hand side does"),
         ("a.mtx --rtol 0", "needs an --atol"),
         ("b.mtx", "3x2 but must be square"),
         ("a.mtx --type f16", "not f16"),
@@ -136,14 +138,14 @@ fn an_absolute_tolerance_ends_the_solve() {
     }
 }
 
-/// GMRES that restarts at every step gains a little each time, and would need some 100,000 steps here.
+/// GMRES that restarts at every step gains a little each time, and would need some 5,000 steps here.
 #[test]
 fn a_slow_method_ends_early_unless_it_is_given_its_steps() {
     let shell = Shell::new();
-    let beside = (1..200).flat_map(|i| [(i, i - 1, -1.0), (i - 1, i, -1.0)]);
+    let beside = (1..40).flat_map(|i| [(i, i - 1, -1.0), (i - 1, i, -1.0)]);
     // The last row is empty, so nothing can be factored.
-    write(&shell, "m", &beside.chain((0..200).map(|i| (i, i, 2.0))).chain([(200, 200, 0.0)]).collect());
-    shell.write("b", "1\n".repeat(200) + "0\n");
+    write(&shell, "m", &beside.chain((0..40).map(|i| (i, i, 2.0))).chain([(40, 40, 0.0)]).collect());
+    shell.write("b", "1\n".repeat(40) + "0\n");
     for (flags, steps, cause) in [("", 200, "falls too slowly"), ("--max-iterations 300", 300, "the limit on")] {
         let ran = shell.run_on("cpu", &format!("solve m --rhs b -o x --method gmres --restart 1 --json {flags}"));
         let last: Value = serde_json::from_str(&ran.stdout).unwrap();

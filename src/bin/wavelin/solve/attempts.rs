@@ -18,6 +18,9 @@ const MAX_ITERATIONS: u64 = 10_000;
 /// A residual that has come this far and is held up by rounding would be held up in any other method too.
 const NEARLY_SOLVED: f64 = 0.1;
 
+/// Once x has swollen in this many attempts, the system is taken to have no solution.
+const SWOLLEN_ATTEMPTS: u32 = 3;
+
 /// What is kept of all attempts.
 #[derive(Default)]
 pub struct Log {
@@ -51,6 +54,7 @@ impl<S: Field, W: Field> Attempts<'_, S, W> {
         out.aside(format_args!("Chose {}: {}", plan.attempts[0], plan.why))?;
         // Why the last attempt failed, what ILUT has said of a singular matrix, and whether it has more to give.
         let (mut failure, mut singular, mut may_refine) = (None, None, true);
+        let mut swollen = 0;
         for attempts in plan.attempts.chunk_by(|x, y| (x.precond, x.form) == (y.precond, y.form)) {
             let first = attempts[0];
             if first.form == Form::Fine && !may_refine {
@@ -89,7 +93,9 @@ impl<S: Field, W: Field> Attempts<'_, S, W> {
                 let mut summary = self.summary(attempt, &preconditioner, &[report]);
                 summary["reason"] = json!(why);
                 out.detail(&on_device(self.maker.q.info(), summary))?;
-                if report.stop == Stop::Precision && report.relative_residual < NEARLY_SOLVED {
+                swollen += u32::from(report.stop == Stop::Singular);
+                let is_nearly_solved = report.stop == Stop::Precision && report.relative_residual < NEARLY_SOLVED;
+                if is_nearly_solved || swollen == SWOLLEN_ATTEMPTS {
                     return Ok(Err(why));
                 }
                 failure = Some(why);
