@@ -146,7 +146,7 @@ fn a_slow_method_ends_early_unless_it_is_given_its_steps() {
     // The last row is empty, so nothing can be factored.
     write(&shell, "m", &beside.chain((0..40).map(|i| (i, i, 2.0))).chain([(40, 40, 0.0)]).collect());
     shell.write("b", "1\n".repeat(40) + "0\n");
-    for (flags, steps, cause) in [("", 200, "falls too slowly"), ("--max-iterations 300", 300, "the limit on")] {
+    for (flags, steps, cause) in [("", 100, "falls too slowly"), ("--max-iterations 300", 300, "the limit on")] {
         let ran = shell.run_on("cpu", &format!("solve m --rhs b -o x --method gmres --restart 1 --json {flags}"));
         let last: Value = serde_json::from_str(&ran.stdout).unwrap();
         assert!(ran.code == Some(1) && last["iterations"] == steps && last["converged"] == false, "{last}");

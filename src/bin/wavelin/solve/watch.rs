@@ -9,7 +9,10 @@ use crate::args::{Method, Precond};
 const MOST_POINTS: usize = 2048;
 
 /// A singular system seldom has a solution, and the steps of GMRES are dear, so it must promise to arrive in these.
-const DOUBTFUL_STEPS: u64 = 2000;
+const DOUBTFUL_STEPS: u64 = 1000;
+
+/// A residual within this factor of its target is not given up on.
+const NEARLY_THERE: f64 = 10.0;
 
 /// The method's own residual against the steps.
 #[derive(Clone)]
@@ -71,6 +74,7 @@ impl Patience {
         // The weaker the preconditioner, the longer a residual may stand still before it falls.
         let first_judged = match attempt.precond {
             Precond::Ilut => 100,
+            _ if outlook == Outlook::Singular && keeps_basis => 100,
             _ if outlook == Outlook::Singular || keeps_basis => 200,
             Precond::Amg => 200,
             Precond::Ilu0 => 100 + 2 * rows.isqrt(),
@@ -94,6 +98,8 @@ impl Patience {
         let ([before, now], end) = (self.lowest, self.end);
         (self.lowest, self.end) = ([now, f64::INFINITY], 2 * end);
         let stretches_left = self.limit.saturating_sub(iterations) as f64 / (end / 2) as f64;
-        2 * end > self.first_judged && now > self.target && now * (now / before).powf(stretches_left) > self.target
+        2 * end > self.first_judged
+            && now > NEARLY_THERE * self.target
+            && now * (now / before).powf(stretches_left) > self.target
     }
 }
