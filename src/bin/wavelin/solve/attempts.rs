@@ -55,7 +55,7 @@ impl<S: Field, W: Field> Attempts<'_, S, W> {
         // Why the last attempt failed, what ILUT has said of a singular matrix, and whether it has more to give.
         let (mut failure, mut singular, mut may_refine) = (None, None, true);
         let mut swollen = 0;
-        for attempts in plan.attempts.chunk_by(|x, y| (x.precond, x.form) == (y.precond, y.form)) {
+        'all: for attempts in plan.attempts.chunk_by(|x, y| (x.precond, x.form) == (y.precond, y.form)) {
             let first = attempts[0];
             if first.form == Form::Fine && !may_refine {
                 continue;
@@ -95,10 +95,10 @@ impl<S: Field, W: Field> Attempts<'_, S, W> {
                 out.detail(&on_device(self.maker.q.info(), summary))?;
                 swollen += u32::from(report.stop == Stop::Singular);
                 let is_nearly_solved = report.stop == Stop::Precision && report.relative_residual < NEARLY_SOLVED;
-                if is_nearly_solved || swollen == SWOLLEN_ATTEMPTS {
-                    return Ok(Err(why));
-                }
                 failure = Some(why);
+                if is_nearly_solved || swollen == SWOLLEN_ATTEMPTS {
+                    break 'all;
+                }
             }
         }
         let earlier = singular.filter(|why| Some(why) != failure.as_ref());
