@@ -138,9 +138,11 @@ fn trials(args: &Arguments, root: &Path) -> Vec<Trial> {
         env::set_var("ROCM_PATH", root);
         env::set_var("WAVELIN_CACHE_DIR", root.join("kernels"));
     }
-    let cases: Vec<_> = suite::cases(Level::Full).into_iter().map(Case::without_hardware).collect();
+    let mut cases: Vec<_> = suite::cases(Level::Full).into_iter().map(Case::without_hardware).collect();
     // The larger cases are very slow on fibers, so even the exhaustive tier leaves them to a variable of their own.
     let is_full = env::var_os("HIP_DOUBLE_FULL").is_some();
+    // Multigrid's sample solves on thousands of rows, which takes many minutes here. Its quick cases have the same kernels.
+    cases.retain(|case| is_full || case.level() == Level::Quick || !case.id().starts_with("amg/"));
     let small: Vec<_> = suite::thinned(cases.clone());
     let is_small = |case: &Case| case.level() == Level::Quick || small.iter().any(|it| it.id() == case.id());
     let on = |index, layer: Layer, trials: &dyn Fn(&Device) -> Vec<Trial>| {

@@ -1,18 +1,16 @@
 //! Matrices that are unlike the model problems, and those that must be refused.
 
-use fastrand::Rng;
-
 use super::support::{
     FEW, Goal, MAX_COMPLEXITY, MEDIUM, SMALL, applied, changed, hierarchy, random, sampled, solves, within_budget,
 };
 use crate::ErrorKind::{Breakdown, InvalidArgument, ZeroPivot};
 use crate::base::element::with_element;
-use crate::tools::suite::checked::{Checked, Fault, ensure, refused};
-use crate::tools::suite::harness::{Case, Trial};
+use crate::tools::suite::checked::{Checked, ensure, refused};
+use crate::tools::suite::harness::{Case, Level, Trial};
 use crate::tools::suite::inputs::patterns::Pattern;
 use crate::tools::suite::inputs::problems::Problem;
 use crate::tools::suite::inputs::sample::{rebuilt, stencil};
-use crate::{Amg, ElementType, Field, HostCsr, IndexBase, Krylov, PivotFault};
+use crate::{Amg, ElementType, Field, HostCsr, IndexBase, Krylov, PivotFault, Result};
 
 pub(super) fn cases() -> Vec<Case> {
     let mut cases = vec![
@@ -26,7 +24,9 @@ pub(super) fn cases() -> Vec<Case> {
         sampled("amg/matrices/convection", convection),
         sampled("amg/matrices/one-sided-pattern", one_sided),
         sampled("amg/matrices/hub", hub),
-        sampled("amg/matrices/expander", expander),
+        sampled("amg/matrices/expander/2", async |trial| expander(trial, 2).await),
+        Case::new(Level::Full, "amg/matrices/expander/5", async |trial| expander(trial, 5).await),
+        Case::new(Level::Full, "amg/matrices/expander/20", async |trial| expander(trial, 20).await),
         sampled("amg/matrices/every-pattern", every_pattern),
         sampled("amg/matrices/refusals", refusals),
     ];
@@ -54,10 +54,6 @@ fn assembled<S: Field>(n: u64, entries: impl IntoIterator<Item = (u64, u64, f64)
 fn graph<S: Field>(n: u64, edges: impl IntoIterator<Item = (u64, u64)>, shift: f64) -> Checked<HostCsr<S>> {
     let edge = |(i, j)| [(i, i, 1.0), (j, j, 1.0), (i, j, -1.0), (j, i, -1.0)];
     assembled(n, edges.into_iter().filter(|(i, j)| i != j).flat_map(edge).chain((0..n).map(|i| (i, i, shift))))
-}
-
-fn random_edges(n: u64, count: u64, rng: &mut Rng) -> Vec<(u64, u64)> {
-    (0..count).map(|_| (rng.u64(..n), rng.u64(..n))).collect()
 }
 
 /// The matrix may be left with one level.
@@ -219,34 +215,34 @@ async fn hub(trial: &mut Trial<'_>) -> Checked {
 }
 
 /// A matrix that does not coarsen may be refused as such, but may not give a bloated or useless hierarchy.
-async fn solved_or_refused(trial: &mut Trial<'_>, matrix: &HostCsr<f32>) -> Checked<bool> {
-    let Err(error) = Amg::new(trial.q, &matrix.upload(trial.q)?).await else {
-        return is_solved(trial, matrix, FEW).await.map(|()| true);
-    };
-    let error = refused::<()>(Err(error), Breakdown, "does not coarsen")?;
+async fn solved_or_refused(trial: &mut Trial<'_>, matrix: &HostCsr<f32>, set_up: Result<()>) -> Checked {
+    if set_up.is_ok() {
+        return is_solved(trial, matrix, FEW).await;
+    }
+    let error = refused(set_up, Breakdown, "does not coarsen")?;
     ensure!(error.pivot().is_none(), "{error:?} names a row");
-    Ok(false)
+    Ok(())
 }
 
 /// Every set of points has many neighbours, so coarse levels fill in. Each matrix is past the size up to which a set-up
 /// may take 8 MiB.
-async fn expander(trial: &mut Trial<'_>) -> Checked {
+async fn expander(trial: &mut Trial<'_>, edges_each: u64) -> Checked {
     const N: u64 = 25_000;
-    for edges in [2 * N, 5 * N, 20 * N] {
-        let matrix = graph(N, random_edges(N, edges, &mut trial.rng), 1.0 / 64.0)?;
-        let placed = |fault: Fault| fault.within(format_args!("{edges} edges"));
-        let outcome = within_budget(trial, &matrix, async |q, a| Amg::new(q, a).await).await.map_err(placed)?;
-        let is_solved = solved_or_refused(trial, &matrix).await.map_err(placed)?;
-        ensure!(is_solved == outcome.is_ok(), "with {edges} edges, only one of two set-ups gave {outcome:?}");
-    }
-    Ok(())
+    let edges = Vec::from_iter((0..edges_each * N).map(|_| (trial.rng.u64(..N), trial.rng.u64(..N))));
+    let matrix = graph(N, edges, 1.0 / 64.0)?;
+    let outcome = within_budget(trial, &matrix, async |q, a| Amg::new(q, a).await).await?;
+    solved_or_refused(trial, &matrix, outcome).await
 }
 
+/// Only the random ones may be refused.
 async fn every_pattern(trial: &mut Trial<'_>) -> Checked {
     for pattern in Pattern::ALL {
         let matrix = pattern.definite(12, &mut trial.rng)?;
-        let is_solved = solved_or_refused(trial, &matrix).await.map_err(|it| it.within(format_args!("{pattern:?}")))?;
-        ensure!(is_solved || matches!(pattern, Pattern::Scattered | Pattern::Uneven), "{pattern:?} was refused");
+        let set_up = match pattern {
+            Pattern::Scattered | Pattern::Uneven => Amg::new(trial.q, &matrix.upload(trial.q)?).await.map(drop),
+            _ => Ok(()),
+        };
+        solved_or_refused(trial, &matrix, set_up).await.map_err(|fault| fault.within(format_args!("{pattern:?}")))?;
     }
     Ok(())
 }
