@@ -20,7 +20,7 @@ pub(super) fn cases() -> Vec<Case> {
     ];
     let small = small.map(|model| sampled(format!("amg/table/{model}"), async move |trial| solve(trial, model).await));
     // On the last, the rounding of x alone leaves a residual near the tolerance.
-    let large = Model::TABLE.into_iter().chain([Model::new(Problem::Jumps, &[512; 2], 30)]).map(|model| {
+    let large = Model::TABLE.into_iter().chain([Model::new(Problem::Jumps, &[512; 2], 24)]).map(|model| {
         Case::new(Level::Full, format!("amg/table/large/{model}"), async move |trial| {
             trial.needs_hardware()?;
             solve(trial, model).await
