@@ -24,7 +24,7 @@ const DAMPING: f64 = 4.0 / 3.0;
 
 /// A row is a hub's if it is this many times as long as the mean, and longer than the floor for the finest level or for
 /// the others. A hub would make every coarse row that it touches as long as its own.
-const HUB: (u64, [u64; 2]) = (8, [64, 1024]);
+const HUB: (u64, [u64; 2]) = (8, [128, 1024]);
 
 /// The most aggregates for each ten nodes.
 const SLOWEST: u64 = 9;
