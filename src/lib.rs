@@ -141,5 +141,6 @@ pub use vector::{Granularity, Quantizable};
     include_str!("../docs/sparse.md"),
     include_str!("../docs/solvers.md"),
     include_str!("../docs/multigrid.md"),
+    include_str!("../docs/preconditioners.md"),
 )]
 struct Manual;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::spans::{Spans, exponent};
 use super::workshop::{Expansion, Workshop};
 use crate::base::element::Field;
-use crate::base::error::{Error, ErrorKind, PivotFault, Result, error};
+use crate::base::error::{Error, ErrorKind, Pivot, PivotFault, Result, error};
 use crate::op::{
     Change, Factor, Invert, LARGEST_INVERSE, LONG_ROW, Memory, Op, Operand, Pointwise, Rescale, Rows, WORD,
 };
@@ -89,7 +89,8 @@ impl<S: Field> Scaled<S> {
         drop(sources);
         let (checked, span) = (verdict.submit(queue, ErrorKind::ZeroPivot), Spans::of(queue, given.whole()).await?);
         checked.await.map_err(|error| match error.pivot() {
-            Some(pivot) if pivot.fault == PivotFault::NotFinite => Error::at_pivot(ErrorKind::Breakdown, pivot),
+            Some(pivot @ Pivot { row, fault: PivotFault::NotFinite }) => Error::at_pivot(ErrorKind::Breakdown, pivot)
+                .saying(format!("row {row} (counted from 0) has an entry that is infinite or NaN")),
             _ => error,
         })?;
         let (diagonal, middle) = (shop.numbers(given.len())?, (exponent(span.least) + exponent(span.greatest)) >> 1);

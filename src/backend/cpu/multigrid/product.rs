@@ -39,7 +39,7 @@ impl Reference for Unite {
             let made = Vec::from_iter(items.map(|item| {
                 let (row, start) = (listed(first_item + item as usize) as usize, found.len());
                 let given = &a_columns[short_row(a_offsets, row, self.longest)];
-                (row, given.len() as u32, gather(given, &mut found).then(|| start..found.len()))
+                (row, given.len() as u32, gather(given, &mut found).then_some(start..found.len()))
             }));
             let (offsets, columns, misfits) = &mut *written.lock();
             for (row, given, made) in made {

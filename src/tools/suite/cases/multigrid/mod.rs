@@ -3,6 +3,7 @@
 mod cycle;
 mod matrices;
 mod modes;
+mod products;
 mod support;
 mod table;
 mod update;
@@ -10,5 +11,5 @@ mod update;
 use crate::tools::suite::harness::Case;
 
 pub(super) fn cases() -> Vec<Case> {
-    [table::cases(), cycle::cases(), update::cases(), modes::cases(), matrices::cases()].concat()
+    [table::cases(), cycle::cases(), update::cases(), modes::cases(), products::cases(), matrices::cases()].concat()
 }
