@@ -15,7 +15,7 @@ pub(super) fn cases() -> Vec<Case> {
 async fn agrees(trial: &mut Trial<'_>, matrix: &HostCsr<f64>, block_size: u64) -> Checked {
     // No two couplings are equal, so rounding breaks no tie.
     let noise = random::<f64>(matrix.nrows(), &mut trial.rng);
-    let matrix = changed(matrix, |i, j, value| value * (1.0 + (noise[i as usize] + noise[j as usize]) / 1024.0))?;
+    let matrix = changed(matrix, |i, j, value| value * (1.0 + noise[i as usize] * noise[j as usize] / 64.0))?;
     let (host, x) = (Device::open_with(Selector::Cpu).await?, random(matrix.nrows(), &mut trial.rng));
     let cycle = async |q| -> Checked<_> {
         let amg = Amg::options().block_size(block_size).build(q, &matrix.upload(q)?).await?;
