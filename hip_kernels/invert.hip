@@ -15,9 +15,9 @@ DEVICE void choose(const Params &p, u32 k) {
         multipliers()[row] = value;
         if (row >= k && magnitude(value) > greatest) best = row, greatest = magnitude(value);
     }
-    const Num pivot = multipliers()[best];
-    multipliers()[best] = multipliers()[k];
-    multipliers()[k] = pivot;
+    // Swapped within shared memory, a complex number would pass through scratch memory on AMD.
+    multipliers()[best] = from_words(place(p, k, k));
+    multipliers()[k] = from_words(place(p, best, k));
     chosen() = best;
 }
 

@@ -22,13 +22,14 @@
 //! | Batched products with scales, bias and activation | [`Gemm`] |
 //! | Batched dot products and norms | [`Queue::dot`], [`Queue::nrm2`] |
 //! | Copying, filling, scaling and adding | [`Queue::copy`], [`Queue::fill`], [`Queue::scale`], [`Queue::axpby`] |
-//! | FP8 and other conversions | [`Queue::quantize`], [`Queue::convert`] |
+//! | FP8 and other conversions | [`Queue::quantize`], [`Queue::convert`], [`Queue::cast`] |
 //! | The steps between a model's products | [`Queue::softmax_rows`], [`Queue::rms_norm_rows`], [`Queue::multiply`], [`Queue::gather_rows`], [`Queue::argmax_rows`] |
 //! | 4- and 8-bit weights with a scale for each block | [`Blocked`], [`Queue::quantize_blocks`], [`Checkpoint`] |
 //! | Mixtures of experts | [`Groups`] |
 //! | `op(A) X = alpha B` for a sparse triangle | [`Triangular`] |
 //! | Sparse products | [`Queue::spmv`], [`Queue::spmm`] |
-//! | `A x = b` by iteration | [`Krylov`], [`Ilu0`], [`Ic0`], [`Jacobi`] |
+//! | `A x = b` by iteration | [`Krylov`], [`Amg`], [`Ilu0`], [`Ilut`], [`Ic0`], [`Jacobi`] |
+//! | Solves in mixed precision, also without `f64` | [`MixedPrecision`], [`Refinement`] |
 //! | Replaying a sequence of calls | [`Queue::record`] |
 //! | Your own wgpu or HIP code, `ndarray` and `sprs` | [`interop`] |
 //! | Matrix Market files | [`HostCsr::open_mtx`], [`HostMatrix`] |
