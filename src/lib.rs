@@ -101,7 +101,7 @@ pub use base::activation::{Activation, SwiGlu};
 pub use base::element::{Element, ElementType, Field, Fp8, Real, Storable};
 pub use base::error::{Error, ErrorKind, Pivot, PivotFault, Result};
 pub use base::format::BlockFormat;
-pub use base::fp8::*;
+pub use base::fp8::{F8E4M3, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz};
 pub use base::info::{BackendKind, DeviceInfo, DeviceList, Unavailable};
 pub use base::layout::{Layout, MatLayout, VecLayout};
 pub use base::report::{Progress, Report, Stop};
@@ -111,7 +111,7 @@ pub use formats::{Checkpoint, Tensor};
 pub use gemm::{Gemm, Groups};
 pub use half::{bf16, f16};
 pub use io::HostMatrix;
-pub use krylov::*;
+pub use krylov::{Baseline, InnerSolve, Krylov, MixedPrecision, Norm, Refinement};
 pub use num_complex::{Complex32, Complex64};
 pub use operand::batch::{Batch, BatchMut};
 pub use operand::blocked::Blocked;
@@ -124,7 +124,11 @@ pub use runtime::device::Device;
 pub use runtime::pending::Pending;
 pub use runtime::queue::Queue;
 pub use runtime::recording::Recording;
-pub use sparse::*;
+pub use sparse::{
+    Amg, AmgLevel, AmgOptions, Csr, CsrParts, CsrPartsMut, Diagonal, FactorOptions, HostCsr, Ic0, Ilu0, Ilut,
+    IlutOptions, Index, IndexBase, Jacobi, Operator, OperatorFn, RowOrder, Smoother, Transposed, Triangle, Triangular,
+    TriangularPlan, operator_fn,
+};
 pub use vector::{Granularity, Quantizable};
 
 /// Compiles and runs the code in the manual.

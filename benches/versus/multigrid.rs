@@ -2,7 +2,7 @@
 
 use wavelin::__private::suite::Model;
 use wavelin::__private::timing::{CgInput, MultigridInput, Solved};
-use wavelin::Device;
+use wavelin::{Device, RowOrder};
 
 use crate::Outcome;
 use crate::cases::{Bench, Timing, Timings, geometric_mean};
@@ -23,7 +23,7 @@ fn solve(bench: &Bench, device: &Device, model: Model, input: &MultigridInput) -
     Ok(in_all)
 }
 
-/// Held to a budget in seconds, with plain CG beside it. The vendor's CG has no test for convergence, so its time is
+/// Held to a budget in seconds, with plain CG and IC(0) beside it. The vendor's CG has no test for convergence, so its time is
 /// that of its step, times the steps that ours needs.
 pub fn poisson(bench: &Bench, model: Model, budget: f64) -> Outcome<Timings> {
     let input = MultigridInput::new(model)?;
@@ -35,6 +35,12 @@ pub fn poisson(bench: &Bench, model: Model, budget: f64) -> Outcome<Timings> {
         let vendors =
             vendors_step.map(|step| format!("; as many of the vendor's: {:.1} ms", step * steps as f64 * 1e3));
         eprintln!("    plain CG: {:.1} ms for {steps} steps{}", plain * 1e3, vendors.unwrap_or_default());
+        for (name, order) in [("IC(0)", RowOrder::Given), ("IC(0) in the multicolour order", RowOrder::Multicolour)] {
+            let Solved { steps, residual, seconds: [set_up, in_all] } =
+                input.measure_ic0(device, bench.duration, order)?;
+            let (set_up, solve) = (set_up * 1e3, (in_all - set_up) * 1e3);
+            eprintln!("    {name}: {set_up:.1} + {solve:.1} ms, {steps} steps, residual {residual:.1e}");
+        }
         Ok(Timing { ours, peer: Some(budget) })
     };
     bench.devices.iter().map(timing).collect()

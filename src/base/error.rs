@@ -48,6 +48,8 @@ pub enum PivotFault {
     Negative,
     /// In a factorisation, it or another entry of its row is infinite or NaN.
     NotFinite,
+    /// The matching of an [`Ilut`](crate::Ilut) passed its limit of steps while it looked for one.
+    Unmatched,
 }
 
 impl fmt::Display for PivotFault {
@@ -57,6 +59,7 @@ impl fmt::Display for PivotFault {
             Self::Zero => "zero",
             Self::Negative => "negative",
             Self::NotFinite => "infinite or NaN",
+            Self::Unmatched => "unmatched",
         })
     }
 }

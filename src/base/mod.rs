@@ -3,6 +3,7 @@
 pub(crate) mod activation;
 pub(crate) mod element;
 pub(crate) mod error;
+pub(crate) mod exponent;
 pub(crate) mod file;
 pub(crate) mod format;
 pub(crate) mod fp8;

@@ -1,28 +1,13 @@
-//! Sizes as powers of two, by which a solve scales without rounding.
-
-use num_complex::Complex64;
+//! The exponents by which a solve keeps its numbers within the range of their type.
 
 use crate::base::element::{ElementType, Field};
+use crate::base::exponent::is_something;
 
 /// The rows of a matrix that is rounded to single precision are kept within this many binades of 1. That leaves the rest
 /// of the range for smaller entries, and for a solution that is larger than its right-hand side suggests.
 pub(super) const WINDOW: i32 = 80;
 
-/// Stands for the exponent of zero, and of what is not finite.
-pub(super) const NOTHING: i32 = i32::MIN / 4;
-
-/// That of a number's larger part.
-pub(super) fn exponent(value: Complex64) -> i32 {
-    let size = value.re.abs().max(value.im.abs());
-    if size > 0.0 && size.is_finite() { libm::ilogb(size) } else { NOTHING }
-}
-
-/// Whether an exponent is that of a number, even after shifts.
-pub(super) fn is_something(exponent: i32) -> bool {
-    exponent > NOTHING / 2
-}
-
-/// The least and the largest that are, or else zeros.
+/// The least and the largest of those that belong to numbers, or else zeros.
 pub(super) fn extremes(exponents: impl Iterator<Item = i32>) -> (i32, i32) {
     let alone = exponents.filter(|&it| is_something(it)).map(|it| (it, it));
     alone.reduce(|(least, most), (it, _)| (least.min(it), most.max(it))).unwrap_or_default()

@@ -4,15 +4,17 @@ use std::fmt;
 
 use parking_lot::Mutex;
 
-use super::exponent::{WINDOW, exponent, exponent_of, extremes};
+use super::exponent::{WINDOW, exponent_of, extremes};
 use crate::base::element::sealed::Convert;
 use crate::base::element::{Element, Field};
 use crate::base::error::{Result, require};
+use crate::base::exponent::exponent;
 use crate::op::{Pointwise, Power};
 use crate::operand::buffer::Buffer;
 use crate::operand::view::{VecView, VecViewMut};
 use crate::runtime::pending::Pending;
 use crate::runtime::queue::Queue;
+use crate::sparse::spans::{Span, Spans};
 use crate::sparse::{Csr, Operator};
 
 /// Any key will do for the vector by which an operator's gain is found.
@@ -34,10 +36,7 @@ impl<S: Field> Csr<S> {
             queue.check_live("to_single")?;
             queue.check_type("the matrix", S::TYPE)?;
             require!(S::TYPE != S::Single::TYPE, "the matrix is {} already", S::TYPE);
-            let sizes = queue.zeros::<S>(self.nrows())?;
-            self.residual(queue, None, sizes.whole())?;
-            let sizes = queue.read(&sizes).await?.into_iter().map(|size| exponent(size.widen()));
-            let (least, most) = extremes(sizes);
+            let (least, most) = self.row_exponents(queue).await?;
             require!(
                 most - least <= 2 * WINDOW,
                 "its rows' sizes run from 2^{least} to 2^{most}, and single precision can hold a ratio of only 2^{}",
@@ -49,6 +48,21 @@ impl<S: Field> Csr<S> {
             Ok(Csr::with(self.structure.clone(), values))
         })
         .within("to_single")
+    }
+
+    /// The exponents of the least and the largest size of a row, among the rows that are finite and not zero.
+    async fn row_exponents(&self, queue: &Queue) -> Result<(i32, i32)> {
+        let sizes = queue.zeros::<S>(self.nrows())?;
+        if sizes.is_empty() {
+            return Ok((0, 0));
+        }
+        self.residual(queue, None, sizes.whole())?;
+        let Span { least, greatest } = Spans::of(queue, sizes.whole()).await?;
+        if least > 0.0 && greatest.is_finite() {
+            return Ok((exponent(least), exponent(greatest)));
+        }
+        // The device's two numbers came from a row that does not count.
+        Ok(extremes(queue.read(&sizes).await?.into_iter().map(exponent)))
     }
 }
 
@@ -170,4 +184,17 @@ impl<T: Field, P: fmt::Debug> fmt::Debug for MixedPrecision<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("MixedPrecision").field(&self.inner).finish()
     }
+}
+
+#[test]
+fn rows_that_are_zero_or_not_finite_have_no_say_in_the_scale() -> Result<()> {
+    use crate::{Device, HostCsr, IndexBase, Selector};
+    let device = Device::open_with(Selector::Cpu).wait()?;
+    let q = device.queue();
+    for third in [1024.0, 0.0, f64::INFINITY, f64::NAN] {
+        let values = [256.0, 4096.0, third];
+        let a = HostCsr::from_parts((3, 3), &[0, 1, 2, 3], &[0, 1, 2], &values, IndexBase::Zero)?.upload(q)?;
+        assert_eq!(q.read(&a.to_single(q).wait()?.values).wait()?[..2], [0.25, 4.0], "{third}");
+    }
+    Ok(())
 }

@@ -30,7 +30,8 @@ pub(super) enum Role {
     /// The solve on the host.
     Refinement,
     /// One on the device. Rounding x may leave a residual larger than b, and yet a small error. So this succeeds once
-    /// the method's own residual is small, and the host judges the rest.
+    /// the method's own residual is small, and the host judges the rest. It also scales its rows from the start, is
+    /// checked for divergence even while its residual falls, and does not restart after diverging.
     Correction,
 }
 

@@ -3,6 +3,7 @@
 mod amg;
 mod matrix;
 mod precond;
+pub(crate) mod spans;
 mod triangle;
 mod trsm;
 pub(crate) mod words;

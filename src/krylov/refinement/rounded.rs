@@ -1,17 +1,10 @@
 //! The powers of two that bring a system into single precision's range.
 
-use num_complex::Complex64;
-
 use crate::base::element::Field;
 use crate::base::error::{Result, zeroed_vec};
-use crate::krylov::exponent::{NOTHING, WINDOW, exponent, extremes, is_something};
+use crate::base::exponent::{NOTHING, exponent, is_something, shifted};
+use crate::krylov::exponent::{WINDOW, extremes};
 use crate::sparse::HostCsr;
-
-/// `value * 2^exponent`, rounded to another type.
-fn shifted<T: Field>(value: impl Field, exponent: i32) -> T {
-    let value = value.widen();
-    T::narrow(Complex64::new(libm::ldexp(value.re, exponent), libm::ldexp(value.im, exponent)))
-}
 
 /// The largest exponent that is given for each of `len` places.
 fn largest(len: u64, given: impl Iterator<Item = (u64, i32)>) -> Result<Vec<i32>> {
@@ -45,7 +38,7 @@ pub(super) struct Scaling {
 
 impl Scaling {
     pub fn of<S: Field>(matrix: &HostCsr<S>) -> Result<Self> {
-        let exponents = || matrix.triplets().map(|(i, j, value)| (i, j, exponent(value.widen())));
+        let exponents = || matrix.triplets().map(|(i, j, value)| (i, j, exponent(value)));
         let mut sizes = largest(matrix.nrows(), exponents().map(|(i, _, exponent)| (i, exponent)))?;
         let (centre, mut rows) = (centre(&sizes), zeroed_vec(matrix.nrows())?);
         for (size, row) in sizes.iter_mut().zip(&mut rows) {
@@ -68,7 +61,7 @@ impl Scaling {
         // The solution's largest elements, and the smallest that the plain norm can see, get equal room.
         let (mut largest, mut smallest) = (NOTHING, NOTHING);
         for ((value, row), size) in residual.iter().zip(&self.rows).zip(&self.sizes) {
-            let exponent = exponent(value.widen()) + row;
+            let exponent = exponent(*value) + row;
             (largest, smallest) = (largest.max(exponent - size), smallest.max(exponent - self.top));
         }
         let taken = if is_something(largest) { (largest + smallest).div_euclid(2) } else { 0 };
@@ -88,7 +81,7 @@ impl Scaling {
     /// Rounds a vector that A takes to zero into one that the rounded matrix does.
     pub fn null_vector<S: Field>(&self, vector: &[S], rounded: &mut [S::Single]) {
         let given = || vector.iter().zip(&self.columns);
-        let top = given().map(|(value, column)| exponent(value.widen()) - column).max().unwrap_or(0);
+        let top = given().map(|(value, column)| exponent(*value) - column).max().unwrap_or(0);
         rounded.iter_mut().zip(given()).for_each(|(to, (&value, column))| *to = shifted(value, -column - top));
     }
 }

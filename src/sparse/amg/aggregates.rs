@@ -5,13 +5,13 @@
 
 use super::level::Scaled;
 use super::product::Product;
-use super::spans::Spans;
 use super::workshop::{Expansion, Workshop};
 use crate::base::element::Field;
 use crate::base::error::Result;
 use crate::op::{Aggregate, Gathering, Memory, Op, Operand, Rows, Select, Weigh};
 use crate::operand::buffer::Buffer;
 use crate::sparse::matrix::csr::Csr;
+use crate::sparse::spans::Spans;
 use crate::sparse::words::Words;
 
 /// Couplings below this are weak at any threshold, so that a row with a huge penalty joins no aggregate.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::spans::{Spans, exponent};
 use super::workshop::{Expansion, Workshop};
 use crate::base::element::Field;
 use crate::base::error::{Error, ErrorKind, Pivot, PivotFault, Result, error};
+use crate::base::exponent::normal_exponent;
 use crate::op::{
     Change, Factor, Invert, LARGEST_INVERSE, LONG_ROW, Memory, Op, Operand, Pointwise, Rescale, Rows, WORD,
 };
@@ -13,6 +13,7 @@ use crate::operand::buffer::Buffer;
 use crate::sparse::matrix::csr::Csr;
 use crate::sparse::matrix::pattern::Triangle;
 use crate::sparse::matrix::structure::Structure;
+use crate::sparse::spans::Spans;
 use crate::sparse::triangle::Table;
 use crate::sparse::trsm::verdict::Verdict;
 
@@ -93,7 +94,8 @@ impl<S: Field> Scaled<S> {
                 .saying(format!("row {row} (counted from 0) has an entry that is infinite or NaN")),
             _ => error,
         })?;
-        let (diagonal, middle) = (shop.numbers(given.len())?, (exponent(span.least) + exponent(span.greatest)) >> 1);
+        let (diagonal, middle) =
+            (shop.numbers(given.len())?, (normal_exponent(span.least) + normal_exponent(span.greatest)) >> 1);
         queue.pointwise(Pointwise { exponent: -middle, ..Pointwise::from(given.whole(), diagonal.whole()) })?;
         let scaling = Scaling { below: Some(&given), shift: SHIFTS[0] * S::TYPE.epsilon(), ..Scaling::NONE };
         Ok((Some(Self { matrix: scaling.of(shop, pattern, &matrix.values)?, diagonal }), given))

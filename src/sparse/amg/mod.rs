@@ -11,7 +11,6 @@ mod level;
 mod near_null;
 mod options;
 mod product;
-mod spans;
 mod workshop;
 
 use std::fmt;
@@ -55,6 +54,16 @@ pub struct Amg<S: Field> {
     cycle: Option<Cycle>,
 }
 
+/// The size of one level's matrix in an [`Amg`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AmgLevel {
+    /// The number of rows.
+    pub nrows: u64,
+    /// The number of entries.
+    pub nnz: u64,
+}
+
 impl<S: Field> Amg<S> {
     /// With the default options, which suit one unknown at each node of a mesh.
     ///
@@ -80,14 +89,17 @@ impl<S: Field> Amg<S> {
     }
 
     /// The rows and the entries of each level's matrix, from the finest to the coarsest.
-    pub fn levels(&self) -> Vec<(u64, u64)> {
-        self.hierarchy.values.levels.iter().map(|level| (level.matrix.nrows(), level.matrix.nnz())).collect()
+    pub fn levels(&self) -> Vec<AmgLevel> {
+        let matrices = self.hierarchy.values.levels.iter().map(|level| &level.matrix);
+        matrices.map(|matrix| AmgLevel { nrows: matrix.nrows(), nnz: matrix.nnz() }).collect()
     }
 
     /// The entries of all levels over those of the matrix. A cycle's cost and memory grow with it.
     pub fn complexity(&self) -> f64 {
         let levels = self.levels();
-        levels.first().map_or(1.0, |finest| levels.iter().map(|level| level.1).sum::<u64>() as f64 / finest.1 as f64)
+        levels
+            .first()
+            .map_or(1.0, |finest| levels.iter().map(|level| level.nnz).sum::<u64>() as f64 / finest.nnz as f64)
     }
 }
 

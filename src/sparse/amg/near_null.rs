@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use super::aggregates::Aggregates;
 use super::product::sorting_bytes;
-use super::spans::{Spans, exponent};
 use super::workshop::{Expansion, Workshop};
 use crate::base::element::Field;
 use crate::base::error::{Result, require};
+use crate::base::exponent::normal_exponent;
 use crate::base::layout::MatLayout;
 use crate::base::shape::Shape;
 use crate::op::{Factor, Op, Operand, Orthogonalise, Pointwise, Rows};
 use crate::operand::buffer::Buffer;
 use crate::sparse::matrix::csr::Csr;
 use crate::sparse::matrix::structure::Structure;
+use crate::sparse::spans::Spans;
 use crate::sparse::words::{Words, bits_below};
 
 /// On an aggregate, a vector depends on the earlier ones if no more than this many roundings of it are left.
@@ -53,7 +54,8 @@ impl<S: Field> NearNull<S> {
                 "near-null vector {j} (counted from 0) has an element that is not finite"
             );
             let [from, to] = [given, &values.operand(Shape::packed(1, n, width))].map(|it| it.columns(j..j + 1));
-            shop.queue.pointwise(Pointwise { exponent: -exponent(span.greatest), ..Pointwise::from(from, to) })?;
+            shop.queue
+                .pointwise(Pointwise { exponent: -normal_exponent(span.greatest), ..Pointwise::from(from, to) })?;
         }
         Ok(Self { values, width, block })
     }

@@ -35,6 +35,31 @@ pub struct Csr<S: Field> {
     changes: Arc<AtomicU64>,
 }
 
+/// A [`Csr`]'s own arrays, with no copy. They count from 0, each row is sorted by column, and duplicates are merged: the
+/// order is that of [`HostCsr::triplets`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct CsrParts<'a, S: Field> {
+    /// Where each row's entries start, and then where the last row's end.
+    pub offsets: VecView<'a, u32>,
+    /// Each entry's column.
+    pub indices: VecView<'a, u32>,
+    /// Each entry's value.
+    pub values: VecView<'a, S>,
+}
+
+/// As [`CsrParts`], with values that may be written.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct CsrPartsMut<'a, S: Field> {
+    /// Where each row's entries start, and then where the last row's end.
+    pub offsets: VecView<'a, u32>,
+    /// Each entry's column.
+    pub indices: VecView<'a, u32>,
+    /// Each entry's value.
+    pub values: VecViewMut<'a, S>,
+}
+
 /// A matrix's values as they were at one time.
 #[derive(Clone, Debug)]
 pub(crate) struct Version {
@@ -190,10 +215,10 @@ impl<S: Field> Csr<S> {
         });
     }
 
-    /// Its offsets, column indices and values, with no copy. They count from 0, each row is sorted by column, and
-    /// duplicates are merged: the order is that of [`HostCsr::triplets`].
-    pub fn parts(&self) -> (VecView<'_, u32>, VecView<'_, u32>, VecView<'_, S>) {
-        ((&self.pattern[0]).into(), (&self.pattern[1]).into(), (&self.values).into())
+    /// Its offsets, column indices and values, with no copy.
+    pub fn parts(&self) -> CsrParts<'_, S> {
+        let [offsets, indices] = self.pattern.each_ref().map(VecView::from);
+        CsrParts { offsets, indices, values: (&self.values).into() }
     }
 
     /// As [`parts`](Self::parts), to assemble new values in place. To plans and preconditioners, that is a change like
@@ -201,10 +226,11 @@ impl<S: Field> Csr<S> {
     ///
     /// # Errors
     /// `InvalidArgument` if the matrix is on another device.
-    pub fn parts_mut(&mut self, queue: &Queue) -> Result<(VecView<'_, u32>, VecView<'_, u32>, VecViewMut<'_, S>)> {
+    pub fn parts_mut(&mut self, queue: &Queue) -> Result<CsrPartsMut<'_, S>> {
         queue.check_owner("parts_mut: the matrix", self.structure.device)?;
         self.note_change_on(queue);
-        Ok(((&self.pattern[0]).into(), (&self.pattern[1]).into(), (&mut self.values).into()))
+        let [offsets, indices] = self.pattern.each_ref().map(VecView::from);
+        Ok(CsrPartsMut { offsets, indices, values: (&mut self.values).into() })
     }
 
     /// A copy on the host, as the matrix is after all earlier calls.

@@ -12,7 +12,7 @@ mod sort;
 pub(super) mod structure;
 pub(super) mod transposed;
 
-pub use csr::Csr;
+pub use csr::{Csr, CsrParts, CsrPartsMut};
 pub use host::{HostCsr, Index, IndexBase};
 pub use operator::{Operator, OperatorFn, operator_fn};
 pub use pattern::Triangle;

@@ -198,7 +198,7 @@ fn the_set_up_of_multigrid() {
         let entries = (1..N).flat_map(|i| [(i, i, 3.0f32), (i, i - 1, -1.0), (i - 1, i, -1.0), (i, 0, -1.0)]);
         let (rows, cols, values): (Vec<_>, Vec<_>, Vec<_>) = entries.chain([(0, 0, 3.0)]).collect();
         let matrix = HostCsr::from_triplets((N, N), &rows, &cols, &values, IndexBase::Zero)?.upload(q)?;
-        Amg::new(q, &matrix).wait().map(|amg| assert!(amg.levels()[1].0 > 1024, "{amg:?}"))
+        Amg::new(q, &matrix).wait().map(|amg| assert!(amg.levels()[1].nrows > 1024, "{amg:?}"))
     });
 }
 

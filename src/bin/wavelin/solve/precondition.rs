@@ -1,7 +1,7 @@
 //! Making the preconditioner of an attempt, with the remedies for a set-up that fails.
 
 use wavelin::__private::inspect;
-use wavelin::{Amg, Csr, ErrorKind, Field, Ic0, Ilu0, Ilut, Jacobi, Operator, Queue, RowOrder};
+use wavelin::{Amg, Csr, ErrorKind, Field, Ic0, Ilu0, Ilut, Jacobi, Operator, PivotFault, Queue, RowOrder};
 
 use super::plan::{Attempt, Form};
 use crate::Outcome;
@@ -88,7 +88,7 @@ impl<S: Field> Maker<'_, S> {
         let limit = ((times * entries).max(least).min(most) / entries).max(2.0);
         let options = Ilut::options().drop_tolerance(tolerance).fill_limit(limit);
         let ilut = match options.factor(self.q, self.a).wait() {
-            Err(error) if error.kind() == ErrorKind::Unsupported && error.to_string().contains("matching") => {
+            Err(error) if error.pivot().is_some_and(|pivot| pivot.fault == PivotFault::Unmatched) => {
                 self.out.note("note: the matching takes too many steps, so ilut goes without it")?;
                 options.without_matching().factor(self.q, self.a).wait()
             }

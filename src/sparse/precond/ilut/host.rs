@@ -6,10 +6,11 @@ use num_complex::Complex64;
 
 use super::matching::{Assignment, Scaling};
 use super::ordering::by_least_degree;
-use super::support::{filled, not_finite, times_power};
+use super::support::{filled, not_finite};
 use super::threshold::{Lu, Problem, Wide};
 use crate::base::element::{ElementType, Field};
 use crate::base::error::Result;
+use crate::base::exponent::shifted;
 use crate::sparse::matrix::fallible::{collect, with_capacity};
 use crate::sparse::matrix::pattern::{MAX_LEN, Pattern};
 
@@ -49,7 +50,7 @@ impl<S: Field> HostFactors<S> {
         let rows = collect(columns.iter().map(|&col| row_of[col as usize]))?;
         let mut values = with_capacity(given.len())?;
         values.extend(pattern.entries().zip(given).map(|((row, col), value)| {
-            W::narrow(times_power(value.widen(), scaling.rows[row as usize] + scaling.columns[col as usize]))
+            shifted::<W>(*value, scaling.rows[row as usize] + scaling.columns[col as usize])
         }));
         let most = ((recipe.fill_limit * pattern.nnz() as f64) as u64).clamp(n, MAX_LEN);
         let lu =
@@ -71,7 +72,7 @@ impl<S: Field> HostFactors<S> {
             for &(col, value) in &*entries {
                 let place = lu.steps[col as usize] as usize;
                 let undone = if place < step { rest(place) } else { scaling.columns[col as usize] };
-                let value = S::narrow(times_power(value.widen(), rest(step) - undone));
+                let value = shifted::<S>(value, rest(step) - undone);
                 if !value.widen().is_finite() || (place == step && value == S::ZERO) {
                     return Err(not_finite(rows[step]));
                 }

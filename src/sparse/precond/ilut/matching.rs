@@ -9,9 +9,10 @@ use std::collections::BinaryHeap;
 
 use num_complex::Complex64;
 
-use super::support::{fault, filled, times_power};
+use super::support::{fault, filled};
 use crate::base::element::Field;
-use crate::base::error::{Error, ErrorKind, PivotFault, Result, error};
+use crate::base::error::{Error, ErrorKind, Pivot, PivotFault, Result};
+use crate::base::exponent::{exponent, is_something, shifted};
 use crate::op::NONE;
 use crate::sparse::matrix::fallible::{collect, exhausted, push};
 use crate::sparse::matrix::pattern::Pattern;
@@ -37,8 +38,8 @@ pub(super) struct Scaling {
 
 /// Of the magnitude of a finite value, unless that is zero.
 fn logarithm(value: Complex64) -> Option<i64> {
-    let exponent = Some(value.re.abs().max(value.im.abs())).filter(|&part| part > 0.0).map(libm::ilogb)?;
-    let rest = libm::log2(times_power(value, -exponent).norm_sqr()) / 2.0;
+    let exponent = Some(exponent(value)).filter(|&it| is_something(it))?;
+    let rest = libm::log2(shifted::<Complex64>(value, -exponent).norm_sqr()) / 2.0;
     Some((i64::from(exponent) << FRACTION) + (rest * f64::from(1 << FRACTION)).round() as i64)
 }
 
@@ -95,7 +96,12 @@ impl<'a> Assignment<'a> {
     }
 
     /// The row that each column goes to, and the scaling.
-    pub fn solve(mut self) -> Result<(Vec<u32>, Scaling)> {
+    pub fn solve(self) -> Result<(Vec<u32>, Scaling)> {
+        let limit = VISITS.0 + VISITS.1 * self.pattern.nnz();
+        self.solve_within(limit)
+    }
+
+    fn solve_within(mut self, limit: u64) -> Result<(Vec<u32>, Scaling)> {
         let (n, first) = (self.row_of.len(), self.scaling()?);
         // The diagonal goes first, so that a tie keeps a symmetric pattern.
         for only_diagonal in [true, false] {
@@ -109,14 +115,15 @@ impl<'a> Assignment<'a> {
         }
         let (distances, parents) = (filled(n, NEVER)?, filled(n, NONE)?);
         let mut search = Search { distances, parents, reached: Vec::new(), frontier: BinaryHeap::new(), visits: 0 };
-        let limit = VISITS.0 + VISITS.1 * self.pattern.nnz();
         for row in 0..n {
             if self.column_of[row] == NONE {
                 let end = self.nearest_free(row, &mut search)?.ok_or_else(|| singular(row, search.reached.len()))?;
                 self.augment(row, end, &mut search);
             }
             if search.visits > limit {
-                return Err(error!(Unsupported, "the matching passes its limit of {limit} steps; factor without it"));
+                let error =
+                    Error::at_pivot(ErrorKind::Unsupported, Pivot { row: row as u64, fault: PivotFault::Unmatched });
+                return Err(error.saying(format!("the matching passes its limit of {limit} steps; factor without it")));
             }
         }
         let last = self.scaling()?;
@@ -182,4 +189,15 @@ fn singular(row: usize, columns: usize) -> Error {
         _ => format!("is one of {} rows whose nonzero entries all lie in {columns} of the columns", columns + 1),
     };
     fault(ErrorKind::ZeroPivot, row as u32, PivotFault::Missing, &what, "the matrix is structurally singular")
+}
+
+#[test]
+fn a_matching_that_passes_its_limit_names_the_row() -> Result<()> {
+    // The first row takes the only column that the second has, so the second must search.
+    let pattern = Pattern { ncols: 2, offsets: vec![0, 2, 3], columns: vec![0, 1, 0] };
+    let within = |limit| Assignment::new(&pattern, &[1.0f64; 3])?.solve_within(limit).map(|it| it.0);
+    assert_eq!(within(3)?, [1, 0]);
+    let (error, pivot) = (within(2).unwrap_err(), Pivot { row: 1, fault: PivotFault::Unmatched });
+    assert_eq!((error.kind(), error.pivot()), (ErrorKind::Unsupported, Some(pivot)));
+    Ok(())
 }

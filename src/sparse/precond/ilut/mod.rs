@@ -109,7 +109,8 @@ impl<S: Field> Ilut<S> {
     /// `ZeroPivot` if the matrix is structurally singular, which means that no order of its rows fills the diagonal.
     /// `Breakdown` with a row that has no pivot left, or an entry that is not finite. `InvalidArgument` if the matrix
     /// is not square or is on another device. `Unsupported` if the device lacks the type, past one of its limits, or if
-    /// the matching takes too many steps. `OutOfMemory`.
+    /// the matching takes too many steps, which alone has a pivot, with the fault
+    /// [`Unmatched`](crate::PivotFault::Unmatched). `OutOfMemory`.
     pub fn factor(queue: &Queue, matrix: &Csr<S>) -> Pending<'static, Self> {
         Self::options().factor(queue, matrix)
     }

@@ -1,16 +1,10 @@
 //! What the stages of a threshold factorisation share.
 
-use num_complex::Complex64;
-
 use crate::base::error::{Error, ErrorKind, Pivot, PivotFault, Result};
 use crate::sparse::matrix::fallible::collect;
 
 pub(super) fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
     collect(std::iter::repeat_n(value, len))
-}
-
-pub(super) fn times_power(value: Complex64, exponent: i32) -> Complex64 {
-    Complex64::new(libm::ldexp(value.re, exponent), libm::ldexp(value.im, exponent))
 }
 
 pub(super) fn fault(kind: ErrorKind, row: u32, fault: PivotFault, what: &str, cause: &str) -> Error {

@@ -1,4 +1,4 @@
-//! Whole solves by CG with multigrid, from a matrix on the device for which nothing has been worked out yet.
+//! Whole solves by CG with multigrid or its rivals, from a matrix on the device for which nothing has been worked out yet.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,7 @@ use super::setup::OnDevice;
 use crate::tools::suite::meter::peak_memory;
 use crate::tools::suite::oracle::precise_residual;
 use crate::tools::suite::{Checked, Fault, Model};
-use crate::{Csr, Device, HostCsr, Krylov, Queue};
+use crate::{Csr, Device, HostCsr, Ic0, Krylov, Operator, Queue, RowOrder};
 
 /// A model problem's matrix and vectors.
 pub struct MultigridInput {
@@ -45,21 +45,26 @@ impl MultigridInput {
 
     /// The same with no preconditioner.
     pub fn measure_plain(&self, device: &Device, duration: Duration) -> Checked<Solved> {
-        self.median(device.queue(), duration, |_, _| Ok(None))
+        self.median(device.queue(), duration, |_, _| Ok(None::<Csr<f64>>))
+    }
+
+    /// The same with IC(0), whose set-up includes the analysis of the pattern.
+    pub fn measure_ic0(&self, device: &Device, duration: Duration, order: RowOrder) -> Checked<Solved> {
+        self.median(device.queue(), duration, |q, a| Ic0::options().order(order).factor(q, a).wait().map(Some))
     }
 
     /// The hierarchy's rows at each level and its complexity, and the peak of its set-up's memory over that of A.
     pub fn sizes(&self, device: &Device) -> Checked<(Vec<u64>, f64, f64)> {
         let set_up = async |q: &Queue, a: &Csr<f64>| self.model.set_up(q, a, &q.upload(&self.model.modes())?).await;
         let (amg, peak) = pollster::block_on(peak_memory(device, &self.host, set_up))?;
-        Ok(amg.map(|amg| (amg.levels().iter().map(|level| level.0).collect(), amg.complexity(), peak))?)
+        Ok(amg.map(|amg| (amg.levels().iter().map(|level| level.nrows).collect(), amg.complexity(), peak))?)
     }
 
-    fn median(
+    fn median<P: Operator<f64>>(
         &self,
         q: &Queue,
         duration: Duration,
-        set_up: impl Fn(&Queue, &Csr<f64>) -> crate::Result<Option<crate::Amg<f64>>>,
+        set_up: impl Fn(&Queue, &Csr<f64>) -> crate::Result<Option<P>>,
     ) -> Checked<Solved> {
         let (given, mut x) = (OnDevice::new(q, &self.arrays, &self.b)?, q.zeros(self.host.nrows())?);
         let (mut runs, began) = (Vec::new(), Instant::now());
@@ -69,10 +74,11 @@ impl MultigridInput {
             q.fill(&mut x, 0.0)?;
             q.finish().wait()?;
             let start = Instant::now();
-            let amg = set_up(q, &a)?;
+            let preconditioner = set_up(q, &a)?;
             q.finish().wait()?;
             let setting_up = start.elapsed();
-            let krylov = amg.iter().fold(Krylov::cg(&a).rtol(Self::RTOL), |krylov, amg| krylov.preconditioner(amg));
+            let krylov =
+                preconditioner.iter().fold(Krylov::cg(&a).rtol(Self::RTOL), |krylov, it| krylov.preconditioner(it));
             let steps = krylov.solve(q, &given.b, &mut x).wait()?.iterations;
             q.finish().wait()?;
             runs.push((start.elapsed(), setting_up, steps));
@@ -90,11 +96,15 @@ impl MultigridInput {
 }
 
 #[test]
-fn multigrid_takes_fewer_steps_than_plain_cg() -> Checked {
+fn multigrid_takes_the_fewest_steps_and_plain_cg_the_most() -> Checked {
     let device = Device::open_with(crate::Selector::Cpu).wait()?;
     let input = MultigridInput::new(Model::new(crate::tools::suite::problems::Problem::Poisson, &[48; 2], 20))?;
     let (ours, plain) = (input.measure(&device, Duration::ZERO)?, input.measure_plain(&device, Duration::ZERO)?);
     assert!(4 * ours.steps < plain.steps && ours.seconds[0] < ours.seconds[1], "{ours:?} and {plain:?}");
+    let [given, coloured] =
+        [RowOrder::Given, RowOrder::Multicolour].map(|order| input.measure_ic0(&device, Duration::ZERO, order));
+    let steps = [ours, given?, coloured?, plain].map(|solved| solved.steps);
+    assert!(steps.is_sorted_by(|x, y| x < y), "{steps:?}");
     let (rows, complexity, peak) = input.sizes(&device)?;
     assert!(rows[0] == 48 * 48 && complexity > 1.0 && peak > complexity - 1.0);
     Ok(())

@@ -105,13 +105,13 @@ async fn assembled_in_place(trial: &mut Trial<'_>) -> Checked {
     let (q, given) = (trial.q, [4.0f32, 1.0, 1.0, 1.0, 1.0]);
     let mut a =
         HostCsr::from_triplets((2, 2), &[2, 2, 1, 1, 1], &[2, 1, 1, 2, 1], &given, IndexBase::One)?.upload(q)?;
-    let (offsets, indices, values) = a.parts();
+    let crate::CsrParts { offsets, indices, values } = a.parts();
     same(&[q.read(offsets).await?, q.read(indices).await?].concat(), &[0, 2, 4, 0, 1, 0, 1])?;
     same(&q.read(values).await?, &[2.0, 1.0, 1.0, 4.0])?;
     let (mut plan, mut x) = (Triangular::new(&a, Triangle::Lower).analyze(q).await?, q.full(2, 1.0)?);
-    q.write(a.parts_mut(q)?.2, &[3.0, -1.0, -1.0, 5.0])?;
+    q.write(a.parts_mut(q)?.values, &[3.0, -1.0, -1.0, 5.0])?;
     refused(plan.solve_in_place(q, 1.0, &mut x), InvalidArgument, "update")?;
-    let doubling = q.record(|q| q.scale(2.0, a.parts_mut(q)?.2))?;
+    let doubling = q.record(|q| q.scale(2.0, a.parts_mut(q)?.values))?;
     plan.update(q, &a).await?;
     plan.solve_in_place(q, 1.0, &mut x)?;
     doubling.run(q)?;

@@ -66,9 +66,12 @@ pub(super) async fn hierarchy<S: Field>(q: &Queue, matrix: &HostCsr<S>) -> Check
 /// The levels start with the matrix and shrink, and the complexity is theirs.
 pub(super) fn coarsens<S: Field>(amg: &Amg<S>, a: &Csr<S>) -> Checked {
     let (levels, complexity) = (amg.levels(), amg.complexity());
-    let shrink = levels.len() > 1 && levels.is_sorted_by(|finer, coarser| finer.0 > coarser.0);
-    ensure!(shrink && levels[0] == (a.nrows(), a.nnz()), "the levels' rows and entries are {levels:?}");
-    let wanted = levels.iter().map(|level| level.1).sum::<u64>() as f64 / a.nnz() as f64;
+    let shrink = levels.len() > 1 && levels.is_sorted_by(|finer, coarser| finer.nrows > coarser.nrows);
+    ensure!(
+        shrink && (levels[0].nrows, levels[0].nnz) == (a.nrows(), a.nnz()),
+        "the levels' rows and entries are {levels:?}"
+    );
+    let wanted = levels.iter().map(|level| level.nnz).sum::<u64>() as f64 / a.nnz() as f64;
     ensure!(
         (complexity - wanted).abs() < 1e-12 && complexity <= MAX_COMPLEXITY,
         "the complexity is {complexity:.3}, with the levels {levels:?}"

@@ -1,24 +1,19 @@
 //! The sizes of some vectors, brought to the host together.
 
+use super::words::Words;
 use crate::base::element::ElementType;
 use crate::base::error::Result;
 use crate::op::{Extremes, Op, Operand};
 use crate::runtime::queue::Queue;
-use crate::sparse::words::Words;
 
 /// The least and the greatest magnitude in a vector, to about six digits. The greatest is not finite if any element is not.
 #[derive(Clone, Copy)]
-pub(super) struct Span {
+pub(crate) struct Span {
     pub least: f64,
     pub greatest: f64,
 }
 
-/// The exponent of a magnitude. Zero counts as the least normal number.
-pub(super) fn exponent(magnitude: f64) -> i32 {
-    libm::ilogb(magnitude.max(f64::MIN_POSITIVE))
-}
-
-pub(super) struct Spans<'a> {
+pub(crate) struct Spans<'a> {
     queue: &'a Queue,
     found: Words,
     ty: ElementType,
