@@ -67,7 +67,7 @@ release! {
 
 release! {
     v0_2,
-    checksum: "661db3b34b3e5ad4820b36aa83715afdb5b0bf1c4c7d848074a005ab7360c48e",
+    checksum: "b0682e6cd87f28cbfffbcebabd764c6d0d31cf3ee3485d9345ce766a436da844",
     tuned: [("bench gemm 8x9x640", "split-2"), ("replay unlike.log", "split-4"), ("replay blocks.log", "split-5")],
     programs: [
         formats,

@@ -5,6 +5,11 @@ use std::hash::Hash;
 
 use wavelin::*;
 
+// These are older, and no other frozen program names them.
+#[cfg(feature = "wgpu")]
+use wavelin::interop::wgpu31::wanted_features;
+use wavelin::{Index, Layout, MatView, MatViewMut, Pending, Quantizable, Real, Storable, View, ViewMut};
+
 fn is_shared<T: Send + Sync + Unpin + Debug>() {}
 
 fn is_copied<T: Copy + Send + Sync + Debug>() {}
