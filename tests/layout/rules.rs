@@ -53,10 +53,11 @@ fn siblings<'a>(a: &'a Path, b: &'a Path) -> Option<(&'a [String], &'a [String])
     Some((&a[..=depth], &b[..=depth]))
 }
 
-fn reaches(edges: &Edges, start: &[String], goal: &[String]) -> bool {
+fn reaches<'a>(edges: &Edges<'a>, start: &'a [String], goal: &[String]) -> bool {
     let (mut seen, mut open) = (BTreeSet::new(), vec![start]);
     while let Some(at) = open.pop() {
-        open.extend(edges.keys().filter(|(from, to)| *from == at && seen.insert(*to)).map(|edge| edge.1));
+        let own = edges.range((at, &[][..])..).map(|(edge, _)| edge).take_while(|(from, _)| *from == at);
+        open.extend(own.map(|edge| edge.1).filter(|to| seen.insert(*to)));
     }
     seen.contains(goal)
 }
