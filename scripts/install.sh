@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 
 tools="${WAVELIN_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/wavelin-test}"
+export CHROMIUM="${CHROMIUM:-chromium}"
 
 have() {
     command -v "$1" >/dev/null
@@ -157,9 +158,18 @@ use_python_checks() {
     pip_install python 'ruff~=0.17.0' 'mypy~=2.5.0' scipy scipy-stubs
 }
 
-# Puts a toolchain that can build for wasm32 first on the PATH, unless the user's own can.
+# Puts a toolchain that can build for wasm32 first on the PATH, unless the user's own can or rustup can make it.
 use_wasm() {
     [ -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)" ] && return
-    conda_install rust-wasm rust=1.96 rust-std-wasm32-unknown-unknown=1.96 || return
-    PATH="$tools/rust-wasm/bin:$PATH"
+    if conda_install rust-wasm rust=1.96 rust-std-wasm32-unknown-unknown=1.96; then
+        PATH="$tools/rust-wasm/bin:$PATH"
+    else
+        have rustup && echo "Installing with rustup: wasm32-unknown-unknown" && rustup target add wasm32-unknown-unknown
+    fi
+}
+
+# The browser, what drives it, and what builds the page. The other layers keep their compiler.
+use_browser() {
+    have "$CHROMIUM" || system_install chromium chromium chromium || return
+    pip_install playwright 'playwright~=1.66' 'pytest~=9.2' && (use_wasm)
 }

@@ -21,10 +21,8 @@ struct Run {
 }
 
 fn widened(kind: u32, bits: u32) -> u32 {
-    if kind == F16 && (bits & 0x7c00u) == 0u {
-        return bitcast<u32>(f32(bits & 0x3ffu) * 0x1p-24f) | ((bits & 0x8000u) << 16u);
-    }
-    return bitcast<u32>(decode(kind, bits));
+    let subnormal = bitcast<u32>(f32(bits & 0x3ffu) * 0x1p-24f) | ((bits & 0x8000u) << 16u);
+    return select(bitcast<u32>(decode(kind, bits)), subnormal, (kind == F16) & ((bits & 0x7c00u) == 0u));
 }
 
 {% if wide %}
@@ -208,17 +206,20 @@ fn choose_float(extremes: Extremes, whole: u32) -> Choice {
 fn code_of(bits: u32, choice: Choice) -> u32 {
     let size = min(ratio(bits & ~SIGN, choice.factor), choice.ceiling);
     let minus = (bits ^ choice.flip) & SIGN;
-    if p.scaling == GGUF && p.bits == 4u {
-        return min(u32(flipped(size, minus) + 8.5), 15u);
+    var code: u32;
+    if (p.scaling == GGUF) & (p.bits == 4u) {
+        code = min(u32(flipped(size, minus) + 8.5), 15u);
+    } else {
+        let exponent = max(field_of(size) - BIAS, p.least);
+        let even = i32(round(size * power_of_two(p.mantissa - exponent))) + ((exponent - p.least) << u32(p.mantissa));
+        code = u32(even) | (minus >> (32u - p.bits));
+        if p.is_integer != 0u {
+            let level = select(even, (i32(2.0 * size) + 1) >> 1u, p.scaling == GGUF);
+            let whole = i32(choice.zero) + select(level, -level, minus != 0u);
+            code = select(bitcast<u32>(whole) & 0xffu, u32(clamp(whole, 0, 15)), p.bits == 4u);
+        }
     }
-    let exponent = max(field_of(size) - BIAS, p.least);
-    let even = i32(round(size * power_of_two(p.mantissa - exponent))) + ((exponent - p.least) << u32(p.mantissa));
-    if p.is_integer == 0u {
-        return u32(even) | (minus >> (32u - p.bits));
-    }
-    let level = select(even, (i32(2.0 * size) + 1) >> 1u, p.scaling == GGUF);
-    let code = i32(choice.zero) + select(level, -level, minus != 0u);
-    return select(bitcast<u32>(code) & 0xffu, u32(clamp(code, 0, 15)), p.bits == 4u);
+    return code;
 }
 
 {% if not wide %}

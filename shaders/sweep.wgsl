@@ -77,10 +77,8 @@ fn main(@builtin(local_invocation_index) local: u32) {
                 break;
             }
             rounds++;
-            if !is_due {
-                continue;
-            }
-            if all(values != vec4u(NONE)) {
+            // After a `continue`, a browser's compiler would take the loop to diverge, and refuse its barrier.
+            if is_due && all(values != vec4u(NONE)) {
                 // Only the first four may be fewer.
                 let count = min(left, (left - 1u) % 4u + 1u);
 {% for i in range(4) %}
@@ -95,7 +93,7 @@ fn main(@builtin(local_invocation_index) local: u32) {
                 left -= count;
             }
 {% for i in range(4) %}
-            if values[{{ i }}] == NONE {
+            if is_due && values[{{ i }}] == NONE {
                 if needs[{{ i }}] >= chunk * GROUP {
                     values[{{ i }}] = atomicLoad(&recent[needs[{{ i }}] % GROUP]);
                 } else {
@@ -103,24 +101,23 @@ fn main(@builtin(local_invocation_index) local: u32) {
                 }
             }
 {% endfor %}
-            if any(values == vec4u(NONE)) {
-                continue;
-            }
+            if is_due && all(values != vec4u(NONE)) {
 {% for i in range(4) %}
-            if needs[{{ i }}] != NONE {
-                summary = take(summary, values[{{ i }}], are_rows[{{ i }}]);
-            }
-{% endfor %}
-            if left == 0u {
-                let value = result(summary, segment.later == 0u);
-                atomicStore(&recent[local], value);
-                atomicStore(&found[item], value);
-                if segment.later == 0u {
-                    by_row[segment.row] = value;
-                    highest = max(highest, value);
+                if needs[{{ i }}] != NONE {
+                    summary = take(summary, values[{{ i }}], are_rows[{{ i }}]);
                 }
-                atomicSub(&unfinished, 1u);
-                is_due = false;
+{% endfor %}
+                if left == 0u {
+                    let value = result(summary, segment.later == 0u);
+                    atomicStore(&recent[local], value);
+                    atomicStore(&found[item], value);
+                    if segment.later == 0u {
+                        by_row[segment.row] = value;
+                        highest = max(highest, value);
+                    }
+                    atomicSub(&unfinished, 1u);
+                    is_due = false;
+                }
             }
         }
         if is_open || rounds >= p.budget {

@@ -17,23 +17,25 @@ struct Task {
     rhs: Words,
     // What the waiting pass left, in a rescue.
     value: Words,
-    // Its own level, then the first and last of its chunk.
-    levels: vec3u,
+    level: u32,
 }
 
 fn load_clamped(own: u32) -> Slot {
     return load_slot(min(own, p.end - 1u));
 }
 
+// The first and last level of the chunk from `start`. They are apart from its task, since a compiler must see that they
+// are the same in all invocations, or it refuses the barrier in their loop.
+fn levels_from(start: u32) -> vec2u {
+    let last = p.slots + p.end - 1u;
+    return vec2u(rows[min(p.slots + start, last)], rows[min(p.slots + start + GROUP - 1u, last)]);
+}
+
 // For the chunk from `start`. The slots before `stored` are in `work`.
 fn begin(slot: Slot, start: u32, local: u32, column: u32, stored: u32, alpha: Num) -> Task {
-    var task = Task(slot, Four(), Words(), Words(NONE), vec3u(NONE));
-    let last = p.slots + p.end - 1u;
-    task.levels.y = rows[min(p.slots + start, last)];
-    task.levels.z = rows[min(p.slots + start + GROUP - 1u, last)];
-    // After an early return, FXC would take the chunk's levels to vary, and refuse the barrier in their loop.
+    var task = Task(slot, Four(), Words(), Words(NONE), NONE);
     if start + local < p.end {
-        task.levels.x = rows[p.slots + start + local];
+        task.level = rows[p.slots + start + local];
         task.rhs = load_rhs(slot.row, column, alpha);
         if p.rescue != 0u {
             task.value = work[place_of(start + local, column)];
@@ -64,15 +66,18 @@ fn main({{ lib.builtins() }}) {
     }
     let alpha = read_factor(p.alpha, 0u);
     var later = load_clamped(p.first + GROUP + local);
+    var next_levels = levels_from(p.first);
     var next = begin(load_clamped(p.first + local), p.first, local, column, p.first, alpha);
     for (var start = p.first; start < p.end; start += GROUP) {
         var task = next;
+        let levels = next_levels;
+        next_levels = levels_from(start + GROUP);
         next = begin(later, start + GROUP, local, column, start, alpha);
         later = load_clamped(start + 2u * GROUP + local);
         let begun = start_of(task.slot, alpha, task.rhs);
         let is_due = !is_computed(task.value);
-        for (var level = task.levels.y; level <= task.levels.z; level++) {
-            if level == task.levels.x {
+        for (var level = levels.x; level <= levels.y; level++) {
+            if level == task.level {
 {% for i in range(4) %}
                 if task.slot.needs[{{ i }}] != NONE {
                     task.needed[{{ i }}] = recent[task.slot.needs[{{ i }}] % RECENT];

@@ -1,5 +1,5 @@
-//! GPU linear algebra on any vendor's card: matrix products, batched dot products and sparse
-//! triangular solves.
+//! GPU linear algebra on any vendor's card: matrix products, batched dot products, sparse
+//! triangular solves and iterative solvers.
 //!
 //! Open a [`Device`], make [`Buffer`]s on its [`Queue`], and pass views of them to a routine:
 //!
@@ -86,7 +86,6 @@ pub mod __private {
         pub use crate::tools::replay::*;
     }
 
-    #[cfg(feature = "cli")]
     pub mod report {
         pub use crate::tools::report::*;
     }
@@ -147,5 +146,6 @@ pub use vector::{Granularity, Quantizable};
     include_str!("../docs/solvers.md"),
     include_str!("../docs/multigrid.md"),
     include_str!("../docs/preconditioners.md"),
+    include_str!("../docs/browser.md"),
 )]
 struct Manual;

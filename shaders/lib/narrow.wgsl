@@ -5,22 +5,23 @@ fn decode_fp8(kind: u32, code: u32) -> f32 {
     let magnitude = code & 0x7fu;
     let as_normal = bitcast<f32>((magnitude << (23u - mantissa_of(kind))) + ((127u - bias_of(kind)) << 23u));
     // A subnormal read as normal has half the smallest normal's exponent and a leading 1 too many.
-    var bits = bitcast<u32>(min(as_normal, 2.0 * as_normal - bitcast<f32>((128u - bias_of(kind)) << 23u)));
-    if select(magnitude > top_of(kind), code == 0x80u, is_fnuz(kind)) {
-        bits = select(0x7fc00000u, 0x7f800000u, has_infinity(kind) & (magnitude == top_of(kind) + 1u));
-    }
+    let finite = bitcast<u32>(min(as_normal, 2.0 * as_normal - bitcast<f32>((128u - bias_of(kind)) << 23u)));
+    let special = select(0x7fc00000u, 0x7f800000u, has_infinity(kind) & (magnitude == top_of(kind) + 1u));
+    let bits = select(finite, special, select(magnitude > top_of(kind), code == 0x80u, is_fnuz(kind)));
     return bitcast<f32>(bits | ((code & 0x80u) << 24u));
 }
 
-// The element in the low bits of `bits`.
+// The element in the low bits of `bits`. It has one exit, for the reason that unbounded.wgsl gives.
 fn decode(kind: u32, bits: u32) -> f32 {
+    var x: f32;
     if is_fp8(kind) {
-        return decode_fp8(kind, bits & 0xffu);
+        x = decode_fp8(kind, bits & 0xffu);
+    } else if kind == F16 {
+        x = unpack2x16float(bits).x;
+    } else {
+        x = bitcast<f32>(bits << select(0u, 16u, kind == BF16));
     }
-    if kind == F16 {
-        return unpack2x16float(bits).x;
-    }
-    return bitcast<f32>(bits << select(0u, 16u, kind == BF16));
+    return x;
 }
 
 // Rounds to nearest even. FP8 saturates, and the others overflow to infinity.

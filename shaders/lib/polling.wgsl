@@ -6,6 +6,11 @@
 //
 // A subgroup leaves a polling loop as one. A lane that left alone might be parked, with its store
 // still to come, until a neighbour that waits for that store had left too.
+{% if in_browser %}
+// naga takes neither line, and needs neither.
+enable subgroups;
+diagnostic(off, subgroup_uniformity);
+{% endif %}
 {% import "lib/polled.wgsl" as polled %}
 {% include "lib/slot.wgsl" %}
 

@@ -1,7 +1,8 @@
 // Numbers whose exponent is kept apart, so that no step on the way to a result overflows or underflows.
 // They round as plain ones do. They are made and put together again on bits, since a driver may flush subnormals.
 //
-// A kernel first computes plainly, and comes here only if a value was not ordinary.
+// A kernel first computes plainly, and comes here only if a value was not ordinary. The most used functions have no
+// branch: they are inlined many times, and SwiftShader's compiler takes minutes over a few hundred early returns.
 {% set single = number.real == "f32" %}
 
 const BIAS = {{ 127 if single else 1023 }};
@@ -51,7 +52,7 @@ fn lifted(x: Real) -> Real {
 }
 
 fn is_real_subnormal(x: Real) -> bool {
-    return field_of(x) == 0 && !is_real_zero(x);
+    return (field_of(x) == 0) & !is_real_zero(x);
 }
 
 fn is_real_finite(x: Real) -> bool {
@@ -70,10 +71,9 @@ const NOTHING = -0x100000;
 // For an x that is not subnormal.
 fn normalised(x: Real, exponent: i32) -> UnboundedReal {
     let field = field_of(x);
-    if field == 0 || field == NOT_FINITE_FIELD {
-        return UnboundedReal(x, select(0, NOTHING, field == 0));
-    }
-    return UnboundedReal(with_field(x, BIAS), exponent + field - BIAS);
+    let is_special = (field == 0) | (field == NOT_FINITE_FIELD);
+    let own = select(exponent + field - BIAS, select(0, NOTHING, field == 0), is_special);
+    return UnboundedReal(with_field(x, select(BIAS, field, is_special)), own);
 }
 
 fn unbound_real(x: Real) -> UnboundedReal {
@@ -84,18 +84,13 @@ fn unbound_real(x: Real) -> UnboundedReal {
 fn bound_real(x: UnboundedReal) -> Real {
     let field = x.exponent + BIAS;
     let sign = top_word(x.mantissa) & SIGN;
-    if field_of(x.mantissa) != BIAS {
-        return x.mantissa;
-    }
-    if field >= NOT_FINITE_FIELD {
-        return with_top(Real(0), sign | (u32(NOT_FINITE_FIELD) << FIELD_SHIFT));
-    }
-    if field > 0 {
-        return with_field(x.mantissa, field);
-    }
     // Added to 1, it is rounded as a subnormal is.
-    let rounded = Real(1) + abs(x.mantissa) * power_of_two(max(field - 1, -60));
-    return with_top(rounded, sign | (top_word(rounded) - (u32(BIAS) << FIELD_SHIFT)));
+    let rounded = Real(1) + abs(x.mantissa) * power_of_two(clamp(field - 1, -60, 0));
+    let subnormal = with_top(rounded, sign | (top_word(rounded) - (u32(BIAS) << FIELD_SHIFT)));
+    let infinite = with_top(Real(0), sign | (u32(NOT_FINITE_FIELD) << FIELD_SHIFT));
+    var words = select(real_words(subnormal), real_words(with_field(x.mantissa, field)), field > 0);
+    words = select(words, real_words(infinite), field >= NOT_FINITE_FIELD);
+    return real_from(select(words, real_words(x.mantissa), field_of(x.mantissa) != BIAS));
 }
 
 // What brings a term down to the exponent of a larger one. A term that would vanish is left too small to matter.

@@ -150,6 +150,9 @@ impl Error {
 
 impl From<io::Error> for Error {
     fn from(cause: io::Error) -> Self {
+        if cfg!(target_family = "wasm") && cause.kind() == io::ErrorKind::Unsupported {
+            return Self::new(ErrorKind::Unsupported, "a browser has no files; use `read_mtx` or `write_mtx`");
+        }
         Self { kind: ErrorKind::Io, message: cause.to_string(), detail: None, source: Some(cause.into()) }
     }
 }

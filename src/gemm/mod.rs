@@ -157,7 +157,7 @@ impl<'a, S: Field> Gemm<'a, S> {
     }
 
     /// The first of [`algorithms`](Self::algorithms), for which no library is loaded that `run` would not load.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "suite")]
     pub(crate) fn choice<D: Element<Compute = S>>(&self, device: &Device, d: MatViewMut<D>) -> Result<Algorithm> {
         self.request.choice(device.queue(), &d.erase()).map_err(|e| e.within("gemm"))
     }

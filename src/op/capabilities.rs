@@ -72,8 +72,8 @@ impl Capabilities {
 
     pub fn fast_paths(&self) -> Vec<String> {
         let gemm = self.gemm.iter().filter(|variant| variant.engine != Engine::Baseline);
-        let mut paths: Vec<_> = gemm.map(|variant| format!("gemm/{}", variant.name)).collect();
-        paths.dedup();
+        let mut seen = std::collections::HashSet::new();
+        let mut paths = Vec::from_iter(gemm.filter(|it| seen.insert(it.name)).map(|it| format!("gemm/{}", it.name)));
         paths.extend(self.wide_dot.then(|| "dot/wide".to_owned()));
         paths.extend((self.waiting == Waiting::Preferred).then(|| "trsm/waiting".to_owned()));
         paths

@@ -8,10 +8,10 @@ pub(crate) mod kernels;
 mod mocked;
 #[cfg(feature = "cli")]
 pub(crate) mod replay;
-#[cfg(feature = "cli")]
 pub(crate) mod report;
 #[cfg(feature = "cli")]
 mod source;
 pub(crate) mod suite;
-#[cfg(feature = "cli")]
+// Without the command line, only a report times anything.
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub(crate) mod timing;

@@ -28,6 +28,9 @@ thread_local! {
 }
 
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+    if cfg!(target_family = "wasm") {
+        return None;
+    }
     // Given no count, rayon takes `RAYON_NUM_THREADS`, or else that of the cores.
     let start = |count| {
         let named = ThreadPoolBuilder::new().thread_name(|number| format!("wavelin-cpu-{number}"));

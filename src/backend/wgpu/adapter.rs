@@ -144,6 +144,8 @@ pub(super) struct Profile {
     pub spirv: Option<vulkan::Version>,
     /// Whether kernels ask the driver to keep subnormals, which needs `spirv`.
     pub preserving: bool,
+    /// Whether a browser compiles the kernels.
+    pub in_browser: bool,
 }
 
 fn switch(name: &str) -> bool {
@@ -203,7 +205,13 @@ impl Profile {
             checked: switch("WAVELIN_WGPU_CHECKS"),
             spirv: vulkan.map(|it| it.spirv),
             preserving: vulkan.is_some_and(|it| it.keeps_subnormals),
+            in_browser: info.backend == wgpu::Backend::BrowserWebGpu,
         }
+    }
+
+    /// Whether it is a browser's software adapter. SwiftShader compiles each form of a fast kernel for seconds or minutes.
+    pub fn compiles_slowly(&self) -> bool {
+        self.in_browser && self.hardware.class == Class::Software
     }
 
     /// Whether it has matrices of bf16, for which the device needs an extension.

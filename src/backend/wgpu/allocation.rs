@@ -8,20 +8,35 @@ use parking_lot::Mutex;
 use super::bind_groups::BindGroups;
 use super::idle::Idle;
 
+/// Buffers to destroy once the commands that name them are submitted. A browser would leave them to its collector of
+/// garbage, which does not know how much of the device's memory they hold.
+pub(super) type Spent = Mutex<Vec<wgpu::Buffer>>;
+
 /// A buffer behind a `Memory`. wgpu frees it only when the work that uses it is seen to have run.
 pub(super) struct Allocation {
     pub buffer: wgpu::Buffer,
     /// Counts the bytes that wait for that.
     pub retired: Arc<AtomicU64>,
     pub bind_groups: Weak<BindGroups>,
-    /// Where it goes for reuse, unless the caller may hold it too.
+    /// Where it goes for reuse.
     pub idle: Mutex<Weak<Idle>>,
+    pub spent: Mutex<Weak<Spent>>,
+}
+
+impl Allocation {
+    /// Notes that the caller may hold the buffer too, so that it is neither reused nor destroyed.
+    pub fn share(&self) {
+        (*self.idle.lock(), *self.spent.lock()) = Default::default();
+    }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
         let freed = self.idle.get_mut().upgrade().map_or(self.buffer.size(), |idle| idle.put(&self.buffer));
         self.retired.fetch_add(freed, Ordering::Relaxed);
+        if let Some(spent) = self.spent.get_mut().upgrade() {
+            spent.lock().push(self.buffer.clone());
+        }
         if self.buffer.usage().contains(wgpu::BufferUsages::STORAGE)
             && let Some(bind_groups) = self.bind_groups.upgrade()
         {

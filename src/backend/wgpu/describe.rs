@@ -15,7 +15,8 @@ const WAITING_BINDINGS: u32 = 9;
 impl Profile {
     pub fn capabilities(&self) -> Capabilities {
         let can_wait = self.features.contains(Features::SUBGROUP)
-            && self.limits.max_storage_buffers_per_shader_stage >= WAITING_BINDINGS;
+            && self.limits.max_storage_buffers_per_shader_stage >= WAITING_BINDINGS
+            && !self.compiles_slowly();
         Capabilities {
             gemm: tiles::offered(self),
             wide_dot: true,
@@ -52,7 +53,10 @@ pub(super) fn describe(selector: Selector, adapter: &wgpu::AdapterInfo, profile:
         selector,
         backend: BackendKind::Wgpu,
         name: adapter.name.clone(),
-        driver: format!("{:?}, {} {}", adapter.backend, adapter.driver, adapter.driver_info).trim().to_owned(),
+        driver: match adapter.backend {
+            wgpu::Backend::BrowserWebGpu => "WebGPU".into(),
+            api => format!("{api:?}, {} {}", adapter.driver, adapter.driver_info).trim().to_owned(),
+        },
         is_gpu: profile.hardware.class != Class::Software,
         types: capabilities.types(),
         native_types: capabilities.native_types(is_undecoded),

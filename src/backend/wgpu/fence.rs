@@ -14,13 +14,14 @@ use crate::base::error::Result;
 /// Says that the device is past a submission, which frees its memory, and not that it ran.
 pub(super) struct Submission {
     context: Context,
-    index: wgpu::SubmissionIndex,
+    /// A browser gives none.
+    index: Option<wgpu::SubmissionIndex>,
     done: Arc<AtomicBool>,
 }
 
 impl Submission {
     /// For the submission that was just made.
-    pub fn new(context: &Context, index: wgpu::SubmissionIndex) -> Arc<Self> {
+    pub fn new(context: &Context, index: Option<wgpu::SubmissionIndex>) -> Arc<Self> {
         let done = Arc::new(AtomicBool::new(false));
         let on_done = Arc::clone(&done);
         context.queue.on_submitted_work_done(move || on_done.store(true, Ordering::Release));
@@ -28,7 +29,7 @@ impl Submission {
     }
 
     fn block(&self) -> Result<()> {
-        self.context.poll(wgpu::PollType::Wait { submission_index: Some(self.index.clone()), timeout: None })
+        self.context.poll(wgpu::PollType::Wait { submission_index: self.index.clone(), timeout: None })
     }
 
     /// Keeps the caller from running further ahead than this. Where no thread may block, the caller's awaits must.

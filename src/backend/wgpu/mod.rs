@@ -4,6 +4,8 @@ mod adapter;
 mod allocation;
 mod bind;
 mod bind_groups;
+#[cfg(target_family = "wasm")]
+mod browser;
 mod capture;
 mod commands;
 #[cfg(test)]
@@ -11,6 +13,7 @@ mod commands;
 mod compilation;
 mod declare;
 mod describe;
+mod detour;
 mod encode;
 mod fault;
 mod fence;
@@ -49,6 +52,7 @@ use adapter::Profile;
 use allocation::Allocation;
 use bind::{Bound, Spares};
 use commands::Dispatch;
+use detour::Detour;
 use fault::Context;
 use idle::{Idle, MAX_IDLE_BYTES};
 use pipeline::Pipelines;
@@ -70,6 +74,7 @@ pub(crate) struct Wgpu {
     stream: Stream,
     spares: Spares,
     has_f64_amax: bool,
+    in_browser: bool,
     /// The buffers that have come from the caller or gone to them.
     shared: Mutex<Vec<WeakMemory>>,
 }
@@ -81,13 +86,15 @@ fn buffer_of(memory: &Memory) -> &wgpu::Buffer {
 impl Wgpu {
     fn new(context: Context, info: DeviceInfo, profile: Profile) -> Result<Self> {
         let capabilities = profile.capabilities();
-        // Any other device's memory is the host's too.
-        let idle_bytes = if profile.hardware.class == Class::Discrete { MAX_IDLE_BYTES } else { 0 };
+        // Any other device's memory is the host's too. In a browser, what is let go of is destroyed.
+        let idle_bytes =
+            if profile.hardware.class == Class::Discrete && context.can_block { MAX_IDLE_BYTES } else { 0 };
         Ok(Self {
             info,
             limits: profile.limits.clone(),
             spares: Spares::new(context.clone())?,
             has_f64_amax: profile.features.contains(adapter::F64_AMAX),
+            in_browser: profile.in_browser,
             stream: Stream::new(context.clone(), capabilities.slicing(), Idle::new(idle_bytes))?,
             capabilities,
             pipelines: Pipelines::new(profile),
@@ -98,7 +105,8 @@ impl Wgpu {
 
     fn ready(&self, ops: &[Op], slicing: Slicing) -> Result<Vec<Ready>> {
         self.context.check()?;
-        let ready = |op: &Op| {
+        let mut all = Vec::with_capacity(ops.len());
+        for op in ops {
             let amax = match op {
                 Op::Product(op) => op.epilogue.amax.as_ref(),
                 Op::Activate(op) => op.epilogue.amax.as_ref(),
@@ -108,16 +116,30 @@ impl Wgpu {
             if amax.is_some_and(|amax| amax.ty == ElementType::F64) && !self.has_f64_amax {
                 return Err(error!(Unsupported, "an f64 amax needs 64-bit atomics, which {} lacks", self.info));
             }
-            let launch = Launch::new(op);
-            let bound = Bound::new(&launch, &self.limits, &self.spares)?;
-            self.spares.take_outgrown().iter().for_each(|buffer| self.stream.bind_groups.forget(buffer));
-            let pipeline = self.pipelines.get(&self.context, &launch.kernel, &bound)?;
-            let Bound { bindings, parameters, copies, .. } = bound;
-            let bindings = self.stream.bind_groups.get((pipeline.layout, bindings))?;
-            let dispatch = Arc::new(Dispatch { pipeline: pipeline.compute, bindings, parameters });
-            Ok(Ready { copies, dispatch, slices: launch.grid.slices(slicing)? })
-        };
-        ops.iter().map(ready).collect()
+            let mut launch = Launch::new(op);
+            let detours =
+                if self.in_browser { Detour::all(&launch, |bytes| self.allocate(bytes))? } else { Vec::new() };
+            for detour in &detours {
+                all.push(self.launch(&Launch::new(&detour.fetch()), slicing)?);
+                detour.take_its_place(&mut launch);
+            }
+            let held = Vec::from_iter(detours.iter().map(|detour| detour.copy.memory.clone()));
+            all.push(Ready { _held: held, ..self.launch(&launch, slicing)? });
+            for detour in &detours {
+                all.push(self.launch(&Launch::new(&detour.store()), slicing)?);
+            }
+        }
+        Ok(all)
+    }
+
+    fn launch(&self, launch: &Launch, slicing: Slicing) -> Result<Ready> {
+        let bound = Bound::new(launch, &self.limits, &self.spares)?;
+        self.spares.take_outgrown().iter().for_each(|buffer| self.stream.bind_groups.forget(buffer));
+        let pipeline = self.pipelines.get(&self.context, &launch.kernel, &bound)?;
+        let Bound { bindings, parameters, copies, .. } = bound;
+        let bindings = self.stream.bind_groups.get((pipeline.layout, bindings))?;
+        let dispatch = Arc::new(Dispatch { pipeline: pipeline.compute, bindings, parameters });
+        Ok(Ready { copies, dispatch, slices: launch.grid.slices(slicing)?, _held: Vec::new() })
     }
 }
 

@@ -31,6 +31,7 @@ pub(super) fn profile(subgroup: u64) -> Profile {
         checked: true,
         spirv: Some((1, 6)),
         preserving: false,
+        in_browser: false,
     }
 }
 

@@ -32,12 +32,13 @@ impl Wgpu {
         let mut shared = self.shared.lock();
         require!(!holds(&mut shared, buffer), "a Buffer already stands for it; use that one, or drop it first");
         let memory = Memory::allocate(bytes, self.info.max_buffer_bytes, |_| Ok(self.stream.track(buffer.clone())))?;
+        memory.get::<Allocation>().share();
         shared.push(memory.downgrade());
         Ok(memory)
     }
 
     pub(crate) fn lend_buffer(&self, memory: &Memory) -> wgpu::Buffer {
-        *memory.get::<Allocation>().idle.lock() = Default::default();
+        memory.get::<Allocation>().share();
         let mut shared = self.shared.lock();
         if !holds(&mut shared, buffer_of(memory)) {
             shared.push(memory.downgrade());

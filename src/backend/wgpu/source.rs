@@ -54,6 +54,7 @@ pub(super) fn render(kernel: &Kernel, profile: &Profile) -> Result<String> {
         sides => declare::side_bindings(&parameters),
         number => element(description.number),
         threads => description.threads,
+        in_browser => profile.in_browser,
         f64_amax => profile.features.contains(F64_AMAX),
         ..values(&description.settings)
     };

@@ -1,6 +1,7 @@
 //! Collects commands in call order, submits them in batches, and keeps a caller from running too far ahead.
 
 use std::collections::VecDeque;
+use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -8,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::{Mutex, MutexGuard};
 use wgpu::BufferUsages;
 
-use super::allocation::Allocation;
+use super::allocation::{Allocation, Spent};
 use super::bind_groups::BindGroups;
 use super::commands::{Command, CommandList, Dispatch, Grid, MAX_SLOTS, SLOT, Transfer};
 use super::encode::encode;
@@ -21,7 +22,7 @@ use crate::backend::gpu::slice::Slices;
 use crate::backend::{Download, Fence, Prelude};
 use crate::base::error::{ErrorKind, Result};
 use crate::op::blocks::stretches;
-use crate::op::{Cost, Slicing, WORD};
+use crate::op::{Cost, Memory, Slicing, WORD};
 
 /// What copying a byte costs: to or from the host, and within the device.
 const BUS_COST: u64 = 64;
@@ -43,6 +44,8 @@ pub(super) struct Ready {
     pub copies: Vec<Transfer>,
     pub dispatch: Arc<Dispatch>,
     pub slices: Slices,
+    /// What it binds beside its op's own memory.
+    pub _held: Vec<Memory>,
 }
 
 struct State {
@@ -65,6 +68,8 @@ pub(super) struct Stream {
     units: u64,
     max_buffer_bytes: u64,
     retired: Arc<AtomicU64>,
+    /// Only in a browser.
+    spent: Option<Arc<Spent>>,
 }
 
 impl Stream {
@@ -77,6 +82,7 @@ impl Stream {
         let bind_groups = Arc::new(BindGroups::new(context.clone(), parameters.clone()));
         let (readbacks, retired) = (Readbacks::new(context.clone()), Arc::default());
         Ok(Self {
+            spent: (!context.can_block).then(Arc::default),
             context,
             parameters,
             bind_groups,
@@ -95,6 +101,7 @@ impl Stream {
             retired: Arc::clone(&self.retired),
             bind_groups: Arc::downgrade(&self.bind_groups),
             idle: Mutex::default(),
+            spent: self.spent.as_ref().map(Arc::downgrade).unwrap_or_default().into(),
         }
     }
 
@@ -125,7 +132,7 @@ impl Stream {
     pub fn run(&self, launches: &[Ready]) -> Result<u64> {
         self.context.check()?;
         let (state, mut grids) = (&mut *self.state.lock(), 0);
-        for Ready { copies, dispatch, slices } in launches {
+        for Ready { copies, dispatch, slices, .. } in launches {
             copies.iter().try_for_each(|copy| self.copy(state, copy, COPY_COST))?;
             for slice in slices.iter() {
                 let grid = Grid { dispatch: Arc::clone(dispatch), first: slice.first, grid: slice.grid };
@@ -225,7 +232,9 @@ impl Stream {
 
     fn submit_rest(&self, state: &mut State, receipt: Option<&wgpu::Buffer>) -> Result<Arc<Submission>> {
         let commands = state.batch.take();
-        self.submit(state, &commands, receipt)
+        let submission = self.submit(state, &commands, receipt);
+        self.spent.iter().flat_map(|spent| take(&mut *spent.lock())).for_each(|buffer| buffer.destroy());
+        submission
     }
 
     fn submit(
@@ -243,8 +252,10 @@ impl Stream {
         self.context.check()?;
         // Earlier calls have already reported success, so a batch that fails takes the device with it.
         let index = self.context.catch(submit).map_err(|cause| self.context.lose(cause))?;
-        let submission =
-            Submission::new(&self.context, index.ok_or_else(|| self.context.lose("a submission was refused"))?);
+        if index.is_none() && self.context.can_block {
+            return Err(self.context.lose("a submission was refused"));
+        }
+        let submission = Submission::new(&self.context, index);
         state.in_flight.push_back(Arc::clone(&submission));
         if state.in_flight.len() > MAX_IN_FLIGHT {
             state.in_flight.pop_front().map_or(Ok(()), |oldest| oldest.hold_up())?;

@@ -144,6 +144,28 @@ fn the_tiles_that_are_cut_down_for_dx12_translate() {
     variants.iter().for_each(|variant| check_product(variant, &profile, 3));
 }
 
+/// Only a browser can say whether it accepts them, so this leaves them where its test looks.
+#[test]
+#[ignore = "the browser layer of scripts/test runs it"]
+fn write_out_for_a_browser() {
+    let folder = std::path::PathBuf::from(std::env::var_os("WAVELIN_TEST_WGSL").expect("scripts/test names a folder"));
+    let mut kernels = HashSet::new();
+    for shared_kib in [16, 32] {
+        let features = wgpu::Features::SUBGROUP;
+        let mut profile = Profile { features, fragments: Vec::new(), spirv: None, in_browser: true, ..profile(32) };
+        profile.limits.max_compute_workgroup_storage_size = shared_kib << 10;
+        let products = profile.capabilities().gemm.into_iter().flat_map(|it| GemmKernel::samples(&it));
+        let all = products.map(Kernel::Product).chain(others(&profile));
+        for kernel in all.filter(|kernel| kernel.describe().number.real() != ElementType::F64) {
+            let source = source::render(&kernel, &profile).unwrap();
+            let name = format!("{}-{}.wgsl", kernel.describe().file, kernels.len());
+            if kernels.insert(source.clone()) {
+                std::fs::write(folder.join(name), source).unwrap();
+            }
+        }
+    }
+}
+
 /// A GPU with 32 KiB of shared memory, and its matrix variants.
 fn laptop(
     vendor: Vendor,

@@ -8,9 +8,9 @@ use wavelin::__private::kernels::TYPES;
 use wavelin::__private::timing::InputType;
 use wavelin::{BlockFormat, ElementType, Selector};
 
-/// GPU linear algebra: GEMM, batched dot products and sparse triangular solves.
+/// GPU linear algebra: GEMM, batched dot products, sparse triangular solves and iterative solvers.
 ///
-/// With no command, runs a short tour of all three on the best device.
+/// With no command, runs a short tour of the first three on the best device.
 #[derive(Parser)]
 #[command(name = "wavelin", version)]
 pub struct Cli {

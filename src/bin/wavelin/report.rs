@@ -1,11 +1,12 @@
 //! `wavelin report`.
 
+use std::env::consts::{ARCH, OS};
 use std::io::{self, Write};
 use std::process::Command;
 
 use serde_json::json;
 use wavelin::__private::files;
-use wavelin::__private::report::{self, Counts, Page, Privacy, Progress, Schedule};
+use wavelin::__private::report::{self, Counts, Page, Privacy, Processes, Progress, Schedule};
 use wavelin::{Device, Selector};
 
 use crate::output::{Output, on_device};
@@ -29,13 +30,14 @@ pub fn run(args: &args::Report, selector: Option<Selector>, out: &Output) -> Out
         command
     };
     let progress = |progress: Progress| show(progress, out);
-    let findings =
-        Schedule { worker: &worker, time: args.seconds, threads: check::threads(), progress: &progress }.run();
+    let (cases, time) = (report::cases_in_turn(), args.seconds);
+    let schedule = Schedule { cases, time, timing: time, threads: check::threads(), progress: &progress };
+    let findings = pollster::block_on(schedule.run(Processes::new(&worker)));
     out.bar().finish_and_clear();
 
-    let privacy = Privacy::of_this_machine();
+    let (privacy, system) = (Privacy::of_this_machine(), &format!("{OS} on {ARCH}"));
     let markdown =
-        Page { device: &device, unavailable: &unavailable, findings: &findings, privacy: &privacy }.markdown();
+        Page { system, device: &device, unavailable: &unavailable, findings: &findings, privacy: &privacy }.markdown();
     if is_stdout {
         io::stdout().write_all(markdown.as_bytes())?;
     } else if let Err(error) = report::save(path, &markdown) {
@@ -66,7 +68,7 @@ fn show(progress: Progress, out: &Output) {
             out.progress(steps).reset();
             Some(format!("{name}: {steps} cases"))
         }
-        Progress::Step(name) => {
+        Progress::Step(name, _) => {
             let bar = out.bar();
             bar.inc(1);
             bar.set_message(name.to_owned());

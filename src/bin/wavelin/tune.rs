@@ -60,7 +60,7 @@ pub fn run(args: &args::Tune, device: &Device, out: &Output) -> Outcome {
     bar.finish_and_clear();
     let summary =
         json!({"stored": stored, "failed": failed, "unsupported": unsupported, "file": path.display().to_string()});
-    out.record(&on_device(device.info(), summary), format_args!("Stored {stored} winners in {}", path.display()))?;
+    out.record(&on_device(device.info(), summary), format_args!("Winners stored in {}: {stored}", path.display()))?;
     match (stored, failed) {
         (0, 0) => Err("nothing was tuned: every case is unsupported, for the reason in its row".into()),
         (_, 0) => Ok(()),

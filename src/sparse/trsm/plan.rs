@@ -246,9 +246,9 @@ impl<S: Field> TriangularPlan<S> {
         Self { polling: Polling { budget: Some(polls), stalls: Arc::default() }, ..self }
     }
 
-    pub(crate) fn has_given_up(&self, queue: &Queue) -> Result<bool> {
+    pub(crate) async fn has_given_up(&self, queue: &Queue) -> Result<bool> {
         let flag = self.polling.stalls.flag(queue.backend())?;
-        Ok(queue.read_raw::<u32>(&[], &flag, 0..crate::op::WORD).wait()? != [0])
+        Ok(queue.read_raw::<u32>(&[], &flag, 0..crate::op::WORD).await? != [0])
     }
 }
 

@@ -1,13 +1,15 @@
 //! The timings of a report, each at a ladder of sizes.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
+use web_time::Instant;
 
 use crate::base::error::error;
 use crate::tools::suite::{Checked, Fault};
-use crate::tools::timing::{DotInput, GemmInput, GemmShape, Measured, SolveInput, laplacian, meanwhile};
-use crate::tools::timing::{time, vendor_library};
+use crate::tools::timing::{DotInput, GemmInput, GemmShape, Measured, SolveInput, laplacian};
+use crate::tools::timing::{timing, vendor_library, while_awaiting};
 use crate::{Algorithm, Complex32, Device, Element, ErrorKind, F8E4M3, F8E4M3Fnuz, Field, Result, bf16, f16};
 
 /// The rung of the full size. Each rung below it halves the sides.
@@ -38,7 +40,8 @@ pub(super) struct Figures {
     pub drawing: f64,
 }
 
-type Measure = fn(&Device, Size, Duration) -> Result<Checked<Figures>>;
+type Measuring<'a> = LocalBoxFuture<'a, Result<Checked<Figures>>>;
+type Measure = fn(&Device, Size, Duration) -> Measuring<'_>;
 
 pub(super) struct Benchmark {
     /// The routine and its type.
@@ -130,8 +133,8 @@ impl Benchmark {
     }
 
     /// A size or a type that the device refuses, or has no memory for, is unsupported.
-    pub fn measure(&self, device: &Device, rung: u32, duration: Duration) -> Checked<Figures> {
-        (self.measure)(device, self.at(rung), duration).unwrap_or_else(|error| match error.kind() {
+    pub async fn measure(&self, device: &Device, rung: u32, duration: Duration) -> Checked<Figures> {
+        (self.measure)(device, self.at(rung), duration).await.unwrap_or_else(|error| match error.kind() {
             ErrorKind::Unsupported | ErrorKind::OutOfMemory => Err(Fault::Unsupported(error.to_string())),
             _ => Err(error.into()),
         })
@@ -153,25 +156,37 @@ fn figures(measured: Measured, drawing: f64) -> Result<Checked<Figures>> {
     }))
 }
 
-fn dot(device: &Device, size: Size, duration: Duration) -> Result<Checked<Figures>> {
+fn dot(device: &Device, size: Size, duration: Duration) -> Measuring<'_> {
     let Size::Dot { n, batch } = size else { unreachable!("the table gives each routine its own sizes") };
-    let (input, drawing) = drawn(|| DotInput::<f32>::new(n, batch, device))?;
-    figures(input.measure(device, duration), drawing)
+    Box::pin(async move {
+        let (input, drawing) = drawn(|| DotInput::<f32>::new(n, batch, device))?;
+        figures(input.measuring(device, duration).await, drawing)
+    })
 }
 
-fn trsm<S: Field>(device: &Device, size: Size, duration: Duration) -> Result<Checked<Figures>> {
+fn trsm<S: Field>(device: &Device, size: Size, duration: Duration) -> Measuring<'_> {
     let Size::Trsm { side, axes, columns } = size else { unreachable!("the table gives each routine its own sizes") };
-    let (input, drawing) = drawn(|| SolveInput::new(laplacian::<S>(&vec![side; axes])?, columns))?;
-    figures(input.measure(device, duration), drawing)
+    Box::pin(async move {
+        let (input, drawing) = drawn(|| SolveInput::new(laplacian::<S>(&vec![side; axes])?, columns))?;
+        figures(input.measuring(device, duration, None).await, drawing)
+    })
 }
 
-/// Both sides are pinned, since a tuning file may have made either of them the default.
 fn gemm<T: Element, O: Element<Compute = T::Compute>>(
     device: &Device,
     size: Size,
     duration: Duration,
-) -> Result<Checked<Figures>> {
+) -> Measuring<'_> {
     let Size::Gemm(shape) = size else { unreachable!("the table gives each routine its own sizes") };
+    Box::pin(both_sides::<T, O>(device, shape, duration))
+}
+
+/// Ours and the vendor's are pinned, since a tuning file may have made either of them the default.
+async fn both_sides<T: Element, O: Element<Compute = T::Compute>>(
+    device: &Device,
+    shape: GemmShape,
+    duration: Duration,
+) -> Result<Checked<Figures>> {
     let (input, drawing) = drawn(|| GemmInput::<T, O>::new(shape, device))?;
     let (q, mut sets, layout) = (device.queue(), input.upload(device)?, input.d.matrices());
     let (a, b, d) = &mut sets[0];
@@ -181,17 +196,17 @@ fn gemm<T: Element, O: Element<Compute = T::Compute>>(
         .into_iter()
         .partition(Algorithm::uses_vendor_library);
 
-    let mut measure = |algorithm: &Algorithm| -> Result<Checked<Timed>> {
+    let mut measure = async |algorithm: &Algorithm| -> Result<Checked<Timed>> {
         let (count, (a, b, d)) = (sets.len(), &mut sets[0]);
         q.fill(&mut *d, O::narrow(f64::NAN))?;
         input.gemm(a, b)?.algorithm(algorithm).run(q, d.view_mut(layout)?)?;
-        let result = q.read(&*d).wait()?;
-        let call = |i: usize| {
+        let result = q.read(&*d).await?;
+        let call = async |i: usize| {
             let (a, b, d) = &mut sets[i % count];
             input.gemm(a, b)?.algorithm(algorithm).run(q, d.view_mut(layout)?)
         };
         let judge = || input.judge(result, algorithm.uses_matrix_cores());
-        let (verdict, seconds) = meanwhile(judge, || time(duration, call, || q.finish().wait()));
+        let (verdict, seconds) = while_awaiting(judge, timing(duration, call, async || q.finish().await)).await;
         let library = algorithm.uses_vendor_library().then(|| vendor_library(device)).flatten();
         let name = library.map_or(algorithm.name(), |library| format!("{algorithm} ({library})"));
         let timed = Timed { seconds: seconds?, algorithm: Some(name) };
@@ -201,13 +216,18 @@ fn gemm<T: Element, O: Element<Compute = T::Compute>>(
     let mut ours = Err(error!(Unsupported, "no algorithm is listed"));
     for algorithm in &own {
         if ours.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unsupported) {
-            ours = measure(algorithm);
+            ours = measure(algorithm).await;
         }
     }
     let flops = if T::TYPE.is_complex() { 8.0 } else { 2.0 } * (input.d.len * shape.k) as f64;
-    Ok(ours?.map(|ours| {
-        let vendor = vendors.first().map(|algorithm| measure(algorithm).unwrap_or_else(|error| Err(error.into())));
-        let vendor = vendor.map(|timed| timed.map_err(|fault| fault.to_string()));
-        Figures { ours, vendor, flops, bytes: input.bytes(), drawing }
-    }))
+    let ours = match ours? {
+        Ok(ours) => ours,
+        Err(fault) => return Ok(Err(fault)),
+    };
+    let mut vendor = None;
+    if let Some(algorithm) = vendors.first() {
+        let timed = measure(algorithm).await.unwrap_or_else(|error| Err(error.into()));
+        vendor = Some(timed.map_err(|fault| fault.to_string()));
+    }
+    Ok(Ok(Figures { ours, vendor, flops, bytes: input.bytes(), drawing }))
 }

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
+
 use super::benchmarks::{Benchmark, Figures};
 use super::task::Kernels;
+use crate::DeviceInfo;
 
 /// A case or a timing, and what there is to say about it.
 pub(super) struct Remark {
@@ -11,8 +14,26 @@ pub(super) struct Remark {
     pub text: String,
 }
 
+/// Each text as `show` gives it, with its subjects. They share it, since one broken compiler fails every case.
+pub(super) fn grouped<'a>(
+    remarks: &'a [Remark],
+    device: &DeviceInfo,
+    show: impl Fn(&str) -> String,
+) -> Vec<(String, Vec<&'a str>)> {
+    // The suite starts each failure with the device, which a report names once.
+    let (start, mut groups) = (format!("seed 0 on {device}: "), Vec::<(String, Vec<&str>)>::new());
+    for Remark { subject, text } in remarks {
+        let text = show(text.strip_prefix(&start).unwrap_or(text));
+        match groups.iter_mut().find(|group| group.0 == text) {
+            Some(group) => group.1.push(subject),
+            None => groups.push((text, vec![subject])),
+        }
+    }
+    groups
+}
+
 /// How the suite's cases came out. Each is counted once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[allow(missing_docs)]
 pub struct Counts {
     pub passed: usize,

@@ -1,9 +1,10 @@
 //! The file that an owner sends. All text that we did not write is cleaned, and stands in a code span or block.
 
 use std::collections::BTreeMap;
-use std::env::consts::{ARCH, OS};
 
-use super::findings::{Counts, Findings, Remark, Row};
+use unit_prefix::NumberPrefix;
+
+use super::findings::{Counts, Findings, Remark, Row, grouped};
 use super::privacy::Privacy;
 use super::worker::MAX_MESSAGES;
 use crate::{DeviceInfo, Unavailable};
@@ -33,13 +34,22 @@ fn spans<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// Three significant digits, or the whole number. A value that rounds up to a power of ten has that one's digits.
-fn figure(value: f64) -> String {
+pub(super) fn figure(value: f64) -> String {
     format!("{value:.*}", (2.0 - (1.0005 * value).log10().floor()).clamp(0.0, 6.0) as usize)
+}
+
+pub(super) fn bytes(count: u64) -> String {
+    match NumberPrefix::binary(count as f64) {
+        NumberPrefix::Standalone(count) => format!("{count} B"),
+        NumberPrefix::Prefixed(prefix, count) => format!("{count:.2} {prefix}B"),
+    }
 }
 
 /// One report, ready to be written.
 #[allow(missing_docs)]
 pub struct Page<'a> {
+    /// The operating system or the browser.
+    pub system: &'a str,
     pub device: &'a DeviceInfo,
     /// The backends that have no device, which may be why the card runs on this one.
     pub unavailable: &'a [Unavailable],
@@ -87,28 +97,21 @@ impl Page<'_> {
         let kind = if info.is_gpu { "" } else { ", which is not a GPU" };
         vec![
             format!("- Version: {}{build}", env!("CARGO_PKG_VERSION")),
-            format!("- System: {OS} on {ARCH}"),
+            format!("- System: {}", span(self.system)),
             format!("- Device: {} as `{}`{kind}", span(&self.privacy.clean_model(&info.name)), info.selector),
             format!("- Driver: {}", span(&self.privacy.clean_model(&info.driver))),
             format!("- Types: {}", types(&info.types)),
             format!("- Native types: {}", types(&info.native_types)),
-            format!("- Largest buffer: {}", indicatif::HumanBytes(info.max_buffer_bytes)),
+            format!("- Largest buffer: {}", bytes(info.max_buffer_bytes)),
             format!("- Run time: {:.0} s", self.findings.elapsed.as_secs_f64()),
         ]
     }
 
-    /// Those with the same text share it, since one broken compiler fails every case.
     fn remarks(&self, remarks: &[Remark]) -> Vec<String> {
-        let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
-        for Remark { subject, text } in remarks {
-            // The suite starts each failure with the device, which is named above.
-            let text = self.quote(text.strip_prefix(&format!("seed 0 on {}: ", self.device)).unwrap_or(text));
-            match groups.iter_mut().find(|group| group.0 == text) {
-                Some(group) => group.1.push(subject),
-                None => groups.push((text, vec![subject])),
-            }
-        }
-        groups.into_iter().map(|(text, subjects)| format!("{}:\n\n{text}", spans(subjects))).collect()
+        grouped(remarks, self.device, |text| self.quote(text))
+            .into_iter()
+            .map(|(text, subjects)| format!("{}:\n\n{text}", spans(subjects)))
+            .collect()
     }
 
     fn timings(&self) -> Vec<String> {

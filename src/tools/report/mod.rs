@@ -1,29 +1,33 @@
-//! `wavelin report`: the quick suite and the main benchmarks within a set time, as one file that is fit to send.
+//! The quick suite and the main benchmarks within a set time, as one file that is fit to send. `wavelin report` and the
+//! web page both make it.
 
 mod benchmarks;
 mod findings;
 mod markdown;
 mod privacy;
+#[cfg(feature = "cli")]
+mod process;
 mod schedule;
 mod sizing;
+mod summary;
 mod task;
-#[cfg(all(test, unix))]
+#[cfg(all(test, unix, feature = "cli"))]
 mod tests;
 mod worker;
-
-use std::io::Write;
-use std::path::Path;
 
 pub use findings::{Counts, Findings};
 pub use markdown::Page;
 pub use privacy::Privacy;
-pub use schedule::{Progress, Schedule};
-pub use task::serve;
-
-use crate::{Error, Result};
+#[cfg(feature = "cli")]
+pub use process::{Processes, serve};
+pub use schedule::{Progress, Schedule, cases_in_turn};
+pub use summary::{offer, summary};
+pub use task::answer;
+pub use worker::{Heard, Link};
 
 /// Writes a report, or else leaves the old file as it was.
-pub fn save(path: &Path, markdown: &str) -> Result<()> {
-    crate::base::file::replace(path, |file| file.write_all(markdown.as_bytes()))
-        .map_err(|cause| Error::from(cause).within(path.display()))
+#[cfg(feature = "cli")]
+pub fn save(path: &std::path::Path, markdown: &str) -> crate::Result<()> {
+    crate::base::file::replace(path, |file| std::io::Write::write_all(file, markdown.as_bytes()))
+        .map_err(|cause| crate::Error::from(cause).within(path.display()))
 }

@@ -10,7 +10,8 @@ const CLOSING: [char; 10] = ['"', '’', '\'', '`', ')', ']', '>', ':', ',', ';'
 /// A name this long is taken out of other words too. A shorter one would be found in too many.
 const DISTINCTIVE: usize = 5;
 
-/// The names that must not appear in a report.
+/// The names that must not appear in a report. The default knows none, as a browser does, and takes out only paths.
+#[derive(Default)]
 pub struct Privacy {
     /// Longest first, so that a host's whole name goes before its first label.
     names: Vec<String>,

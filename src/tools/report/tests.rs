@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::benchmarks::BENCHMARKS;
-use super::{Counts, Findings, Page, Privacy, Schedule};
+use super::{Counts, Findings, Page, Privacy, Processes, Schedule};
 use crate::{BackendKind, Device, Selector, Unavailable};
 
 /// `arms` are those of a `case` on each task. Any other case passes, and any other timing takes a nanosecond.
@@ -23,8 +23,8 @@ fn run(cases: &[&str], threads: usize, seconds: f64, arms: &str) -> Findings {
         command.args(["-c", &script]);
         command
     };
-    let schedule = Schedule { worker: &worker, time: Duration::from_secs_f64(seconds), threads, progress: &|_| () };
-    schedule.run_with(cases.iter().map(|&case| case.into()).collect())
+    let (cases, time) = (cases.iter().map(|&case| case.into()).collect(), Duration::from_secs_f64(seconds));
+    pollster::block_on(Schedule { cases, time, timing: time, threads, progress: &|_| () }.run(Processes::new(&worker)))
 }
 
 fn markdown(findings: &Findings) -> String {
@@ -33,7 +33,7 @@ fn markdown(findings: &Findings) -> String {
     device.fast_paths = ["gemm/big", "gemm/small", "dot/wide"].map(String::from).into();
     let unavailable = [Unavailable { backend: BackendKind::Hip, reason: "/opt/secret/lib.so: not found".into() }];
     let privacy = Privacy::new(["alice".into(), "node17".into()]);
-    Page { device: &device, unavailable: &unavailable, findings, privacy: &privacy }.markdown()
+    Page { system: "an OS", device: &device, unavailable: &unavailable, findings, privacy: &privacy }.markdown()
 }
 
 #[track_caller]
@@ -79,7 +79,7 @@ fn a_hang_is_stopped_in_time_and_named() {
     let findings = run(&["a", "hangs", "b"], 1, 2.0, r#"*hangs* | *'"benchmark":1,'*) ;;"#);
     assert_eq!(findings.counts, Counts { passed: 1, failed: 0, unsupported: 0, left_out: 2 });
     assert!(findings.elapsed < Duration::from_secs(4) && findings.timed() > 1, "{:?}", findings.elapsed);
-    let parts = ["`hangs`:\n\n```text\nit was still running", "`b`", "`gemm f16 64x64x64 NT row`"];
+    let parts = ["`hangs`, ", "`gemm f16 64x64x64 NT row`", "it was still running", "`b`"];
     assert_has(markdown(&findings).split("## Left out").nth(1).unwrap(), &parts);
 }
 

@@ -1,11 +1,9 @@
-//! Runs tasks in another process, so that a driver that crashes or hangs takes only that process with it.
+//! Hands tasks to a worker that may crash or hang, and keeps what it says.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::task::{Kernels, Outcome, Reply, Task};
 
@@ -13,112 +11,81 @@ use super::task::{Kernels, Outcome, Reply, Task};
 pub(super) const MAX_MESSAGES: usize = 60;
 const LAST_WORDS: usize = 12;
 
-/// A process that is stuck in a driver may not end even when it is killed.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// What a worker did next. It is gone after any but a line.
+pub enum Heard {
+    /// A reply from [`answer`](super::answer), or anything else that it printed.
+    Line(String),
+    /// It has ended, for this reason.
+    Ended(String),
+    /// It said nothing in time.
+    Nothing,
+    /// The whole run must end.
+    Stop,
+}
+
+/// The way to a process or a web worker that passes each line to [`answer`](super::answer).
+pub trait Link {
+    /// Starts a worker if there is none. If it cannot be reached, `listen` says why.
+    fn send(&mut self, line: &str);
+
+    /// Waits this long at most. With no patience at all, it hears nothing.
+    fn listen(&mut self, patience: Duration) -> impl Future<Output = Heard>;
+}
 
 pub(super) enum Event {
     Done(Task, Outcome),
-    /// The process has ended, for this reason, with its tasks undone.
+    /// The worker has ended, for this reason, with its tasks undone.
     Died(String),
-    /// The deadline has come, and the process was stopped.
+    /// The deadline has come or the run was stopped, and the worker was ended.
     Late,
 }
 
-struct Process {
-    child: Child,
-    lines: Receiver<String>,
+/// One worker after another, and what all of them have said.
+pub(super) struct Worker<L> {
+    link: L,
     last_words: VecDeque<String>,
-}
-
-fn forward(pipe: impl Read + Send + 'static, to: SyncSender<String>) -> io::Result<()> {
-    let mut lines = BufReader::new(pipe).split(b'\n').map_while(Result::ok);
-    let pump = move || lines.try_for_each(|line| to.send(String::from_utf8_lossy(&line).into_owned()));
-    thread::Builder::new().stack_size(256 << 10).spawn(pump).map(drop)
-}
-
-impl Process {
-    fn start(mut command: Command) -> io::Result<Self> {
-        // A backtrace would push a panic's message out of the last words.
-        command.env("RUST_BACKTRACE", "0").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (sender, lines) = mpsc::sync_channel(1024);
-        let mut process = Self { child: command.spawn()?, lines, last_words: VecDeque::new() };
-        process.child.stdout.take().map(|pipe| forward(pipe, sender.clone())).transpose()?;
-        process.child.stderr.take().map(|pipe| forward(pipe, sender)).transpose()?;
-        Ok(process)
-    }
-
-    fn await_end(&mut self) -> Option<ExitStatus> {
-        let start = Instant::now();
-        loop {
-            match self.child.try_wait() {
-                Ok(None) if start.elapsed() < PATIENCE => thread::sleep(Duration::from_millis(2)),
-                status => return status.ok().flatten(),
-            }
-        }
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.child.kill().ok();
-        self.await_end();
-    }
-}
-
-/// A process that is started again whenever a task finds none, and what all of them have said.
-pub(super) struct Worker<'a> {
-    command: &'a dyn Fn() -> Command,
-    process: Option<io::Result<Process>>,
     pub kernels: Kernels,
     /// What they printed besides their replies: warnings, drivers' messages and panics.
     pub messages: Vec<String>,
+    pub was_stopped: bool,
 }
 
-impl<'a> Worker<'a> {
-    pub fn new(command: &'a dyn Fn() -> Command) -> Self {
-        Self { command, process: None, kernels: Kernels::default(), messages: Vec::new() }
+impl<L: Link> Worker<L> {
+    pub fn new(link: L) -> Self {
+        let (last_words, kernels, messages) = Default::default();
+        Self { link, last_words, kernels, messages, was_stopped: false }
     }
 
-    /// If the process cannot be reached, [`next`](Self::next) says why.
     pub fn send(&mut self, task: &Task) {
-        if let Ok(process) = self.process.get_or_insert_with(|| Process::start((self.command)()))
-            && let (Some(input), Ok(line)) = (&mut process.child.stdin, serde_json::to_string(task))
-        {
-            input.write_all((line + "\n").as_bytes()).ok();
-        }
+        self.link.send(&serde_json::to_string(task).expect("a task is plain data"));
     }
 
     /// Waits for what becomes of the tasks that were sent.
-    pub fn next(&mut self, deadline: Instant) -> Event {
-        let mut process = match self.process.take() {
-            Some(Ok(process)) => process,
-            Some(Err(error)) => return Event::Died(format!("the worker process did not start: {error}")),
-            None => return Event::Late,
-        };
-        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            let line = match process.lines.recv_timeout(left) {
-                Ok(line) => line,
-                Err(RecvTimeoutError::Timeout) => break,
-                Err(RecvTimeoutError::Disconnected) => {
-                    let status = process.await_end().map_or("no status".into(), |status| status.to_string());
-                    process.last_words.push_front(format!("the worker process ended with {status}"));
-                    return Event::Died(process.last_words.make_contiguous().join("\n"));
+    pub async fn next(&mut self, deadline: Instant) -> Event {
+        loop {
+            let line = match self.link.listen(deadline.saturating_duration_since(Instant::now())).await {
+                Heard::Line(line) => line,
+                Heard::Ended(why) => {
+                    return Event::Died(Vec::from_iter([why].into_iter().chain(self.last_words.drain(..))).join("\n"));
+                }
+                end => {
+                    self.was_stopped |= matches!(end, Heard::Stop);
+                    self.last_words.clear();
+                    return Event::Late;
                 }
             };
             if let Ok(Reply { task, outcome, kernels }) = serde_json::from_str(&line) {
                 self.kernels.passed.extend(kernels.passed);
                 self.kernels.barred.extend(kernels.barred);
-                self.process = Some(Ok(process));
                 return Event::Done(task, outcome);
             }
             if !line.trim().is_empty() {
                 if self.messages.len() < MAX_MESSAGES && !self.messages.contains(&line) {
                     self.messages.push(line.clone());
                 }
-                process.last_words.push_back(line);
-                process.last_words.drain(..process.last_words.len().saturating_sub(LAST_WORDS));
+                self.last_words.push_back(line);
+                self.last_words.drain(..self.last_words.len().saturating_sub(LAST_WORDS));
             }
         }
-        Event::Late
     }
 }

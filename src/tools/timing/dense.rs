@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{GemmShape, Measured, Measurement, copies, flops_each, meanwhile, time};
+use super::{GemmShape, Measured, Measurement, copies, flops_each, meanwhile, time, timing};
+use crate::backend::patience::block_on;
 use crate::base::element::sealed::Convert;
 use crate::base::error::{check_room, error, require};
 use crate::tools::suite::Checked;
@@ -154,6 +155,10 @@ impl<T: Element> DotInput<T> {
 
     /// Checks and times the dots on `device`, with the results left there.
     pub fn measure(&self, device: &Device, duration: Duration) -> Measured {
+        block_on(self.measuring(device, duration))
+    }
+
+    pub(crate) async fn measuring(&self, device: &Device, duration: Duration) -> Measured {
         let (q, layout) = (device.queue(), self.x.grid.vectors());
         let sets = copies(device, self.bytes(), || Ok((q.upload(&self.x.data)?, q.upload(&self.y.data)?)))?;
         let mut out = q.full(self.x.grid.sizes[0], T::Compute::narrow(f64::NAN))?;
@@ -161,11 +166,11 @@ impl<T: Element> DotInput<T> {
             q.dot(sets[i % sets.len()].0.view(layout)?, sets[i % sets.len()].1.view(layout)?, out)
         };
         call(0, &mut out)?;
-        let error = match self.judge(&q.read(&out).wait()?) {
+        let error = match self.judge(&q.read(&out).await?) {
             Ok(error) => error,
             Err(fault) => return Ok(Err(fault)),
         };
-        let seconds = time(duration, |i| call(i, &mut out), || q.finish().wait())?;
+        let seconds = timing(duration, async |i| call(i, &mut out), async || q.finish().await).await?;
         Ok(Ok(Measurement {
             seconds,
             flops: flops_each(T::TYPE) * self.x.grid.len as f64,

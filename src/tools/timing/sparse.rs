@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{Measured, Measurement, copies, flops_each, time};
+use super::{Measured, Measurement, count_copies, flops_each, timing};
+use crate::backend::patience::block_on;
 use crate::base::error::{check_room, require};
 use crate::tools::suite::Checked;
 use crate::tools::suite::oracle::{System, Transform};
@@ -69,38 +70,44 @@ impl<S: Field> SolveInput<S> {
 
     /// Checks and times the solve on `device`. Analysis is not timed.
     pub fn measure(&self, device: &Device, duration: Duration) -> Measured {
-        self.measure_with(device, duration, None)
+        block_on(self.measuring(device, duration, None))
     }
 
     /// Checks and times a fresh analysis of a matrix on the device, followed by this many solves.
     pub fn measure_with_analysis(&self, device: &Device, duration: Duration, solves: u64) -> Measured {
-        self.measure_with(device, duration, Some(solves))
+        block_on(self.measuring(device, duration, Some(solves)))
     }
 
-    fn measure_with(&self, device: &Device, duration: Duration, solves_each_analysis: Option<u64>) -> Measured {
+    pub(crate) async fn measuring(
+        &self,
+        device: &Device,
+        duration: Duration,
+        solves_each_analysis: Option<u64>,
+    ) -> Measured {
         let (q, layout, columns) = (device.queue(), self.b.grid.matrices(), self.b.grid.sizes[2]);
         let matrix = self.matrix.upload(q)?;
         // Copies that shared an analysis would find it in the cache.
-        let analyze = || Triangular::new(&matrix, Triangle::Lower).fresh().analyze(q).wait();
+        let analyze = || Triangular::new(&matrix, Triangle::Lower).fresh().analyze(q);
         let nan = S::narrow(f64::NAN);
-        let mut sets =
-            copies(device, self.bytes(), || Ok((analyze()?, q.upload(&self.b.data)?, q.full(self.b.grid.len, nan)?)))?;
-        let count = sets.len();
+        let (count, mut sets) = (count_copies(device, self.bytes()), Vec::new());
+        for _ in 0..count {
+            sets.push((analyze().await?, q.upload(&self.b.data)?, q.full(self.b.grid.len, nan)?));
+        }
         let (plan, b, x) = &mut sets[0];
         plan.solve(q, S::ONE, b.view(layout)?, x.view_mut(layout)?)?;
-        let error = match self.judge(q.read(&*x).wait()?) {
+        let error = match self.judge(q.read(&*x).await?) {
             Ok(error) => error,
             Err(fault) => return Ok(Err(fault)),
         };
         let solves = solves_each_analysis.unwrap_or(1);
-        let call = |i: usize| {
+        let call = async |i: usize| {
             let (plan, b, x) = &mut sets[i % count];
             if solves_each_analysis.is_some() {
-                *plan = analyze()?;
+                *plan = analyze().await?;
             }
             (0..solves).try_for_each(|_| plan.solve(q, S::ONE, b.view(layout)?, x.view_mut(layout)?))
         };
-        let seconds = time(duration, call, || q.finish().wait())?;
+        let seconds = timing(duration, call, async || q.finish().await).await?;
         let flops = flops_each(S::TYPE) * (self.entries * columns * solves) as f64;
         let algorithm = Some(sets[0].0.algorithm(q, columns)?.name());
         Ok(Ok(Measurement { seconds, flops, bytes: self.bytes() * solves as f64, error, algorithm }))

@@ -6,9 +6,10 @@ mod tests;
 use std::sync::OnceLock;
 
 use super::adapter::{Profile, Report};
+#[cfg(target_family = "wasm")]
+use super::browser::adapters;
 use super::describe::describe;
 use super::fault::Context;
-use super::spirv::subnormals;
 use super::{Wgpu, vulkan};
 use crate::backend::{Backend, Candidate, patience};
 use crate::base::error::{Result, error};
@@ -26,15 +27,21 @@ pub(super) fn instance() -> &'static wgpu::Instance {
     })
 }
 
+#[cfg(not(target_family = "wasm"))]
+async fn adapters(instance: &wgpu::Instance) -> Result<Vec<(wgpu::AdapterInfo, wgpu::Adapter)>, &'static str> {
+    let listed = instance.enumerate_adapters(wgpu::Backends::PRIMARY).await;
+    let found = Vec::from_iter(listed.into_iter().map(|adapter| (adapter.get_info(), adapter)));
+    if found.is_empty() { Err("no Vulkan, Metal or DX12 driver offers an adapter") } else { Ok(found) }
+}
+
 pub(in crate::backend) async fn discover() -> Vec<Result<Candidate, String>> {
-    let adapters = instance().enumerate_adapters(wgpu::Backends::PRIMARY).await;
-    let mut found: Vec<_> = adapters.into_iter().map(|adapter| (Profile::of(&adapter), adapter)).collect();
-    if found.is_empty() {
-        return vec![Err("no Vulkan, Metal or DX12 driver offers an adapter".into())];
-    }
-    found.sort_by_key(|(profile, _)| profile.hardware.class);
-    let candidate = |(index, (profile, adapter)): (usize, (Profile, wgpu::Adapter))| {
-        let (selector, about) = (Selector::WgpuAt(index), adapter.get_info());
+    let mut found = match adapters(instance()).await {
+        Ok(found) => Vec::from_iter(found.into_iter().map(|(about, adapter)| (Profile::of(&adapter), about, adapter))),
+        Err(why) => return vec![Err(why.into())],
+    };
+    found.sort_by_key(|(profile, ..)| profile.hardware.class);
+    let candidate = |(index, (profile, about, adapter)): (usize, (Profile, wgpu::AdapterInfo, wgpu::Adapter))| {
+        let selector = Selector::WgpuAt(index);
         let info = describe(selector, &about, &profile);
         let is_integrated = profile.hardware.class != Class::Discrete;
         let open = Box::pin(start(selector, about, profile, move |profile| connect(adapter.clone(), profile)));
@@ -62,8 +69,9 @@ async fn start<F: Future<Output = Result<Context>>>(
             connected => connected?,
         };
         let backend = Wgpu::new(context, info, profile.clone())?;
+        #[cfg(not(target_family = "wasm"))]
         if profile.preserving
-            && let Err(cause) = subnormals::self_test(&backend).await
+            && let Err(cause) = super::spirv::subnormals::self_test(&backend).await
         {
             log::warn!("{} may flush subnormals, though its driver offers to keep them: {cause}", backend.info);
             profile.forgo_spirv();
@@ -110,6 +118,9 @@ pub(crate) fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu
         max_compute_workgroups_per_dimension
     );
     let report = Report::of(adapter);
+    #[cfg(target_family = "wasm")]
+    let report =
+        Report { info: wgpu::AdapterInfo { name: super::browser::name_of(Some(device)), ..report.info }, ..report };
     let mut profile = Profile::with(&report, device.features(), limits);
     if !vulkan::has_bf16(device) {
         profile.forgo_bf16();

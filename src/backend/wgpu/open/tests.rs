@@ -106,3 +106,24 @@ fn where_nothing_can_block_the_driver_wakes_the_task() -> Result<()> {
     assert_eq!(got, [4.0 * (1 << 20) as f32]);
     Ok(())
 }
+
+#[test]
+#[ignore = "needs an adapter; scripts/test runs it"]
+fn where_nothing_can_block_a_dropped_buffer_is_destroyed_unless_the_caller_holds_it() -> Result<()> {
+    use crate::interop::wgpu31::{adopt_buffer, raw_buffer};
+
+    let adapter = adapter();
+    let profile = Profile::of(&adapter);
+    let mut context = pollster::block_on(connect(adapter.clone(), profile.clone()))?;
+    context.can_block = false;
+    let info = describe(Selector::Wgpu, &adapter.get_info(), &profile);
+    let device = Device::new(Box::new(Wgpu::new(context.clone(), info, profile)?));
+    let (q, theirs) = (device.queue(), context.buffer(16, crate::backend::wgpu::USAGE, false)?);
+    let (own, lent, adopted) = (q.zeros::<f32>(4)?, q.zeros::<f32>(4)?, adopt_buffer::<f32>(q, &theirs)?);
+    let buffers = [crate::backend::wgpu::buffer_of(&own.memory).clone(), raw_buffer(q, &lent)?, theirs];
+    drop((own, lent, adopted));
+    drop(q.finish());
+    let is_alive = |buffer| context.catch(|_| context.queue.write_buffer(&buffer, 0, &[0; 4])).is_ok();
+    assert_eq!(buffers.map(is_alive), [false, true, true]);
+    Ok(())
+}

@@ -2,19 +2,21 @@
 //!
 //! A kernel that needs any of it is translated here as wgpu would translate it, amended, and passed through.
 
+#[cfg(not(target_family = "wasm"))]
 mod elements;
+#[cfg(not(target_family = "wasm"))]
 mod matrices;
+#[cfg(not(target_family = "wasm"))]
 pub(super) mod subnormals;
 #[cfg(test)]
 mod tests;
+#[cfg(not(target_family = "wasm"))]
 mod translate;
+#[cfg(not(target_family = "wasm"))]
 mod words;
-
-use spirv::{LoopControl, Op};
 
 use super::adapter::{Fragment, Profile};
 use super::tiles;
-use crate::base::element::ElementType;
 use crate::base::error::{Result, error};
 use crate::op::{Kernel, Pairs};
 use crate::tuning::Vendor;
@@ -54,7 +56,16 @@ impl Amendments {
         words.map_err(|cause| error!(Unsupported, "a kernel does not translate to SPIR-V: {cause}"))
     }
 
+    #[cfg(target_family = "wasm")]
+    fn apply(self, _: &str, _: &Profile) -> Result<Vec<u32>, Refusal> {
+        Err("a browser takes none".into())
+    }
+
+    #[cfg(not(target_family = "wasm"))]
     fn apply(self, source: &str, profile: &Profile) -> Result<Vec<u32>, Refusal> {
+        use spirv::{LoopControl, Op};
+
+        use crate::ElementType;
         let (parsed, info) = translate::parse(source, profile)?;
         let words = translate::write(&parsed, &info, profile)?;
         let mut module = words::Module::decode(&words).ok_or("it has an unknown instruction")?;

@@ -9,18 +9,13 @@ use super::Refusal;
 use crate::backend::wgpu::adapter::Profile;
 
 /// A valid module that holds only what its entry point uses.
-#[cfg_attr(target_family = "wasm", expect(unused_variables))]
 pub(super) fn parse(source: &str, profile: &Profile) -> Result<(naga::Module, ModuleInfo), Refusal> {
     let mut module = naga::front::wgsl::parse_str(source)?;
     compact(&mut module, KeepUnused::No);
     // wgpu checks nothing that is passed through, so this is what refuses a feature that the device lacks.
-    #[cfg(not(target_family = "wasm"))]
     let info =
         wgpu::wgc::device::create_validator(profile.features, wgpu::DownlevelFlags::all(), ValidationFlags::all())
             .validate(&module)?;
-    // wgpu has no validator on this target, and no device there is asked.
-    #[cfg(target_family = "wasm")]
-    let info = naga::valid::Validator::new(ValidationFlags::all(), Default::default()).validate(&module)?;
     Ok((module, info))
 }
 

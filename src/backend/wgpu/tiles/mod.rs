@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub(super) use self::matrix::fragment_of;
 use super::adapter::Profile;
 use crate::base::element::ElementType;
-use crate::op::{GemmVariant, Program};
+use crate::op::{Engine, GemmVariant, Program};
 
 fn fits(program: &Program, profile: &Profile) -> bool {
     let limits = &profile.limits;
@@ -28,6 +28,7 @@ pub(super) fn offered(profile: &Profile) -> Vec<Arc<GemmVariant>> {
     let of_type = |&input| registers::variants(input, profile).into_iter().chain(matrix::variants(input, profile));
     let mut variants =
         Vec::from_iter(ElementType::ALL.iter().flat_map(of_type).chain(coded::variants(profile)).map(Arc::new));
+    variants.retain(|variant| variant.engine == Engine::Baseline || !profile.compiles_slowly());
     variants.sort_by_key(|variant| (variant.engine as u8, variant.tile[0] * variant.tile[1]));
     variants
 }

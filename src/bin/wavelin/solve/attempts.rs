@@ -172,7 +172,8 @@ impl<S: Field, W: Field> Attempts<'_, S, W> {
             (&summary["iterations"], summary["relative_residual"].as_f64().unwrap_or(f64::NAN));
         let stages =
             Vec::from_iter(self.log.times.named().map(|(stage, seconds)| format!("{stage} {:.1}", seconds * 1e3)));
-        out.aside(format_args!("Solved by {attempt}: {iterations} iterations, true relative residual {residual:.2e}"))?;
+        let unit = if iterations == 1 { "iteration" } else { "iterations" };
+        out.aside(format_args!("Solved by {attempt}: {iterations} {unit}, true relative residual {residual:.2e}"))?;
         out.aside(format_args!("Milliseconds: {}", stages.join(", ")))?;
         Ok(Solved { x, summary })
     }

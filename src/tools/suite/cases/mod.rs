@@ -1,6 +1,8 @@
 //! The cases: a folder for each kind of routine, and beside them those that take in several kinds.
 
 mod arbitrary;
+#[cfg(target_family = "wasm")]
+mod browser;
 mod defaults;
 mod formats;
 mod gemm;
@@ -24,6 +26,8 @@ pub fn cases(level: Level) -> Vec<Case> {
     let mut all = [
         queue::cases(),
         refusals::cases(),
+        #[cfg(target_family = "wasm")]
+        browser::cases(),
         gemm::cases(),
         formats::cases(),
         vector::cases(),

@@ -1,11 +1,15 @@
 //! The sizes of a product, and files that list them.
 
+#[cfg(feature = "cli")]
 mod file;
+#[cfg(feature = "cli")]
 mod header;
+#[cfg(feature = "cli")]
 mod records;
 
 use std::fmt;
 
+#[cfg(feature = "cli")]
 pub use file::ShapesFile;
 
 use crate::tools::suite::sample::Grid;

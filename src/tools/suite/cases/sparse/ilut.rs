@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::support::applied;
 use crate::ErrorKind::{Breakdown, InvalidArgument, ZeroPivot};
 use crate::base::element::with_element;
-use crate::tools::suite::checked::{Checked, Fault, ensure, identical, refused, same};
+use crate::tools::suite::checked::{Checked, ensure, identical, refused, same};
 use crate::tools::suite::harness::{Case, Level, Trial};
 use crate::tools::suite::inputs::FIELDS;
 use crate::tools::suite::inputs::patterns::{Pattern, square};
@@ -21,6 +21,7 @@ pub(super) fn cases() -> Vec<Case> {
         Case::quick("ilut/powers-of-two", powers_of_two),
         Case::quick("ilut/recorded", recorded),
         Case::quick("ilut/faults", faults),
+        #[cfg(not(target_family = "wasm"))]
         Case::new(Level::Full, "ilut/threads", threads),
         Case::new(Level::Full, "ilut/fill", fill),
         Case::new(Level::Full, "ilut/strong-convection", strong_convection),
@@ -169,6 +170,7 @@ async fn recorded(trial: &mut Trial<'_>) -> Checked {
     identical(&applied(q, &early, &values).await?, &q.read(&x).await?, "the replayed solve")
 }
 
+#[cfg(not(target_family = "wasm"))]
 async fn threads(trial: &mut Trial<'_>) -> Checked {
     let (q, rng) = (trial.q, &mut trial.rng);
     let ilut = &Ilut::factor(q, &disguised(&grid::<f32>(12, rng)?, 8.0, rng)?.upload(q)?).await?;
@@ -182,9 +184,9 @@ async fn threads(trial: &mut Trial<'_>) -> Checked {
     for b in [(); 4].map(|()| random::<f32>(144, rng)) {
         jobs.push((applied(q, ilut, &b).await?, b));
     }
-    std::thread::scope(|scope| {
-        let workers = Vec::from_iter(jobs.iter().map(|(alone, b)| scope.spawn(|| pollster::block_on(work(b, alone)))));
-        workers.into_iter().try_for_each(|it| it.join().unwrap_or(Err(Fault::Failed("a thread panicked".into()))))
+    crate::tools::suite::harness::side_by_side(4, async |number| {
+        let (alone, b) = &jobs[number as usize - 1];
+        work(b, alone).await
     })
 }
 

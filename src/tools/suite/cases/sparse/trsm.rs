@@ -95,7 +95,7 @@ impl TrsmCase {
                 }
                 let x = before.updated(q.read(&x).await?)?;
                 ensure!(
-                    !name.ends_with("for 0 polls") || plan.has_given_up(q)?,
+                    !name.ends_with("for 0 polls") || plan.has_given_up(q).await?,
                     "the solve never gave up, so no rescue was tested"
                 );
                 match &first {

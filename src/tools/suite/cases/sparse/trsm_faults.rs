@@ -187,7 +187,7 @@ async fn patient_chain(trial: &mut Trial<'_>) -> Checked {
     for algorithm in triangular.algorithms(trial.device) {
         let plan = triangular.clone().algorithm(&algorithm).analyze(q).await?.with_wait_budget(10_000);
         plan.solve_in_place(q, 1.0, &mut q.full(250, 1.0)?)?;
-        ensure!(!plan.has_given_up(q)?, "{algorithm} gave up");
+        ensure!(!plan.has_given_up(q).await?, "{algorithm} gave up");
     }
     Ok(())
 }
