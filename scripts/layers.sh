@@ -73,6 +73,10 @@ step faults wgpu/100000
 step faults wgpu/ --skip 100000
 step faults --skip wgpu/
 
+layer browser chromium "The suite and the test page in Chromium, and every WGSL kernel through its compiler"
+step call page_tests
+beside_the_others
+
 layer amd rocm "The HIP kernels through AMD's compilers"
 step lib --ignored hip::compilation::amd hip::compilation::figures
 beside_the_others
@@ -99,6 +103,12 @@ llama_tests() {
         [[ $said == *"test result: ok. "[1-9]* ]] && return
     echo "$said"
     return 1
+}
+
+page_tests() {
+    export WAVELIN_TEST_WGSL="$scratch/wgsl" WAVELIN_TEST_PAGE="$target_dir/page" PYTHONDONTWRITEBYTECODE=1
+    mkdir "$WAVELIN_TEST_WGSL" && cargo_with test --lib -- --ignored write_out_for_a_browser && scripts/page --build &&
+        "$tools/playwright/bin/pytest" --quiet --capture=tee-sys -p no:cacheprovider web/tests
 }
 
 # The ranks use the CPU, which saves building wgpu again.
@@ -128,6 +138,7 @@ install_for() {
     "Linux rocm") use_rocm ;;
     "Linux nvrtc") use_nvrtc ;;
     "Linux mesa_shims") use_mesa_shims ;;
+    *chromium) use_browser ;;
     *mpi) use_mpi ;;
     esac
 }
@@ -196,4 +207,10 @@ need_mesa_shims() {
 
 need_mpi() {
     has_mpi || lacks "it needs Open MPI and libclang"
+}
+
+need_chromium() {
+    have "$CHROMIUM" || lacks "it needs Chromium, or Chrome in CHROMIUM" || return
+    is_installed playwright || lacks "it needs Python and Playwright" || return
+    (use_wasm >/dev/null) || lacks "it needs Rust's library for wasm32, from rustup or micromamba"
 }
