@@ -51,8 +51,9 @@ fn lifted(x: Real) -> Real {
     return with_field(x, BIAS) - flipped(Real(1), top_word(x) & SIGN);
 }
 
+// With the branch, SwiftShader stalls on a complex solve. Without it, a step of CG takes 13% longer on an H200.
 fn is_real_subnormal(x: Real) -> bool {
-    return (field_of(x) == 0) & !is_real_zero(x);
+    return (field_of(x) == 0) {{ "&" if in_browser else "&&" }} !is_real_zero(x);
 }
 
 fn is_real_finite(x: Real) -> bool {
