@@ -107,7 +107,7 @@ llama_tests() {
 
 page_tests() {
     export WAVELIN_TEST_WGSL="$scratch/wgsl" WAVELIN_TEST_PAGE="$target_dir/page" PYTHONDONTWRITEBYTECODE=1
-    mkdir "$WAVELIN_TEST_WGSL" && cargo_with test --lib -- --ignored write_out_for_a_browser && scripts/page --build &&
+    mkdir "$WAVELIN_TEST_WGSL" && cargo_with test --lib a_browsers_kernels && scripts/page --build &&
         "$tools/playwright/bin/pytest" --quiet --capture=tee-sys -p no:cacheprovider web/tests
 }
 

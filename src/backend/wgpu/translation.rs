@@ -144,11 +144,10 @@ fn the_tiles_that_are_cut_down_for_dx12_translate() {
     variants.iter().for_each(|variant| check_product(variant, &profile, 3));
 }
 
-/// Only a browser can say whether it accepts them, so this leaves them where its test looks.
+/// Only a browser can say whether it accepts them. If `WAVELIN_TEST_WGSL` names a folder, each text is left there.
 #[test]
-#[ignore = "the browser layer of scripts/test runs it"]
-fn write_out_for_a_browser() {
-    let folder = std::path::PathBuf::from(std::env::var_os("WAVELIN_TEST_WGSL").expect("scripts/test names a folder"));
+fn a_browsers_kernels_need_no_extension_but_subgroups() {
+    let folder = std::env::var_os("WAVELIN_TEST_WGSL").map(std::path::PathBuf::from);
     let mut kernels = HashSet::new();
     for shared_kib in [16, 32] {
         let features = wgpu::Features::SUBGROUP;
@@ -158,8 +157,12 @@ fn write_out_for_a_browser() {
         let all = products.map(Kernel::Product).chain(others(&profile));
         for kernel in all.filter(|kernel| kernel.describe().number.real() != ElementType::F64) {
             let source = source::render(&kernel, &profile).unwrap();
+            let enabled = Vec::from_iter(source.lines().filter_map(|line| line.strip_prefix("enable ")));
+            assert_eq!(enabled, Vec::from_iter(waits(&kernel).then_some("subgroups;")), "{kernel:?}");
             let name = format!("{}-{}.wgsl", kernel.describe().file, kernels.len());
-            if kernels.insert(source.clone()) {
+            if let Some(folder) = &folder
+                && kernels.insert(source.clone())
+            {
                 std::fs::write(folder.join(name), source).unwrap();
             }
         }
