@@ -19,9 +19,12 @@ export class Workers {
       const worker = (this.#worker = new Worker("worker.js", { type: "module" }));
       const receive = (news) => worker === this.#worker && this.#receive(news);
       worker.onmessage = ({ data }) => receive(data);
-      // A script that could not be loaded gives an event with no message.
-      worker.onerror = ({ message }) =>
-        receive(message ? { kind: "crashed", text: message } : { kind: "unopened", text: "the worker did not load" });
+      worker.onerror = (event) => {
+        // Otherwise it would also count as the page's own error.
+        event.preventDefault();
+        // A script that could not be loaded gives no message.
+        receive(event.message ? { kind: "crashed", text: event.message } : { kind: "unopened", text: "the worker did not load" });
+      };
       worker.postMessage(this.#module);
     }
     this.#worker.postMessage(line);

@@ -139,6 +139,15 @@ def test_a_lost_device_is_named_and_opened_again(open_page: Open) -> None:
     assert "the device was lost" in page.inner_text("#failures pre")
 
 
+def test_a_worker_that_crashes_fails_its_case_and_not_the_page(open_page: Open) -> None:
+    page = open_page(in_worker="GPUQueue.prototype.submit = () => { throw new Error('planted'); }")
+    start(page, "queue/")
+    passed, failed, _, left_out = counts(page)
+    assert (passed, left_out) == (0, 0) and failed > 1
+    assert "planted" in page.inner_text("#failures")
+    assert page.inner_text("#problem") == ""
+
+
 def test_text_from_the_adapter_or_an_error_stays_text(open_page: Open) -> None:
     refusing = f"GPUAdapter.prototype.requestDevice = () => Promise.reject(new Error({json.dumps(MARKUP)}))"
     page = open_page(adapter_says("description", MARKUP), refusing)
