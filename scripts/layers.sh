@@ -197,7 +197,10 @@ need_rocm() {
 
 need_nvrtc() {
     on_linux && { is_installed nvrtc || lacks "it needs micromamba"; } || return
-    export CUDA_PATH="$tools/nvrtc" WAVELIN_CACHE_DIR="$tools/listings"
+    export WAVELIN_CACHE_DIR="$tools/listings"
+    # If cargo saw this variable, it would build cudarc and the tests again, here and then for the next layer.
+    # shellcheck disable=SC2034
+    runner="['env', 'CUDA_PATH=$tools/nvrtc']"
 }
 
 need_mesa_shims() {
