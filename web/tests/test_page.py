@@ -141,7 +141,7 @@ def test_a_lost_device_is_named_and_opened_again(open_page: Open) -> None:
 
 def test_a_worker_that_crashes_fails_its_case_and_not_the_page(open_page: Open) -> None:
     page = open_page(in_worker="GPUQueue.prototype.submit = () => { throw new Error('planted'); }")
-    start(page, "queue/")
+    start(page, "beta-zero-on-")
     passed, failed, _, left_out = counts(page)
     assert (passed, left_out) == (0, 0) and failed > 1
     assert "planted" in page.inner_text("#failures")
