@@ -2,11 +2,22 @@ use parking_lot::Mutex;
 
 use super::{connect, instance, start};
 use crate::backend::wgpu::adapter::{Fragment, MATRICES, Profile, Report};
+use crate::backend::wgpu::fault::Context;
 use crate::backend::wgpu::{Wgpu, describe::describe};
 use crate::{Device, ElementType, Gemm, MatLayout, Result, Selector, bf16, f16};
 
 fn adapter() -> wgpu::Adapter {
     pollster::block_on(instance().request_adapter(&Default::default())).unwrap()
+}
+
+/// A device that may not wait, as in a browser.
+fn unable_to_block() -> Result<(Device, Context)> {
+    let adapter = adapter();
+    let profile = Profile::of(&adapter);
+    let mut context = pollster::block_on(connect(adapter.clone(), profile.clone()))?;
+    context.can_block = false;
+    let info = describe(Selector::Wgpu, &adapter.get_info(), &profile);
+    Ok((Device::new(Box::new(Wgpu::new(context.clone(), info, profile)?)), context))
 }
 
 fn cube(input: ElementType) -> Fragment {
@@ -85,12 +96,7 @@ fn where_nothing_can_block_the_driver_wakes_the_task() -> Result<()> {
         }
     }
 
-    let adapter = adapter();
-    let profile = Profile::of(&adapter);
-    let mut context = pollster::block_on(connect(adapter.clone(), profile.clone()))?;
-    context.can_block = false;
-    let info = describe(Selector::Wgpu, &adapter.get_info(), &profile);
-    let device = Device::new(Box::new(Wgpu::new(context.clone(), info, profile)?));
+    let (device, context) = unable_to_block()?;
     let (q, woken) = (device.queue(), Arc::new(Woken(false.into())));
     let (x, mut sum) = (q.full(1 << 20, 2.0f32)?, q.zeros::<f32>(1)?);
     // More submissions than a caller who can block is allowed in flight.
@@ -112,12 +118,7 @@ fn where_nothing_can_block_the_driver_wakes_the_task() -> Result<()> {
 fn where_nothing_can_block_a_dropped_buffer_is_destroyed_unless_the_caller_holds_it() -> Result<()> {
     use crate::interop::wgpu31::{adopt_buffer, raw_buffer};
 
-    let adapter = adapter();
-    let profile = Profile::of(&adapter);
-    let mut context = pollster::block_on(connect(adapter.clone(), profile.clone()))?;
-    context.can_block = false;
-    let info = describe(Selector::Wgpu, &adapter.get_info(), &profile);
-    let device = Device::new(Box::new(Wgpu::new(context.clone(), info, profile)?));
+    let (device, context) = unable_to_block()?;
     let (q, theirs) = (device.queue(), context.buffer(16, crate::backend::wgpu::USAGE, false)?);
     let (own, lent, adopted) = (q.zeros::<f32>(4)?, q.zeros::<f32>(4)?, adopt_buffer::<f32>(q, &theirs)?);
     let buffers = [crate::backend::wgpu::buffer_of(&own.memory).clone(), raw_buffer(q, &lent)?, theirs];
