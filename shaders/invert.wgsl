@@ -14,41 +14,56 @@ fn place(row: u32, column: u32) -> u32 {
     return 2u * p.n * row + column;
 }
 
-fn choose(k: u32) {
+// Every invocation runs this loop and the next. If a branch enclosed either, FXC would refuse the barriers between them.
+fn choose(k: u32, is_due: bool) {
     var best = k;
     var greatest = Real(0);
     for (var row = 0u; row < p.n; row++) {
-        let value = from_words(work[place(row, k)]);
-        multipliers[row] = value;
-        if row >= k && magnitude(value) > greatest {
-            best = row;
-            greatest = magnitude(value);
+        if is_due {
+            let value = from_words(work[place(row, k)]);
+            multipliers[row] = value;
+            if row >= k && magnitude(value) > greatest {
+                best = row;
+                greatest = magnitude(value);
+            }
         }
     }
-    let pivot = multipliers[best];
-    multipliers[best] = multipliers[k];
-    multipliers[k] = pivot;
-    chosen = best;
+    if is_due {
+        let pivot = multipliers[best];
+        multipliers[best] = multipliers[k];
+        multipliers[k] = pivot;
+        chosen = best;
+    }
 }
 
-fn eliminate(k: u32, column: u32) {
-    let top = from_words(work[place(chosen, column)]);
-    work[place(chosen, column)] = work[place(k, column)];
+fn eliminate(k: u32, column: u32, is_due: bool) {
+    var top = Num();
+    if is_due {
+        top = from_words(work[place(chosen, column)]);
+        work[place(chosen, column)] = work[place(k, column)];
+    }
+    let changes = !is_zero(top);
     var ratio = Num();
-    if !is_zero(top) {
+    if changes {
         ratio = divide(top, multipliers[k]);
-        for (var row = 0u; row < p.n; row++) {
+    }
+    for (var row = 0u; row < p.n; row++) {
+        if changes {
             let own = place(row, column);
             work[own] = to_words(multiply_add(-multipliers[row], ratio, from_words(work[own])));
         }
     }
-    work[place(k, column)] = to_words(ratio);
+    if is_due {
+        work[place(k, column)] = to_words(ratio);
+    }
 }
 
 @compute @workgroup_size(GROUP)
 fn main({{ lib.builtins() }}) {
     let is_due = local < 2u * p.n;
-    for (var row = 0u; row < p.n && is_due; row++) {
+    // With `&& is_due` in the loop's condition, FXC would take `p` to vary after it.
+    let own_rows = select(0u, p.n, is_due);
+    for (var row = 0u; row < own_rows; row++) {
         var value = from_real(Real(u32(local == p.n + row)));
         if local == row {
             value = read_factor(p.shift, 0u);
@@ -60,13 +75,9 @@ fn main({{ lib.builtins() }}) {
         work[place(row, local)] = to_words(value);
     }
     for (var k = 0u; k < p.n; k++) {
-        if local == k {
-            choose(k);
-        }
+        choose(k, local == k);
         workgroupBarrier();
-        if local > k && is_due {
-            eliminate(k, local);
-        }
+        eliminate(k, local, local > k && is_due);
         workgroupBarrier();
     }
     for (var row = 0u; row < p.n && local >= p.n && is_due; row++) {

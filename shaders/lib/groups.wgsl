@@ -1,12 +1,12 @@
 // The groups of a grouped product; src/op/groups.rs has the rules. Each entry of the epilogue is one group.
 
-// Where a group starts, on an axis of this length.
+// Where a group starts, on an axis of this length. After an early return, FXC would refuse the barriers that depend on it.
 fn group_edge(entry: u32, len: u32) -> u32 {
     let group = p.first_group + entry;
-    if group == 0u {
-        return 0u;
+    var end = 0u;
+    if group != 0u {
+        end = u32(max(bitcast<i32>(side_word(p.ends, at(p.ends, 0u, group - 1u, 0u))), 0));
     }
-    let end = u32(max(bitcast<i32>(side_word(p.ends, at(p.ends, 0u, group - 1u, 0u))), 0));
     return min(end - min(end, p.origin), len);
 }
 

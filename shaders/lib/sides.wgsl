@@ -1,12 +1,14 @@
 // Reading the lesser inputs, which share {{ sides }} bindings.
 
+// It has one exit, as `group_edge` has, which reads through it.
 fn side_word(m: Matrix, i: u32) -> u32 {
-{% for i in range(sides - 1) %}
-    if m.place == {{ i + 1 }}u {
-        return side{{ i }}[i];
+    var word: u32;
+{% for i in range(sides) %}
+    {{ "else " if not loop.first }}{{ "if m.place == %du " | format(i + 1) if not loop.last }}{
+        word = side{{ i }}[i];
     }
 {% endfor %}
-    return side{{ sides - 1 }}[i];
+    return word;
 }
 
 // An element of the compute type.

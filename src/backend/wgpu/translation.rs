@@ -56,21 +56,19 @@ fn translate(kernel: &Kernel, profile: &Profile, extras: Capabilities) -> Declar
     let (module, info) = validated(kernel, profile, extras);
     let options = spv::Options { lang_version: (1, 3), ..Default::default() };
     spv::write_vec(&module, &info, &options, None).unwrap_or_else(|e| panic!("{kernel:?} to SPIR-V: {e}"));
-    // DX12 has no cooperative matrices, and Metal's have a form of their own. wgpu offers f64 on neither.
-    if !extras.intersects(Capabilities::COOPERATIVE_MATRIX | Capabilities::FLOAT64) {
-        msl_of(kernel, &module, &info);
-        hlsl::translate(kernel, &module, &info, extras);
-    }
     let sizes = |space: fn(AddressSpace) -> bool| {
         let globals = module.global_variables.iter().filter(move |(_, global)| space(global.space));
         globals.map(|(_, global)| u64::from(module.types[global.ty].inner.size(module.to_ctx())))
     };
     let parameters: u64 = sizes(|space| space == AddressSpace::Uniform).sum();
     assert!((1..=SLOT as u64).contains(&parameters), "{kernel:?} has {parameters} bytes of parameters");
-    Declared {
-        shared_bytes: sizes(|space| space == AddressSpace::WorkGroup).sum(),
-        bindings: sizes(|space| matches!(space, AddressSpace::Storage { .. })).count(),
+    let shared_bytes = sizes(|space| space == AddressSpace::WorkGroup).sum();
+    // DX12 has no cooperative matrices, and Metal's have a form of their own. wgpu offers f64 on neither.
+    if !extras.intersects(Capabilities::COOPERATIVE_MATRIX | Capabilities::FLOAT64) {
+        msl_of(kernel, &module, &info);
+        hlsl::translate(kernel, &module, &info, extras, shared_bytes);
     }
+    Declared { shared_bytes, bindings: sizes(|space| matches!(space, AddressSpace::Storage { .. })).count() }
 }
 
 /// Every form of every family but the products, once each.
@@ -137,7 +135,7 @@ fn every_product_translates_and_declares_the_shared_memory_it_is_admitted_for() 
 fn the_tiles_that_are_cut_down_for_dx12_translate() {
     let (roomy, mut profile) = (profile(32).capabilities(), profile(32));
     (profile.features, profile.fragments) = (wgpu::Features::empty(), Vec::new());
-    profile.limits.max_compute_workgroup_storage_size = 32 << 10;
+    profile.limits.max_compute_workgroup_storage_size = hlsl::SHARED_BYTES;
     let mut variants = profile.capabilities().gemm;
     variants.retain(|it| roomy.variant(it.name, it.input).is_none_or(|full| full.tile != it.tile));
     assert!(!variants.is_empty());
