@@ -51,7 +51,8 @@ pub fn raw_device(device: &Device) -> Result<(wgpu::Device, wgpu::Queue)> {
 /// # Errors
 /// `InvalidArgument` if it is on another device, lacks one of the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, or is not a
 /// positive multiple of 16 bytes, which is how wide kernels load. Also if a [`Buffer`] already stands for it, since
-/// borrows could then no longer keep an output from overlapping an input.
+/// borrows could then no longer keep an output from overlapping an input. In a browser, a buffer of another device shows
+/// only later, as `DeviceLost`.
 pub fn adopt_buffer<T: Storable>(queue: &Queue, buffer: &wgpu::Buffer) -> Result<Buffer<T>> {
     let memory = queue.backend_as::<Wgpu>("adopt_buffer", "wgpu")?.adopt_buffer(buffer);
     Ok(Buffer::new(memory.map_err(|e| e.within("adopt_buffer"))?, queue.id, buffer.size() / size_of::<T>() as u64))

@@ -35,6 +35,18 @@ COUNTING_MEMORY = """
     }"""
 
 
+COUNTING_DEVICES = """
+    const { requestDevice } = GPUAdapter.prototype, { destroy } = GPUDevice.prototype;
+    GPUAdapter.prototype.requestDevice = function (wanted) {
+        console.info("opened");
+        return requestDevice.call(this, wanted);
+    };
+    GPUDevice.prototype.destroy = function () {
+        console.info("destroyed");
+        destroy.call(this);
+    }"""
+
+
 def planting(old: str, new: str) -> str:
     return f"""
     const {{ createShaderModule }} = GPUDevice.prototype;
@@ -112,6 +124,22 @@ def test_a_wrong_kernel_shows_as_a_failure(open_page: Open) -> None:
     assert page.inner_text("#failures h3") == "gemm/f32/beta-zero-on-host"
     why = page.inner_text("#failures pre")
     assert "expected" in why and why in saved(page).split("## Failures")[1]
+
+
+def test_a_refused_kernel_is_named_on_an_adopted_device_too(open_page: Open) -> None:
+    page = open_page(in_worker=planting("fn store_only(", "const x = planted; fn store_only("))
+    start(page, "browser/devices/adopted")
+    assert counts(page) == (0, 1, 0, 0)
+    assert "unresolved value 'planted'" in page.inner_text("#failures")
+
+
+def test_a_dropped_device_is_destroyed(open_page: Open) -> None:
+    page, said = open_page(in_worker=COUNTING_DEVICES), []
+    page.on("console", lambda message: said.append(message.text))
+    start(page, "browser/devices/dropped")
+    assert counts(page) == (1, 0, 0, 0)
+    # The worker keeps its own.
+    assert said.count("destroyed") == said.count("opened") - 1 > 0
 
 
 def test_a_refused_kernel_shows_the_compilers_words_and_the_run_goes_on(open_page: Open) -> None:

@@ -15,27 +15,27 @@ use crate::op::{Access, Launch, Memory, Operand, Parameter, VECTOR, Value};
 /// Sizes stay below this so that adding a stride of the whole grid cannot wrap.
 const MAX_SIZE: u64 = 1 << 31;
 
+/// Makes memory that a launch binds in place of an operand's.
+pub(super) type Allocate<'a> = &'a dyn Fn(u64) -> Result<Memory>;
+
+/// What a binding must cover to hold these bytes.
+pub(super) fn window(bytes: Range<u64>, alignment: u64) -> Range<u64> {
+    bytes.start / alignment * alignment..bytes.end.next_multiple_of(VECTOR)
+}
+
 /// Buffers that belong to no operand.
 pub(super) struct Spares {
-    context: Context,
     /// Stand-ins for bindings that a launch does not use: one to read, and two to write, since a browser refuses a
     /// buffer that is bound for writing twice.
     unused: [wgpu::Buffer; 3],
     /// Where inputs are copied that cannot be bound where they are. Commands run in order, so one serves all.
-    spill: Mutex<Option<wgpu::Buffer>>,
-    /// Earlier ones, which bind groups may still hold.
-    outgrown: Mutex<Vec<wgpu::Buffer>>,
+    spill: Mutex<Option<Memory>>,
 }
 
 impl Spares {
-    pub fn new(context: Context) -> Result<Self> {
+    pub fn new(context: &Context) -> Result<Self> {
         let unused = || context.buffer(VECTOR, BufferUsages::STORAGE, false);
-        Ok(Self {
-            unused: [unused()?, unused()?, unused()?],
-            spill: Mutex::default(),
-            outgrown: Mutex::default(),
-            context,
-        })
+        Ok(Self { unused: [unused()?, unused()?, unused()?], spill: Mutex::default() })
     }
 
     /// The stand-in that goes after these bindings.
@@ -44,20 +44,12 @@ impl Spares {
         Binding { buffer: self.unused[access as usize + usize::from(is_second)].clone(), bytes: 0..VECTOR, access }
     }
 
-    fn spill(&self, bytes: u64) -> Result<wgpu::Buffer> {
+    fn spill(&self, bytes: u64, allocate: Allocate) -> Result<Memory> {
         let mut spill = self.spill.lock();
         match &*spill {
-            Some(buffer) if buffer.size() >= bytes => Ok(buffer.clone()),
-            _ => {
-                let larger = self.context.buffer(bytes, BufferUsages::STORAGE | BufferUsages::COPY_DST, false)?;
-                self.outgrown.lock().extend(spill.replace(larger.clone()));
-                Ok(larger)
-            }
+            Some(memory) if memory.bytes() >= bytes => Ok(memory.clone()),
+            _ => Ok(spill.insert(allocate(bytes)?).clone()),
         }
-    }
-
-    pub fn take_outgrown(&self) -> Vec<wgpu::Buffer> {
-        std::mem::take(&mut self.outgrown.lock())
     }
 }
 
@@ -92,6 +84,8 @@ pub(super) struct Bound<'a> {
     pub parameters: Vec<u32>,
     /// To run just before the dispatch.
     pub copies: Vec<Transfer>,
+    /// Where those go.
+    pub spill: Option<Memory>,
     sides: Vec<Side>,
     limits: &'a wgpu::Limits,
     spares: &'a Spares,
@@ -104,11 +98,12 @@ const COL: usize = 3;
 const PLACE: usize = 7;
 
 impl<'a> Bound<'a> {
-    pub fn new(launch: &Launch, limits: &'a wgpu::Limits, spares: &'a Spares) -> Result<Self> {
+    pub fn new(launch: &Launch, limits: &'a wgpu::Limits, spares: &'a Spares, allocate: Allocate) -> Result<Self> {
         let (bindings, mut parameters) = (Vec::with_capacity(9), Vec::with_capacity(176));
         // The grid, which is filled in for each slice.
         parameters.extend([0; 4]);
-        let mut bound = Self { bindings, parameters, copies: Vec::new(), sides: Vec::new(), limits, spares };
+        let mut bound =
+            Self { bindings, parameters, copies: Vec::new(), spill: None, sides: Vec::new(), limits, spares };
         launch.parameters.iter().try_for_each(|parameter| bound.push(parameter))?;
         let bytes = size_of_val(&bound.parameters[..]);
         if bytes > SLOT {
@@ -118,7 +113,7 @@ impl<'a> Bound<'a> {
             ));
         }
         let packed = bound.bind_sides(side_bindings(&launch.parameters));
-        bound.spill(packed)?;
+        bound.spill(packed, allocate)?;
         Ok(bound)
     }
 
@@ -203,7 +198,7 @@ impl<'a> Bound<'a> {
 
     /// Binding only what is used lets a view of a buffer beyond the binding limit work.
     fn window(&self, name: &str, memory: &Memory, bytes: Range<u64>, access: Access) -> Result<Binding> {
-        let bytes = bytes.start / self.alignment() * self.alignment()..bytes.end.next_multiple_of(VECTOR);
+        let bytes = window(bytes, self.alignment());
         self.check(name, bytes.end - bytes.start)?;
         Ok(Binding { buffer: buffer_of(memory).clone(), bytes, access })
     }
@@ -233,7 +228,7 @@ impl<'a> Bound<'a> {
 
     /// Copies `packed` into the last binding. Also copies each input that shares its buffer with an
     /// output, since a dispatch cannot bind one buffer both ways.
-    fn spill(&mut self, packed: Vec<Binding>) -> Result<()> {
+    fn spill(&mut self, packed: Vec<Binding>, allocate: Allocate) -> Result<()> {
         let is_written = |input: &Binding| {
             self.bindings.iter().any(|other| other.access == Access::Write && other.buffer == input.buffer)
         };
@@ -245,8 +240,8 @@ impl<'a> Bound<'a> {
             return Ok(());
         }
         let (alignment, len) = (self.alignment(), |sources: &[Binding]| sources.iter().map(Binding::len).sum::<u64>());
-        let buffer =
-            self.spares.spill(moves.iter().map(|(_, sources)| len(sources).next_multiple_of(alignment)).sum())?;
+        let bytes = moves.iter().map(|(_, sources)| len(sources).next_multiple_of(alignment)).sum();
+        let buffer = buffer_of(self.spill.insert(self.spares.spill(bytes, allocate)?)).clone();
         let mut offset = 0u64;
         for (index, sources) in moves {
             self.check("the epilogue's operands together", len(&sources))?;

@@ -8,9 +8,9 @@ use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use futures_util::FutureExt;
 use parking_lot::Mutex;
 use wgpu::{Error, ErrorFilter};
 
@@ -51,19 +51,35 @@ pub(super) fn deliver(error: Error) -> Option<Error> {
     })
 }
 
-/// For a device whose handler or scopes may be someone else's.
-pub(super) fn through_scopes<T: Send>(device: &wgpu::Device, calls: impl FnOnce() -> T + Send) -> (T, Option<Error>) {
+/// For a device whose handler or scopes may be someone else's. A browser answers only later, and then to `late`.
+pub(super) fn through_scopes<T: Send>(
+    device: &wgpu::Device,
+    calls: impl FnOnce() -> T + Send,
+    late: &Arc<OnceLock<String>>,
+) -> (T, Option<Error>) {
     static ASKED: AtomicUsize = AtomicUsize::new(0);
     let scoped = || {
         let scopes = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
             .map(|filter| device.push_error_scope(filter));
         let value = calls();
-        // Exhausted memory comes first: it makes the calls after it invalid. Only a browser has no answer yet.
-        (value, scopes.into_iter().rev().fold(None, |first, scope| first.or(scope.pop().now_or_never().flatten())))
+        // Exhausted memory comes first: it makes the calls after it invalid.
+        (value, scopes.into_iter().rev().fold(None, |first, scope| first.or(close(scope, late))))
     };
     let is_own = OPENS_SCOPES.get().unwrap_or_else(|| ASKED.fetch_add(1, Ordering::Relaxed) < MAX_SCOPED_THREADS);
     OPENS_SCOPES.set(Some(is_own));
     if is_own { scoped() } else { relay(scoped) }
+}
+
+#[cfg(not(target_family = "wasm"))]
+fn close(scope: wgpu::ErrorScopeGuard, _: &Arc<OnceLock<String>>) -> Option<Error> {
+    futures_util::FutureExt::now_or_never(scope.pop()).flatten()
+}
+
+#[cfg(target_family = "wasm")]
+fn close(scope: wgpu::ErrorScopeGuard, late: &Arc<OnceLock<String>>) -> Option<Error> {
+    let (answer, late) = (scope.pop(), Arc::clone(late));
+    wasm_bindgen_futures::spawn_local(async move { drop(answer.await.map(|error| late.set(error.to_string()))) });
+    None
 }
 
 type Job<'a> = Box<dyn FnOnce() + Send + 'a>;

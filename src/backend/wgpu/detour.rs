@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::bind::{self, Allocate};
 use crate::base::error::Result;
 use crate::base::shape::Shape;
-use crate::op::{Access, BitCopy, Launch, Memory, Op, Operand, Power, Value};
+use crate::op::{Access, BitCopy, Launch, Op, Operand, Power, Value};
 
 /// No device asks that bindings start on more bytes than this.
 const ALIGNMENT: u64 = 256;
@@ -17,8 +18,7 @@ pub(super) struct Detour {
 }
 
 fn window(operand: &Operand) -> Range<u64> {
-    let bytes = operand.byte_span();
-    bytes.start / ALIGNMENT * ALIGNMENT..bytes.end.next_multiple_of(crate::op::VECTOR)
+    bind::window(operand.byte_span(), ALIGNMENT)
 }
 
 fn overlap(a: &Operand, b: &Operand) -> bool {
@@ -27,7 +27,7 @@ fn overlap(a: &Operand, b: &Operand) -> bool {
 
 impl Detour {
     /// One for each output that overlaps an earlier one. It keeps the strides and alignment that chose the kernel.
-    pub fn all(launch: &Launch, allocate: impl Fn(u64) -> Result<Memory>) -> Result<Vec<Self>> {
+    pub fn all(launch: &Launch, allocate: Allocate) -> Result<Vec<Self>> {
         let (mut kept, mut all) = (Vec::new(), Vec::new());
         for (parameter, it) in launch.parameters.iter().enumerate() {
             let Value::Matrix { operand: Some(own), usage: Some(usage), .. } = it.value else { continue };

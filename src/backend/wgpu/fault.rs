@@ -17,19 +17,39 @@ pub(super) struct Context {
     /// A browser runs wgpu's callbacks itself, and only once the caller has returned to it.
     pub can_block: bool,
     lost: Arc<OnceLock<String>>,
+    tenure: Arc<Tenure>,
+}
+
+/// Ends with the last copy of a `Context`.
+struct Tenure {
+    device: wgpu::Device,
     /// Whether the caller holds the device too, and so may have a handler or error scopes on it.
-    is_shared: Arc<AtomicBool>,
+    is_shared: AtomicBool,
+}
+
+impl Drop for Tenure {
+    /// A browser would keep the device, and all that is on it, until it next collects garbage.
+    fn drop(&mut self) {
+        if !CAN_BLOCK && !*self.is_shared.get_mut() {
+            self.device.destroy();
+        }
+    }
 }
 
 impl Context {
+    fn with(device: wgpu::Device, queue: wgpu::Queue, is_shared: bool) -> Self {
+        let tenure = Arc::new(Tenure { device: device.clone(), is_shared: is_shared.into() });
+        Self { device, queue, can_block: CAN_BLOCK, lost: Arc::default(), tenure }
+    }
+
     /// For a device whose handlers are someone else's. Its loss shows as a failed submission or wait.
     pub fn adopted(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        Self { device, queue, can_block: CAN_BLOCK, lost: Arc::default(), is_shared: Arc::new(true.into()) }
+        Self::with(device, queue, true)
     }
 
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        let lost = Arc::new(OnceLock::new());
-        let (on_loss, on_error) = (Arc::clone(&lost), Arc::clone(&lost));
+        let context = Self::with(device, queue, false);
+        let (device, on_loss, on_error) = (&context.device, Arc::clone(&context.lost), Arc::clone(&context.lost));
         device.set_device_lost_callback(move |_, message| drop(on_loss.set(message)));
         // wgpu would panic. An error that no call caught may have dropped work, so nothing later can be trusted.
         device.on_uncaptured_error(Arc::new(move |cause| {
@@ -37,12 +57,12 @@ impl Context {
                 _ = on_error.set(uncaught.to_string());
             }
         }));
-        Self { device, queue, can_block: CAN_BLOCK, lost, is_shared: Arc::default() }
+        context
     }
 
     /// Due before the device is handed to the caller.
     pub fn share(&self) {
-        self.is_shared.store(true, Ordering::Release);
+        self.tenure.is_shared.store(true, Ordering::Release);
     }
 
     pub fn check(&self) -> Result<()> {
@@ -68,8 +88,8 @@ impl Context {
     /// the submission that uses the faulty object is dropped, so the next receipt is wrong, and the device is lost.
     pub fn catch<T: Send>(&self, calls: impl FnOnce(&wgpu::Device) -> T + Send) -> Result<T> {
         let calls = || calls(&self.device);
-        let (value, fault) = match self.is_shared.load(Ordering::Acquire) {
-            true => capture::through_scopes(&self.device, calls),
+        let (value, fault) = match self.tenure.is_shared.load(Ordering::Acquire) {
+            true => capture::through_scopes(&self.device, calls, &self.lost),
             false => capture::through_handler(calls),
         };
         self.check()?;

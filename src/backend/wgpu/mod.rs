@@ -92,7 +92,7 @@ impl Wgpu {
         Ok(Self {
             info,
             limits: profile.limits.clone(),
-            spares: Spares::new(context.clone())?,
+            spares: Spares::new(&context)?,
             has_f64_amax: profile.features.contains(adapter::F64_AMAX),
             in_browser: profile.in_browser,
             stream: Stream::new(context.clone(), capabilities.slicing(), Idle::new(idle_bytes))?,
@@ -118,13 +118,14 @@ impl Wgpu {
             }
             let mut launch = Launch::new(op);
             let detours =
-                if self.in_browser { Detour::all(&launch, |bytes| self.allocate(bytes))? } else { Vec::new() };
+                if self.in_browser { Detour::all(&launch, &|bytes| self.allocate(bytes))? } else { Vec::new() };
             for detour in &detours {
                 all.push(self.launch(&Launch::new(&detour.fetch()), slicing)?);
                 detour.take_its_place(&mut launch);
             }
-            let held = Vec::from_iter(detours.iter().map(|detour| detour.copy.memory.clone()));
-            all.push(Ready { _held: held, ..self.launch(&launch, slicing)? });
+            let mut ready = self.launch(&launch, slicing)?;
+            ready.held.extend(detours.iter().map(|detour| detour.copy.memory.clone()));
+            all.push(ready);
             for detour in &detours {
                 all.push(self.launch(&Launch::new(&detour.store()), slicing)?);
             }
@@ -133,13 +134,12 @@ impl Wgpu {
     }
 
     fn launch(&self, launch: &Launch, slicing: Slicing) -> Result<Ready> {
-        let bound = Bound::new(launch, &self.limits, &self.spares)?;
-        self.spares.take_outgrown().iter().for_each(|buffer| self.stream.bind_groups.forget(buffer));
+        let bound = Bound::new(launch, &self.limits, &self.spares, &|bytes| self.allocate(bytes))?;
         let pipeline = self.pipelines.get(&self.context, &launch.kernel, &bound)?;
-        let Bound { bindings, parameters, copies, .. } = bound;
+        let Bound { bindings, parameters, copies, spill, .. } = bound;
         let bindings = self.stream.bind_groups.get((pipeline.layout, bindings))?;
         let dispatch = Arc::new(Dispatch { pipeline: pipeline.compute, bindings, parameters });
-        Ok(Ready { copies, dispatch, slices: launch.grid.slices(slicing)?, _held: Vec::new() })
+        Ok(Ready { copies, dispatch, slices: launch.grid.slices(slicing)?, held: Vec::from_iter(spill) })
     }
 }
 

@@ -1,7 +1,6 @@
 //! Collects commands in call order, submits them in batches, and keeps a caller from running too far ahead.
 
 use std::collections::VecDeque;
-use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -45,7 +44,7 @@ pub(super) struct Ready {
     pub dispatch: Arc<Dispatch>,
     pub slices: Slices,
     /// What it binds beside its op's own memory.
-    pub _held: Vec<Memory>,
+    pub held: Vec<Memory>,
 }
 
 struct State {
@@ -101,7 +100,7 @@ impl Stream {
             retired: Arc::clone(&self.retired),
             bind_groups: Arc::downgrade(&self.bind_groups),
             idle: Mutex::default(),
-            spent: self.spent.as_ref().map(Arc::downgrade).unwrap_or_default().into(),
+            spent: self.spent.as_ref().map(Arc::downgrade).into(),
         }
     }
 
@@ -233,7 +232,7 @@ impl Stream {
     fn submit_rest(&self, state: &mut State, receipt: Option<&wgpu::Buffer>) -> Result<Arc<Submission>> {
         let commands = state.batch.take();
         let submission = self.submit(state, &commands, receipt);
-        self.spent.iter().flat_map(|spent| take(&mut *spent.lock())).for_each(|buffer| buffer.destroy());
+        self.spent.iter().for_each(|spent| spent.lock().clear());
         submission
     }
 

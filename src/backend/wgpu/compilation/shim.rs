@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::listing::{Driver, Listing};
+use crate::backend::Backend;
 use crate::backend::wgpu::adapter::Profile;
 use crate::backend::wgpu::bind::Bound;
 use crate::backend::wgpu::{Wgpu, describe, open};
@@ -103,7 +104,8 @@ impl Shimmed {
         let grid = Grid { groups: 1, cost: Cost::default() };
         let launch = Launch { kernel: kernel.clone(), grid, parameters: kernel.parameters() };
         fs::write(&self.log, "").unwrap();
-        let compiled = Bound::new(&launch, limits, spares).and_then(|bound| pipelines.get(context, kernel, &bound));
+        let bound = Bound::new(&launch, limits, spares, &|bytes| self.backend.allocate(bytes));
+        let compiled = bound.and_then(|bound| pipelines.get(context, kernel, &bound));
         compiled.unwrap_or_else(|error| panic!("{kernel:?}: {error}"));
         let report = fs::read_to_string(&self.log).unwrap();
         Listing::read(self.driver, &report).unwrap_or_else(|| panic!("{kernel:?}: the driver reported no figures"))

@@ -126,5 +126,13 @@ fn where_nothing_can_block_a_dropped_buffer_is_destroyed_unless_the_caller_holds
     drop(q.finish());
     let is_alive = |buffer| context.catch(|_| context.queue.write_buffer(&buffer, 0, &[0; 4])).is_ok();
     assert_eq!(buffers.map(is_alive), [false, true, true]);
+
+    let (before, after) = (q.zeros::<f32>(4)?, q.zeros::<f32>(4)?);
+    let buffers = [&before, &after].map(|it| crate::backend::wgpu::buffer_of(&it.memory).clone());
+    q.flush()?;
+    drop((before, device));
+    assert_eq!(buffers.clone().map(is_alive), [false, true]);
+    drop(after);
+    assert_eq!(buffers.map(is_alive), [false, false]);
     Ok(())
 }
