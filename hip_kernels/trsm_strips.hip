@@ -71,7 +71,10 @@ KERNEL run(const Params p) {
             do {
                 Four all;
                 UNROLLED for (int i = 0; i < 4; i++) all.at[i] = look_near(near[i]);
-                UNROLLED for (int i = 0; i < 4; i++) all.at[i] = near[i] == here ? needed.at[i] : all.at[i];
+                // `?:` would choose between two addresses, and AMD's compiler then keeps complex doubles in memory.
+                UNROLLED for (int i = 0; i < 4; i++) {
+                    if (near[i] == here) all.at[i] = needed.at[i];
+                }
                 if (!is_computed(value) & has_all(all)) {
                     value = value_of(p, slot, alpha, begun, all);
                     publish_near(here, value);

@@ -62,8 +62,8 @@ fn coded_families(target: &Target) -> BTreeSet<&'static str> {
 
 /// The kernels to compile for a target, which must have matrix kernels for just the dense `matrix_inputs`.
 ///
-/// With `WAVELIN_TEST_ALL` that is all of them. Otherwise it is each tile, each input of the matrix cores and one
-/// waiting solve. Of the other matrix kernels it takes its turn `within_kind`, among the targets that have the same
+/// With `WAVELIN_TEST_ALL` that is all of them. Otherwise it is each tile, each input of the matrix cores and
+/// a waiting solve. Of the other matrix kernels it takes its turn `within_kind`, among the targets that have the same
 /// instruction, and of the rest its turn `within_vendor`.
 fn kernels(target: &Target, matrix_inputs: &[ElementType], within_kind: Turn, within_vendor: Turn) -> Vec<Kernel> {
     let all = env::var_os("WAVELIN_TEST_ALL").is_some();
@@ -76,9 +76,9 @@ fn kernels(target: &Target, matrix_inputs: &[ElementType], within_kind: Turn, wi
     let every = ElementType::ALL.iter().flat_map(|&ty| Kernel::all(ty, &device));
     let (waiting, others): (Vec<_>, Vec<_>) =
         every.filter(|it| !matches!(it, Kernel::Product(_))).partition(is_waiting);
-    let others = others.into_iter().enumerate().filter(|&(i, _)| all || within_vendor.takes(i));
-    let waiting = waiting.into_iter().enumerate().filter(|&(i, _)| all || i == within_vendor.0 % 4);
-    let mut kernels: Vec<_> = others.chain(waiting).map(|(_, kernel)| kernel).collect();
+    let share = |list: Vec<Kernel>| list.into_iter().enumerate().filter(move |&(i, _)| all || within_vendor.takes(i));
+    let mut kernels: Vec<_> = share(others).chain(share(waiting)).map(|(_, kernel)| kernel).collect();
+    assert!(kernels.iter().any(is_waiting), "{} has no turn at a waiting solve", target.name);
 
     for (variants, turn, is_matrix) in [(plain, within_vendor, false), (matrices, within_kind, true)] {
         let (mut tiles, mut inputs) = (HashSet::new(), HashSet::new());
