@@ -7,7 +7,7 @@ mod layer;
 use std::env;
 
 use layer::{Layer, NO_C64, NO_F64, NO_HARDWARE};
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 use wavelin::__private::suite::{self, Level};
 use wavelin::{Device, ElementType, Selector};
 
@@ -68,6 +68,16 @@ fn missing_matrices(device: &Device) -> Option<Trial> {
     (are_due && !are_offered).then(|| layer::absent("wgpu/matrices", "this lavapipe has no matrix kernel".into()))
 }
 
+/// Mesa 26.2 overruns its own stack, in `lp_build_pack`, when it compiles this kernel for 16 lanes. The `wgpu` layer runs it on 8.
+fn unless_mesa_aborts(trial: Trial, device: &Device) -> Trial {
+    let name = &device.info().name;
+    if !(name.contains("llvmpipe") && name.contains("512 bits") && trial.name().contains("primitives/multiply/f64")) {
+        return trial;
+    }
+    let why = "lavapipe's compiler aborts on this kernel with vectors of 512 bits";
+    Trial::ignorable_test(trial.name(), move || Ok(Completion::ignored_with(why)))
+}
+
 fn layer_of(selector: Selector, device: &Device) -> Layer {
     if selector == Selector::Cpu {
         return CPU;
@@ -95,7 +105,7 @@ fn main() -> std::process::ExitCode {
                 layer => layer.sample(&args, &device, cases.clone()),
             };
             trials.extend(missing_matrices(&device));
-            trials
+            Vec::from_iter(trials.into_iter().map(|trial| unless_mesa_aborts(trial, &device)))
         }
         Err(error) => vec![layer::absent(&selector.to_string(), error.to_string())],
     };

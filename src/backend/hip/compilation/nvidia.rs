@@ -131,6 +131,8 @@ fn check(place: usize) {
         });
         // A solve's words are twice as long in some types.
         let listing = listing.replace(".E.64.STRONG", ".E.STRONG");
+        // Where the compiler cannot tell that an address is global, its load of 16 bytes has no G.
+        let listing = listing.replace(" LD.E.128", " LDG.E.128");
         faults.extend(wanted.iter().filter(|it| !listing.contains(*it)).map(|it| format!("{kernel:?} lacks {it}")));
     }
     assert!(faults.is_empty(), "{}:\n{}", chip.name, faults.join("\n"));
